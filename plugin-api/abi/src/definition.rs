@@ -1,0 +1,128 @@
+//! How a toolkit describes its tools.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::is_false;
+
+/// The answer of a toolkit's `definitions` slot.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Definitions {
+    /// Its tools, in the order to show them.
+    pub tools: Vec<ToolDefinition>,
+    /// Guidance for the model on using them together.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub instructions: Option<String>,
+}
+
+/// One tool: MCP's definition, and what the host needs to run it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct ToolDefinition {
+    /// Matches `^[A-Za-z_][A-Za-z0-9_-]{0,63}$`.
+    pub name: String,
+    /// A name for people.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
+    /// What the tool does, for the model.
+    #[serde(default)]
+    pub description: String,
+    /// The JSON Schema of its arguments, an object.
+    #[serde(default)]
+    pub input_schema: Value,
+    /// The JSON Schema of its structured result, an object.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub output_schema: Option<Value>,
+    /// Hints about its effects.
+    #[serde(default, skip_serializing_if = "Annotations::is_empty")]
+    pub annotations: Annotations,
+    /// `execute` can run it.
+    #[serde(rename = "sync", default = "yes")]
+    pub has_sync: bool,
+    /// `execute_async` can run it.
+    #[serde(rename = "async", default, skip_serializing_if = "is_false")]
+    pub has_async: bool,
+    /// It is short and never waits, so it may run on the caller's thread.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub inline: bool,
+    /// Its result ends an agent's run.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub return_direct: bool,
+    /// A person must confirm each call.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub confirm: bool,
+    /// The app runs it; the toolkit only describes it.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub external: bool,
+    /// Arguments that the user fills in, and that the model never sees.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub user_input: Vec<String>,
+    /// It takes one string, `input`, which a caller may also send bare.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub text_input: bool,
+}
+
+fn yes() -> bool {
+    true
+}
+
+impl ToolDefinition {
+    /// A synchronous tool with no flags set.
+    pub fn new(
+        name: impl Into<String>,
+        description: impl Into<String>,
+        input_schema: Value,
+    ) -> Self {
+        Self {
+            name: name.into(),
+            title: None,
+            description: description.into(),
+            input_schema,
+            output_schema: None,
+            annotations: Annotations::default(),
+            has_sync: true,
+            has_async: false,
+            inline: false,
+            return_direct: false,
+            confirm: false,
+            external: false,
+            user_input: Vec::new(),
+            text_input: false,
+        }
+    }
+
+    /// Whether every provider accepts `name` as a tool's name.
+    pub fn is_valid_name(name: &str) -> bool {
+        name.len() <= 64
+            && name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-')
+    }
+}
+
+/// MCP's hints about a tool's effects. `None` means that the author did not say.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Annotations {
+    /// It changes nothing.
+    #[serde(rename = "readOnlyHint", skip_serializing_if = "Option::is_none")]
+    pub read_only: Option<bool>,
+    /// It may delete or overwrite.
+    #[serde(rename = "destructiveHint", skip_serializing_if = "Option::is_none")]
+    pub destructive: Option<bool>,
+    /// Repeating a call changes nothing more.
+    #[serde(rename = "idempotentHint", skip_serializing_if = "Option::is_none")]
+    pub idempotent: Option<bool>,
+    /// It reaches outside systems, such as the web.
+    #[serde(rename = "openWorldHint", skip_serializing_if = "Option::is_none")]
+    pub open_world: Option<bool>,
+}
+
+impl Annotations {
+    /// Whether no hint is given.
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+}

@@ -1,0 +1,240 @@
+//! What a tool answers, in the shape of MCP's tool result.
+
+use std::collections::BTreeMap;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::is_false;
+
+/// A tool's answer.
+///
+/// ```
+/// # use toolbay_abi::{Content, ToolResult};
+/// let result = ToolResult::text("A chart of sales.")
+///     .with(Content::image(b"\x89PNG", "image/png"))
+///     .with_artifact("rows", serde_json::json!([1, 2, 3]));
+/// assert_eq!(result.to_text(), "A chart of sales.\n[image/png image, 4 bytes]");
+/// ```
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct ToolResult {
+    /// What the model sees.
+    pub content: Vec<Content>,
+    /// The tool failed, and `content` says how.
+    #[serde(skip_serializing_if = "is_false")]
+    pub is_error: bool,
+    /// The answer as JSON, which the tool's output schema describes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub structured_content: Option<Value>,
+    /// Values for the app, which the model never sees.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub artifacts: BTreeMap<String, Value>,
+}
+
+impl ToolResult {
+    /// A success with one text.
+    pub fn text(text: impl Into<String>) -> Self {
+        Content::text(text).into()
+    }
+
+    /// A failure. Say what the model can do about it.
+    pub fn error(text: impl Into<String>) -> Self {
+        Self { is_error: true, ..Self::text(text) }
+    }
+
+    /// A success with structured content, and the same JSON as text.
+    pub fn json(value: Value) -> Self {
+        let mut result = Self::text(value.to_string());
+        result.structured_content = Some(value);
+        result
+    }
+
+    /// Adds a block of content.
+    #[must_use]
+    pub fn with(mut self, content: Content) -> Self {
+        self.content.push(content);
+        self
+    }
+
+    /// Adds a value for the app alone.
+    #[must_use]
+    pub fn with_artifact(mut self, name: impl Into<String>, value: Value) -> Self {
+        self.artifacts.insert(name.into(), value);
+        self
+    }
+
+    /// All blocks as text, one a line. Media appear as a short note.
+    pub fn to_text(&self) -> String {
+        self.content.iter().map(Content::to_text).collect::<Vec<_>>().join("\n")
+    }
+}
+
+impl From<Content> for ToolResult {
+    fn from(content: Content) -> Self {
+        Self { content: vec![content], ..Self::default() }
+    }
+}
+
+/// One block of a result.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(
+    tag = "type",
+    rename_all = "snake_case",
+    rename_all_fields = "camelCase",
+    try_from = "Block"
+)]
+#[non_exhaustive]
+pub enum Content {
+    /// Text.
+    #[non_exhaustive]
+    Text {
+        /// The text.
+        text: String,
+    },
+    /// A picture.
+    #[non_exhaustive]
+    Image {
+        /// Its bytes, in base64.
+        data: String,
+        /// Such as `image/png`.
+        mime_type: String,
+    },
+    /// A sound.
+    #[non_exhaustive]
+    Audio {
+        /// Its bytes, in base64.
+        data: String,
+        /// Such as `audio/wav`.
+        mime_type: String,
+    },
+    /// A document with an address.
+    #[non_exhaustive]
+    Resource {
+        /// The document.
+        resource: Resource,
+    },
+}
+
+/// An embedded document: either `text` or `blob` is set.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Resource {
+    /// Its address.
+    pub uri: String,
+    /// Its media type.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mime_type: Option<String>,
+    /// Its text.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub text: Option<String>,
+    /// Its bytes, in base64.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub blob: Option<String>,
+}
+
+impl Content {
+    /// Text.
+    pub fn text(text: impl Into<String>) -> Self {
+        Self::Text { text: text.into() }
+    }
+
+    /// A picture, from its bytes.
+    pub fn image(bytes: impl AsRef<[u8]>, mime_type: impl Into<String>) -> Self {
+        Self::Image { data: STANDARD.encode(bytes), mime_type: mime_type.into() }
+    }
+
+    /// A sound, from its bytes.
+    pub fn audio(bytes: impl AsRef<[u8]>, mime_type: impl Into<String>) -> Self {
+        Self::Audio { data: STANDARD.encode(bytes), mime_type: mime_type.into() }
+    }
+
+    /// A document of text.
+    pub fn resource(
+        uri: impl Into<String>,
+        mime_type: impl Into<String>,
+        text: impl Into<String>,
+    ) -> Self {
+        let (mime_type, text) = (Some(mime_type.into()), Some(text.into()));
+        Self::Resource { resource: Resource { uri: uri.into(), mime_type, text, blob: None } }
+    }
+
+    /// A document of bytes.
+    pub fn blob(
+        uri: impl Into<String>,
+        mime_type: impl Into<String>,
+        bytes: impl AsRef<[u8]>,
+    ) -> Self {
+        let (mime_type, blob) = (Some(mime_type.into()), Some(STANDARD.encode(bytes)));
+        Self::Resource { resource: Resource { uri: uri.into(), mime_type, text: None, blob } }
+    }
+
+    /// The block's text, or a short note that stands for media.
+    pub fn to_text(&self) -> String {
+        let size = |base64: &str| base64.trim_end_matches('=').len() * 3 / 4;
+        match self {
+            Self::Text { text }
+            | Self::Resource { resource: Resource { text: Some(text), .. } } => text.clone(),
+            Self::Image { data, mime_type } => format!("[{mime_type} image, {} bytes]", size(data)),
+            Self::Audio { data, mime_type } => format!("[{mime_type} audio, {} bytes]", size(data)),
+            Self::Resource { resource } => {
+                format!(
+                    "[resource {}, {} bytes]",
+                    resource.uri,
+                    resource.blob.as_deref().map_or(0, size)
+                )
+            }
+        }
+    }
+}
+
+/// Reads a block in one pass: serde's tagged enums would buffer it, and refuse kinds added later.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Block {
+    #[serde(rename = "type")]
+    kind: Kind,
+    text: Option<String>,
+    data: Option<String>,
+    mime_type: Option<String>,
+    resource: Option<Box<Resource>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Kind {
+    Text,
+    Image,
+    Audio,
+    Resource,
+    #[serde(other)]
+    Unknown,
+}
+
+impl TryFrom<Block> for Content {
+    type Error = &'static str;
+
+    fn try_from(block: Block) -> Result<Self, Self::Error> {
+        let media = block
+            .data
+            .zip(block.mime_type)
+            .ok_or("an image or audio block needs `data` and `mimeType`");
+        match block.kind {
+            Kind::Text => block.text.map(Self::text).ok_or("a text block needs `text`"),
+            Kind::Image => media.map(|(data, mime_type)| Self::Image { data, mime_type }),
+            Kind::Audio => media.map(|(data, mime_type)| Self::Audio { data, mime_type }),
+            Kind::Resource => block
+                .resource
+                .filter(|resource| resource.text.is_some() || resource.blob.is_some())
+                .map(|resource| Self::Resource { resource: *resource })
+                .ok_or("a resource block needs a `resource` with `text` or `blob`"),
+            Kind::Unknown => {
+                Ok(Self::text(block.text.as_deref().unwrap_or("[content of an unknown kind]")))
+            }
+        }
+    }
+}
