@@ -1,0 +1,166 @@
+//! HTTP, done by the host: a plugin ships no TLS stack, and needs no sockets.
+//!
+//! ```
+//! # use toolbay_plugin::prelude::*;
+//! /// Read the status page.
+//! #[tool(read_only, open_world)]
+//! fn status(ctx: &Context) -> Result<String> {
+//!     Ok(ctx.http("GET", "https://example.com/status").send()?.error_for_status()?.text())
+//! }
+//! ```
+
+use std::sync::{Arc, Mutex, mpsc};
+use std::task::{Poll, Waker};
+use std::time::Duration;
+
+use anyhow::{Context as _, Error, Result, ensure};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use toolbay_abi::Answer;
+use toolbay_abi::message::{HTTP, HttpRequest, HttpResponse};
+
+use crate::host::Host;
+use crate::lock;
+
+/// A request, from [`Context::http`](crate::Context::http). It is dropped if its call is cancelled.
+#[must_use]
+pub struct Request {
+    host: Host,
+    head: HttpRequest,
+    body: Vec<u8>,
+}
+
+impl Request {
+    pub(crate) fn new(host: Host, call: Option<u64>, method: &str, url: String) -> Self {
+        let mut head = HttpRequest::default();
+        (head.method, head.url, head.call) = (method.to_owned(), url, call);
+        Self { host, head, body: Vec::new() }
+    }
+
+    /// Sets a header. It never follows a redirect to another origin.
+    pub fn header(mut self, name: &str, value: impl Into<String>) -> Self {
+        self.head.headers.retain(|(known, _)| !known.eq_ignore_ascii_case(name));
+        self.head.headers.push((name.to_owned(), value.into()));
+        self
+    }
+
+    /// Adds a parameter to the URL's query, encoded.
+    pub fn query(mut self, name: &str, value: &str) -> Self {
+        let separator = if self.head.url.contains('?') { '&' } else { '?' };
+        self.head.url = format!("{}{separator}{}={}", self.head.url, encode(name), encode(value));
+        self
+    }
+
+    /// Sets the body.
+    pub fn body(mut self, body: impl Into<Vec<u8>>) -> Self {
+        self.body = body.into();
+        self
+    }
+
+    /// Sets a JSON body, and its content type.
+    pub fn json(self, body: &Value) -> Self {
+        self.header("content-type", "application/json").body(body.to_string())
+    }
+
+    /// Limits the whole exchange. The default is 30 s.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.head.timeout_ms = Some(timeout.as_millis().try_into().unwrap_or(u64::MAX));
+        self
+    }
+
+    /// Makes it an error for the URL, or a redirect, to lead anywhere but under `base_url`.
+    pub fn within(mut self, base_url: impl Into<String>) -> Self {
+        self.head.within = Some(base_url.into());
+        self
+    }
+
+    /// Sends it and blocks. A response with any status is a success.
+    pub fn send(self) -> Result<Response> {
+        let (sender, receiver) = mpsc::channel();
+        self.host.request(HTTP, &self.head, &self.body, move |answer| {
+            drop(sender.send(Response::read(answer)))
+        });
+        receiver.recv().context("the host did not answer")?
+    }
+
+    /// Sends it without blocking.
+    pub async fn send_async(self) -> Result<Response> {
+        let slot = Arc::new(Mutex::new((None, Waker::noop().clone())));
+        let filled = Arc::clone(&slot);
+        self.host.request(HTTP, &self.head, &self.body, move |answer| {
+            let mut slot = lock(&filled);
+            slot.0 = Some(Response::read(answer));
+            slot.1.wake_by_ref();
+        });
+        std::future::poll_fn(|task| {
+            let mut slot = lock(&slot);
+            slot.1.clone_from(task.waker());
+            slot.0.take().map_or(Poll::Pending, Poll::Ready)
+        })
+        .await
+    }
+}
+
+fn encode(text: &str) -> String {
+    let encode = |byte: u8| match byte {
+        b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'-' | b'_' | b'.' | b'~' => {
+            char::from(byte).to_string()
+        }
+        _ => format!("%{byte:02X}"),
+    };
+    text.bytes().map(encode).collect()
+}
+
+/// A whole response.
+#[derive(Clone, Debug)]
+pub struct Response {
+    head: HttpResponse,
+    body: Vec<u8>,
+}
+
+impl Response {
+    fn read(answer: Answer<'_>) -> Result<Self> {
+        let head = serde_json::from_slice(answer.result().map_err(Error::msg)?)?;
+        Ok(Self { head, body: answer.bytes.to_vec() })
+    }
+
+    /// The status code.
+    pub fn status(&self) -> u16 {
+        self.head.status
+    }
+
+    /// The first header of that name.
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.head
+            .headers
+            .iter()
+            .find(|(known, _)| known.eq_ignore_ascii_case(name))
+            .map(|(_, value)| value.as_str())
+    }
+
+    /// The body.
+    pub fn bytes(&self) -> &[u8] {
+        &self.body
+    }
+
+    /// The body as text, with U+FFFD for what is not UTF-8.
+    pub fn text(&self) -> String {
+        String::from_utf8_lossy(&self.body).into_owned()
+    }
+
+    /// The body as JSON.
+    pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
+        serde_json::from_slice(&self.body).context("the response is not the JSON that was expected")
+    }
+
+    /// Turns a status outside 200 to 299 into an error that holds the status and the body.
+    pub fn error_for_status(self) -> Result<Self> {
+        ensure!(
+            (200..300).contains(&self.status()),
+            "HTTP {}: {}",
+            self.status(),
+            self.text().trim()
+        );
+        Ok(self)
+    }
+}

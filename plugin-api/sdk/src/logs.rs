@@ -1,0 +1,84 @@
+//! Sends a plugin's `tracing` events to the host.
+//!
+//! A library has its own copy of `tracing`'s statics, so the host's subscriber never sees them.
+
+use std::fmt::Write;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU8, Ordering};
+
+use toolbay_abi::message::Level;
+use tracing::field::{Field, Visit};
+use tracing::span::{Attributes, Id, Record};
+use tracing::subscriber::Interest;
+use tracing::{Event, Metadata, Subscriber};
+
+use crate::host::Host;
+use crate::{Context, Setup, lock};
+
+static MOST_DETAILED: AtomicU8 = AtomicU8::new(0);
+
+/// Takes the events of threads and tasks that belong to no call.
+static NEWEST_TOOLKIT: Mutex<Option<Host>> = Mutex::new(None);
+
+pub(crate) fn forward(setup: &Setup) {
+    MOST_DETAILED.fetch_max(setup.given.log_level as u8, Ordering::Relaxed);
+    *lock(&NEWEST_TOOLKIT) = Some(setup.host);
+    // Fails for every toolkit but the first, and where the author has set a subscriber.
+    let _ = tracing::subscriber::set_global_default(ToHost);
+}
+
+pub(crate) fn level(level: tracing::Level) -> Level {
+    match level {
+        tracing::Level::ERROR => Level::Error,
+        tracing::Level::WARN => Level::Warn,
+        tracing::Level::INFO => Level::Info,
+        tracing::Level::DEBUG => Level::Debug,
+        tracing::Level::TRACE => Level::Trace,
+    }
+}
+
+struct ToHost;
+
+impl Subscriber for ToHost {
+    fn register_callsite(&self, _: &'static Metadata<'static>) -> Interest {
+        Interest::sometimes()
+    }
+
+    fn enabled(&self, metadata: &Metadata<'_>) -> bool {
+        metadata.is_event()
+            && level(*metadata.level()) as u8 <= MOST_DETAILED.load(Ordering::Relaxed)
+    }
+
+    fn event(&self, event: &Event<'_>) {
+        let mut line = Line(String::new());
+        event.record(&mut line);
+        let (level, newest) = (level(*event.metadata().level()), *lock(&NEWEST_TOOLKIT));
+        match (Context::current(), newest) {
+            (Some(context), _) => context.log_at(level, line.0),
+            (None, Some(host)) => host.log(level, line.0, None),
+            (None, None) => {}
+        }
+    }
+
+    fn new_span(&self, _: &Attributes<'_>) -> Id {
+        Id::from_u64(1)
+    }
+
+    fn record(&self, _: &Id, _: &Record<'_>) {}
+    fn record_follows_from(&self, _: &Id, _: &Id) {}
+    fn enter(&self, _: &Id) {}
+    fn exit(&self, _: &Id) {}
+}
+
+/// The message, then `key=value` for each field.
+struct Line(String);
+
+impl Visit for Line {
+    fn record_debug(&mut self, field: &Field, value: &dyn std::fmt::Debug) {
+        let space = if self.0.is_empty() { "" } else { " " };
+        let _ = match field.name() {
+            "message" => write!(self.0, "{space}{value:?}"),
+            name => write!(self.0, "{space}{name}={value:?}"),
+        };
+    }
+}

@@ -1,0 +1,44 @@
+//! What a toolkit's constructor is given.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, Result};
+use serde::de::DeserializeOwned;
+use toolbay_abi::message;
+
+use crate::host::Host;
+
+/// Where and how a toolkit runs.
+#[derive(Debug)]
+pub struct Setup {
+    pub(crate) host: Host,
+    pub(crate) given: message::Setup,
+}
+
+impl Setup {
+    /// The folder that tools work in.
+    pub fn root(&self) -> &Path {
+        &self.given.root
+    }
+
+    /// The folder of the plugin's library and the data that came with it. It is a private copy,
+    /// only for reading. A built-in toolkit has none.
+    pub fn data_dir(&self) -> Option<&Path> {
+        self.given.data_dir.as_deref()
+    }
+
+    /// The toolkit's name, which the settings may set apart from the plugin's.
+    pub fn instance(&self) -> &str {
+        &self.given.instance
+    }
+
+    /// The toolkit's `config` table from the settings.
+    pub fn config<T: DeserializeOwned>(&self) -> Result<T> {
+        serde_json::from_slice(&serde_json::to_vec(&self.given.config)?).context("invalid settings")
+    }
+
+    /// The same as [`Context::path`](crate::Context::path).
+    pub fn path(&self, path: impl AsRef<Path>) -> Result<PathBuf> {
+        crate::paths::inside(self.root(), path.as_ref())
+    }
+}

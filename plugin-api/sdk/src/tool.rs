@@ -1,0 +1,127 @@
+//! One tool: its definition, and the functions that run it.
+
+use std::marker::PhantomData;
+
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use toolbay_abi::{ToolDefinition, ToolResult};
+
+use crate::{Context, IntoToolResult, schema_for};
+
+/// Takes the result of an async call.
+pub(crate) type Done = Box<dyn FnOnce(ToolResult) + Send>;
+pub(crate) type Run = Box<dyn Fn(&Context, &[u8]) -> ToolResult + Send + Sync>;
+/// Starts the call itself, so that a plugin without async tools links no runtime.
+pub(crate) type Start = Box<dyn Fn(Context, &[u8], Done) + Send + Sync>;
+
+/// A tool, ready to join a [`Tools`](crate::Tools).
+pub struct Tool {
+    pub(crate) definition: ToolDefinition,
+    pub(crate) run: Option<Run>,
+    pub(crate) start: Option<Start>,
+}
+
+impl Tool {
+    /// Starts a tool whose arguments are the fields of `A`. `#[tool]` expands to this.
+    ///
+    /// ```
+    /// # use toolbay_plugin::prelude::*;
+    /// #[derive(Deserialize, JsonSchema)]
+    /// struct Shout { text: String }
+    ///
+    /// let tool = Tool::builder::<Shout>("shout", "Make text loud.")
+    ///     .run(|_, arguments| arguments.text.to_uppercase())
+    ///     .build();
+    /// assert_eq!(tool.definition().input_schema["required"], json!(["text"]));
+    /// ```
+    pub fn builder<A: DeserializeOwned + JsonSchema>(
+        name: &str,
+        description: &str,
+    ) -> ToolBuilder<A> {
+        ToolBuilder::new(ToolDefinition::new(name, description, schema_for::<A>()))
+    }
+
+    /// What the host is told of it.
+    pub fn definition(&self) -> &ToolDefinition {
+        &self.definition
+    }
+}
+
+impl std::fmt::Debug for Tool {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_tuple("Tool").field(&self.definition.name).finish()
+    }
+}
+
+/// Builds a [`Tool`] whose arguments are an `A`.
+#[must_use]
+#[derive(Debug)]
+pub struct ToolBuilder<A> {
+    tool: Tool,
+    arguments: PhantomData<fn(A)>,
+}
+
+impl<A: DeserializeOwned> ToolBuilder<A> {
+    pub(crate) fn new(definition: ToolDefinition) -> Self {
+        Self { tool: Tool { definition, run: None, start: None }, arguments: PhantomData }
+    }
+
+    /// Changes the definition: its title, hints and flags.
+    pub fn define(mut self, change: impl FnOnce(&mut ToolDefinition)) -> Self {
+        change(&mut self.tool.definition);
+        self
+    }
+
+    /// Sets the sync twin.
+    pub fn run<R: IntoToolResult>(
+        mut self,
+        run: impl Fn(&Context, A) -> R + Send + Sync + 'static,
+    ) -> Self {
+        self.tool.run = Some(Box::new(move |context, json| match parse(json) {
+            Ok(arguments) => run(context, arguments).into_tool_result(),
+            Err(error) => ToolResult::error(error),
+        }));
+        self.returning::<R>()
+    }
+
+    /// Sets the async twin. When its call is cancelled, the future is dropped.
+    #[cfg(feature = "async")]
+    pub fn run_async<F>(mut self, run: impl Fn(Context, A) -> F + Send + Sync + 'static) -> Self
+    where
+        A: Send + 'static,
+        F: Future<Output: IntoToolResult> + Send + 'static,
+    {
+        let run = std::sync::Arc::new(run);
+        self.tool.start = Some(Box::new(move |context, json, done| {
+            // All that is the author's code, `Deserialize` too, runs in the task, where panics are caught.
+            let (run, inner, json) = (run.clone(), context.clone(), json.to_vec());
+            let call = async move {
+                let arguments = match parse(&json) {
+                    Ok(arguments) => arguments,
+                    Err(error) => return ToolResult::error(error),
+                };
+                run(inner, arguments).await.into_tool_result()
+            };
+            crate::runtime::spawn(context, Box::pin(call), done);
+        }));
+        self.returning::<F::Output>()
+    }
+
+    fn returning<R: IntoToolResult>(mut self) -> Self {
+        let schema = &mut self.tool.definition.output_schema;
+        *schema = schema.take().or_else(R::output_schema);
+        self
+    }
+
+    /// Finishes the tool.
+    pub fn build(mut self) -> Tool {
+        self.tool.definition.has_sync = self.tool.run.is_some();
+        self.tool.definition.has_async = self.tool.start.is_some();
+        self.tool
+    }
+}
+
+/// The host has validated the arguments, but a schema cannot say all that a type demands.
+fn parse<A: DeserializeOwned>(json: &[u8]) -> Result<A, String> {
+    serde_json::from_slice(json).map_err(|error| format!("Invalid arguments: {error}"))
+}
