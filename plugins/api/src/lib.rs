@@ -1,0 +1,109 @@
+//! Reads from and posts to one JSON API, through the host's HTTP service.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use toolbay_plugin::http::{Request, Response};
+use toolbay_plugin::prelude::*;
+
+#[derive(Deserialize, JsonSchema)]
+struct Config {
+    /// Every endpoint is under this URL.
+    base_url: String,
+    /// Seconds to wait for each response.
+    #[serde(default = "thirty")]
+    #[schemars(range(min = 0.001, max = 86400))]
+    timeout: f64,
+    /// Sent with every request.
+    #[serde(default)]
+    headers: BTreeMap<String, String>,
+}
+
+fn thirty() -> f64 {
+    30.0
+}
+
+struct Api {
+    config: Config,
+}
+
+/// Talks to one JSON API.
+#[toolkit(name = "api", permissions(net = ["{config.base_url}"]))]
+impl Api {
+    fn new(config: Config) -> Result<Self> {
+        let url = &config.base_url;
+        ensure!(
+            url.starts_with("http://") || url.starts_with("https://"),
+            "`base_url` must start with http:// or https://"
+        );
+        ensure!(
+            !url.contains(['?', '#']),
+            "`base_url` cannot hold `?` or `#`; put a key in `headers`"
+        );
+        Ok(Self { config })
+    }
+
+    /// Read one resource from the API.
+    ///
+    /// Args:
+    ///     endpoint: A path under the base URL, with any query, such as "/orders?page=2".
+    #[tool(read_only, open_world)]
+    fn fetch_data(&self, ctx: &Context, endpoint: &str) -> Result<ToolResult> {
+        read(self.request(ctx, "GET", endpoint)?.send()?)
+    }
+
+    #[tool(name = "fetch_data")]
+    async fn afetch_data(&self, ctx: &Context, endpoint: &str) -> Result<ToolResult> {
+        read(self.request(ctx, "GET", endpoint)?.send_async().await?)
+    }
+
+    /// Send JSON to the API.
+    ///
+    /// Args:
+    ///     endpoint: A path under the base URL, such as "/orders".
+    ///     data: The request's body.
+    #[tool(read_only = false, open_world)]
+    fn post_data(&self, ctx: &Context, endpoint: &str, data: Body) -> Result<ToolResult> {
+        read(self.request(ctx, "POST", endpoint)?.json(&data.0).send()?)
+    }
+
+    #[tool(name = "post_data")]
+    async fn apost_data(&self, ctx: &Context, endpoint: &str, data: Body) -> Result<ToolResult> {
+        read(self.request(ctx, "POST", endpoint)?.json(&data.0).send_async().await?)
+    }
+
+    fn request(&self, ctx: &Context, method: &str, endpoint: &str) -> Result<Request> {
+        let first = endpoint.split(['/', '?']).next().unwrap_or_default();
+        let names_a_host =
+            endpoint.starts_with("//") || (first.ends_with(':') && endpoint.contains("://"));
+        ensure!(
+            !names_a_host,
+            "`endpoint` is a path under the base URL, such as \"/orders/7\", not a URL"
+        );
+        let Config { base_url, timeout, headers } = &self.config;
+        let url =
+            format!("{}/{}", base_url.trim_end_matches('/'), endpoint.trim_start_matches('/'));
+        // `within` makes the host refuse `..` and redirects that lead elsewhere.
+        let request =
+            ctx.http(method, url).within(base_url).timeout(Duration::from_secs_f64(*timeout));
+        let request = request.header("accept", "application/json, */*;q=0.5");
+        Ok(headers.iter().fold(request, |request, (name, value)| request.header(name, value)))
+    }
+}
+
+// Declared as an object or a list, so that the host decodes one that a model sent as a string.
+#[derive(Deserialize, JsonSchema)]
+struct Body(#[schemars(extend("type" = ["object", "array"], "items" = {}))] Value);
+
+fn read(response: Response) -> Result<ToolResult> {
+    let response = response.error_for_status()?;
+    if response.bytes().is_empty() {
+        return Ok(ToolResult::text(format!("HTTP {}, with no content.", response.status())));
+    }
+    // The text stays as it was sent: writing the JSON again could round its numbers.
+    let mut result = ToolResult::text(response.text());
+    result.structured_content = response.json().ok();
+    Ok(result)
+}
+
+export!(Api);
