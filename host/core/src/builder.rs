@@ -1,0 +1,162 @@
+//! Choosing what a host loads, and how it calls.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use toolbay_abi::Builtin;
+
+use crate::call::{Approver, DynHook};
+use crate::host::{Owner, Shared};
+use crate::load::store::Store;
+use crate::registry::{Override, Registry, Sources};
+use crate::runtime::lock;
+use crate::settings::Settings;
+use crate::watch::Watcher;
+use crate::{Confirmation, Controls, Decision, Error, Hook, Host, Root, ToolkitSettings};
+
+/// Builds a [`Host`]. What is set here overrides the settings file, after each reload too.
+#[derive(Default)]
+#[must_use]
+pub struct HostBuilder {
+    root: Option<PathBuf>,
+    folders: Vec<PathBuf>,
+    builtins: Vec<Builtin>,
+    overrides: Vec<Override>,
+    hooks: Vec<Arc<dyn DynHook>>,
+    approver: Option<Approver>,
+    cache_dir: Option<PathBuf>,
+    watch: bool,
+    poll: Option<Duration>,
+}
+
+impl HostBuilder {
+    /// The folder that tools work in. Naming it is consent to read its `.toolbay/` and run the plugins there.
+    ///
+    /// Without one, tools work in the working directory, and no `.toolbay/` is read.
+    pub fn root(mut self, root: impl AsRef<Path>) -> Self {
+        self.root = Some(root.as_ref().to_owned());
+        self
+    }
+
+    /// Adds a folder of plugins. It need not exist yet.
+    pub fn plugins(mut self, folder: impl AsRef<Path>) -> Self {
+        self.folders.push(folder.as_ref().to_owned());
+        self
+    }
+
+    /// Adds a toolkit that is compiled into the app: a `#[toolkit]` value, or a plugin crate's `plugin()`.
+    pub fn toolkit(mut self, toolkit: impl Into<Builtin>) -> Self {
+        self.builtins.push(toolkit.into());
+        self
+    }
+
+    fn change(mut self, change: impl Fn(&mut Settings) + Send + Sync + 'static) -> Self {
+        self.overrides.push(Arc::new(change));
+        self
+    }
+
+    /// Changes `[defaults]`.
+    pub fn defaults(self, change: impl Fn(&mut Controls) + Send + Sync + 'static) -> Self {
+        self.change(move |settings| change(&mut settings.defaults))
+    }
+
+    /// Changes `[toolkits.NAME]`.
+    pub fn configure(
+        self,
+        name: &str,
+        change: impl Fn(&mut ToolkitSettings) + Send + Sync + 'static,
+    ) -> Self {
+        let name = name.to_owned();
+        self.change(move |settings| change(settings.toolkits.entry(name.clone()).or_default()))
+    }
+
+    /// Appends a line of JSON for each call to `file`, which is relative to the root.
+    pub fn audit(self, file: impl AsRef<Path>) -> Self {
+        let file = file.as_ref().to_owned();
+        self.change(move |settings| settings.audit = Some(file.clone()))
+    }
+
+    /// Wraps every call in `hook`, inside those added before.
+    pub fn hook(mut self, hook: impl Hook) -> Self {
+        self.hooks.push(Arc::new(hook));
+        self
+    }
+
+    /// Decides on calls that need confirmation. Without this, they end as [`Pending`](crate::Pending).
+    pub fn on_confirm<F: Future<Output = Decision> + Send + 'static>(
+        mut self,
+        ask: impl Fn(Confirmation) -> F + Send + Sync + 'static,
+    ) -> Self {
+        self.approver = Some(Approver::new(ask));
+        self
+    }
+
+    /// Reloads whenever a plugin or the settings change.
+    pub fn watch(mut self, watch: bool) -> Self {
+        self.watch = watch;
+        self
+    }
+
+    /// Watches by looking every `interval`, for a file system that silently reports no events.
+    pub fn poll(mut self, interval: Duration) -> Self {
+        self.poll = Some(interval);
+        self.watch(true)
+    }
+
+    /// Where to keep private copies of plugins. The default is `TOOLBAY_CACHE_DIR`, or else in the user's cache folder.
+    pub fn cache_dir(mut self, folder: impl AsRef<Path>) -> Self {
+        self.cache_dir = Some(folder.as_ref().to_owned());
+        self
+    }
+
+    /// Loads the plugins. One that fails is no error: see [`Catalog::statuses`](crate::Catalog::statuses).
+    pub fn build(self) -> Result<Host, Error> {
+        let root = Root::at(self.root.as_deref().unwrap_or(Path::new(".")))?;
+        let mut folders: Vec<_> = self.root.is_some().then(|| root.plugins()).into_iter().collect();
+        for folder in &self.folders {
+            folders.push(
+                std::path::absolute(folder)
+                    .map_err(Error::io("find the plugins folder", folder))?,
+            );
+        }
+        let sources = Arc::new(Sources {
+            root: root.clone(),
+            uses_root: self.root.is_some(),
+            folders,
+            overrides: self.overrides,
+        });
+        let shared = Arc::new(Shared {
+            root,
+            snapshot: Default::default(),
+            published: Default::default(),
+            hooks: self.hooks,
+            approver: self.approver,
+            secrets: Default::default(),
+            registry: Mutex::new(Registry::new(
+                Arc::clone(&sources),
+                self.builtins,
+                Store::new(self.cache_dir),
+            )),
+        });
+        let mut owner = Owner { shared: Arc::clone(&shared), watcher: None };
+        // Watching starts first, so that no change falls between; its reloads wait for this lock.
+        let mut registry = lock(&shared.registry);
+        if self.watch {
+            let watcher = Watcher::start(Arc::clone(&shared), sources, self.poll);
+            owner.watcher =
+                Some(watcher.map_err(Error::io("start a thread to watch", shared.root.path()))?);
+        }
+        registry.start(&shared)?;
+        Ok(Host(Arc::new(owner)))
+    }
+}
+
+impl std::fmt::Debug for HostBuilder {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("HostBuilder")
+            .field("root", &self.root)
+            .field("folders", &self.folders)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,158 @@
+//! Runs the tool: inline, or elsewhere under a deadline.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use serde_json::Value;
+use tokio::sync::oneshot;
+use toolbay_abi::message::CallContext;
+use toolbay_abi::{Answer, ToolResult};
+
+use super::Listener;
+use super::request::Options;
+use crate::backend::{Job, Twin};
+use crate::limits::RESULT_BYTES;
+use crate::registry::Route;
+use crate::runtime::RUNTIME;
+use crate::{CallResult, Failure};
+
+pub(super) async fn run(
+    route: &Arc<Route>,
+    arguments: &Value,
+    context: &CallContext,
+    options: &Options,
+    preferred: Twin,
+) -> CallResult {
+    let definition = route.tool.definition();
+    let twin = match preferred {
+        Twin::Async if definition.has_async => Twin::Async,
+        _ if definition.has_sync => Twin::Sync,
+        _ => Twin::Async,
+    };
+    let Some(native) =
+        route.instance.backend.as_native().filter(|_| definition.inline && twin == Twin::Sync)
+    else {
+        return Box::pin(elsewhere(route, arguments, context, options, twin)).await;
+    };
+    let _slot =
+        if route.counts_inline_calls { Box::pin(route.slots.acquire()).await.ok() } else { None };
+    let job = job(route, arguments, context);
+    let Some(listener) = &options.listener else { return native.run(&job, read) };
+    route.instance.services.follow(job.handle, Some(Arc::clone(listener)));
+    let result = native.run(&job, read);
+    route.instance.services.forget(job.handle);
+    result
+}
+
+async fn elsewhere(
+    route: &Arc<Route>,
+    arguments: &Value,
+    context: &CallContext,
+    options: &Options,
+    twin: Twin,
+) -> CallResult {
+    let limit = options.timeout.unwrap_or(route.timeout);
+    let mut context = context.clone();
+    context.timeout_ms = Some(limit.as_millis().try_into().unwrap_or(u64::MAX));
+    let mut deadline = std::pin::pin!(deadline(limit));
+    let (name, shown) = (route.tool.name(), humantime::format_duration(limit));
+
+    let slot = tokio::select! {
+        biased;
+        slot = Arc::clone(&route.slots).acquire_owned() => slot,
+        () = &mut deadline => {
+            let text = format!("`{name}` did not run: its toolkit was busy with other calls for {shown}. Try again later.");
+            return CallResult::failed(Failure::Timeout, text);
+        }
+    };
+    let (_running, answered) =
+        start(route, job(route, arguments, &context), twin, options.listener.clone(), slot);
+    tokio::select! {
+        biased;
+        result = answered => result.unwrap_or_else(|_| ToolResult::error("The tool ended without an answer.").into()),
+        () = deadline => {
+            let unstoppable = twin == Twin::Sync && route.instance.backend.as_native().is_some();
+            let fate = if unstoppable { "It was asked to stop, but may still be running." } else { "It was stopped." };
+            CallResult::failed(Failure::Timeout, format!("`{name}` timed out after {shown}. {fate}"))
+        }
+    }
+}
+
+/// A timer on the library's own runtime, which any executor can wait for.
+pub(super) fn deadline(limit: Duration) -> tokio::time::Sleep {
+    let _inside = RUNTIME.enter();
+    tokio::time::sleep(limit)
+}
+
+/// Cancels its call on drop, unless that has ended.
+struct Running<'a>(&'a Route, u64);
+
+impl Drop for Running<'_> {
+    fn drop(&mut self) {
+        if self.0.instance.services.abandon(self.1) {
+            Arc::clone(&self.0.instance.backend).cancel(self.1);
+        }
+    }
+}
+
+/// The call keeps its toolkit and its `slot` until the tool ends, even if the caller has gone.
+fn start(
+    route: &Route,
+    job: Job,
+    twin: Twin,
+    listener: Option<Listener>,
+    slot: impl Send + 'static,
+) -> (Running<'_>, oneshot::Receiver<CallResult>) {
+    let (handle, instance, (sender, receiver)) =
+        (job.handle, Arc::clone(&route.instance), oneshot::channel());
+    instance.services.follow(handle, listener);
+    let done = Box::new(move |answer: Answer<'_>| {
+        instance.services.forget(handle);
+        drop(slot);
+        let _ = sender.send(read(answer));
+    });
+    Arc::clone(&route.instance.backend).start(job, twin, done);
+    (Running(route, handle), receiver)
+}
+
+fn job(route: &Route, arguments: &Value, context: &CallContext) -> Job {
+    static NEXT: AtomicU64 = AtomicU64::new(1);
+    // The text that was sent is not passed on: with a repeated key, a plugin might read another value than was validated.
+    let arguments = serde_json::to_vec(arguments).unwrap_or_default();
+    let is_plain = context.call_id.is_none()
+        && context.user.is_none()
+        && context.conversation.is_none()
+        && context.values.is_empty()
+        && context.timeout_ms.is_none();
+    let context = if is_plain {
+        Cow::Borrowed(&b"{}"[..])
+    } else {
+        Cow::Owned(serde_json::to_vec(context).unwrap_or_default())
+    };
+    Job {
+        handle: NEXT.fetch_add(1, Ordering::Relaxed),
+        tool: Arc::clone(&route.tool.own_name),
+        arguments,
+        context,
+    }
+}
+
+fn read(answer: Answer<'_>) -> CallResult {
+    if answer.json.len() > RESULT_BYTES {
+        return ToolResult::error(format!(
+            "The tool's result is larger than the limit of {} MiB; ask for less.",
+            RESULT_BYTES >> 20
+        ))
+        .into();
+    }
+    // Checking the text once is faster than checking each string, and C tools may pass on any bytes.
+    let parse = |json| {
+        let text =
+            str::from_utf8(json).map_or_else(|_| String::from_utf8_lossy(json), Cow::Borrowed);
+        serde_json::from_str(&text)
+            .map_err(|error| format!("The plugin's answer is not a valid result: {error}"))
+    };
+    answer.result().and_then(parse).unwrap_or_else(ToolResult::error).into()
+}

@@ -1,0 +1,168 @@
+//! A call, with all that a caller can say of it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::{Map, Value};
+use tokio_util::sync::CancellationToken;
+use toolbay_abi::message::CallContext;
+
+use super::Approver;
+use crate::{Arguments, Confirmation, Decision, Dialect};
+
+pub(crate) type Listener = Arc<dyn Fn(Event) + Send + Sync>;
+
+/// What a tool reports while it runs.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Event {
+    /// How far it has come.
+    #[non_exhaustive]
+    Progress {
+        /// How much is done.
+        done: f64,
+        /// How much there is in all.
+        total: Option<f64>,
+        /// What is happening.
+        message: Option<String>,
+    },
+    /// A line that it logged.
+    #[non_exhaustive]
+    Log {
+        /// How much it matters.
+        level: tracing::Level,
+        /// Its text.
+        message: String,
+    },
+}
+
+/// A call for [`Host::run`](crate::Host::run).
+///
+/// ```
+/// # use toolbay::Call;
+/// let call = Call::new("add", r#"{"a": 1, "b": 2}"#).user("u-17").on_event(|event| eprintln!("{event:?}"));
+/// assert_eq!(call.tool(), "add");
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct Call {
+    pub(super) tool: String,
+    pub(super) arguments: Arguments,
+    /// Boxed, so that a plain call is small.
+    pub(super) options: Option<Box<Options>>,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Options {
+    pub(super) context: CallContext,
+    pub(super) user_input: Option<Map<String, Value>>,
+    pub(super) timeout: Option<Duration>,
+    pub(super) cancel: Option<CancellationToken>,
+    pub(super) listener: Option<Listener>,
+    pub(super) approver: Option<Approver>,
+    pub(super) confirm_destructive: bool,
+    pub(super) dialect: Option<Dialect>,
+}
+
+impl Call {
+    /// A call of `tool`, with a JSON value or JSON text.
+    pub fn new(tool: impl Into<String>, arguments: impl Into<Arguments>) -> Self {
+        Self { tool: tool.into(), arguments: arguments.into(), options: None }
+    }
+
+    /// The tool's name.
+    pub fn tool(&self) -> &str {
+        &self.tool
+    }
+
+    /// The arguments, as they were given.
+    pub fn arguments(&self) -> &Arguments {
+        &self.arguments
+    }
+
+    /// What [`id`](Self::id) set.
+    pub fn call_id(&self) -> Option<&str> {
+        self.options.as_ref()?.context.call_id.as_deref()
+    }
+
+    pub(crate) fn has_approver(&self) -> bool {
+        self.options.as_ref().is_some_and(|options| options.approver.is_some())
+    }
+
+    fn set(mut self, set: impl FnOnce(&mut Options)) -> Self {
+        set(self.options.get_or_insert_default());
+        self
+    }
+
+    /// Names the call, for the tool, the logs and the provider's message.
+    pub fn id(self, id: impl Into<String>) -> Self {
+        self.set(|options| options.context.call_id = Some(id.into()))
+    }
+
+    /// Says on whose behalf it runs.
+    pub fn user(self, user: impl Into<String>) -> Self {
+        self.set(|options| options.context.user = Some(user.into()))
+    }
+
+    /// Says which conversation it belongs to.
+    pub fn conversation(self, conversation: impl Into<String>) -> Self {
+        self.set(|options| options.context.conversation = Some(conversation.into()))
+    }
+
+    /// Gives the tool a value that the model neither sees nor sets.
+    pub fn value(self, name: impl Into<String>, value: impl Into<Value>) -> Self {
+        self.set(|options| drop(options.context.values.insert(name.into(), value.into())))
+    }
+
+    /// Supplies the arguments that the user fills in. See [`Pending::Input`](crate::Pending::Input).
+    pub fn user_input(self, fields: Map<String, Value>) -> Self {
+        self.set(|options| options.user_input = Some(fields))
+    }
+
+    /// Replaces the toolkit's timeout.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        self.set(|options| options.timeout = Some(timeout))
+    }
+
+    /// Cancels the call when `token` is. Dropping the call's future cancels it too.
+    pub fn cancel_on(self, token: CancellationToken) -> Self {
+        self.set(|options| options.cancel = Some(token))
+    }
+
+    /// Receives the call's progress and logs. `listener` runs on the tool's thread, and must not wait.
+    pub fn on_event(self, listener: impl Fn(Event) + Send + Sync + 'static) -> Self {
+        self.set(|options| options.listener = Some(Arc::new(listener)))
+    }
+
+    /// Decides on this call if it needs confirmation, in place of the host's approver.
+    pub fn on_confirm<F: Future<Output = Decision> + Send + 'static>(
+        self,
+        ask: impl Fn(Confirmation) -> F + Send + Sync + 'static,
+    ) -> Self {
+        self.set(|options| options.approver = Some(Approver::new(ask)))
+    }
+
+    /// Says that a person has agreed to this call.
+    pub fn confirmed(self) -> Self {
+        self.on_confirm(|_| async { Decision::Allow })
+    }
+
+    /// Also asks for confirmation if the author marked the tool destructive, unless `no_confirm` names it.
+    pub fn confirm_destructive(self) -> Self {
+        self.set(|options| options.confirm_destructive = true)
+    }
+
+    /// Says which export the arguments were written against, so that its forms are read even with repair off.
+    pub fn dialect(self, dialect: Dialect) -> Self {
+        self.set(|options| options.dialect = Some(dialect))
+    }
+}
+
+impl std::fmt::Debug for Call {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Call")
+            .field("tool", &self.tool)
+            .field("id", &self.call_id())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,203 @@
+//! How a call ended.
+
+use std::ops::{Deref, DerefMut};
+
+use serde_json::{Value, json};
+use toolbay_abi::{Content, ToolResult};
+
+/// A [`ToolResult`], and what the host knows of the call. Whatever went wrong, `is_error` is set
+/// and the text is written for a model.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct CallResult {
+    result: ToolResult,
+    failure: Option<Failure>,
+    pending: Option<Box<Pending>>,
+    pub(super) tool: String,
+    pub(super) id: Option<String>,
+    pub(super) return_direct: bool,
+    pub(super) has_output_schema: bool,
+    pub(super) is_cached: bool,
+    pub(super) is_cut: bool,
+}
+
+/// Why a call gave an error.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Failure {
+    /// No tool has that name.
+    UnknownTool,
+    /// The arguments are wrong, and the tool did not run.
+    InvalidArguments,
+    /// A hook or a person said no, and the tool did not run.
+    Refused,
+    /// The tool did not run, as the call waits for something: see [`CallResult::pending`].
+    Pending,
+    /// The deadline passed.
+    Timeout,
+    /// The caller gave up.
+    Cancelled,
+    /// The tool ran, and failed.
+    Tool,
+}
+
+impl Failure {
+    /// Its name in logs, metrics and the audit file.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::UnknownTool => "unknown_tool",
+            Self::InvalidArguments => "invalid_arguments",
+            Self::Refused => "refused",
+            Self::Pending => "pending",
+            Self::Timeout => "timeout",
+            Self::Cancelled => "cancelled",
+            Self::Tool => "tool_error",
+        }
+    }
+}
+
+/// What a call waits for. Each holds the arguments as repaired and validated.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Pending {
+    /// A person's consent. Ask, and run the call again with [`Call::confirmed`](crate::Call::confirmed).
+    #[non_exhaustive]
+    Confirmation {
+        /// What the tool would be given.
+        arguments: Value,
+    },
+    /// Arguments from the user. Ask, and run it again with [`Call::user_input`](crate::Call::user_input).
+    #[non_exhaustive]
+    Input {
+        /// What the model gave.
+        arguments: Value,
+        /// The schema of an object that holds the user's fields.
+        schema: Value,
+    },
+    /// The app runs this tool itself. Hand its result to [`CallResult::completed`].
+    #[non_exhaustive]
+    External {
+        /// What to run it with.
+        arguments: Value,
+    },
+}
+
+impl CallResult {
+    /// What a hook returns to stop a call.
+    pub fn refused(reason: impl Into<String>) -> Self {
+        Self::failed(Failure::Refused, reason)
+    }
+
+    pub(super) fn failed(failure: Failure, text: impl Into<String>) -> Self {
+        Self { failure: Some(failure), ..ToolResult::error(text).into() }
+    }
+
+    pub(super) fn waiting(pending: Pending, text: String) -> Self {
+        Self { pending: Some(Box::new(pending)), ..Self::failed(Failure::Pending, text) }
+    }
+
+    /// The same call with the app's own result in place of this one.
+    #[must_use]
+    pub fn completed(self, result: ToolResult) -> Self {
+        Self { result, failure: None, pending: None, is_cached: false, is_cut: false, ..self }
+    }
+
+    /// The name that was called.
+    pub fn tool(&self) -> &str {
+        &self.tool
+    }
+
+    /// The id that the call was given.
+    pub fn id(&self) -> Option<&str> {
+        self.id.as_deref()
+    }
+
+    /// Why it is an error; `None` for a success.
+    pub fn failure(&self) -> Option<Failure> {
+        self.result.is_error.then(|| self.failure.unwrap_or(Failure::Tool))
+    }
+
+    /// What the call waits for.
+    pub fn pending(&self) -> Option<&Pending> {
+        self.pending.as_deref()
+    }
+
+    /// Whether this is a success that should end an agent's run.
+    pub fn return_direct(&self) -> bool {
+        self.return_direct && !self.result.is_error
+    }
+
+    /// Whether it came from the cache.
+    pub fn is_cached(&self) -> bool {
+        self.is_cached
+    }
+
+    /// Whether the output cap cut its text. Structured content and artifacts are never cut.
+    pub fn is_cut(&self) -> bool {
+        self.is_cut
+    }
+
+    /// The tool's part alone.
+    pub fn into_result(self) -> ToolResult {
+        self.result
+    }
+
+    /// The result as an MCP client should get it, without artifacts.
+    ///
+    /// Clients show structured content to the model, so it is left out where the text was cut. They
+    /// also refuse a success that lacks what its output schema promises, which so becomes an error.
+    pub fn into_mcp(mut self) -> ToolResult {
+        self.result.artifacts.clear();
+        if self.is_cut
+            && self.result.structured_content.take().is_some()
+            && self.has_output_schema
+            && !self.result.is_error
+        {
+            self.result.is_error = true;
+            self.result.content.push(Content::text(
+                "The tool ran, but its result is larger than `max_output` allows; ask for less.",
+            ));
+        }
+        self.result
+    }
+
+    /// [`into_mcp`](Self::into_mcp), as JSON.
+    pub fn to_mcp(&self) -> Value {
+        let result = self.clone().into_mcp();
+        let mut json = json!(result);
+        json["isError"] = result.is_error.into();
+        json
+    }
+
+    pub(super) fn outcome(&self) -> &'static str {
+        self.failure().map_or("ok", Failure::name)
+    }
+}
+
+impl From<ToolResult> for CallResult {
+    fn from(result: ToolResult) -> Self {
+        Self { result, ..Self::default() }
+    }
+}
+
+impl Deref for CallResult {
+    type Target = ToolResult;
+
+    fn deref(&self) -> &ToolResult {
+        &self.result
+    }
+}
+
+impl DerefMut for CallResult {
+    fn deref_mut(&mut self) -> &mut ToolResult {
+        &mut self.result
+    }
+}
+
+/// The texts of a result, which the cap cuts and from which secrets are removed.
+pub(super) fn texts(result: &mut ToolResult) -> impl Iterator<Item = &mut String> {
+    result.content.iter_mut().filter_map(|content| match content {
+        Content::Text { text, .. } => Some(text),
+        Content::Resource { resource, .. } => resource.text.as_mut(),
+        _ => None,
+    })
+}

@@ -1,0 +1,71 @@
+//! Loads tools for AI agents from native plugins, and calls them.
+//!
+//! ```
+//! use serde_json::json;
+//! use toolbay::{Dialect, Host};
+//! use toolbay_plugin::prelude::*;
+//!
+//! struct Greeter;
+//!
+//! #[toolkit]
+//! impl Greeter {
+//!     /// Greet someone.
+//!     #[tool]
+//!     fn greet(&self, name: &str) -> String {
+//!         format!("Hello, {name}!")
+//!     }
+//! }
+//!
+//! # fn main() -> Result<(), toolbay::Error> {
+//! let host = Host::builder().root(".").toolkit(Greeter).watch(true).build()?;
+//! assert_eq!(host.definitions(Dialect::Anthropic)[0]["name"], "greet");
+//! assert_eq!(host.call_blocking("greet", json!({"name": "world"})).to_text(), "Hello, world!");
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! | Module | Does |
+//! |---|---|
+//! | `builder`, `host`, `catalog` | the app's view |
+//! | `root`, `settings` | where things are, and what the user chose |
+//! | `load` | turns files into code that can run |
+//! | `registry`, `watch` | keep the running toolkits in line with the files |
+//! | `call` | the one call path |
+//! | `arguments`, `dialect` | repair and validation; each provider's formats |
+//! | `backend` | runs a toolkit, and serves its messages |
+
+mod arguments;
+mod backend;
+mod builder;
+mod call;
+mod catalog;
+mod dialect;
+mod error;
+mod host;
+pub mod limits;
+mod load;
+mod os;
+mod registry;
+mod root;
+mod runtime;
+mod settings;
+mod suggest;
+mod watch;
+
+pub use tokio_util::sync::CancellationToken;
+pub use toolbay_abi::message::CallContext;
+pub use toolbay_abi::{
+    Annotations, Builtin, Content, Permissions, Resource, ToolDefinition, ToolResult,
+};
+
+pub use self::arguments::Arguments;
+pub use self::builder::HostBuilder;
+pub use self::call::{
+    Call, CallResult, Confirmation, Decision, Event, Failure, Hook, Invocation, Next, Pending,
+};
+pub use self::catalog::{Catalog, State, Status, Tool};
+pub use self::dialect::Dialect;
+pub use self::error::Error;
+pub use self::host::{Changes, Host};
+pub use self::root::Root;
+pub use self::settings::{Controls, Isolation, ToolkitSettings};

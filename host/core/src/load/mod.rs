@@ -1,0 +1,93 @@
+//! From a folder to code that can run, in this order: `discover` the files, copy them to the
+//! `store`, `inspect` the copy, and open it as a `library` after those that it is `linked` to.
+//!
+//! Each step's error is one line with the cause and the fix, for a plugin's status.
+
+pub(crate) mod discover;
+pub(crate) mod inspect;
+pub(crate) mod library;
+mod linked;
+pub(crate) mod store;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use toolbay_abi::{Builtin, Manifest};
+
+use self::discover::Found;
+use self::store::{PrivateCopy, Store};
+
+/// A plugin of which no code has run yet.
+pub(crate) struct Plugin {
+    pub(crate) manifest: Manifest,
+    pub(crate) code: Code,
+}
+
+pub(crate) enum Code {
+    Builtin(Builtin),
+    File(PluginFile),
+}
+
+pub(crate) struct PluginFile {
+    /// Where the user put it.
+    pub(crate) source: PathBuf,
+    pub(crate) copy: PrivateCopy,
+    /// The plugin's own library, in the copy.
+    pub(crate) library: PathBuf,
+}
+
+impl Plugin {
+    pub(crate) fn builtin(builtin: Builtin) -> Arc<Self> {
+        Arc::new(Self { manifest: builtin.manifest().clone(), code: Code::Builtin(builtin) })
+    }
+
+    pub(crate) fn read(found: &Found, store: &Store) -> Result<Arc<Self>, String> {
+        let files = found.files.as_ref().map_err(Clone::clone)?;
+        let copy = store.copy(files)?;
+        let (mut plugins, mut causes) = (Vec::new(), Vec::new());
+        for name in files
+            .iter()
+            .map(|file| &file.name)
+            .filter(|name| !found.is_folder || discover::is_own_library(name))
+        {
+            let library = copy.folder().join(name);
+            match read_file(&library).and_then(|bytes| inspect::plugin(&bytes)) {
+                Ok(manifest) => plugins.push((manifest, library)),
+                Err(cause) if found.is_folder => {
+                    causes.push(format!("{}: {cause}", name.display()))
+                }
+                Err(cause) => causes.push(cause),
+            }
+        }
+        let (manifest, library) = plugins.pop().ok_or_else(|| causes.join("; "))?;
+        if let Some((other, _)) = plugins.first() {
+            return Err(format!(
+                "the folder holds two plugins, `{}` and `{}`; give each its own",
+                other.name, manifest.name
+            ));
+        }
+        Ok(Arc::new(Self {
+            manifest,
+            code: Code::File(PluginFile { source: found.path.clone(), copy, library }),
+        }))
+    }
+
+    pub(crate) fn file(&self) -> Option<&PluginFile> {
+        if let Code::File(file) = &self.code { Some(file) } else { None }
+    }
+
+    /// Where it comes from, for a message.
+    pub(crate) fn place(&self) -> String {
+        self.file()
+            .map_or_else(|| "the app itself".to_owned(), |file| file.source.display().to_string())
+    }
+
+    pub(crate) fn hash(&self) -> Option<&str> {
+        self.file().map(|file| file.copy.hash())
+    }
+}
+
+fn read_file(path: &Path) -> Result<Vec<u8>, String> {
+    fs::read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))
+}

@@ -1,0 +1,158 @@
+//! Private copies of plugins, named by their content.
+//!
+//! Writing to a loaded library crashes the process, and opening a path again gives the old code.
+//! So the file that the user placed is never the one that is loaded.
+//!
+//! Processes share the store. Each holds a shared lock on every copy that it uses, and on the
+//! store while it makes one; pruning takes them exclusively.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use sha2::{Digest, Sha256};
+
+use super::discover::SourceFile;
+use crate::os;
+
+const LOCK: &str = "lock";
+const FILES: &str = "files";
+
+pub(crate) struct Store {
+    named: Option<PathBuf>,
+    /// Made on first use: a host with only built-in toolkits needs none.
+    folder: OnceLock<Result<PathBuf, String>>,
+}
+
+pub(crate) struct PrivateCopy {
+    folder: PathBuf,
+    hash: String,
+    /// It did not exist before, so it may have replaced one that nobody needs now.
+    pub(crate) is_new: bool,
+    _in_use: File,
+}
+
+impl PrivateCopy {
+    pub(crate) fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    pub(crate) fn hash(&self) -> &str {
+        &self.hash
+    }
+}
+
+impl Store {
+    pub(crate) fn new(named: Option<PathBuf>) -> Self {
+        Self { named, folder: OnceLock::new() }
+    }
+
+    /// Uses `named`, `TOOLBAY_CACHE_DIR` or the user's cache folder; failing the last, a temporary one.
+    fn choose_folder(&self) -> Result<PathBuf, String> {
+        let prepare = |base: PathBuf| {
+            let folder = base.join("copies");
+            os::private_folder(&folder).and_then(|()| folder.canonicalize()).map_err(|error| {
+                format!("cannot keep private copies in {}: {error}; set TOOLBAY_CACHE_DIR to a folder of your own", folder.display())
+            })
+        };
+        let named = self.named.clone().or_else(|| {
+            std::env::var_os("TOOLBAY_CACHE_DIR").filter(|path| !path.is_empty()).map(PathBuf::from)
+        });
+        match named {
+            Some(base) => prepare(base),
+            None => {
+                dirs::cache_dir().and_then(|cache| prepare(cache.join("toolbay")).ok()).map_or_else(
+                    || prepare(std::env::temp_dir().join(format!("toolbay-{}", os::user_id()))),
+                    Ok,
+                )
+            }
+        }
+    }
+
+    pub(crate) fn copy(&self, files: &[SourceFile]) -> Result<PrivateCopy, String> {
+        let store =
+            self.folder.get_or_init(|| self.choose_folder()).as_ref().map_err(Clone::clone)?;
+        let hash = digest(files, |file| File::open(&file.path), None)
+            .map_err(|error| format!("cannot read it: {error}"))?;
+        copy_into(store, files, hash)
+            .map_err(|error| format!("cannot copy it to {}: {error}", store.display()))
+    }
+
+    /// Removes the copies that no process uses. What cannot be removed now is left for next time.
+    pub(crate) fn prune(&self) {
+        let Some(Ok(store)) = self.folder.get() else { return };
+        let Some(_alone) = lock_file(store).ok().filter(|lock| lock.try_lock().is_ok()) else {
+            return;
+        };
+        for entry in store.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()) {
+            if lock_file(&entry).is_ok_and(|lock| lock.try_lock().is_ok()) {
+                let _ = fs::remove_dir_all(entry);
+            }
+        }
+    }
+}
+
+fn copy_into(store: &Path, files: &[SourceFile], mut hash: String) -> io::Result<PrivateCopy> {
+    // A cache cleaner may have removed it since the host started.
+    if !store.is_dir() {
+        os::private_folder(store)?;
+    }
+    let no_pruning = lock_file(store)?;
+    no_pruning.lock_shared()?;
+    let is_whole = |hash: &str| {
+        digest(files, |file| File::open(store.join(hash).join(FILES).join(&file.name)), None)
+            .is_ok_and(|found| found == hash)
+    };
+    let is_new = !is_whole(&hash);
+    if is_new {
+        let draft = tempfile::tempdir_in(store)?;
+        // The source may have changed since it was hashed: what was copied is what counts.
+        hash = digest(files, |file| File::open(&file.path), Some(&draft.path().join(FILES)))?;
+        let entry = store.join(&hash);
+        if fs::rename(draft.path(), &entry).is_err() && !is_whole(&hash) {
+            fs::remove_dir_all(&entry)?;
+            fs::rename(draft.path(), &entry)?;
+        }
+    }
+    let in_use = lock_file(&store.join(&hash))?;
+    in_use.lock_shared()?;
+    Ok(PrivateCopy { folder: store.join(&hash).join(FILES), hash, is_new, _in_use: in_use })
+}
+
+fn lock_file(folder: &Path) -> io::Result<File> {
+    File::options().read(true).write(true).create(true).truncate(false).open(folder.join(LOCK))
+}
+
+/// Hashes names and contents, and writes the files to `target` on the way.
+fn digest(
+    files: &[SourceFile],
+    open: impl Fn(&SourceFile) -> io::Result<File>,
+    target: Option<&Path>,
+) -> io::Result<String> {
+    let (mut whole, mut buffer) = (Sha256::new(), vec![0; 128 << 10]);
+    for file in files {
+        let (mut source, mut content) = (open(file)?, Sha256::new());
+        let create = |path: PathBuf| {
+            path.parent().map_or(Ok(()), fs::create_dir_all)?;
+            os::create_new(&path, file.stamp.executable)
+        };
+        let mut copy = target.map(|target| create(target.join(&file.name))).transpose()?;
+        while let count @ 1.. = source.read(&mut buffer)? {
+            content.update(&buffer[..count]);
+            copy.as_mut().map_or(Ok(()), |copy| copy.write_all(&buffer[..count]))?;
+        }
+        whole.update(file.name.as_os_str().as_encoded_bytes());
+        whole.update([0, u8::from(file.stamp.executable)]);
+        whole.update(content.finalize());
+    }
+    Ok(hex(&whole.finalize()))
+}
+
+pub(crate) fn sha256(bytes: &[u8]) -> String {
+    hex(&Sha256::digest(bytes))
+}
+
+fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}

@@ -1,0 +1,126 @@
+//! Brings the running toolkits in line with the files and the settings, at the start and on each reload.
+//!
+//! `plugins` knows what is on disk. Each `instance` is a plugin's running state, which outlives all
+//! changes but those to its code and its own settings; a `toolkit` adds the other settings to it;
+//! `reconcile` decides which to keep; and a `snapshot` is what calls see of them all.
+
+mod instance;
+mod plugins;
+mod reconcile;
+mod snapshot;
+mod toolkit;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use toolbay_abi::Builtin;
+
+use self::plugins::Plugins;
+pub(crate) use self::snapshot::{Snapshot, Target};
+pub(crate) use self::toolkit::Route;
+use self::toolkit::Toolkit;
+use crate::backend::StopSignal;
+use crate::call::audit::Audit;
+use crate::error::chain;
+use crate::host::Shared;
+use crate::load::store::Store;
+use crate::settings::{self, Settings};
+use crate::{Error, Root};
+
+pub(crate) type Override = Arc<dyn Fn(&mut Settings) + Send + Sync>;
+
+/// What the app chose, which no reload changes.
+pub(crate) struct Sources {
+    pub(crate) root: Root,
+    /// Whether the root's `.toolbay/` is read.
+    pub(crate) uses_root: bool,
+    pub(crate) folders: Vec<PathBuf>,
+    pub(crate) overrides: Vec<Override>,
+}
+
+pub(crate) struct Registry {
+    sources: Arc<Sources>,
+    plugins: Plugins,
+    settings: Arc<Settings>,
+    audit: Option<Arc<Audit>>,
+    toolkits: BTreeMap<String, Toolkit>,
+    /// Each instance that has not stopped yet, with its toolkit's name.
+    unstopped: Vec<(String, StopSignal)>,
+}
+
+impl Registry {
+    pub(crate) fn new(sources: Arc<Sources>, builtins: Vec<Builtin>, store: Store) -> Self {
+        let plugins = Plugins::new(builtins, store);
+        Self {
+            sources,
+            plugins,
+            settings: Arc::default(),
+            audit: None,
+            toolkits: BTreeMap::new(),
+            unstopped: Vec::new(),
+        }
+    }
+
+    /// The first load, which bad settings stop.
+    pub(crate) fn start(&mut self, host: &Shared) -> Result<(), Error> {
+        self.read_settings(host)?;
+        self.apply(host, None);
+        Ok(())
+    }
+
+    /// A later load, in which bad settings leave the last good ones in force.
+    pub(crate) fn reload(&mut self, host: &Shared) -> Result<(), Error> {
+        let read = self.read_settings(host);
+        self.apply(host, read.as_ref().err().map(|error| host.secrets.hidden(chain(error))));
+        read
+    }
+
+    /// Lets go of every toolkit, and waits for those that are not stuck in a call.
+    pub(crate) fn stop(&mut self, host: &Shared) {
+        const CANCELLED_CALLS: Duration = Duration::from_millis(500);
+        host.snapshot.store(Arc::default());
+        self.toolkits.clear();
+        let calls_end_by = Instant::now() + CANCELLED_CALLS;
+        for (_, signal) in self.unstopped.drain(..) {
+            signal.wait(calls_end_by);
+        }
+    }
+
+    pub(crate) fn settings(&self) -> Arc<Settings> {
+        Arc::clone(&self.settings)
+    }
+
+    fn read_settings(&mut self, host: &Shared) -> Result<(), Error> {
+        let Sources { root, uses_root, overrides, .. } = &*self.sources;
+        let mut settings =
+            if *uses_root { settings::load(root, &host.secrets)? } else { Settings::default() };
+        overrides.iter().for_each(|change| change(&mut settings));
+        let audit = settings
+            .audit
+            .as_ref()
+            .map(|file| Audit::open(&root.path().join(file), host.secrets.clone()));
+        self.audit = audit.transpose()?.map(Arc::new);
+        self.settings = Arc::new(settings);
+        Ok(())
+    }
+
+    fn apply(&mut self, host: &Shared, settings_fault: Option<String>) {
+        let mut found = self.plugins.scan(&self.sources.folders);
+        let mut statuses = std::mem::take(&mut found.failures);
+        let names: BTreeSet<_> =
+            found.by_name.keys().chain(self.settings.toolkits.keys()).cloned().collect();
+        self.toolkits.retain(|name, _| names.contains(name));
+        statuses.extend(names.iter().map(|name| self.reconcile(host, name, &found)));
+        host.publish(Snapshot::new(
+            &self.toolkits,
+            statuses,
+            settings_fault,
+            self.audit.clone(),
+            &host.secrets,
+        ));
+        self.unstopped.retain(|(_, signal)| !signal.is_stopped());
+        self.plugins.prune();
+    }
+}

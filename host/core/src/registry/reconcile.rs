@@ -1,0 +1,214 @@
+//! One toolkit's way from what runs to what should: keep it, change it, replace it, or stop it.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::Registry;
+use super::instance::{Instance, Prepared, Recipe, Refusal};
+use super::plugins::{Claim, Scan};
+use super::toolkit::{self, Toolkit};
+use crate::host::Shared;
+use crate::load::Code;
+use crate::suggest::hint;
+use crate::{Isolation, State, Status, ToolkitSettings};
+
+impl Registry {
+    pub(super) fn reconcile(&mut self, host: &Shared, name: &str, found: &Scan) -> Status {
+        let mut settings = self.settings.toolkits.get(name).cloned().unwrap_or_default();
+        let plugin = settings.plugin.clone().unwrap_or_else(|| name.to_owned());
+        let wanted = found.by_name.get(&plugin).map(|claim| (claim, self.recipe(claim, &settings)));
+        settings.controls = settings.controls.or(&self.settings.defaults);
+
+        let (state, cause) = match &wanted {
+            _ if settings.enabled == Some(false) => (State::Disabled, None),
+            None => {
+                let message = format!(
+                    "there is no plugin `{plugin}`; {}",
+                    hint(&plugin, found.by_name.keys().map(String::as_str))
+                );
+                // A misspelt `plugin` is a broken edit; a plugin that is gone is a removal.
+                let still_there = self.toolkits.get(name).is_some_and(|old| {
+                    found.by_name.contains_key(&old.instance.recipe.plugin.manifest.name)
+                });
+                (
+                    if still_there { State::Stale } else { State::Failed },
+                    settings.fault.clone().or(Some(settings.locate("plugin", &message))),
+                )
+            }
+            Some((claim, recipe)) => match self.bring_up(host, name, claim, recipe, settings) {
+                Ok(()) => (
+                    if claim.fault.is_some() { State::Stale } else { State::Ready },
+                    claim.fault.clone(),
+                ),
+                Err(Refusal::Unconfigured(cause)) => (State::Unconfigured, Some(cause)),
+                Err(Refusal::Failed(cause)) => (
+                    if self.toolkits.contains_key(name) { State::Stale } else { State::Failed },
+                    Some(cause),
+                ),
+            },
+        };
+        if !matches!(state, State::Ready | State::Stale) {
+            self.toolkits.remove(name);
+        }
+        let recipe = self
+            .toolkits
+            .get(name)
+            .map(|toolkit| &toolkit.instance.recipe)
+            .or(wanted.as_ref().map(|(_, recipe)| recipe));
+        Status {
+            name: name.to_owned(),
+            state,
+            cause,
+            plugin: Some(recipe.map_or(plugin, |recipe| recipe.plugin.manifest.name.clone())),
+            version: recipe.map(|recipe| recipe.plugin.manifest.version.clone()),
+            isolation: recipe.map(|recipe| recipe.isolation).unwrap_or_default(),
+            path: recipe.and_then(|recipe| recipe.plugin.file()).map(|file| file.source.clone()),
+            hash: recipe.and_then(|recipe| recipe.plugin.hash()).map(str::to_owned),
+            ..Status::default()
+        }
+    }
+
+    fn recipe(&self, claim: &Claim, settings: &ToolkitSettings) -> Recipe {
+        let plugin = Arc::clone(&claim.plugin);
+        let default = match plugin.code {
+            Code::Builtin(_) => None,
+            Code::File(_) => self
+                .settings
+                .defaults
+                .isolation
+                .or(plugin.manifest.worker.then_some(Isolation::Process)),
+        };
+        Recipe {
+            plugin,
+            config: settings.config.clone(),
+            isolation: settings.controls.isolation.or(default).unwrap_or_default(),
+        }
+    }
+
+    /// On failure, what ran before still does.
+    fn bring_up(
+        &mut self,
+        host: &Shared,
+        name: &str,
+        claim: &Claim,
+        recipe: &Recipe,
+        settings: ToolkitSettings,
+    ) -> Result<(), Refusal> {
+        if let Some(fault) = &settings.fault {
+            return Err(fault.clone().into());
+        }
+        let old = self.toolkits.get(name);
+        // While its file is broken or its name is claimed twice, new settings apply to the build that runs.
+        let recipe = match (
+            &claim.fault,
+            old.filter(|old| {
+                old.instance.recipe.plugin.manifest.name == recipe.plugin.manifest.name
+            }),
+        ) {
+            (None, _) => recipe.clone(),
+            (Some(_), Some(old)) => {
+                Recipe { plugin: Arc::clone(&old.instance.recipe.plugin), ..recipe.clone() }
+            }
+            (Some(fault), None) => return Err(fault.clone().into()),
+        };
+        let instance = match old.filter(|old| old.instance.recipe == recipe) {
+            Some(old) if means_the_same(&old.settings, &settings) => return Ok(()),
+            Some(old) => Arc::clone(&old.instance),
+            None if recipe.plugin.manifest.exclusive
+                || old.is_some_and(|old| old.instance.recipe.plugin.manifest.exclusive) =>
+            {
+                return Ok(self.restart(host, name, recipe.prepare(name, &settings)?, settings)?);
+            }
+            None => self.start_instance(host, name, recipe.prepare(name, &settings)?)?,
+        };
+        Ok(self.install(name, instance, settings)?)
+    }
+
+    fn start_instance(
+        &mut self,
+        host: &Shared,
+        name: &str,
+        prepared: Prepared,
+    ) -> Result<Arc<Instance>, String> {
+        let instance = prepared.start(name, &self.sources, &host.secrets)?;
+        self.unstopped.push((name.to_owned(), instance.backend.stop_signal()));
+        Ok(instance)
+    }
+
+    fn install(
+        &mut self,
+        name: &str,
+        instance: Arc<Instance>,
+        settings: ToolkitSettings,
+    ) -> Result<(), String> {
+        let toolkit = Toolkit::new(name, instance, settings, self.toolkits.get(name))?;
+        self.toolkits.insert(name.to_owned(), toolkit);
+        Ok(())
+    }
+
+    /// Stops the old instance before the new one starts. Calls wait meanwhile.
+    fn restart(
+        &mut self,
+        host: &Shared,
+        name: &str,
+        prepared: Prepared,
+        settings: ToolkitSettings,
+    ) -> Result<(), String> {
+        let old = self
+            .toolkits
+            .remove(name)
+            .map(|old| (Arc::downgrade(&old.instance), old.instance.recipe.clone(), old.settings));
+        let limit = toolkit::timeout(old.as_ref().map_or(&settings, |(.., settings)| settings))
+            .min(Duration::from_secs(3600));
+        let paused = host.snapshot.load().restarting(name);
+        host.publish(paused);
+
+        let started = self.start_alone(host, name, prepared, settings, limit);
+        if let Some((instance, recipe, settings)) = old.filter(|_| started.is_err()) {
+            let restored = match instance.upgrade() {
+                Some(instance) => self.install(name, instance, settings),
+                None => match recipe.prepare(name, &settings) {
+                    Ok(prepared) => self.start_alone(host, name, prepared, settings, limit),
+                    Err(Refusal::Failed(cause) | Refusal::Unconfigured(cause)) => Err(cause),
+                },
+            };
+            if let Err(cause) = restored {
+                tracing::warn!(
+                    toolkit = name,
+                    "the old version did not start again: {}",
+                    host.secrets.hidden(cause)
+                );
+            }
+        }
+        started
+    }
+
+    fn start_alone(
+        &mut self,
+        host: &Shared,
+        name: &str,
+        prepared: Prepared,
+        settings: ToolkitSettings,
+        limit: Duration,
+    ) -> Result<(), String> {
+        let calls_end_by = Instant::now() + limit + Duration::from_secs(1);
+        if !self
+            .unstopped
+            .iter()
+            .filter(|(known, _)| known == name)
+            .all(|(_, signal)| signal.wait(calls_end_by))
+        {
+            return Err(
+                "its old version must stop first, and is stuck in a call; restart the host"
+                    .to_owned(),
+            );
+        }
+        let instance = self.start_instance(host, name, prepared)?;
+        self.install(name, instance, settings)
+    }
+}
+
+/// A table that only moved to other lines keeps its cache.
+fn means_the_same(a: &ToolkitSettings, b: &ToolkitSettings) -> bool {
+    *a == ToolkitSettings { lines: a.lines.clone(), ..b.clone() }
+}

@@ -1,0 +1,168 @@
+//! What each key of the settings means.
+
+use toolbay_abi::{Permissions, ToolDefinition};
+
+use super::entry::{Entry, Read, Source};
+use super::variables::Variables;
+use super::{Controls, Isolation, Secrets, Section, Settings, ToolkitSettings, text};
+use crate::suggest::hint;
+use crate::{Error, Root};
+
+const CONTROLS: [&str; 7] =
+    ["timeout", "max_output", "max_concurrent", "cache_size", "repair", "inline", "isolation"];
+const TOOLKIT: [&str; 13] = [
+    "plugin",
+    "enabled",
+    "prefix",
+    "include",
+    "exclude",
+    "confirm",
+    "no_confirm",
+    "return_direct",
+    "external",
+    "user_input",
+    "cache",
+    "allow",
+    "config",
+];
+
+pub(crate) fn load(root: &Root, secrets: &Secrets) -> Result<Settings, Error> {
+    let file = root.settings();
+    let text = text::read(&file)?;
+    let error = |line, message| Error::Settings { file: file.clone(), line, message };
+    // The parser's own report quotes the line, which may hold a key.
+    let document = toml_edit::Document::parse(text.as_str()).map_err(|fault| {
+        let line = fault.span().map(|span| text::line_at(text.as_bytes(), span.start));
+        let advice = advice(line.and_then(|line| text.lines().nth(line - 1)).unwrap_or_default());
+        error(line, format!("invalid TOML: {}{advice}", fault.message().trim().replace('\n', "; ")))
+    })?;
+    let source = Source { text: &text, variables: Variables::load(&root.variables(), secrets)? };
+    settings(&Entry::root(document.as_table(), &source))
+        .map_err(|mistake| error(Some(mistake.line), secrets.hidden(mistake.message)))
+}
+
+/// Names a cause that is hard to see in an editor.
+fn advice(line: &str) -> &'static str {
+    if line.contains(['“', '”', '‘', '’']) {
+        " (the line has curly quotes; use straight ones)"
+    } else if line.contains(|c: char| {
+        (c.is_whitespace() && !c.is_ascii()) || matches!(c, '\u{200b}' | '\u{feff}')
+    }) {
+        " (the line has a no-break or invisible space; use an ordinary one)"
+    } else if line.contains('\\') {
+        " (put a path with backslashes in 'single quotes')"
+    } else {
+        ""
+    }
+}
+
+fn settings(root: &Entry<'_>) -> Read<Settings> {
+    let mut settings = Settings::default();
+    for section in root.table()? {
+        match section.key {
+            "defaults" => {
+                for entry in section.table()? {
+                    control(&mut settings.defaults, &entry, &[])?;
+                }
+            }
+            "toolkits" => settings.toolkits = section.map(|table| Ok(toolkit(table)))?,
+            "audit" => {
+                for entry in section.table()? {
+                    match entry.key {
+                        "file" => settings.audit = Some(entry.text()?.into()),
+                        _ => return Err(entry.unknown(&["file"])),
+                    }
+                }
+            }
+            "serve" | "agent" => {
+                drop(settings.sections.insert(section.key.to_owned(), Section::read(&section)))
+            }
+            key if CONTROLS.contains(&key) => {
+                return Err(section.mistake("belongs under [defaults] or [toolkits.NAME]"));
+            }
+            _ => return Err(section.unknown(&["defaults", "toolkits", "audit", "serve", "agent"])),
+        }
+    }
+    Ok(settings)
+}
+
+fn control(controls: &mut Controls, entry: &Entry<'_>, other_keys: &[&str]) -> Read<()> {
+    match entry.key {
+        "timeout" => controls.timeout = Some(entry.duration()?),
+        "max_output" => controls.max_output = Some(entry.size()?),
+        "max_concurrent" => controls.max_concurrent = Some(entry.count()?),
+        "cache_size" => controls.cache_size = Some(entry.size()?),
+        "repair" => controls.repair = Some(entry.flag()?),
+        "inline" => controls.inline = Some(entry.flag()?),
+        "isolation" => {
+            controls.isolation = Some(match entry.text()?.as_str() {
+                "none" => Isolation::None,
+                "process" => Isolation::Process,
+                "sandbox" => Isolation::Sandbox,
+                other => {
+                    return Err(entry.mistake(format_args!(
+                        "has no such mode; {}",
+                        hint(other, ["none", "process", "sandbox"])
+                    )));
+                }
+            });
+        }
+        _ => return Err(entry.unknown(&[other_keys, &CONTROLS].concat())),
+    }
+    Ok(())
+}
+
+/// Reads on past a mistake, so that `plugin` and `enabled` count wherever they stand.
+fn toolkit(table: &Entry<'_>) -> ToolkitSettings {
+    let mut toolkit = ToolkitSettings::default();
+    table.note_lines("", &mut toolkit.lines);
+    let mistakes: Vec<_> = match table.table() {
+        _ if !ToolDefinition::is_valid_name(table.key) => {
+            vec![table.mistake("is no name for a toolkit; use letters, digits, `_` and `-`")]
+        }
+        Ok(entries) => {
+            entries.iter().filter_map(|entry| toolkit_key(&mut toolkit, entry).err()).collect()
+        }
+        Err(mistake) => vec![mistake],
+    };
+    toolkit.fault = mistakes
+        .first()
+        .map(|first| format!("config.toml, line {}: {}", first.line, first.message));
+    toolkit
+}
+
+fn toolkit_key(toolkit: &mut ToolkitSettings, entry: &Entry<'_>) -> Read<()> {
+    match entry.key {
+        "plugin" => toolkit.plugin = Some(entry.text()?),
+        "enabled" => toolkit.enabled = Some(entry.flag()?),
+        "prefix" => toolkit.prefix = entry.text()?,
+        "include" => toolkit.include = Some(entry.names()?),
+        "exclude" => toolkit.exclude = entry.names()?,
+        "confirm" => toolkit.confirm = entry.names()?,
+        "no_confirm" => toolkit.no_confirm = entry.names()?,
+        "return_direct" => toolkit.return_direct = entry.names()?,
+        "external" => toolkit.external = entry.names()?,
+        "user_input" => toolkit.user_input = entry.map(Entry::names)?,
+        "cache" => toolkit.cache = entry.map(Entry::duration)?,
+        "allow" => toolkit.allow = Some(permissions(entry)?),
+        "config" => toolkit.config = entry.map(Entry::json)?.into_iter().collect(),
+        _ => control(&mut toolkit.controls, entry, &TOOLKIT)?,
+    }
+    Ok(())
+}
+
+fn permissions(table: &Entry<'_>) -> Read<Permissions> {
+    let mut allow = Permissions::default();
+    for entry in table.table()? {
+        match entry.key {
+            "read" => allow.read = entry.names()?,
+            "write" => allow.write = entry.names()?,
+            "env" => allow.env = entry.names()?,
+            "net" => allow.net = entry.names()?,
+            "run" => allow.run = entry.flag()?,
+            "sockets" => allow.sockets = entry.flag()?,
+            _ => return Err(entry.unknown(&["read", "write", "env", "net", "run", "sockets"])),
+        }
+    }
+    Ok(allow)
+}
