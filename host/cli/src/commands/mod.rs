@@ -1,0 +1,73 @@
+//! Runs the command that was chosen.
+
+mod call;
+mod connect;
+mod list;
+mod roots;
+mod serve;
+mod status;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::CommandFactory;
+use toolbay::{Host, HostBuilder, Root};
+
+use crate::cli::{Cli, Command, Place};
+use crate::streams::Streams;
+use crate::{Usage, terminal};
+
+pub fn run(Cli { place, command, .. }: Cli, streams: Streams) -> Result<ExitCode> {
+    let output = &streams.output;
+    match command {
+        Command::Call(args) => return call::run(&place.host()?, &args, &streams),
+        Command::Status { json } => return status::run(&place.host()?, json, output),
+        Command::List { tool, format } => {
+            list::run(&place.host()?, tool.as_deref(), format, output)?
+        }
+        Command::Init => roots::init(&place)?,
+        Command::Trust => roots::trust(&place)?,
+        Command::Serve(args) => serve::run(&place.builder()?.watch(true).build()?, &args, streams)?,
+        Command::Connect { client } => connect::run(&place, client, output)?,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "toolbay", &mut script);
+            terminal::print(output, &String::from_utf8_lossy(&script))?;
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+impl Place {
+    fn root(&self) -> Result<Root, toolbay::Error> {
+        self.root.as_ref().map_or_else(Root::find, Root::at)
+    }
+
+    fn builder(&self) -> Result<HostBuilder> {
+        Ok(self.plugins.iter().fold(Host::builder().root(self.root()?), HostBuilder::plugins))
+    }
+
+    /// A host that does not watch, for which a folder that is missing now is a mistake.
+    fn host(&self) -> Result<Host> {
+        if let Some(missing) = self.plugins.iter().find(|folder| !folder.is_dir()) {
+            return Err(Usage(format!(
+                "--plugins takes a folder, and {} is none",
+                missing.display()
+            ))
+            .into());
+        }
+        Ok(self.builder()?.build()?)
+    }
+}
+
+/// Says how to get tools, for a host that has none.
+fn explain_empty(host: &Host) {
+    match host.catalog().statuses() {
+        [] => eprintln!(
+            "No plugins yet. Put a toolkit's library (.{}) in {}, or name a folder with --plugins.",
+            std::env::consts::DLL_EXTENSION,
+            host.root().plugins().display()
+        ),
+        _ => eprintln!("No tools are on offer; `toolbay status` says why."),
+    }
+}

@@ -1,0 +1,57 @@
+//! The `toolbay` command. Results go to standard output, and all else to standard error.
+//!
+//! | Module | Holds |
+//! |---|---|
+//! | `cli` | the commands and flags |
+//! | `commands` | one module for each |
+//! | `streams`, `terminal` | the real input and output, kept from plugins; what a person sees and types |
+//! | `logging`, `signals` | the log on standard error; Ctrl-C and SIGTERM |
+
+mod cli;
+mod commands;
+mod logging;
+mod signals;
+mod streams;
+mod terminal;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use self::cli::Cli;
+use self::streams::Streams;
+
+/// A mistake in the command line, which exits with 2 as one in the settings does.
+#[derive(Debug)]
+struct Usage(String);
+
+impl std::fmt::Display for Usage {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Usage {}
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    logging::start(&cli);
+    match Streams::take()
+        .map_err(anyhow::Error::from)
+        .and_then(|streams| commands::run(cli, streams))
+    {
+        Ok(code) => code,
+        // The reader, such as `head`, has all that it wants.
+        Err(error)
+            if error
+                .downcast_ref::<std::io::Error>()
+                .is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe) =>
+        {
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            eprintln!("error: {}", terminal::printable(&format!("{error:#}")));
+            ExitCode::from(if error.is::<Usage>() || error.is::<toolbay::Error>() { 2 } else { 1 })
+        }
+    }
+}

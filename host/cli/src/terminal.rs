@@ -1,0 +1,133 @@
+//! What a person sees and types.
+
+use std::fs::File;
+use std::io::{self, IsTerminal, Read, Write};
+use std::sync::Arc;
+
+use serde_json::{Map, Value};
+use toolbay::CancellationToken;
+
+/// Text from a tool or a model, with each character that could command a terminal, or reorder a
+/// line, written as an escape.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for c in text.replace("\r\n", "\n").chars() {
+        match c {
+            '\n' | '\t' => shown.push(c),
+            c if c.is_control()
+                || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}') =>
+            {
+                shown.extend(c.escape_unicode())
+            }
+            c => shown.push(c),
+        }
+    }
+    shown
+}
+
+/// Writes `text` as a whole line: as it is to a pipe, and safely to a terminal.
+pub fn print(mut output: &File, text: &str) -> io::Result<()> {
+    let end = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
+    let text = if output.is_terminal() { printable(text) } else { text.to_owned() };
+    output.write_all((text + end).as_bytes())
+}
+
+/// Rows as aligned columns. On a terminal, the last is cut to fit.
+pub fn table<const N: usize>(output: &File, rows: &[[String; N]]) -> Vec<String> {
+    let width = |column: usize| {
+        rows.iter().map(|row| console::measure_text_width(&row[column])).max().unwrap_or(0)
+    };
+    let widths: [usize; N] = std::array::from_fn(width);
+    let screen = console::Term::stderr()
+        .size_checked()
+        .filter(|_| output.is_terminal())
+        .map_or(usize::MAX, |(_, columns)| columns.into());
+    let line = |row: &[String; N]| {
+        let cells = row
+            .iter()
+            .zip(widths)
+            .map(|(cell, width)| console::pad_str(cell, width, console::Alignment::Left, None));
+        console::truncate_str(cells.collect::<Vec<_>>().join("  ").trim_end(), screen, "…")
+            .into_owned()
+    };
+    rows.iter().map(line).collect()
+}
+
+/// The person at the terminal.
+#[derive(Clone)]
+pub struct Person {
+    input: Arc<File>,
+}
+
+impl Person {
+    /// `None` if nobody can both see a question and answer it.
+    pub fn at(input: &File) -> Option<Self> {
+        let input = input
+            .try_clone()
+            .ok()
+            .filter(|input| input.is_terminal() && io::stderr().is_terminal())?;
+        Some(Self { input: Arc::new(input) })
+    }
+
+    /// Shows the exact arguments. Anything but a yes is a no.
+    pub fn confirms(&self, tool: &str, arguments: &Value, stop: &CancellationToken) -> bool {
+        let answer = self.ask(&format!("Run {tool} with {arguments}? [y/N] "), stop);
+        answer.is_some_and(|answer| matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+    }
+
+    /// Asks for each field of `form` that `fields` lacks. An empty answer leaves it out.
+    pub fn fill_in(&self, form: &Value, fields: &mut Map<String, Value>, stop: &CancellationToken) {
+        for (name, field) in form["properties"].as_object().into_iter().flatten() {
+            let about = field["description"]
+                .as_str()
+                .map(|text| format!(" ({})", text.trim_end_matches('.')))
+                .unwrap_or_default();
+            if !fields.contains_key(name)
+                && let Some(answer) =
+                    self.ask(&format!("{name}{about}: "), stop).filter(|answer| !answer.is_empty())
+            {
+                fields.insert(name.clone(), answer.into());
+            }
+        }
+    }
+
+    /// `None` at the end of the input, or once `stop` is cancelled.
+    fn ask(&self, question: &str, stop: &CancellationToken) -> Option<String> {
+        if stop.is_cancelled() {
+            return None;
+        }
+        // What was typed before the question showed is no answer to it.
+        #[cfg(unix)]
+        let _ = rustix::termios::tcflush(&*self.input, rustix::termios::QueueSelector::IFlush);
+        eprint!("{}", printable(question));
+        let mut line = Vec::new();
+        while !line.ends_with(b"\n") {
+            let mut chunk = [0; 1024];
+            let Some(count) = self
+                .wait_for_input(stop)
+                .and_then(|()| (&*self.input).read(&mut chunk).ok())
+                .filter(|count| *count > 0)
+            else {
+                eprintln!();
+                return None;
+            };
+            line.extend_from_slice(&chunk[..count]);
+        }
+        Some(String::from_utf8_lossy(&line).trim_end_matches(['\r', '\n']).to_owned())
+    }
+
+    fn wait_for_input(&self, stop: &CancellationToken) -> Option<()> {
+        #[cfg(unix)]
+        {
+            use rustix::event::{PollFd, PollFlags, Timespec, poll};
+            let moment = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
+            while !stop.is_cancelled()
+                && !matches!(
+                    poll(&mut [PollFd::new(&*self.input, PollFlags::IN)], Some(&moment)),
+                    Ok(1..)
+                )
+            {}
+        }
+        (!stop.is_cancelled()).then_some(())
+    }
+}
