@@ -1,0 +1,205 @@
+//! The first-party plugins, but for the journal.
+
+use serde_json::json;
+use toolbay::{Call, Failure};
+use toolbay_tests::{
+    Ran, Reply, Scratch, Stdio, Web, assert_has, eventually, processes_with, workspace,
+};
+
+use crate::{err, ok, status, wait};
+
+pub const SHELL: &str = "read = ['.'], write = ['.'], env = ['PATH', 'LANG'], run = true";
+
+fn api(s: &Scratch, base: &str, more: &str) -> toolbay::Host {
+    s.settings("")
+        .table(
+            "api",
+            &format!("net = ['{base}']"),
+            &format!("config = {{ base_url = '{base}', headers.X-Key = 'k'{more} }}"),
+        )
+        .host()
+}
+
+in_each_mode! {
+    fn math_adds_exactly(s) {
+        let host = s.toolkit("math", "", "").host();
+        assert_eq!(ok(&host, "add", json!({"a": 9007199254740993_i64, "b": 0})), "9007199254740993");
+        assert_has!(err(&host, "add", json!({"a": i64::MAX, "b": 1})), "does not fit");
+    }
+
+    fn the_c_plugin_tells_the_time(s) {
+        Ran::of(s.program("make").arg("-C").arg(workspace().join("plugins/c")).arg(format!("OUT={}", s.outside("").display())), "").exits(0);
+        std::fs::rename(s.outside("libtoolbay_clock.so"), s.plugin_path("clock.so")).unwrap();
+        let ran = Ran::of(s.table("clock", "env = ['TZ']", "").command(&["call", "current_time"]).env("TZ", "XYZ-5:30"), "").exits(0);
+        assert_has!(ran.out, "day 20", "+0530");
+    }
+
+    fn a_command_gives_the_tail_of_its_output(s) {
+        let host = s.write("sub/a.txt", "in sub").toolkit("shell", SHELL, "config.working_directory = 'sub'").host();
+        let run = |args, tail: usize| ok(&host, "run_shell_command", json!({"args": args, "tail": tail}));
+        assert_eq!([0, 1, 2, 100].map(|tail| run(json!(["seq", "3"]), tail)), ["", "3", "2\n3", "1\n2\n3"]);
+        assert_eq!(run(json!(["printf", "caf\\351 ok"]), 1), "caf\u{fffd} ok");
+        assert_eq!(run(json!(["cat", "a.txt", "-"]), 1), "in sub");
+        assert_eq!(run(json!(["sh", "-c", "sleep 600 & echo left; echo warned >&2"]), 1), "left\nstderr:\nwarned");
+        let failed = err(&host, "run_shell_command", json!({"args": ["sh", "-c", "echo out; echo err >&2; exit 4"]}));
+        assert_eq!(failed, "The command exited with code 4.\nstdout:\nout\nstderr:\nerr");
+        assert_has!(err(&host, "run_shell_command", json!({"args": "ls -la"})), r#"["ls", "-la"]"#);
+        assert_has!(err(&host, "run_shell_command", json!({"args": ["ls -la"]})), "cannot run `ls -la`", "apart");
+    }
+
+    fn a_timeout_leaves_no_process_behind(s) {
+        let marker = format!("40.{}{}", std::process::id(), s.mode as u8);
+        let args = json!({"args": ["sh", "-c", format!("sleep {marker}; echo late")]}).to_string();
+        let ran = s.toolkit("shell", SHELL, "timeout = '1s'").cli(&["call", "run_shell_command", &args]).exits(1);
+        assert_has!(ran.err, "timed out after 1s");
+        eventually("sleep ends", || processes_with(&marker).is_empty());
+    }
+
+    fn listings_stay_inside_the_root(s) {
+        s.write("b.txt", "").write("a/c.txt", "").write("..dots", "");
+        for (link, target) in [("out", ".."), ("private", ".toolbay"), ("in", "a"), ("broken", "../nowhere")] {
+            std::os::unix::fs::symlink(target, s.root.join("a").join(format!("../{link}"))).unwrap();
+        }
+        let host = s.toolkit("shell", SHELL, "").host();
+        assert!(ok(&host, "list_files", json!({})).starts_with("..dots\na/\nb.txt\nbroken\nin/\n"));
+        for inside in ["a", "in", "./a/../a/", s.root.join("a").to_str().unwrap()] {
+            assert_eq!(ok(&host, "list_files", json!({"directory": inside})), "c.txt");
+        }
+        for (directory, why) in [
+            ("../..", "outside the root"),
+            ("/etc", "outside the root"),
+            ("out", "outside the root"),
+            ("nothing/../out", "outside the root"),
+            (".toolbay", "may not touch"),
+            ("a/../.toolbay/plugins", "may not touch"),
+            ("private", "may not touch"),
+            ("broken", "broken link"),
+        ] {
+            assert_has!(err(&host, "list_files", json!({"directory": directory})), why);
+        }
+    }
+
+    fn endpoints_join_the_base_url_one_way(s) {
+        let web = Web::start(|seen| Reply::new(200, json!([seen.method, seen.path, seen.header("x-key"), seen.body])));
+        s.plugin("api");
+        for (base, path) in [("", "/users/1"), ("/", "/users/1"), ("/v1", "/v1/users/1"), ("/v1/", "/v1/users/1")] {
+            let host = api(s, &format!("{}{base}", web.url), "");
+            for endpoint in ["users/1", "/users/1"] {
+                let call = Call::new("fetch_data", json!({"endpoint": endpoint}));
+                for result in [host.run_blocking(call.clone()), wait(host.run(call))] {
+                    assert_eq!(result.structured_content, Some(json!(["GET", path, "k", ""])), "{result:?}");
+                }
+            }
+            let call = Call::new("post_data", json!({"endpoint": "users/1", "data": "{\"a\":1}"}));
+            for result in [host.run_blocking(call.clone()), wait(host.run(call))] {
+                assert_eq!(result.structured_content, Some(json!(["POST", path, "k", "{\"a\":1}"])));
+            }
+        }
+    }
+
+    fn a_request_never_leaves_the_base_url(s) {
+        let other = Web::start(|_| Reply::new(200, "other"));
+        let elsewhere = other.url.clone();
+        let web = Web::start(move |seen| match seen.path.as_str() {
+            "/v1/away" => Reply::new(302, "").header("location", &elsewhere),
+            "/v1/up" => Reply::new(307, "").header("location", "/v1x"),
+            "/v1/moved" => Reply::new(301, "").header("location", "/v1/here"),
+            "/v1/loop" => Reply::new(302, "").header("location", "/v1/loop"),
+            path => Reply::new(200, path),
+        });
+        let host = api(s.plugin("api"), &format!("{}/v1", web.url), "");
+        let (fetch, address) = (|endpoint: &str| json!({"endpoint": endpoint}), other.url.trim_start_matches("http://"));
+        for endpoint in [&format!("//{address}/x"), &other.url, "../x", "%2e%2e/x", "a/..%2f..%2fx", "..\\x", "away", "up", "loop"] {
+            err(&host, "fetch_data", fetch(endpoint));
+        }
+        assert_eq!(ok(&host, "fetch_data", fetch(&format!("@{address}/x"))), format!("/v1/@{address}/x"));
+        assert_eq!(ok(&host, "fetch_data", fetch("moved")), "/v1/here");
+        assert!(other.seen().is_empty() && web.seen().iter().all(|seen| seen.path.starts_with("/v1/")));
+    }
+
+    fn every_kind_of_response_has_its_result(s) {
+        let web = Web::start(|seen| match seen.path.as_str() {
+            "/empty" => Reply::new(204, ""),
+            "/text" => Reply::new(200, "<p>no JSON"),
+            _ => Reply::new(404, "no such order"),
+        });
+        let host = api(s.plugin("api"), &web.url, "");
+        assert_has!(ok(&host, "fetch_data", json!({"endpoint": "empty"})), "204");
+        assert_eq!(ok(&host, "fetch_data", json!({"endpoint": "text"})), "<p>no JSON");
+        assert_eq!(err(&host, "fetch_data", json!({"endpoint": "x"})), "HTTP 404: no such order");
+
+        let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let host = api(s, &format!("http://{}", silent.local_addr().unwrap()), ", timeout = 0.2");
+        assert_has!(err(&host, "fetch_data", json!({"endpoint": "x"})), "did not answer within 200ms");
+        drop(silent);
+        assert_has!(err(&host, "fetch_data", json!({"endpoint": "x"})), "cannot reach", "refused");
+    }
+
+    fn search_ranks_text_files_and_honours_ignore_files(s) {
+        s.write("notes/a.md", "Green apples\nand some TEA\ngreen tea, hot").write("b.md", "only tea").write("binary", "green tea\0");
+        s.write(".gitignore", "ignored/").write("ignored/c.md", "green tea").write(".ignore", "!.toolbay").write(".toolbay/x", "green tea");
+        std::fs::write(s.outside("secret"), "green tea").unwrap();
+        std::os::unix::fs::symlink(s.outside("secret"), s.root.join("link")).unwrap();
+        let host = s.toolkit("search", "read = ['.']", "").host();
+        let found = "notes/a.md:3: green tea, hot\nnotes/a.md:1: Green apples\nnotes/a.md:2: and some TEA";
+        assert_eq!(ok(&host, "search", json!({"query": "Green tea"})), found);
+        assert_has!(ok(&host, "search", json!({"query": "tea", "limit": 1})), "2 more lines");
+        assert_has!(ok(&host, "search", json!({"query": "coffee"})), "No file");
+        assert_eq!(status(&host, "search").tools, ["search"]);
+    }
+
+    fn the_web_is_searched_only_through_a_server_that_is_set(s) {
+        let other = Web::start(|_| Reply::new(200, json!({"results": [{"title": "Tea", "url": "https://example.com", "content": "Hot."}]})));
+        let elsewhere = other.url.clone();
+        let web = Web::start(move |_| Reply::new(302, "").header("location", &elsewhere));
+        let host = s.toolkit("search", &format!("net = ['{}', '{}']", web.url, other.url), &format!("config.searxng_url = '{}/'", web.url)).host();
+        assert_eq!(ok(&host, "search_web", json!({"query": "thé & a"})), "Tea\nhttps://example.com\nHot.");
+        assert_eq!(web.seen()[0].path, "/search?q=th%C3%A9%20%26%20a&format=json");
+    }
+}
+
+#[test]
+fn endless_output_takes_bounded_memory() {
+    let s = Scratch::default();
+    let mut session = Stdio::open(s.toolkit("shell", "", "timeout = '2s'"), &[], json!({}));
+    assert_has!(session.call("run_shell_command", json!({"args": ["yes"]})), "timed out");
+    assert!(session.process.peak_memory() < 128 << 20);
+}
+
+#[test]
+fn headers_do_not_follow_a_redirect_to_another_origin_and_a_cancelled_request_is_dropped() {
+    use toolbay_plugin::prelude::*;
+
+    /// Gets a URL.
+    #[tool]
+    fn get(ctx: &Context, url: &str) -> Result<String> {
+        Ok(ctx
+            .http("GET", url)
+            .header("x-key", "k")
+            .timeout(std::time::Duration::MAX)
+            .send()?
+            .text())
+    }
+
+    let other = Web::start(|seen| Reply::new(200, seen.header("x-key").unwrap_or("no key")));
+    let elsewhere = other.url.clone();
+    let web = Web::start(move |_| Reply::new(307, "").header("location", &elsewhere));
+    let host = toolbay::Host::builder().toolkit(tools![get].into_builtin("web")).build().unwrap();
+    assert_eq!(
+        [&other, &web].map(|server| ok(&host, "get", json!({"url": server.url}))),
+        ["k", "no key"]
+    );
+
+    let (silent, token) =
+        (std::net::TcpListener::bind("127.0.0.1:0").unwrap(), toolbay::CancellationToken::new());
+    let call = Call::new("get", json!({"url": format!("http://{}", silent.local_addr().unwrap())}))
+        .cancel_on(token.clone());
+    std::thread::scope(|scope| {
+        let called = scope.spawn(|| host.run_blocking(call));
+        let (connection, _) = silent.accept().unwrap();
+        token.cancel();
+        connection.set_read_timeout(Some(toolbay_tests::PATIENCE)).unwrap();
+        std::io::read_to_string(connection).unwrap();
+        assert_eq!(called.join().unwrap().failure(), Some(Failure::Cancelled));
+    });
+}

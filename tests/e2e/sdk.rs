@@ -1,0 +1,257 @@
+//! Every way to define a tool, called through a host.
+
+use serde_json::json;
+use toolbay::Host;
+use toolbay_plugin::prelude::*;
+use toolbay_tests::{Scratch, assert_has};
+
+use crate::{cause, err, ok, wait};
+
+/// Search the notes.
+///
+/// # Arguments
+///
+/// * `query` - What to find.
+#[tool("search", return_direct, title = "Search", read_only, open_world = false)]
+fn search_api(
+    query: &str,
+    /// How many.
+    #[arg(default = 10, min = 1, max = 99)]
+    limit: u32,
+    r#type: Option<&str>,
+    #[arg(default)] tags: &[String],
+) -> String {
+    format!("{query} {limit} {type:?} {tags:?}")
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Range {
+    /// Where it starts.
+    from: i64,
+    #[serde(default)]
+    to: i64,
+}
+
+/// Takes the fields.
+#[tool(args_schema = Range)]
+fn fields(to: i64, from: i64) -> i64 {
+    to - from
+}
+
+#[tool(args_schema = Range, description = "Takes the whole.")]
+async fn whole(range: Range) -> i64 {
+    range.to - range.from
+}
+
+/// Shouts.
+#[tool(infer_schema = false)]
+fn shout(text: &str) -> String {
+    text.to_uppercase()
+}
+
+/// The async twin.
+#[tool("shout", infer_schema = false)]
+async fn ashout(text: String) -> String {
+    text + "!"
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(tag = "kind", rename_all = "lowercase")]
+enum Shape {
+    Square { side: u8 },
+    Dot,
+}
+
+/// Flattens.
+#[tool]
+fn area(scale: u8, #[serde(flatten)] shape: Shape) -> u8 {
+    if let Shape::Square { side } = shape { scale * side * side } else { 0 }
+}
+
+struct Scale(i64);
+
+impl Runnable for Scale {
+    type Input = Range;
+    type Output = i64;
+
+    fn name(&self) -> &str {
+        "scale"
+    }
+
+    fn description(&self) -> &str {
+        "Scales."
+    }
+
+    fn invoke(&self, _: &Context, range: Range) -> Result<i64> {
+        Ok(range.from * self.0)
+    }
+
+    async fn ainvoke(&self, _: &Context, range: Range) -> Result<i64> {
+        Ok(-range.from * self.0)
+    }
+}
+
+fn functions() -> Host {
+    Host::builder()
+        .toolkit(
+            tools![search_api, fields, whole, shout, ashout, area, Scale(3)].into_builtin("all"),
+        )
+        .build()
+        .unwrap()
+}
+
+#[test]
+fn a_signature_and_its_docs_become_the_definition() {
+    let host = functions();
+    let expected = json!({
+        "name": "search", "title": "Search", "description": "Search the notes.",
+        "inputSchema": {
+            "type": "object",
+            "properties": {
+                "query": {"type": "string", "description": "What to find."},
+                "limit": {"type": "integer", "description": "How many.", "default": 10, "minimum": 1, "maximum": 99},
+                "type": {"type": ["string", "null"]},
+                "tags": {"type": "array", "items": {"type": "string"}, "default": []},
+            },
+            "required": ["query"], "additionalProperties": false,
+        },
+        "annotations": {"readOnlyHint": true, "openWorldHint": false}, "sync": true, "returnDirect": true,
+    });
+    assert_eq!(json!(host.catalog().tool("search").unwrap().definition()), expected);
+    let result = host.call_blocking("search", json!({"query": "q", "type": "t"}));
+    assert_eq!((result.to_text().as_str(), result.return_direct()), ("q 10 Some(\"t\") []", true));
+    assert_eq!(search_api("plain", 1, None, &[]), "plain 1 None []");
+}
+
+#[test]
+fn a_schema_can_be_given_or_switched_off() {
+    let host = functions();
+    assert_eq!(
+        [ok(&host, "fields", json!({"from": 2})), ok(&host, "whole", json!({"from": 2, "to": 7}))],
+        ["-2", "5"]
+    );
+    assert_eq!(
+        host.catalog().tool("fields").unwrap().definition().input_schema["properties"]["from"]["description"],
+        "Where it starts."
+    );
+    for sent in [r#"{"input": "hi"}"#, r#""hi""#, "hi"] {
+        assert_eq!(host.call_blocking("shout", sent).to_text(), "HI");
+    }
+    assert_eq!(wait(host.call("shout", "hi")).to_text(), "hi!");
+}
+
+#[test]
+fn a_flattened_enum_is_closed_as_a_whole() {
+    let host = functions();
+    assert_eq!(ok(&host, "area", json!({"scale": 2, "kind": "Square", "side": "3"})), "18");
+    assert_has!(
+        err(&host, "area", json!({"scale": 2, "kind": "dot", "sied": 1})),
+        "`sied` is not known; did you mean `side`?"
+    );
+}
+
+#[test]
+fn a_runnable_has_both_twins() {
+    let host = functions();
+    assert_eq!(
+        [
+            ok(&host, "scale", json!({"from": 2})),
+            wait(host.call("scale", json!({"from": 2}))).to_text()
+        ],
+        ["6", "-6"]
+    );
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Names {
+    names: Vec<String>,
+}
+
+struct ByHand(PathBuf, Vec<String>);
+
+impl Toolkit for ByHand {
+    fn definitions(&self) -> Vec<ToolDefinition> {
+        self.1
+            .iter()
+            .map(|name| ToolDefinition::new(name, "Made at run time.", json!({"type": "object"})))
+            .collect()
+    }
+
+    fn execute(&self, name: &str, input: Value) -> ToolResult {
+        ToolResult::text(format!("{name} {input} {}", Context::current().unwrap().root() == self.0))
+    }
+}
+
+#[toolkit(instructions = |this| format!("There are {}.", this.1.len()), permissions(read = ["a\"b"], run), version = "2.0")]
+impl ByHand {
+    fn new(root: &Path, config: Names) -> Result<Self> {
+        ensure!(!config.names.is_empty(), "give some names");
+        Ok(Self(root.to_owned(), config.names))
+    }
+}
+
+export!(ByHand);
+
+#[test]
+fn a_hand_written_toolkit_makes_its_tools_from_its_settings() {
+    let s = Scratch::default();
+    let with = |names: &str| {
+        s.settings(format!("[toolkits.by_hand]\nconfig.names = {names}"))
+            .builder()
+            .toolkit(plugin())
+            .build()
+            .unwrap()
+    };
+    let host = with("['one', 'two']");
+    assert_eq!(ok(&host, "two", json!({"x": 1})), r#"two {"x":1} true"#);
+    assert_eq!(host.catalog().instructions(), Some("by_hand: There are 2."));
+    assert_has!(cause(&with("[]"), "by_hand"), "give some names");
+    assert_has!(cause(&with("['one', 'one']"), "by_hand"), "two tools are named `one`");
+    let manifest = plugin().manifest().clone();
+    assert_eq!(
+        (
+            manifest.version.as_str(),
+            manifest.permissions.read[0].as_str(),
+            manifest.permissions.run
+        ),
+        ("2.0", "a\"b", true)
+    );
+}
+
+struct Counter(u8);
+
+#[toolkit]
+impl Counter {
+    fn new(start: u8) -> Self {
+        Self(start)
+    }
+
+    /// Marked.
+    #[tool]
+    fn marked(&self) -> u8 {
+        self.unmarked()
+    }
+
+    /// Switched off.
+    #[tool(when = |counter| counter.0 == 0)]
+    fn only_at_zero() {}
+
+    /// Not marked.
+    pub fn unmarked(&self) -> u8 {
+        self.0
+    }
+}
+
+#[test]
+fn only_marked_methods_are_tools() {
+    let host = Host::builder().toolkit(Counter::new(7)).build().unwrap();
+    assert_eq!(crate::status(&host, "counter").tools, ["marked"]);
+    assert_eq!(ok(&host, "marked", json!({})), "7");
+}
+
+#[test]
+fn misuse_of_a_macro_is_a_helpful_compile_error() {
+    // Cargo runs one build at a time in a target folder, so the plugins come first.
+    toolbay_tests::library("math");
+    trybuild::TestCases::new().compile_fail("ui/*.rs");
+}

@@ -1,0 +1,5 @@
+"""Agno's MCPTools."""
+
+from harness import check_snippet
+
+check_snippet("agno_tools.py")

@@ -1,0 +1,77 @@
+"""A scratch root with real plugins, and the `toolbay` binary on the PATH."""
+
+import contextlib
+import json
+import os
+import re
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+HERE = Path(__file__).parent
+BUILT = Path(os.environ["TOOLBAY_BUILT"])
+os.environ["PATH"] = f"{BUILT}{os.pathsep}{os.environ['PATH']}"
+os.environ["NO_PROXY"] = "127.0.0.1,localhost"
+
+
+@contextlib.contextmanager
+def root(*plugins):
+    """Makes the root the working directory meanwhile."""
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        Path(".toolbay/plugins").mkdir(parents=True)
+        for name in plugins:
+            file = f"libtoolbay_{name}.so"
+            Path(".toolbay/plugins", file).symlink_to(BUILT / file)
+        yield Path(folder)
+
+
+def output(*command, **options):
+    ran = subprocess.run(command, capture_output=True, text=True, timeout=300, check=False, **options)
+    assert ran.returncode == 0, f"{command}\n{ran.stdout}\n{ran.stderr}"
+    return ran.stdout
+
+
+def toolbay_json(*args):
+    return json.loads(output("toolbay", "--root", ".", *args))
+
+
+def eventually(what, find):
+    deadline = time.monotonic() + 60
+    while not (found := find()):
+        assert time.monotonic() < deadline, f"never happened: {what}"
+        time.sleep(0.02)
+    return found
+
+
+@contextlib.contextmanager
+def started(*command):
+    """Yields the process, and a function that reads its log."""
+    with tempfile.NamedTemporaryFile() as log, subprocess.Popen(command, stdout=log, stderr=log) as process:
+        try:
+            yield process, Path(log.name).read_text
+        finally:
+            process.terminate()
+
+
+@contextlib.contextmanager
+def http_server():
+    with started("toolbay", "--root", ".", "serve", "--http", "0") as (process, log):
+        yield process, eventually("the server listens", lambda: re.search(r"http://\S+/mcp", log()))[0]
+
+
+def check_snippet(name, run=None):
+    """Runs a client that the manual shows word for word. Each lists the tools, and adds 2 and 40."""
+    snippet = HERE / "clients" / name
+    assert snippet.read_text() in (HERE / "../../docs/mcp.md").read_text(), f"docs/mcp.md lacks {name}"
+    with root("math", "shell", "journal", "search"):
+        listed, result = (run(snippet) if run else output(sys.executable, snippet)).splitlines()
+        assert set(re.findall(r"\w+", listed)) == {tool["name"] for tool in toolbay_json("list", "--format", "mcp")}
+        assert result == "42", result
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]

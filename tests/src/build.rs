@@ -1,0 +1,57 @@
+//! The libraries and the binary under test.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+/// Cargo builds neither another package's binary nor a cdylib for a test, so the first test that needs one does.
+static BUILT: LazyLock<PathBuf> = LazyLock::new(|| {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.current_dir(workspace()).args(["build", "--quiet"]);
+    match cfg!(debug_assertions) {
+        true => cargo.args(["--workspace", "--lib", "--bins", "--examples"]),
+        false => cargo.args([
+            "--release",
+            "--package",
+            "toolbay-math",
+            "--package",
+            "toolbay-cli",
+            "--package",
+            "toolbay-tests",
+        ]),
+    };
+    // Build scripts watch these, and would run again.
+    for (name, _) in std::env::vars()
+        .filter(|(name, _)| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_"))
+    {
+        cargo.env_remove(name);
+    }
+    assert!(cargo.status().unwrap().success(), "the workspace does not build");
+    std::env::current_exe().unwrap().ancestors().nth(2).unwrap().to_owned()
+});
+
+pub fn workspace() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
+}
+
+pub fn binary(name: &str) -> PathBuf {
+    BUILT.join(name)
+}
+
+/// A first-party plugin, or a fixture written in Rust.
+pub fn library(name: &str) -> PathBuf {
+    let paths = ["", "fixture_"].map(|kind| BUILT.join(format!("libtoolbay_{kind}{name}.so")));
+    paths.into_iter().find(|path| path.exists()).unwrap()
+}
+
+/// Builds a C fixture. The output appears in one step.
+pub fn cc(source: &str, output: &Path, flags: &[&str]) {
+    std::fs::create_dir_all(output.parent().unwrap()).unwrap();
+    let draft = output.with_file_name(".draft");
+    let mut cc = Command::new("cc");
+    cc.args(["-std=c11", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC", "-I"])
+        .arg(workspace().join("plugin-api/abi/include"));
+    cc.arg(workspace().join("tests/fixtures/c").join(source)).arg("-o").arg(&draft).args(flags);
+    assert!(cc.status().unwrap().success(), "{cc:?}");
+    std::fs::rename(draft, output).unwrap();
+}

@@ -1,0 +1,56 @@
+//! What the end-to-end tests and the benchmarks share. All of it is real: built libraries, the
+//! `toolbay` binary, and servers on loopback.
+#![allow(missing_docs, clippy::unwrap_used, reason = "test support")]
+
+mod build;
+mod mcp;
+mod scratch;
+mod web;
+
+use std::time::{Duration, Instant};
+
+pub use self::build::{binary, cc, library, workspace};
+pub use self::mcp::{HttpServer, Stdio, stateless};
+pub use self::scratch::{Ran, Scratch, Started};
+pub use self::web::{Reply, Seen, Web};
+
+/// Far more than anything should take. Tests wait for events, and never judge speed.
+pub const PATIENCE: Duration = Duration::from_secs(30);
+
+#[track_caller]
+pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
+    let began = Instant::now();
+    while !holds() {
+        assert!(began.elapsed() < PATIENCE, "never happened: {what}");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+/// Asserts that a text holds each of some parts.
+#[macro_export]
+macro_rules! assert_has {
+    ($text:expr, $($part:expr),+ $(,)?) => {{
+        let text = $text.to_string();
+        $(assert!(text.contains(&$part.to_string()), "expected {:?} in: {text}", $part);)+
+    }};
+}
+
+/// Seeded, so that a failure repeats.
+pub fn properties(cases: u32) -> proptest::test_runner::TestRunner {
+    use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
+    let config = Config { cases, failure_persistence: None, ..Config::default() };
+    TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha))
+}
+
+/// The processes whose command line holds `marker`.
+pub fn processes_with(marker: &str) -> Vec<u32> {
+    let entries = std::fs::read_dir("/proc").unwrap().flatten();
+    let has_marker = |entry: &std::fs::DirEntry| {
+        std::fs::read(entry.path().join("cmdline"))
+            .is_ok_and(|line| String::from_utf8_lossy(&line).contains(marker))
+    };
+    entries
+        .filter(has_marker)
+        .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+        .collect()
+}

@@ -1,0 +1,172 @@
+//! `toolbay serve`, spoken to in raw JSON-RPC.
+
+use std::io::{BufRead, BufReader, Write};
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::mpsc;
+
+use reqwest::blocking::{Client, RequestBuilder};
+use serde_json::{Value, json};
+
+use crate::{PATIENCE, Scratch, Started, eventually};
+
+/// `params`, with what the stateless revision wants in each request.
+pub fn stateless(mut params: Value, capabilities: Value) -> Value {
+    params["_meta"]["io.modelcontextprotocol/protocolVersion"] = json!("2026-07-28");
+    params["_meta"]["io.modelcontextprotocol/clientCapabilities"] = capabilities;
+    params["_meta"]["io.modelcontextprotocol/clientInfo"] =
+        json!({"name": "tests", "version": "1"});
+    params
+}
+
+fn start(scratch: &Scratch, command: &mut Command) -> (Started, PathBuf) {
+    let (file, log) = tempfile::NamedTempFile::new_in(scratch.outside("")).unwrap().keep().unwrap();
+    (Started(command.stderr(file).spawn().unwrap()), log)
+}
+
+pub struct Stdio {
+    pub process: Started,
+    /// What came before the answers that were waited for.
+    pub notices: Vec<Value>,
+    lines: mpsc::Receiver<String>,
+    log: PathBuf,
+    last_id: u64,
+}
+
+impl Stdio {
+    pub fn start(scratch: &Scratch, flags: &[&str]) -> Self {
+        let (mut process, log) = start(scratch, scratch.command(&["serve"]).args(flags));
+        let (output, (sender, lines)) =
+            (BufReader::new(process.0.stdout.take().unwrap()), mpsc::channel());
+        std::thread::spawn(move || {
+            output.lines().map_while(Result::ok).try_for_each(|line| sender.send(line))
+        });
+        Self { process, notices: Vec::new(), lines, log, last_id: 0 }
+    }
+
+    /// A session on a handshake revision.
+    pub fn open(scratch: &Scratch, flags: &[&str], capabilities: Value) -> Self {
+        let mut session = Self::start(scratch, flags);
+        let hello = json!({"protocolVersion": "2025-11-25", "capabilities": capabilities, "clientInfo": {"name": "tests", "version": "1"}});
+        let answer = session.request("initialize", hello);
+        session.notices.push(answer);
+        session.send(json!({"jsonrpc": "2.0", "method": "notifications/initialized"}));
+        session
+    }
+
+    pub fn send(&mut self, line: impl ToString) {
+        self.process
+            .0
+            .stdin
+            .as_ref()
+            .unwrap()
+            .write_all((line.to_string() + "\n").as_bytes())
+            .unwrap();
+    }
+
+    pub fn begin(&mut self, method: &str, params: Value) -> u64 {
+        self.last_id += 1;
+        self.send(
+            json!({"jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params}),
+        );
+        self.last_id
+    }
+
+    /// The next message that `wanted` accepts. Every line must be JSON.
+    #[track_caller]
+    pub fn wait(&mut self, wanted: impl Fn(&Value) -> bool) -> Value {
+        loop {
+            let Ok(line) = self.lines.recv_timeout(PATIENCE) else {
+                panic!("no message after {:#?}\n{}", self.notices, self.log())
+            };
+            match serde_json::from_str(&line).unwrap() {
+                message if wanted(&message) => return message,
+                message => self.notices.push(message),
+            }
+        }
+    }
+
+    #[track_caller]
+    pub fn answer_to(&mut self, id: u64) -> Value {
+        self.wait(|message| message["id"] == id && message.get("method").is_none())
+    }
+
+    #[track_caller]
+    pub fn request(&mut self, method: &str, params: Value) -> Value {
+        let id = self.begin(method, params);
+        self.answer_to(id)
+    }
+
+    /// The text of a tool's result.
+    #[track_caller]
+    pub fn call(&mut self, tool: &str, arguments: Value) -> String {
+        let answer = self.request("tools/call", json!({"name": tool, "arguments": arguments}));
+        answer["result"]["content"][0]["text"]
+            .as_str()
+            .map_or_else(|| answer.to_string(), str::to_owned)
+    }
+
+    /// Ends the input, and returns all that still comes.
+    pub fn finish(&mut self) -> Vec<Value> {
+        self.process.0.stdin.take();
+        assert_eq!(self.process.exit_code(), Some(0), "{}", self.log());
+        self.lines.iter().map(|line| serde_json::from_str(&line).unwrap()).collect()
+    }
+
+    pub fn log(&self) -> String {
+        std::fs::read_to_string(&self.log).unwrap()
+    }
+}
+
+pub struct HttpServer {
+    pub process: Started,
+    /// Without a path.
+    pub url: String,
+    pub client: Client,
+}
+
+impl HttpServer {
+    pub fn start(scratch: &Scratch) -> Self {
+        let (process, log) = start(scratch, &mut scratch.command(&["serve", "--http", "0"]));
+        let address = || {
+            Some(
+                std::fs::read_to_string(&log)
+                    .ok()?
+                    .split_once("listening on ")?
+                    .1
+                    .split_once("/mcp")?
+                    .0
+                    .to_owned(),
+            )
+        };
+        eventually("the server listens", || address().is_some());
+        Self {
+            process,
+            url: address().unwrap(),
+            client: Client::builder().no_proxy().pool_max_idle_per_host(0).build().unwrap(),
+        }
+    }
+
+    pub fn get(&self, path: &str) -> RequestBuilder {
+        self.client.get(format!("{}{path}", self.url))
+    }
+
+    pub fn post(&self, body: impl ToString) -> RequestBuilder {
+        let request = self
+            .client
+            .post(format!("{}/mcp", self.url))
+            .header("content-type", "application/json");
+        request.header("accept", "application/json, text/event-stream").body(body.to_string())
+    }
+
+    /// A call on the stateless revision.
+    pub fn call(&self, tool: &str, arguments: Value) -> RequestBuilder {
+        let params = stateless(json!({"name": tool, "arguments": arguments}), json!({}));
+        let request =
+            self.post(json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}));
+        request
+            .header("mcp-protocol-version", "2026-07-28")
+            .header("mcp-method", "tools/call")
+            .header("mcp-name", tool)
+    }
+}

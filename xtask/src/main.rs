@@ -1,0 +1,67 @@
+//! The project's own tasks: `cargo xtask TASK`.
+//!
+//! `shell` runs programs for them, and `tools` installs the outside ones under `target/tools/`.
+
+mod demo;
+mod interop;
+mod shell;
+mod tools;
+
+use std::process::ExitCode;
+
+use self::shell::{Result, cargo, run};
+
+const USAGE: &str = "Usage: cargo xtask TASK
+
+  demo              build the host and the plugins, and call some tools in a scratch root
+  test [FILTER]     run the tests
+  lint              check format, lints and docs, of Rust, Python and shell
+  interop [NAME]... check against other people's software, which it installs
+  bench             measure the call path";
+
+fn main() -> ExitCode {
+    let args: Vec<String> = std::env::args().skip(1).collect();
+    let done = match args.split_first().map(|(task, rest)| (task.as_str(), rest)) {
+        Some(("demo", [])) => demo::run(),
+        Some(("test", filter)) => test(filter),
+        Some(("lint", [])) => lint(),
+        Some(("interop", names)) => interop::run(names),
+        Some(("bench", [])) => {
+            run(cargo().args(["bench", "--package", "toolbay-tests", "--bench", "call"]))
+        }
+        _ => {
+            eprintln!("{USAGE}");
+            return ExitCode::from(2);
+        }
+    };
+    done.inspect_err(|error| eprintln!("error: {error}"))
+        .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}
+
+fn test(filter: &[String]) -> Result {
+    tools::system(&[("cc", "gcc"), ("make", "make"), ("nm", "binutils"), ("python3", "python3")])?;
+    // Most tests wait for a process or a file, so more of them run at once than there are cores.
+    run(cargo()
+        .args(["test", "--workspace", "--no-fail-fast", "--", "--test-threads", "6"])
+        .args(filter))
+}
+
+fn lint() -> Result {
+    run(cargo().args(["fmt", "--all", "--check"]))?;
+    run(cargo().args(["clippy", "--workspace", "--all-targets", "--", "--deny", "warnings"]))?;
+    // The workspace switches on every feature of the SDK, which a small plugin does not.
+    run(cargo().args([
+        "clippy",
+        "--package",
+        "toolbay-plugin",
+        "--no-default-features",
+        "--",
+        "--deny",
+        "warnings",
+    ]))?;
+    run(cargo().args(["doc", "--workspace", "--no-deps"]).env("RUSTDOCFLAGS", "--deny warnings"))?;
+    let linters = tools::python("lint")?;
+    run(shell::command(linters.join("ruff")).args(["check", "--no-cache", "tests"]))?;
+    run(shell::command(linters.join("ruff")).args(["format", "--no-cache", "--check", "tests"]))?;
+    run(shell::command(linters.join("shellcheck")).arg(".ci/run"))
+}

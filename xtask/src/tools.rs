@@ -1,0 +1,105 @@
+//! Installs other people's programs. Each list of versions is a file in `tests/interop/`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+
+use crate::shell::{Result, command, run, target, workspace};
+
+fn exists(program: &str) -> bool {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    std::env::split_paths(&path).any(|folder| folder.join(program).is_file())
+}
+
+/// Makes sure of each program, from the Debian package beside it.
+pub fn system(programs: &[(&str, &str)]) -> Result {
+    let missing: Vec<_> = programs
+        .iter()
+        .filter(|(program, _)| !exists(program))
+        .map(|(_, package)| *package)
+        .collect();
+    if missing.is_empty() { Ok(()) } else { apt(&missing) }
+}
+
+fn apt(packages: &[&str]) -> Result {
+    let installed = run(command("apt-get").args(["update", "-qq"])).and_then(|()| {
+        run(command("apt-get")
+            .args(["install", "-qq", "-y", "--no-install-recommends"])
+            .args(packages)
+            .env("DEBIAN_FRONTEND", "noninteractive"))
+    });
+    installed.map_err(|error| {
+        format!("install these packages first: {} ({error})", packages.join(" ")).into()
+    })
+}
+
+/// Runs `install` in an empty folder, unless that has been done for the same `recipe`.
+fn once(name: &str, recipe: &str, install: impl FnOnce(&Path) -> Result) -> Result<PathBuf> {
+    let folder = target("tools")?.join(name);
+    let stamp = folder.with_extension("installed");
+    if !fs::read_to_string(&stamp).is_ok_and(|installed| installed == recipe) {
+        eprintln!("installing {name}");
+        fs::create_dir_all(&folder).and_then(|()| fs::remove_dir_all(&folder))?;
+        install(&folder)?;
+        fs::write(stamp, recipe)?;
+    }
+    Ok(folder)
+}
+
+/// The `bin` folder of a virtual environment with `requirements/NAME.txt`.
+pub fn python(name: &str) -> Result<PathBuf> {
+    system(&[("python3", "python3")])?;
+    if run(command("python3").args(["-c", "import ensurepip"]).stderr(Stdio::null())).is_err() {
+        apt(&["python3-venv"])?;
+    }
+    // uv installs these in seconds, where pip takes minutes.
+    let uv = once("uv", "uv", |folder| {
+        run(command("python3").args(["-m", "venv"]).arg(folder))?;
+        run(command(folder.join("bin/pip")).args([
+            "install",
+            "--quiet",
+            "--disable-pip-version-check",
+            "uv",
+        ]))
+    })?;
+    let list = workspace().join(format!("tests/interop/requirements/{name}.txt"));
+    let folder = once(name, &fs::read_to_string(&list)?, |folder| {
+        run(command("python3").args(["-m", "venv", "--without-pip"]).arg(folder))?;
+        run(command(uv.join("bin/uv"))
+            .args(["pip", "install", "--quiet", "--python"])
+            .arg(folder)
+            .arg("-r")
+            .arg(&list))
+    })?;
+    Ok(folder.join("bin"))
+}
+
+/// The `bin` folder of a conda-forge package.
+pub fn conda(name: &str, package: &str) -> Result<PathBuf> {
+    let folder = once(name, package, |folder| {
+        if !exists("micromamba") {
+            return Err(
+                format!("install micromamba first, to get {package} from conda-forge").into()
+            );
+        }
+        run(command("micromamba")
+            .args(["create", "--quiet", "--yes", "--channel", "conda-forge", package, "--prefix"])
+            .arg(folder))
+    })?;
+    Ok(folder.join("bin"))
+}
+
+/// A folder with the `node_modules` of `package.json`. `path` must lead to Node.js.
+pub fn npm(path: &std::ffi::OsStr) -> Result<PathBuf> {
+    let manifest = fs::read_to_string(workspace().join("tests/interop/package.json"))?;
+    once("npm", &manifest, |folder| {
+        fs::create_dir_all(folder)
+            .and_then(|()| fs::write(folder.join("package.json"), &manifest))?;
+        run(command("npm").env("PATH", path).current_dir(folder).args([
+            "install",
+            "--silent",
+            "--no-audit",
+            "--no-fund",
+        ]))
+    })
+}
