@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use clap::{ArgAction, Args, Parser, Subcommand, ValueEnum};
+use clap::{ArgAction, Args, Parser, Subcommand, ValueEnum, value_parser};
 use toolbay::Dialect;
 
 /// Loads tools for AI agents from native plugins.
@@ -73,6 +73,15 @@ pub enum Command {
         /// The client
         client: Client,
     },
+    /// Have a model do a task with the tools
+    Run {
+        /// The task, or `-` to read it from standard input
+        prompt: String,
+        #[command(flatten)]
+        agent: AgentArgs,
+    },
+    /// Talk with a model that has the tools
+    Chat(AgentArgs),
     /// Print a completion script
     Completions {
         /// The shell
@@ -105,6 +114,38 @@ pub struct ServeArgs {
     /// Offer only two tools: one that finds the others, and one that calls them
     #[arg(long)]
     pub search: bool,
+}
+
+/// Each but the last two can be set under `[agent]` instead.
+#[derive(Args)]
+pub struct AgentArgs {
+    /// The provider is openai, anthropic, gemini or ollama
+    #[arg(long, value_name = "PROVIDER:NAME")]
+    pub model: Option<String>,
+    /// A server that speaks that provider's format
+    #[arg(long, value_name = "URL")]
+    pub base_url: Option<String>,
+    /// The system prompt
+    #[arg(long, value_name = "TEXT")]
+    pub system: Option<String>,
+    /// The sampling temperature
+    #[arg(long, value_name = "NUMBER")]
+    pub temperature: Option<f64>,
+    /// The most tokens in one reply
+    #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
+    pub max_tokens: Option<u64>,
+    /// The most requests to the model for one prompt [default: 5]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
+    pub max_loops: Option<u64>,
+    /// The most tool calls for one prompt [default: 50]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
+    pub max_tool_calls: Option<u64>,
+    /// Run destructive tools, and those that need confirmation, without asking
+    #[arg(short, long)]
+    pub yes: bool,
+    /// Print the transcript as JSON
+    #[arg(long)]
+    pub json: bool,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

@@ -27,6 +27,8 @@ mod unix {
         /// From now on, standard input is empty and standard output leads to standard error. The
         /// copies are closed on `exec`.
         pub fn take() -> io::Result<Self> {
+            // It looks at standard output on first use, which must be the real one.
+            console::colors_enabled();
             let input = io::stdin().as_fd().try_clone_to_owned()?.into();
             let output = io::stdout().as_fd().try_clone_to_owned()?.into();
             rustix::stdio::dup2_stdin(File::open("/dev/null")?)?;

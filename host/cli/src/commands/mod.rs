@@ -1,5 +1,6 @@
 //! Runs the command that was chosen.
 
+mod agent;
 mod call;
 mod connect;
 mod list;
@@ -22,6 +23,10 @@ pub fn run(Cli { place, command, .. }: Cli, streams: Streams) -> Result<ExitCode
     match command {
         Command::Call(args) => return call::run(&place.host()?, &args, &streams),
         Command::Status { json } => return status::run(&place.host()?, json, output),
+        Command::Run { prompt, agent } => {
+            return agent::run(place.with_folders()?, &prompt, &agent, &streams);
+        }
+        Command::Chat(agent) => return agent::chat(place.with_folders()?, &agent, &streams),
         Command::List { tool, format } => {
             list::run(&place.host()?, tool.as_deref(), format, output)?
         }
@@ -47,8 +52,12 @@ impl Place {
         Ok(self.plugins.iter().fold(Host::builder().root(self.root()?), HostBuilder::plugins))
     }
 
-    /// A host that does not watch, for which a folder that is missing now is a mistake.
     fn host(&self) -> Result<Host> {
+        Ok(self.with_folders()?.build()?)
+    }
+
+    /// Only a server waits for a plugins folder to appear.
+    fn with_folders(&self) -> Result<HostBuilder> {
         if let Some(missing) = self.plugins.iter().find(|folder| !folder.is_dir()) {
             return Err(Usage(format!(
                 "--plugins takes a folder, and {} is none",
@@ -56,7 +65,7 @@ impl Place {
             ))
             .into());
         }
-        Ok(self.builder()?.build()?)
+        self.builder()
     }
 }
 

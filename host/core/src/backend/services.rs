@@ -81,8 +81,10 @@ impl Services {
         lock(&self.calls).get(&handle?).cloned()
     }
 
+    /// These texts end up on terminals.
     fn clean(&self, text: String) -> String {
         shorten(&self.secrets.hidden(text), LONGEST_MESSAGE)
+            .replace(|c: char| c.is_control() && c != '\n' && c != '\t', " ")
     }
 
     fn log(&self, log: Log) {

@@ -27,7 +27,7 @@ pub(super) async fn run(
 ) -> CallResult {
     let definition = route.tool.definition();
     let twin = match preferred {
-        Twin::Async if definition.has_async => Twin::Async,
+        Twin::Async if definition.has_async && !options.prefer_sync => Twin::Async,
         _ if definition.has_sync => Twin::Sync,
         _ => Twin::Async,
     };

@@ -61,6 +61,7 @@ pub(super) struct Options {
     pub(super) listener: Option<Listener>,
     pub(super) approver: Option<Approver>,
     pub(super) confirm_destructive: bool,
+    pub(super) prefer_sync: bool,
     pub(super) dialect: Option<Dialect>,
 }
 
@@ -150,6 +151,11 @@ impl Call {
     /// Also asks for confirmation if the author marked the tool destructive, unless `no_confirm` names it.
     pub fn confirm_destructive(self) -> Self {
         self.set(|options| options.confirm_destructive = true)
+    }
+
+    /// Prefers the tool's sync twin even in an async call, as a blocking one does.
+    pub fn prefer_sync(self) -> Self {
+        self.set(|options| options.prefer_sync = true)
     }
 
     /// Says which export the arguments were written against, so that its forms are read even with repair off.

@@ -82,6 +82,11 @@ pub enum Pending {
 }
 
 impl CallResult {
+    /// A result that was stored, for [`Dialect::messages`](crate::Dialect::messages).
+    pub fn new(tool: impl Into<String>, id: Option<String>, result: ToolResult) -> Self {
+        Self { tool: tool.into(), id, ..result.into() }
+    }
+
     /// What a hook returns to stop a call.
     pub fn refused(reason: impl Into<String>) -> Self {
         Self::failed(Failure::Refused, reason)

@@ -1,0 +1,180 @@
+//! A model, a host, and the limits of a run.
+
+use std::sync::{Arc, LazyLock};
+
+use tokio::runtime::{Builder, Runtime};
+use toolbay::{Call, CallResult, CancellationToken, Host, ToolResult};
+
+use crate::model::DynModel;
+use crate::turn::Turn;
+use crate::{Conversation, Error, Model, ModelEvent, Reply, ToolCall};
+
+/// How a run ended, if not in an [`Error`].
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Outcome {
+    /// The model's answer.
+    Answer(String),
+    /// The result of a `return_direct` tool.
+    Direct(ToolResult),
+    /// Calls wait for the app or the user: see [`Conversation::waiting`].
+    Paused,
+}
+
+impl Outcome {
+    /// The answer or the result as text; empty for a pause.
+    pub fn text(&self) -> String {
+        match self {
+            Self::Answer(text) => text.clone(),
+            Self::Direct(result) => result.to_text(),
+            Self::Paused => String::new(),
+        }
+    }
+}
+
+/// What happens in a run. A number names a call by its place in its reply.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum AgentEvent<'a> {
+    /// This loop, counted from 1, asks the model.
+    Asking(usize),
+    /// The model is replying.
+    Model(ModelEvent<'a>),
+    /// Its reply is whole.
+    Replied(&'a Reply),
+    /// A call starts.
+    CallStarted(usize, &'a ToolCall),
+    /// A call reports progress, or logs.
+    CallReported(usize, &'a toolbay::Event),
+    /// A call has ended, or must wait.
+    CallEnded(usize, &'a CallResult),
+}
+
+pub(crate) type Listener = Arc<dyn Fn(AgentEvent<'_>) + Send + Sync>;
+
+/// Runs a model with a host's tools. It keeps no state, and is cheap to clone.
+///
+/// Tools that need confirmation or are marked destructive go to the host's approver; if it has none, the run pauses.
+#[derive(Clone)]
+#[must_use]
+pub struct Agent {
+    pub(crate) model: Arc<dyn DynModel>,
+    pub(crate) host: Host,
+    pub(crate) system: Option<String>,
+    pub(crate) temperature: Option<f64>,
+    pub(crate) max_tokens: Option<u64>,
+    pub(crate) max_loops: usize,
+    pub(crate) max_tool_calls: usize,
+    pub(crate) cancel: CancellationToken,
+    pub(crate) listener: Listener,
+    pub(crate) prepare: Arc<dyn Fn(Call) -> Call + Send + Sync>,
+}
+
+impl Agent {
+    /// An agent with the default limits.
+    pub fn new(model: impl Model, host: Host) -> Self {
+        Self {
+            model: Arc::new(model),
+            host,
+            system: None,
+            temperature: None,
+            max_tokens: None,
+            max_loops: 5,
+            max_tool_calls: 50,
+            cancel: CancellationToken::new(),
+            listener: Arc::new(|_| {}),
+            prepare: Arc::new(|call| call),
+        }
+    }
+
+    /// Sets the system prompt. The toolkits' instructions follow it.
+    pub fn system(self, prompt: impl Into<String>) -> Self {
+        Self { system: Some(prompt.into()), ..self }
+    }
+
+    /// Sets the sampling temperature.
+    pub fn temperature(self, temperature: f64) -> Self {
+        Self { temperature: Some(temperature), ..self }
+    }
+
+    /// Limits the tokens of each reply.
+    pub fn max_tokens(self, tokens: u64) -> Self {
+        Self { max_tokens: Some(tokens), ..self }
+    }
+
+    /// Limits the requests to the model in one turn. Default: 5.
+    pub fn max_loops(self, max_loops: usize) -> Self {
+        Self { max_loops, ..self }
+    }
+
+    /// Limits the tool calls in one turn. Default: 50.
+    pub fn max_tool_calls(self, max_tool_calls: usize) -> Self {
+        Self { max_tool_calls, ..self }
+    }
+
+    /// Ends a run with [`Error::Cancelled`] when `cancel` is. Dropping an async run cancels it too.
+    pub fn cancel_on(self, cancel: CancellationToken) -> Self {
+        Self { cancel, ..self }
+    }
+
+    /// Follows each run. `listener` must not wait.
+    pub fn on_event(self, listener: impl Fn(AgentEvent<'_>) + Send + Sync + 'static) -> Self {
+        Self { listener: Arc::new(listener), ..self }
+    }
+
+    /// Changes each call before it runs, such as `|call| call.user("u-17")`.
+    pub fn prepare_calls(self, prepare: impl Fn(Call) -> Call + Send + Sync + 'static) -> Self {
+        Self { prepare: Arc::new(prepare), ..self }
+    }
+
+    /// Adds `prompt` to the conversation, and loops until there is an answer or a pause. It blocks,
+    /// in or outside a runtime, and prefers the tools' sync twins.
+    pub fn run(&self, conversation: &mut Conversation, prompt: &str) -> Result<Outcome, Error> {
+        block_on(Turn { agent: self, conversation, prefer_sync: true }.run(Some(prompt)))
+    }
+
+    /// Goes on after a pause, or after an error. No tool runs twice.
+    pub fn resume(&self, conversation: &mut Conversation) -> Result<Outcome, Error> {
+        block_on(Turn { agent: self, conversation, prefer_sync: true }.run(None))
+    }
+
+    /// [`run`](Self::run) on the caller's tokio runtime, preferring the async twins.
+    pub async fn run_async(
+        &self,
+        conversation: &mut Conversation,
+        prompt: &str,
+    ) -> Result<Outcome, Error> {
+        Turn { agent: self, conversation, prefer_sync: false }.run(Some(prompt)).await
+    }
+
+    /// [`resume`](Self::resume), likewise.
+    pub async fn resume_async(&self, conversation: &mut Conversation) -> Result<Outcome, Error> {
+        Turn { agent: self, conversation, prefer_sync: false }.run(None).await
+    }
+}
+
+impl std::fmt::Debug for Agent {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Agent")
+            .field("host", &self.host)
+            .field("max_loops", &self.max_loops)
+            .finish_non_exhaustive()
+    }
+}
+
+fn block_on(turn: impl Future<Output = Result<Outcome, Error>> + Send) -> Result<Outcome, Error> {
+    /// It outlives a run, as pooled connections do.
+    static RUNTIME: LazyLock<std::io::Result<Runtime>> = LazyLock::new(|| {
+        Builder::new_multi_thread()
+            .worker_threads(1)
+            .thread_name("toolbay-agent")
+            .enable_all()
+            .build()
+    });
+    let runtime = RUNTIME
+        .as_ref()
+        .map_err(|error| Error::Other(format!("cannot start a runtime: {error}").into()))?;
+    // tokio refuses to block a thread that runs a runtime, and the caller's may.
+    std::thread::scope(|scope| scope.spawn(|| runtime.block_on(turn)).join())
+        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+}

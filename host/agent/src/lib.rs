@@ -1,0 +1,42 @@
+//! Runs a model in a loop with a Toolbay host's tools.
+//!
+//! ```no_run
+//! use toolbay::Host;
+//! use toolbay_agent::{Agent, Conversation, Outcome, Provider};
+//!
+//! # fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let agent = Agent::new(Provider::from_env("ollama:qwen3", None)?, Host::builder().root(".").build()?);
+//! let mut conversation = Conversation::new();
+//! let mut outcome = agent.run(&mut conversation, "Which files are here?")?;
+//! while let Outcome::Paused = outcome {
+//!     for call in conversation.waiting() {
+//!         call.refuse("Not now.");
+//!     }
+//!     outcome = agent.resume(&mut conversation)?;
+//! }
+//! println!("{}", outcome.text());
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! | Module | Holds |
+//! |---|---|
+//! | `agent`, `turn` | the agent's options and entry points; the loop |
+//! | `conversation`, `open_call` | the transcript; a call that has no result yet |
+//! | `model` | the trait that a model implements |
+//! | `provider` | that trait for OpenAI, Anthropic, Gemini and compatible servers |
+
+mod agent;
+mod conversation;
+mod error;
+mod model;
+mod open_call;
+mod provider;
+mod turn;
+
+pub use self::agent::{Agent, AgentEvent, Outcome};
+pub use self::conversation::{Conversation, Message, ToolAnswer};
+pub use self::error::Error;
+pub use self::model::{Model, ModelEvent, Reply, Request, Stop, ToolCall, Usage};
+pub use self::open_call::{Need, OpenCall};
+pub use self::provider::Provider;

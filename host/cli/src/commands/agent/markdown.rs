@@ -1,0 +1,185 @@
+//! Markdown as styled text for a terminal.
+
+use console::{Alignment, Style, measure_text_width, pad_str};
+use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
+
+use crate::terminal::printable;
+
+pub fn render(markdown: &str) -> String {
+    let mut page = Page::default();
+    Parser::new_ext(
+        markdown,
+        Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS,
+    )
+    .for_each(|event| page.take(event));
+    page.end_line();
+    page.lines.join("\n")
+}
+
+#[derive(Default)]
+struct Page {
+    lines: Vec<String>,
+    line: String,
+    /// One for each open tag.
+    styles: Vec<Style>,
+    /// What goes before a line, for each open quote, item and code block.
+    margins: Vec<String>,
+    /// The next number of each open list.
+    lists: Vec<Option<u64>>,
+    /// The address of each open link, and where its text begins.
+    links: Vec<(String, usize)>,
+    table: Vec<Vec<String>>,
+}
+
+impl Page {
+    fn take(&mut self, event: Event<'_>) {
+        let style = self.styles.last().cloned().unwrap_or_default();
+        match event {
+            Event::Start(tag) => self.start(tag, style),
+            Event::End(tag) => self.end(tag),
+            Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => {
+                self.write(&text, &style)
+            }
+            Event::Code(text) => self.write(&text, &style.cyan()),
+            Event::SoftBreak | Event::HardBreak => self.end_line(),
+            Event::TaskListMarker(done) => self.write(if done { "[x] " } else { "[ ] " }, &style),
+            Event::Rule => {
+                self.begin_block();
+                self.write("────────\n", &style.dim());
+            }
+            _ => {}
+        }
+    }
+
+    fn start(&mut self, tag: Tag<'_>, style: Style) {
+        if matches!(
+            tag,
+            Tag::Paragraph
+                | Tag::Heading { .. }
+                | Tag::CodeBlock(_)
+                | Tag::BlockQuote(_)
+                | Tag::List(_)
+                | Tag::Table(_)
+                | Tag::HtmlBlock
+        ) {
+            self.begin_block();
+        }
+        match &tag {
+            Tag::BlockQuote(_) => self.margins.push("│ ".to_owned()),
+            Tag::CodeBlock(_) => self.margins.push("  ".to_owned()),
+            Tag::List(first) => self.lists.push(*first),
+            Tag::Item => {
+                let number = self
+                    .lists
+                    .last_mut()
+                    .and_then(Option::as_mut)
+                    .map(|next| std::mem::replace(next, *next + 1));
+                self.margins
+                    .push(number.map_or_else(|| "• ".to_owned(), |number| format!("{number}. ")));
+            }
+            Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. } => {
+                self.links.push((dest_url.to_string(), self.line.len()))
+            }
+            Tag::TableHead | Tag::TableRow => self.table.push(Vec::new()),
+            _ => {}
+        }
+        self.styles.push(match tag {
+            Tag::Heading { .. } => style.bold().underlined(),
+            Tag::Strong | Tag::TableHead => style.bold(),
+            Tag::Emphasis => style.italic(),
+            Tag::Strikethrough => style.strikethrough(),
+            Tag::CodeBlock(_) => style.cyan(),
+            _ => style,
+        });
+    }
+
+    fn end(&mut self, tag: TagEnd) {
+        self.styles.pop();
+        match tag {
+            TagEnd::BlockQuote(_) | TagEnd::CodeBlock | TagEnd::Item => {
+                self.end_line();
+                self.margins.pop();
+            }
+            TagEnd::List(_) => drop(self.lists.pop()),
+            // The address is always shown, so that a link cannot pose as another.
+            TagEnd::Link | TagEnd::Image => {
+                if let Some((url, _)) =
+                    self.links.pop().filter(|(url, start)| self.line.get(*start..) != Some(url))
+                {
+                    self.write(&format!(" ({url})"), &Style::new().dim());
+                }
+            }
+            TagEnd::TableCell => self
+                .table
+                .last_mut()
+                .into_iter()
+                .for_each(|row| row.push(std::mem::take(&mut self.line))),
+            TagEnd::Table => self.end_table(),
+            _ => {}
+        }
+    }
+
+    fn end_table(&mut self) {
+        let rows = std::mem::take(&mut self.table);
+        let width = |column| {
+            rows.iter()
+                .filter_map(|row| row.get(column))
+                .map(|cell: &String| measure_text_width(cell))
+                .max()
+                .unwrap_or(0)
+        };
+        let widths: Vec<_> = (0..rows.first().map_or(0, Vec::len)).map(width).collect();
+        for row in &rows {
+            let cells = row
+                .iter()
+                .zip(&widths)
+                .map(|(cell, width)| pad_str(cell, *width, Alignment::Left, None));
+            self.line = cells.collect::<Vec<_>>().join("  ").trim_end().to_owned();
+            self.end_line();
+        }
+    }
+
+    /// Control characters are escaped after parsing, since `&#27;` makes one.
+    fn write(&mut self, text: &str, style: &Style) {
+        for (index, piece) in printable(text).split('\n').enumerate() {
+            if index > 0 {
+                self.break_line();
+            }
+            if !piece.is_empty() {
+                self.line.push_str(&style.apply_to(piece).to_string());
+            }
+        }
+    }
+
+    fn begin_block(&mut self) {
+        self.end_line();
+        if self.lists.is_empty() && self.lines.last().is_some_and(|last| !last.is_empty()) {
+            self.lines.push(String::new());
+        }
+    }
+
+    fn end_line(&mut self) {
+        if !self.line.is_empty() {
+            self.break_line();
+        }
+    }
+
+    fn break_line(&mut self) {
+        self.lines.push(self.margins.concat() + &std::mem::take(&mut self.line));
+        // An item's mark shows on its first line alone.
+        for margin in self.margins.iter_mut().filter(|margin| !margin.starts_with('│')) {
+            *margin = " ".repeat(margin.chars().count());
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn blocks_are_laid_out_and_no_control_character_survives() {
+        let markdown = "# Hi\n**a** `b` [c](http://d) &#27;[2J\n\n1. x\n   - y\n2. z\n\n> q\n\n```\n\x07\n\nend\n```\n|a|b|\n|-|-|\n|long|2|";
+        let expected = "Hi\n\na b c (http://d) \\u{1b}[2J\n\n1. x\n   • y\n2. z\n\n│ q\n\n  \\u{7}\n  \n  end\n\na     b\nlong  2";
+        console::set_colors_enabled(false);
+        assert_eq!(super::render(markdown), expected);
+    }
+}

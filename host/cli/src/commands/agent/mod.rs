@@ -1,0 +1,147 @@
+//! `run` and `chat`: `options` builds the agent, and on a terminal a `dashboard` shows its work,
+//! with replies in `markdown`.
+
+mod chat;
+mod dashboard;
+mod markdown;
+mod options;
+
+use std::io::{IsTerminal, Read};
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use serde_json::{Map, json};
+use toolbay::{CancellationToken, Decision, HostBuilder};
+use toolbay_agent::{Agent, Conversation, Error, Need, OpenCall, Outcome};
+
+pub use self::chat::chat;
+use self::dashboard::Dashboard;
+use crate::cli::AgentArgs;
+use crate::streams::Streams;
+use crate::terminal::{Person, print, printable};
+use crate::{Usage, signals};
+
+pub fn run(
+    host: HostBuilder,
+    prompt: &str,
+    args: &AgentArgs,
+    streams: &Streams,
+) -> Result<ExitCode> {
+    let mut prompt = prompt.to_owned();
+    if prompt == "-" {
+        prompt.clear();
+        (&streams.input)
+            .read_to_string(&mut prompt)
+            .context("cannot read the prompt from standard input")?;
+    }
+    if prompt.trim().is_empty() {
+        return Err(Usage("the prompt is empty; say what to do".to_owned()).into());
+    }
+    let mut session = Session::new(host, args, streams)?;
+    let ended = session.turn(&prompt, &signals::stop_token()?)?;
+    session.print_transcript(Some(&ended))?;
+    match ended {
+        Ok(_) => Ok(ExitCode::SUCCESS),
+        Err(Error::Cancelled) => Ok(signals::INTERRUPTED.into()),
+        Err(error) => Err(error.into()),
+    }
+}
+
+struct Session<'a> {
+    agent: Agent,
+    conversation: Conversation,
+    dashboard: Option<Arc<Dashboard>>,
+    person: Option<Person>,
+    as_json: bool,
+    streams: &'a Streams,
+}
+
+impl<'a> Session<'a> {
+    fn new(host: HostBuilder, args: &AgentArgs, streams: &'a Streams) -> Result<Self> {
+        let host =
+            if args.yes { host.on_confirm(|_| async { Decision::Allow }) } else { host }.build()?;
+        let (mut agent, max_loops) = options::agent(&host, args)?;
+        if host.catalog().tools().is_empty() {
+            super::explain_empty(&host);
+        }
+        let is_watched =
+            !args.json && streams.output.is_terminal() && std::io::stderr().is_terminal();
+        let dashboard = is_watched
+            .then(|| streams.output.try_clone().map(|output| Dashboard::new(output, max_loops)))
+            .transpose()?;
+        if let Some(dashboard) = dashboard.clone() {
+            agent = agent.on_event(move |event| dashboard.show(event));
+        }
+        Ok(Self {
+            agent,
+            conversation: Conversation::new(),
+            dashboard,
+            person: Person::at(&streams.input),
+            as_json: args.json,
+            streams,
+        })
+    }
+
+    /// Runs one prompt to its end, and prints the answer.
+    fn turn(&mut self, prompt: &str, stop: &CancellationToken) -> Result<Result<Outcome, Error>> {
+        let agent = self.agent.clone().cancel_on(stop.clone());
+        let mut ended = agent.run(&mut self.conversation, prompt);
+        while let Ok(Outcome::Paused) = ended {
+            self.dashboard.iter().for_each(|dashboard| dashboard.pause());
+            self.conversation.waiting().for_each(|call| settle(call, self.person.as_ref(), stop));
+            ended = agent.resume(&mut self.conversation);
+        }
+        match (&self.dashboard, &ended) {
+            (Some(dashboard), _) => dashboard.end_turn(&ended),
+            _ if self.as_json => {}
+            (None, Ok(outcome)) => print(&self.streams.output, &outcome.text())?,
+            (None, Err(Error::CutOff(text))) => print(&self.streams.output, text)?,
+            (None, Err(_)) => {}
+        }
+        Ok(ended)
+    }
+
+    fn print_transcript(&self, last: Option<&Result<Outcome, Error>>) -> Result<()> {
+        if self.as_json {
+            let transcript = json!({
+                "answer": last.and_then(|ended| ended.as_ref().ok()).map(Outcome::text),
+                "error": last.and_then(|ended| ended.as_ref().err()).map(Error::to_string),
+                "messages": self.conversation.messages(),
+                "usage": self.conversation.usage(),
+            });
+            print(&self.streams.output, &format!("{transcript:#}"))?;
+        }
+        Ok(())
+    }
+}
+
+fn settle(call: &mut OpenCall, person: Option<&Person>, stop: &CancellationToken) {
+    let tool = call.call().name.clone();
+    match (call.need().cloned(), person) {
+        (Some(Need::Confirmation { arguments, .. }), Some(person))
+            if person.confirms(&tool, &arguments, stop) =>
+        {
+            call.confirm()
+        }
+        (Some(Need::Confirmation { .. }), Some(_)) => call.refuse("The user declined."),
+        (Some(Need::Confirmation { arguments, .. }), None) => {
+            eprintln!(
+                "{}",
+                printable(&format!(
+                    "Refused {tool} {arguments}: it needs confirmation. Use a terminal, or pass --yes."
+                ))
+            );
+            call.refuse("It needs the user's confirmation, and nobody can be asked. The user can pass --yes.");
+        }
+        (Some(Need::Input { schema, .. }), _) => {
+            let mut fields = Map::new();
+            if let Some(person) = person {
+                eprintln!("{tool} needs some values from you.");
+                person.fill_in(&schema, &mut fields, stop);
+            }
+            call.fill_in(fields);
+        }
+        _ => call.refuse("Only an app that implements it can run it."),
+    }
+}
