@@ -18,6 +18,7 @@ macro_rules! in_each_mode {
 }
 
 mod abi;
+mod agent;
 mod arguments;
 mod calls;
 mod cli;
@@ -28,6 +29,7 @@ mod loading;
 mod mcp_http;
 mod mcp_stdio;
 mod plugins;
+mod providers;
 mod reloading;
 mod sdk;
 mod settings;

@@ -46,6 +46,11 @@ def eventually(what, find):
     return found
 
 
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
 @contextlib.contextmanager
 def started(*command):
     """Yields the process, and a function that reads its log."""
@@ -70,8 +75,3 @@ def check_snippet(name, run=None):
         listed, result = (run(snippet) if run else output(sys.executable, snippet)).splitlines()
         assert set(re.findall(r"\w+", listed)) == {tool["name"] for tool in toolbay_json("list", "--format", "mcp")}
         assert result == "42", result
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]

@@ -4,6 +4,7 @@
 
 mod build;
 mod mcp;
+pub mod provider;
 mod scratch;
 mod web;
 

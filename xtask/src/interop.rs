@@ -7,13 +7,14 @@ use crate::tools;
 
 type Prepare = fn() -> Result<Command>;
 
-const CHECKS: [(&str, Prepare); 7] = [
+const CHECKS: [(&str, Prepare); 8] = [
     ("providers", || python("providers")),
     ("conformance", with_node),
     ("typescript", with_node),
     ("python", || python("agno")),
     ("agno", || python("agno")),
     ("langchain", || python("langchain")),
+    ("llama", with_llama),
     ("nginx", || tools::system(&[("nginx", "nginx-light")]).and_then(|()| python("agno"))),
 ];
 
@@ -47,6 +48,13 @@ pub fn run(names: &[String]) -> Result {
 
 fn python(environment: &str) -> Result<Command> {
     Ok(command(tools::python(environment)?.join("python")))
+}
+
+fn with_llama() -> Result<Command> {
+    let mut python = python("llama")?;
+    python.env("LLAMA_SERVER", tools::conda("llama.cpp", "llama.cpp=*=cpu*")?.join("llama-server"));
+    python.env("MODEL_FILE", shell::target("tools")?.join("SmolLM2-135M-Instruct.gguf"));
+    Ok(python)
 }
 
 /// The conformance suite needs Node.js 22.

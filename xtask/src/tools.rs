@@ -36,7 +36,7 @@ fn apt(packages: &[&str]) -> Result {
 /// Runs `install` in an empty folder, unless that has been done for the same `recipe`.
 fn once(name: &str, recipe: &str, install: impl FnOnce(&Path) -> Result) -> Result<PathBuf> {
     let folder = target("tools")?.join(name);
-    let stamp = folder.with_extension("installed");
+    let stamp = folder.with_added_extension("installed");
     if !fs::read_to_string(&stamp).is_ok_and(|installed| installed == recipe) {
         eprintln!("installing {name}");
         fs::create_dir_all(&folder).and_then(|()| fs::remove_dir_all(&folder))?;

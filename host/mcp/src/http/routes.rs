@@ -134,8 +134,13 @@ impl Routes {
         // The handler holds the slot through the request's parts, and the response until it is written.
         parts.extensions.insert(slot.clone());
         let body = head.wrap(&body).unwrap_or(body);
-        let response =
+        let ends_session = parts.method == hyper::Method::DELETE;
+        let mut response =
             self.mcp.handle(Request::from_parts(parts, Full::new(Bytes::from(body)))).await;
+        // The Python SDK takes rmcp's 202 for a failure.
+        if ends_session && response.status() == StatusCode::ACCEPTED {
+            *response.status_mut() = StatusCode::OK;
+        }
         let hold_slot = move |never| {
             let _held = &slot;
             never
