@@ -32,11 +32,7 @@ fn compare(title: &str, cases: &[Case<'_>]) {
     times.iter_mut().for_each(|times| times.sort_by(f64::total_cmp));
     println!("\n{title}");
     for ((name, _), own) in cases.iter().zip(&times) {
-        println!(
-            "  {name:<54}{:>12.2} µs{:>8.2}×",
-            own[ROUNDS / 2],
-            own[ROUNDS / 2] / times[0][ROUNDS / 2]
-        );
+        println!("  {name:<54}{:>12.2} µs{:>8.2}×", own[ROUNDS / 2], own[ROUNDS / 2] / times[0][ROUNDS / 2]);
     }
 }
 
@@ -62,29 +58,16 @@ fn sum(numbers: Vec<i64>) -> i64 {
 
 /// A list of numbers in about `megabytes` of JSON; sent as strings, each needs repair.
 fn large_call(megabytes: usize, as_strings: bool) -> impl Fn() {
-    let (host, count) = (
-        Host::builder().toolkit(tools![sum].into_builtin("sum")).build().unwrap(),
-        megabytes * 100_000,
-    );
-    let text = format!(
-        "{{\"numbers\":[{}]}}",
-        vec![if as_strings { "\"1000000\"" } else { "  1000000" }; count].join(",")
-    );
+    let (host, count) =
+        (Host::builder().toolkit(tools![sum].into_builtin("sum")).build().unwrap(), megabytes * 100_000);
+    let text =
+        format!("{{\"numbers\":[{}]}}", vec![if as_strings { "\"1000000\"" } else { "  1000000" }; count].join(","));
     move || assert_eq!(host.call_blocking("sum", text.as_str()).to_text(), format!("{count}000000"))
 }
 
 fn peak_memory() -> usize {
     let status = std::fs::read_to_string("/proc/self/status").unwrap();
-    status
-        .split("VmHWM:")
-        .nth(1)
-        .unwrap()
-        .split_whitespace()
-        .next()
-        .unwrap()
-        .parse::<usize>()
-        .unwrap()
-        >> 10
+    status.split("VmHWM:").nth(1).unwrap().split_whitespace().next().unwrap().parse::<usize>().unwrap() >> 10
 }
 
 fn main() {
@@ -101,10 +84,7 @@ fn main() {
     let floor = move || {
         let arguments: Value = serde_json::from_str(black_box(ADD)).unwrap();
         assert!(validator.is_valid(&arguments));
-        assert_eq!(
-            (arguments["a"].as_i64().unwrap() + arguments["b"].as_i64().unwrap()).to_string(),
-            "42"
-        );
+        assert_eq!((arguments["a"].as_i64().unwrap() + arguments["b"].as_i64().unwrap()).to_string(), "42");
     };
     let other = |n| {
         toolbay_plugin::Tool::builder::<Value>(&format!("t{n}"), "Other.")
@@ -121,9 +101,8 @@ fn main() {
         toolkit.cache.insert("t1".into(), Duration::from_secs(60));
         toolkit.controls.max_concurrent = Some(1);
     };
-    let cached = |toolkit: &mut toolbay::ToolkitSettings| {
-        _ = toolkit.cache.insert("add".into(), Duration::from_secs(600))
-    };
+    let cached =
+        |toolkit: &mut toolbay::ToolkitSettings| _ = toolkit.cache.insert("add".into(), Duration::from_secs(600));
     compare(
         "add(a, b) in the math plugin",
         &[
@@ -138,29 +117,20 @@ fn main() {
             add("  with a hook", math.builder().hook(PassOn)),
             add("  from the cache", math.builder().configure("math", cached)),
             add("  with an audit file", math.builder().audit("/dev/null")),
+            add("on another thread, under a deadline", math.builder().defaults(|all| all.inline = Some(false))),
             add(
-                "on another thread, under a deadline",
-                math.builder().defaults(|all| all.inline = Some(false)),
+                "in a worker process",
+                math.builder().defaults(|all| all.isolation = Some(toolbay::Isolation::Process)),
             ),
+            add("in the sandbox", math.builder().defaults(|all| all.isolation = Some(toolbay::Isolation::Sandbox))),
         ],
     );
-    for (title, as_strings) in
-        [("Valid arguments", false), ("Arguments of which every item needs repair", true)]
-    {
+    for (title, as_strings) in [("Valid arguments", false), ("Arguments of which every item needs repair", true)] {
         compare(
             title,
-            &[
-                ("1 MB", Box::new(large_call(1, as_strings))),
-                ("10 MB", Box::new(large_call(10, as_strings))),
-            ],
+            &[("1 MB", Box::new(large_call(1, as_strings))), ("10 MB", Box::new(large_call(10, as_strings)))],
         );
     }
-    let memory = |megabytes| {
-        Ran::of(s.program(std::env::current_exe().unwrap()).arg(megabytes), "").exits(0).out
-    };
-    println!(
-        "  peak memory of one such call: {} MiB at 1 MB, {} MiB at 10 MB",
-        memory("1"),
-        memory("10")
-    );
+    let memory = |megabytes| Ran::of(s.program(std::env::current_exe().unwrap()).arg(megabytes), "").exits(0).out;
+    println!("  peak memory of one such call: {} MiB at 1 MB, {} MiB at 10 MB", memory("1"), memory("10"));
 }

@@ -39,16 +39,9 @@ fn the_header_and_rust_agree_on_the_frozen_tables() {
 
     // Each slot's Rust type, spelt in C, must be the header's.
     fn of<S, T>(_: fn(S) -> T) -> String {
-        let rust =
-            std::any::type_name::<T>().replace("toolbay_abi::tables::", "toolbay_").to_lowercase();
-        let parameters = rust
-            .split_once("fn(")
-            .unwrap()
-            .1
-            .split_once(')')
-            .unwrap()
-            .0
-            .replace("*mut core::ffi::c_void", "void *");
+        let rust = std::any::type_name::<T>().replace("toolbay_abi::tables::", "toolbay_").to_lowercase();
+        let parameters =
+            rust.split_once("fn(").unwrap().1.split_once(')').unwrap().0.replace("*mut core::ffi::c_void", "void *");
         format!(
             "void (*)({})",
             parameters
@@ -67,56 +60,34 @@ fn the_header_and_rust_agree_on_the_frozen_tables() {
         ("vtable", "request", of(|table: Vtable| table.request)),
         ("vtable", "destroy", of(|table: Vtable| table.destroy)),
     ] {
-        c += &format!(
-            "_Static_assert(_Generic(((toolbay_{table} *)0)->{slot}, {rust}: 1, default: 0), \"{slot}\");\n"
-        );
+        c += &format!("_Static_assert(_Generic(((toolbay_{table} *)0)->{slot}, {rust}: 1, default: 0), \"{slot}\");\n");
     }
     let scratch = Scratch::default();
-    let compile =
-        ["-xc", "-std=c11", "-pedantic", "-Wall", "-Wextra", "-Werror", "-fsyntax-only", "-"];
+    let compile = ["-xc", "-std=c11", "-pedantic", "-Wall", "-Wextra", "-Werror", "-fsyntax-only", "-"];
     Ran::of(scratch.program("cc").args(compile), &format!("{}\n{c}", toolbay_abi::HEADER)).exits(0);
 }
 
 #[test]
 fn a_rust_plugin_exports_the_frozen_names_and_no_others() {
-    let listed = Ran::of(
-        Scratch::default().program("nm").args(["-D", "--defined-only", "-j"]).arg(library("math")),
-        "",
-    )
-    .exits(0);
-    let frozen = [
-        "create_tools",
-        "toolbay_layout_abi_stable_0_11_3",
-        "toolbay_manifest",
-        "toolbay_settings_schema",
-    ];
+    let listed =
+        Ran::of(Scratch::default().program("nm").args(["-D", "--defined-only", "-j"]).arg(library("math")), "")
+            .exits(0);
+    let frozen = ["create_tools", "toolbay_layout_abi_stable_0_11_3", "toolbay_manifest", "toolbay_settings_schema"];
     assert_eq!(listed.out.lines().collect::<Vec<_>>(), frozen);
-    assert_eq!(
-        [symbols::CREATE, symbols::LAYOUT, symbols::SETTINGS_SCHEMA],
-        [frozen[0], frozen[1], frozen[3]]
-    );
-    assert_eq!(
-        [symbols::MANIFEST_SECTION, symbols::MANIFEST_SECTION_MACH_O],
-        [".toolbay", "__toolbay"]
-    );
+    assert_eq!([symbols::CREATE, symbols::LAYOUT, symbols::SETTINGS_SCHEMA], [frozen[0], frozen[1], frozen[3]]);
+    assert_eq!([symbols::MANIFEST_SECTION, symbols::MANIFEST_SECTION_MACH_O], [".toolbay", "__toolbay"]);
 }
 
 #[test]
 fn the_names_that_the_layout_check_compares_are_frozen() {
     use abi_stable::StableAbi;
-    let names = [
-        Bytes::LAYOUT,
-        Reply::LAYOUT,
-        HostTable::LAYOUT,
-        Call::LAYOUT,
-        Vtable::LAYOUT,
-        Toolkit::LAYOUT,
-    ]
-    .map(|layout| {
-        assert_eq!(layout.package().as_str(), "toolbay-abi");
-        assert!(layout.package_version().to_string().starts_with("1."));
-        layout.name()
-    });
+    let names = [Bytes::LAYOUT, Reply::LAYOUT, HostTable::LAYOUT, Call::LAYOUT, Vtable::LAYOUT, Toolkit::LAYOUT].map(
+        |layout| {
+            assert_eq!(layout.package().as_str(), "toolbay-abi");
+            assert!(layout.package_version().to_string().starts_with("1."));
+            layout.name()
+        },
+    );
     assert_eq!(names, ["Bytes", "Reply", "HostTable", "Call", "Vtable", "Toolkit"]);
 }
 

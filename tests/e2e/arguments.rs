@@ -24,20 +24,10 @@ fn field(declared: &Value, sent: &str) -> Result<String, String> {
 #[test]
 fn a_value_with_one_meaning_is_repaired() {
     let (integer, string) = (json!({"type": "integer"}), json!({"type": "string"}));
-    let (integers, point) =
-        (json!({"type": "array", "items": integer}), object(json!({"x": integer}), &["x"]));
+    let (integers, point) = (json!({"type": "array", "items": integer}), object(json!({"x": integer}), &["x"]));
     for (declared, rows) in [
-        (
-            integer.clone(),
-            &[(r#""5""#, "5"), (r#"" 5 ""#, "5"), ("5.0", "5"), (r#""5.0""#, "5")][..],
-        ),
-        (
-            integer.clone(),
-            &[
-                ("9007199254740993", "9007199254740993"),
-                (r#""9007199254740993""#, "9007199254740993"),
-            ],
-        ),
+        (integer.clone(), &[(r#""5""#, "5"), (r#"" 5 ""#, "5"), ("5.0", "5"), (r#""5.0""#, "5")][..]),
+        (integer.clone(), &[("9007199254740993", "9007199254740993"), (r#""9007199254740993""#, "9007199254740993")]),
         (json!({"type": "number"}), &[(r#""2.5""#, "2.5"), ("5.0", "5.0")]),
         (json!({"type": "boolean"}), &[(r#""true""#, "true"), (r#""False""#, "false")]),
         (string.clone(), &[("5", r#""5""#), (r#""true""#, r#""true""#), (r#""[1]""#, r#""[1]""#)]),
@@ -87,17 +77,11 @@ fn a_value_with_no_meaning_or_several_is_an_error_that_says_what_is_wanted() {
 
 #[test]
 fn the_whole_object_is_found_in_what_models_send() {
-    let host =
-        echo(object(json!({"tail": {"type": "integer", "default": 100}}), &[])).build().unwrap();
+    let host = echo(object(json!({"tail": {"type": "integer", "default": 100}}), &[])).build().unwrap();
     for nothing in ["", "  ", "null", "{}", r#""""#] {
         assert_eq!(given(&host, nothing), Ok(json!({})), "{nothing}");
     }
-    for wrapped in [
-        r#""{\"tail\":5}""#,
-        "```json\n{\"tail\":5}\n```",
-        "```{\"tail\":5}```",
-        "\u{feff}{\"tail\":5}",
-    ] {
+    for wrapped in [r#""{\"tail\":5}""#, "```json\n{\"tail\":5}\n```", "```{\"tail\":5}```", "\u{feff}{\"tail\":5}"] {
         assert_eq!(given(&host, wrapped), Ok(json!({"tail": 5})), "{wrapped}");
     }
     for (sent, told) in [
@@ -110,18 +94,13 @@ fn the_whole_object_is_found_in_what_models_send() {
     ] {
         assert_has!(given(&host, sent).unwrap_err(), told);
     }
-    assert_has!(
-        given(&echo(object(json!({}), &[])).build().unwrap(), r#"{"a":1}"#).unwrap_err(),
-        "`a` is not known"
-    );
+    assert_has!(given(&echo(object(json!({}), &[])).build().unwrap(), r#"{"a":1}"#).unwrap_err(), "`a` is not known");
 }
 
 #[test]
 fn all_faults_are_listed_at_once() {
     let integer = json!({"type": "integer"});
-    let host = echo(object(json!({"a": integer, "b": integer, "c": integer}), &["a", "b"]))
-        .build()
-        .unwrap();
+    let host = echo(object(json!({"a": integer, "b": integer, "c": integer}), &["a", "b"])).build().unwrap();
     assert_has!(
         err(&host, "echo", json!({"a": "1", "c": [], "zzz": 0})),
         "`b` is missing; it takes an integer",
@@ -132,24 +111,20 @@ fn all_faults_are_listed_at_once() {
 
 #[test]
 fn repair_can_be_switched_off() {
-    let host = echo(object(json!({"a": {"type": "integer"}}), &[]))
-        .defaults(|all| all.repair = Some(false))
-        .build()
-        .unwrap();
+    let host =
+        echo(object(json!({"a": {"type": "integer"}}), &[])).defaults(|all| all.repair = Some(false)).build().unwrap();
     for sent in [r#"{"a":"5"}"#, r#"{"a":null}"#, r#""{}""#, "```{}```"] {
         assert!(given(&host, sent).is_err(), "{sent}");
     }
     assert_eq!(given(&host, r#"{"a":5.0}"#).unwrap().to_string(), r#"{"a":5}"#);
-    let strict =
-        toolbay::Call::new("echo", r#"{"a":null}"#).dialect(toolbay::Dialect::OpenAiStrict);
+    let strict = toolbay::Call::new("echo", r#"{"a":null}"#).dialect(toolbay::Dialect::OpenAiStrict);
     assert_eq!(host.run_blocking(strict).to_text(), "{}");
 }
 
 #[test]
 fn a_remote_reference_is_never_fetched() {
     let web = Web::start(|_| Reply::new(200, "{}"));
-    let host =
-        echo(object(json!({"x": {"$ref": format!("{}/schema", web.url)}}), &[])).build().unwrap();
+    let host = echo(object(json!({"x": {"$ref": format!("{}/schema", web.url)}}), &[])).build().unwrap();
     assert_has!(status(&host, "echo").diagnostics[0], "none is ever fetched");
     assert!(web.seen().is_empty());
 }
@@ -163,24 +138,14 @@ fn input_past_a_limit_is_refused_clearly() {
     assert_has!(given(&host, large.to_string()).unwrap_err(), "limit of 16 MiB");
     assert_has!(given(&host, large).unwrap_err(), "limit of 16 MiB");
     assert!(given(&host, nested(limits::ARGUMENT_DEPTH)).is_ok());
-    assert_has!(
-        given(&host, nested(limits::ARGUMENT_DEPTH + 1)).unwrap_err(),
-        "limit of 64 levels"
-    );
+    assert_has!(given(&host, nested(limits::ARGUMENT_DEPTH + 1)).unwrap_err(), "limit of 64 levels");
     assert_has!(given(&host, "[".repeat(100_000)).unwrap_err(), "limit of 64 levels");
 
-    let host = echo(json!({"type": "object", "description": "x".repeat(limits::SCHEMA_BYTES)}))
-        .build()
-        .unwrap();
+    let host = echo(json!({"type": "object", "description": "x".repeat(limits::SCHEMA_BYTES)})).build().unwrap();
     assert_has!(status(&host, "echo").diagnostics[0], "larger than 1 MiB");
-    let tool = |n| {
-        toolbay_plugin::Tool::builder::<Value>(&format!("t{n}"), "One of many.")
-            .run(|_, _| ())
-            .build()
-    };
-    let many = (0..=limits::TOOLS_PER_TOOLKIT)
-        .map(tool)
-        .fold(toolbay_plugin::Tools::new(), toolbay_plugin::Tools::with);
+    let tool = |n| toolbay_plugin::Tool::builder::<Value>(&format!("t{n}"), "One of many.").run(|_, _| ()).build();
+    let many =
+        (0..=limits::TOOLS_PER_TOOLKIT).map(tool).fold(toolbay_plugin::Tools::new(), toolbay_plugin::Tools::with);
     assert_has!(
         cause(&Host::builder().toolkit(many.into_builtin("many")).build().unwrap(), "many"),
         "the limit is 20000"
@@ -220,13 +185,9 @@ pub fn schemas() -> impl Strategy<Value = Value> {
 
 fn values() -> impl Strategy<Value = Value> {
     let leaf = prop::sample::select(
-        json!([null, true, 5, -1, 5.0, 2.5, "5", "TRUE", "red", "RED", "", "[1]"])
-            .as_array()
-            .unwrap()
-            .clone(),
+        json!([null, true, 5, -1, 5.0, 2.5, "5", "TRUE", "red", "RED", "", "[1]"]).as_array().unwrap().clone(),
     );
-    let pair =
-        |(a, b): (Value, Option<Value>)| b.map_or(json!({"a": a}), |b| json!({"a": a, "b": b}));
+    let pair = |(a, b): (Value, Option<Value>)| b.map_or(json!({"a": a}), |b| json!({"a": a, "b": b}));
     let inner = leaf.prop_recursive(2, 6, 2, move |inner| {
         prop_oneof![
             prop::collection::vec(inner.clone(), 0..3).prop_map(Value::from),
@@ -242,8 +203,7 @@ fn a_valid_value_keeps_its_meaning_and_a_repaired_one_is_valid() {
     let (kept, repaired) = (std::cell::Cell::new(0), std::cell::Cell::new(0));
     let meaning = |value: &Value| value.to_string().replace("5.0", "5");
     let check = |(schema, values): (Value, Vec<Value>)| {
-        let (host, judge) =
-            (echo(schema.clone()).build().unwrap(), jsonschema::validator_for(&schema).unwrap());
+        let (host, judge) = (echo(schema.clone()).build().unwrap(), jsonschema::validator_for(&schema).unwrap());
         for sent in values {
             match (judge.is_valid(&sent), given(&host, sent.clone())) {
                 (true, result) => {

@@ -100,16 +100,11 @@ in_each_mode! {
 #[test]
 fn a_stuck_sync_tool_keeps_its_slot_and_starves_no_other_toolkit() {
     let s = Scratch::default();
-    let host = s
-        .toolkit("kit", "", "max_concurrent = 1")
-        .table("other", "", "plugin = 'kit'\nprefix = 'other_'")
-        .host();
+    let host =
+        s.toolkit("kit", "", "max_concurrent = 1").table("other", "", "plugin = 'kit'\nprefix = 'other_'").host();
     let (sender, started) = mpsc::channel();
     let stuck = Call::new("stubborn", json!({"ms": 600_000})).timeout(Duration::from_millis(300));
-    assert_has!(
-        host.run_blocking(stuck.on_event(move |_| sender.send(()).unwrap())).to_text(),
-        "may still be running"
-    );
+    assert_has!(host.run_blocking(stuck.on_event(move |_| sender.send(()).unwrap())).to_text(), "may still be running");
     started.recv_timeout(PATIENCE).unwrap();
     assert_has!(
         host.run_blocking(Call::new("count", "").timeout(Duration::from_millis(50))).to_text(),
@@ -125,9 +120,7 @@ fn an_inline_tool_runs_on_the_callers_thread_unless_overruled() {
         let caller = std::thread::current().id();
         let tool = toolbay_plugin::Tool::builder::<Value>("here", "Tells.")
             .define(|tool| (tool.inline, tool.input_schema) = (true, json!({"type": "object"})));
-        let tools = toolbay_plugin::tools![
-            tool.run(move |_, _| std::thread::current().id() == caller).build()
-        ];
+        let tools = toolbay_plugin::tools![tool.run(move |_, _| std::thread::current().id() == caller).build()];
         let host = toolbay::Host::builder()
             .toolkit(tools.into_builtin("t"))
             .defaults(move |all| all.inline = Some(inline))
@@ -140,12 +133,10 @@ fn an_inline_tool_runs_on_the_callers_thread_unless_overruled() {
 #[test]
 fn the_cap_keeps_a_true_head_and_tail_of_any_blocks() {
     let check = |(blocks, limit): (Vec<String>, usize)| {
-        let (whole, content) =
-            (blocks.concat(), blocks.iter().map(Content::text).collect::<Vec<_>>());
+        let (whole, content) = (blocks.concat(), blocks.iter().map(Content::text).collect::<Vec<_>>());
         let tool = toolbay_plugin::Tool::builder::<Value>("t", "Floods.")
             .define(|tool| tool.input_schema = json!({"type": "object"}));
-        let tools =
-            toolbay_plugin::tools![tool.run(move |_, _| content.clone()).build()].into_builtin("t");
+        let tools = toolbay_plugin::tools![tool.run(move |_, _| content.clone()).build()].into_builtin("t");
         let result = toolbay::Host::builder()
             .toolkit(tools)
             .defaults(move |all| all.max_output = Some(limit))
@@ -157,12 +148,7 @@ fn the_cap_keeps_a_true_head_and_tail_of_any_blocks() {
         match text.split_once("\n[… ").zip(text.split_once(" …]\n")) {
             Some(((head, note), (_, tail))) => {
                 let kept = head.len() + tail.len();
-                prop_assert!(
-                    whole.starts_with(head)
-                        && whole.ends_with(tail)
-                        && kept <= limit
-                        && kept + 6 >= limit
-                );
+                prop_assert!(whole.starts_with(head) && whole.ends_with(tail) && kept <= limit && kept + 6 >= limit);
                 let said = format!("{} of {} ", whole.len() - kept, whole.len());
                 prop_assert!(note.starts_with(&said));
             }
@@ -170,21 +156,13 @@ fn the_cap_keeps_a_true_head_and_tail_of_any_blocks() {
         }
         Ok(())
     };
-    properties(200)
-        .run(&(prop::collection::vec("[abé🦀]{0,12}", 0..4), 1..40usize), check)
-        .unwrap();
+    properties(200).run(&(prop::collection::vec("[abé🦀]{0,12}", 0..4), 1..40usize), check).unwrap();
 }
 
 #[test]
 fn a_cut_structured_result_stays_whole_for_the_app_alone() {
     let s = Scratch::default();
-    let result = s
-        .toolkit("kit", "", "max_output = 50")
-        .host()
-        .call_blocking("tree", json!({"label": "x".repeat(99)}));
+    let result = s.toolkit("kit", "", "max_output = 50").host().call_blocking("tree", json!({"label": "x".repeat(99)}));
     assert!(!result.is_error && result.structured_content.is_some());
-    assert_eq!(
-        (&result.to_mcp()["isError"], result.to_mcp().get("structuredContent")),
-        (&json!(true), None)
-    );
+    assert_eq!((&result.to_mcp()["isError"], result.to_mcp().get("structuredContent")), (&json!(true), None));
 }

@@ -1,9 +1,7 @@
 //! Confirmation, user input, external tools, the cache, hooks and the audit file.
 
 use serde_json::{Value, json};
-use toolbay::{
-    Call, CallResult, Decision, Dialect, Failure, Hook, Invocation, Next, Pending, ToolResult,
-};
+use toolbay::{Call, CallResult, Decision, Dialect, Failure, Hook, Invocation, Next, Pending, ToolResult};
 use toolbay_tests::{Scratch, assert_has, eventually};
 
 use crate::{err, ok};
@@ -17,23 +15,14 @@ fn a_tool_is_never_entered_without_its_confirmation() {
         assert!(matches!(result.pending(), Some(Pending::Confirmation { .. })));
         assert_has!(result.to_text(), "no_confirm", "[toolkits.kit]");
     }
-    let refuse =
-        |asked: toolbay::Confirmation| async move { Decision::Deny(asked.arguments.to_string()) };
+    let refuse = |asked: toolbay::Confirmation| async move { Decision::Deny(asked.arguments.to_string()) };
     let result = host.run_blocking(Call::new("guarded", json!({"what": 5})).on_confirm(refuse));
     assert_eq!(result.failure(), Some(Failure::Refused));
     assert_has!(result.to_text(), r#"{"what":"5"}"#);
     assert_eq!(host.run_blocking(Call::new("guarded", "").confirmed()).to_text(), "1");
 
-    assert_eq!(
-        ok(
-            &s.builder().on_confirm(|_| async { Decision::Allow }).build().unwrap(),
-            "guarded",
-            json!({})
-        ),
-        "1"
-    );
-    let waived =
-        s.builder().configure("kit", |kit| kit.no_confirm.push("guarded".into())).build().unwrap();
+    assert_eq!(ok(&s.builder().on_confirm(|_| async { Decision::Allow }).build().unwrap(), "guarded", json!({})), "1");
+    let waived = s.builder().configure("kit", |kit| kit.no_confirm.push("guarded".into())).build().unwrap();
     assert_eq!(ok(&waived, "guarded", json!({})), "1");
 }
 
@@ -44,32 +33,21 @@ fn the_model_neither_sees_nor_sets_the_users_fields() {
     assert!(!Value::from(host.definitions(Dialect::Mcp)).to_string().contains("\"pin\""));
     assert_has!(err(&host, "login", json!({"name": "a", "pin": "guess"})), "`pin` is not known");
     let result = host.call_blocking("login", json!({"name": "a"}));
-    assert!(
-        matches!(result.pending(), Some(Pending::Input { schema, .. }) if schema["required"] == json!(["pin"]))
-    );
+    assert!(matches!(result.pending(), Some(Pending::Input { schema, .. }) if schema["required"] == json!(["pin"])));
     let with = |tool, model: Value, user: Value| {
-        host.run_blocking(Call::new(tool, model).user_input(user.as_object().unwrap().clone()))
-            .to_text()
+        host.run_blocking(Call::new(tool, model).user_input(user.as_object().unwrap().clone())).to_text()
     };
     assert_eq!(with("login", json!({"name": "a"}), json!({"pin": "1", "name": "b"})), "a:1");
     assert_eq!(with("repeat", json!({"text": "a"}), json!({"times": "2"})), "aa");
-    assert_has!(
-        with("repeat", json!({"text": "a"}), json!({})),
-        "from the user",
-        "`times` is missing"
-    );
+    assert_has!(with("repeat", json!({"text": "a"}), json!({})), "from the user", "`times` is missing");
 }
 
 #[test]
 fn an_external_tool_is_validated_and_handed_to_the_app() {
     let s = Scratch::default();
-    let result = s
-        .toolkit("kit", "", "external = ['count']")
-        .host()
-        .run_blocking(Call::new("count", json!({"a": "1"})).id("c"));
-    assert!(
-        matches!(result.pending(), Some(Pending::External { arguments, .. }) if *arguments == json!({"a": 1}))
-    );
+    let result =
+        s.toolkit("kit", "", "external = ['count']").host().run_blocking(Call::new("count", json!({"a": "1"})).id("c"));
+    assert!(matches!(result.pending(), Some(Pending::External { arguments, .. }) if *arguments == json!({"a": 1})));
     let messages = Dialect::OpenAi.messages(&[result.completed(ToolResult::text("mine"))]);
     assert_eq!(messages, [json!({"role": "tool", "tool_call_id": "c", "content": "mine"})]);
 }
@@ -78,28 +56,19 @@ fn an_external_tool_is_validated_and_handed_to_the_app() {
 fn the_cache_is_shared_only_by_calls_that_a_tool_cannot_tell_apart() {
     let s = Scratch::default();
     let cached = "cache = { count = '1h', guarded = '1h', leak = '1h' }";
-    let host = s
-        .toolkit("kit", "", cached)
-        .table("two", "", &format!("plugin = 'kit'\nprefix = 'two_'\n{cached}"))
-        .host();
-    let (call, is_hit) =
-        (|| Call::new("count", r#"{"a":1,"b":2}"#), |call| host.run_blocking(call).is_cached());
+    let host =
+        s.toolkit("kit", "", cached).table("two", "", &format!("plugin = 'kit'\nprefix = 'two_'\n{cached}")).host();
+    let (call, is_hit) = (|| Call::new("count", r#"{"a":1,"b":2}"#), |call| host.run_blocking(call).is_cached());
     assert!(!is_hit(call()));
     assert!(is_hit(Call::new("count", r#"{"b":"2","a":1}"#).id("another")));
-    for other in [
-        call().user("u"),
-        call().conversation("c"),
-        call().value("k", 1),
-        Call::new("two_count", r#"{"a":1,"b":2}"#),
-    ] {
+    for other in
+        [call().user("u"), call().conversation("c"), call().value("k", 1), Call::new("two_count", r#"{"a":1,"b":2}"#)]
+    {
         assert_eq!([is_hit(other.clone()), is_hit(other)], [false, true]);
     }
     assert_eq!(ok(&host, "count", json!({})), "5");
     assert_eq!([is_hit(Call::new("leak", "")), is_hit(Call::new("leak", ""))], [false, false]);
-    assert!(
-        !is_hit(Call::new("guarded", "").confirmed())
-            && host.call_blocking("guarded", "").pending().is_some()
-    );
+    assert!(!is_hit(Call::new("guarded", "").confirmed()) && host.call_blocking("guarded", "").pending().is_some());
 
     s.settings(format!("[toolkits.kit]\n{cached}\nconfig.note = 'new'"));
     host.reload().unwrap();
@@ -112,7 +81,9 @@ fn the_cache_is_shared_only_by_calls_that_a_tool_cannot_tell_apart() {
 #[test]
 fn the_cache_is_bounded_in_size_and_time() {
     let s = Scratch::default();
-    let host = s.toolkit("kit", "", "cache = { count = '1h', guarded = '50ms' }\nno_confirm = ['guarded']\ncache_size = 1000").host();
+    let host = s
+        .toolkit("kit", "", "cache = { count = '1h', guarded = '50ms' }\nno_confirm = ['guarded']\ncache_size = 1000")
+        .host();
     let is_hit = |a: i64| host.call_blocking("count", json!({"a": a})).is_cached();
     assert!(!(0..10).any(is_hit));
     assert_eq!([is_hit(9), is_hit(0)], [true, false]);
@@ -141,16 +112,9 @@ fn hooks_nest_and_can_change_or_refuse_a_call() {
     let s = Scratch::default();
     let host = s.plugin("kit").builder().hook(Append("1")).hook(Append("2")).build().unwrap();
     assert_eq!(ok(&host, "repeat", json!({"text": "a", "times": "2"})), "a12a1221");
-    assert_eq!(
-        host.call_blocking("repeat", json!({"text": "refuse", "times": 1})).failure(),
-        Some(Failure::Refused)
-    );
+    assert_eq!(host.call_blocking("repeat", json!({"text": "refuse", "times": 1})).failure(), Some(Failure::Refused));
     let host = s.builder().hook(Append("")).build().unwrap();
-    assert_has!(
-        err(&host, "repeat", json!({"text": "spoil", "times": 1})),
-        "a hook changed",
-        "`text` takes a string"
-    );
+    assert_has!(err(&host, "repeat", json!({"text": "spoil", "times": 1})), "a hook changed", "`text` takes a string");
 }
 
 #[test]
@@ -159,33 +123,22 @@ fn the_audit_file_has_every_call_and_no_secret() {
     s.write(".toolbay/.env", "KEY=hunter2").settings("[audit]\nfile = 'logs/audit.jsonl'\n");
     let host = s.toolkit("kit", "", "config.note = '${KEY}'").host();
     host.run_blocking(
-        Call::new(
-            "loose",
-            json!({"any": {"api_key": "k3y", "x": "is hunter2"}, "pair": [1, "a"], "map": {}}),
-        )
-        .user("u"),
+        Call::new("loose", json!({"any": {"api_key": "k3y", "x": "is hunter2"}, "pair": [1, "a"], "map": {}}))
+            .user("u"),
     );
     host.run_blocking(
-        Call::new("login", json!({"name": "a"}))
-            .user_input(json!({"pin": "p1n"}).as_object().unwrap().clone()),
+        Call::new("login", json!({"name": "a"})).user_input(json!({"pin": "p1n"}).as_object().unwrap().clone()),
     );
     for tool in ["nothing", "repeat", "guarded", "leak"] {
         host.call_blocking(tool, "");
     }
     let token = toolbay::CancellationToken::new();
-    crate::wait(
-        token
-            .clone()
-            .run_until_cancelled(host.run(Call::new("hang", "").on_event(move |_| token.cancel()))),
-    );
+    crate::wait(token.clone().run_until_cancelled(host.run(Call::new("hang", "").on_event(move |_| token.cancel()))));
 
     let text = s.read("logs/audit.jsonl");
     assert!(!["hunter2", "k3y", "p1n"].iter().any(|secret| text.contains(secret)), "{text}");
     let lines: Vec<Value> = text.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     let outcomes: Vec<_> = lines.iter().map(|line| &line["outcome"]).collect();
-    assert_eq!(
-        outcomes,
-        ["ok", "ok", "unknown_tool", "invalid_arguments", "pending", "tool_error", "cancelled"]
-    );
+    assert_eq!(outcomes, ["ok", "ok", "unknown_tool", "invalid_arguments", "pending", "tool_error", "cancelled"]);
     assert_eq!([&lines[0]["user"], &lines[0]["arguments"]["any"]["x"]], ["u", "is ${KEY}"]);
 }

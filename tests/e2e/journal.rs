@@ -57,21 +57,14 @@ fn writers_that_race_or_are_killed_lose_nothing_that_was_acknowledged() {
                 0 => ("add_journal_entry", json!({"content": text(n)})),
                 _ => ("add_reminder", json!({"text": text(n), "due": "tomorrow"})),
             };
-            assert_eq!(
-                session.begin("tools/call", json!({"name": name, "arguments": arguments})),
-                n
-            );
+            assert_eq!(session.begin("tools/call", json!({"name": name, "arguments": arguments})), n);
         }
         // Dropping the session kills the server, with the other half under way.
-        let acknowledged =
-            (0..20).map(|_| session.wait(|message| message["result"]["isError"] == false));
+        let acknowledged = (0..20).map(|_| session.wait(|message| message["result"]["isError"] == false));
         acknowledged.map(|message| text(message["id"].as_u64().unwrap())).collect::<Vec<_>>()
     };
     let acknowledged = std::thread::scope(|scope| {
-        [0, 1, 2]
-            .map(|n| scope.spawn(move || write(n)))
-            .map(|writer| writer.join().unwrap())
-            .concat()
+        [0, 1, 2].map(|n| scope.spawn(move || write(n))).map(|writer| writer.join().unwrap()).concat()
     });
     let files = std::fs::read_dir(s.root.join("journal"))
         .unwrap()
@@ -80,9 +73,7 @@ fn writers_that_race_or_are_killed_lose_nothing_that_was_acknowledged() {
     let all: String = files.map(|path| std::fs::read_to_string(path).unwrap()).collect();
     acknowledged.iter().for_each(|text| assert_eq!(all.matches(text).count(), 1, "{text}"));
     assert_eq!(all.matches("### ").count(), all.matches(">\n\n---\n\n").count());
-    let ids: Vec<_> = all
-        .lines()
-        .filter_map(|line| line.strip_prefix("- [ ] #")?.split(' ').next()?.parse::<usize>().ok())
-        .collect();
+    let ids: Vec<_> =
+        all.lines().filter_map(|line| line.strip_prefix("- [ ] #")?.split(' ').next()?.parse::<usize>().ok()).collect();
     assert_eq!(ids, (1..=ids.len()).collect::<Vec<_>>());
 }

@@ -70,8 +70,7 @@ fn a_plugin_that_is_cut_anywhere_is_refused() {
 #[test]
 fn other_files_are_ignored_without_noise() {
     let s = Scratch::default();
-    for name in ["README.md", "libx.d", ".libx.so.swp", "libx.so.part", ".hidden.so", "notes/a.txt"]
-    {
+    for name in ["README.md", "libx.d", ".libx.so.swp", "libx.so.part", ".hidden.so", "notes/a.txt"] {
         s.write(s.plugin_path(name), "x");
     }
     let ran = s.plugin("math").cli(&["status", "--json"]).exits(0);
@@ -81,15 +80,8 @@ fn other_files_are_ignored_without_noise() {
 #[test]
 fn a_refused_plugin_runs_none_of_its_code() {
     let s = Scratch::default();
-    s.c_plugin("x.so", "x", &["-DAT_LOAD=abort()"]).c_plugin(
-        "y.so",
-        "y",
-        &["-DAT_LOAD=abort()", "-DABI=\"2\""],
-    );
-    assert_eq!(
-        status(&s.settings("[toolkits.x]\nenabled = false").host(), "x").state,
-        State::Disabled
-    );
+    s.c_plugin("x.so", "x", &["-DAT_LOAD=abort()"]).c_plugin("y.so", "y", &["-DAT_LOAD=abort()", "-DABI=\"2\""]);
+    assert_eq!(status(&s.settings("[toolkits.x]\nenabled = false").host(), "x").state, State::Disabled);
 }
 
 /// A folder with a plugin, and a library `soname` that answers `answer`.
@@ -167,16 +159,8 @@ fn a_thread_that_outlives_a_toolkit_ends_cleanly() {
 #[test]
 fn a_bad_or_taken_tool_name_costs_only_that_tool() {
     let s = Scratch::default();
-    s.c_plugin("1.so", "zeta", &["-DTOOL=\"lookup\""]).c_plugin(
-        "2.so",
-        "alpha",
-        &["-DTOOL=\"lookup\""],
-    );
-    s.c_plugin("3.so", "notes", &["-DTOOL=\"notes.add\""]).c_plugin(
-        "4.so",
-        "p",
-        &["-DTOOL=\"eleven_long\""],
-    );
+    s.c_plugin("1.so", "zeta", &["-DTOOL=\"lookup\""]).c_plugin("2.so", "alpha", &["-DTOOL=\"lookup\""]);
+    s.c_plugin("3.so", "notes", &["-DTOOL=\"notes.add\""]).c_plugin("4.so", "p", &["-DTOOL=\"eleven_long\""]);
     s.c_plugin("5.so", "list", &[r#"-DSCHEMA="{\"type\":\"array\"}""#]);
     let host = s.settings(format!("[toolkits.p]\nprefix = '{}'", "p".repeat(59))).host();
     assert_eq!(ok(&host, "lookup", json!({})), "alpha");
@@ -206,12 +190,8 @@ fn two_plugin_crates_link_into_one_app_and_win_over_files() {
     s.c_plugin("a.so", "aaa", &["-DTOOL=\"add\""])
         .plugin("math")
         .settings("[toolkits.api]\nconfig.base_url = 'http://127.0.0.1:1'");
-    let host = s
-        .builder()
-        .toolkit(toolbay_linked_math::plugin())
-        .toolkit(toolbay_linked_api::plugin())
-        .build()
-        .unwrap();
+    let host =
+        s.builder().toolkit(toolbay_linked_math::plugin()).toolkit(toolbay_linked_api::plugin()).build().unwrap();
     assert_eq!(ok(&host, "add", json!({"a": 1, "b": 2})), "3");
     assert_eq!(status(&host, "api").tools, ["fetch_data", "post_data"]);
     assert_has!(status(&host, "aaa").diagnostics[0], "both `math` and `aaa`");
@@ -238,10 +218,7 @@ fn private_copies_are_checked_and_pruned() {
     s.c_plugin("x.so", "x", &["-DANSWER=\"3\""]).cli(&["call", "x"]).exits(0);
     assert_eq!(copies().count(), 1);
 
-    fs::set_permissions(
-        s.outside("home/.cache/toolbay/copies"),
-        std::os::unix::fs::PermissionsExt::from_mode(0o777),
-    )
-    .unwrap();
+    fs::set_permissions(s.outside("home/.cache/toolbay/copies"), std::os::unix::fs::PermissionsExt::from_mode(0o777))
+        .unwrap();
     assert_has!(cause(&s.host(), "x.so"), "another user can write", "TOOLBAY_CACHE_DIR");
 }

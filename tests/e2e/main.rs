@@ -13,6 +13,16 @@ macro_rules! in_each_mode {
             fn in_process() {
                 run(&toolbay_tests::Scratch::new(toolbay::Isolation::None));
             }
+
+            #[test]
+            fn in_a_worker() {
+                run(&toolbay_tests::Scratch::new(toolbay::Isolation::Process));
+            }
+
+            #[test]
+            fn sandboxed() {
+                run(&toolbay_tests::Scratch::new(toolbay::Isolation::Sandbox));
+            }
         }
     )+};
 }
@@ -31,8 +41,10 @@ mod mcp_stdio;
 mod plugins;
 mod providers;
 mod reloading;
+mod sandbox;
 mod sdk;
 mod settings;
+mod workers;
 
 use serde_json::Value;
 use toolbay::{Host, Status};
@@ -56,12 +68,7 @@ fn err(host: &Host, tool: &str, arguments: Value) -> String {
 #[track_caller]
 fn status(host: &Host, name: &str) -> Status {
     let catalog = host.catalog();
-    catalog
-        .statuses()
-        .iter()
-        .find(|status| status.name == name)
-        .unwrap_or_else(|| panic!("{catalog:#?}"))
-        .clone()
+    catalog.statuses().iter().find(|status| status.name == name).unwrap_or_else(|| panic!("{catalog:#?}")).clone()
 }
 
 #[track_caller]
@@ -78,6 +85,5 @@ fn wait<T>(future: impl Future<Output = T>) -> T {
 fn echo(schema: Value) -> toolbay::HostBuilder {
     let tool = toolbay_plugin::Tool::builder::<Value>("echo", "Echoes.")
         .define(|tool| (tool.input_schema, tool.inline) = (schema, true));
-    Host::builder()
-        .toolkit(toolbay_plugin::tools![tool.run(|_, given| given).build()].into_builtin("echo"))
+    Host::builder().toolkit(toolbay_plugin::tools![tool.run(|_, given| given).build()].into_builtin("echo"))
 }

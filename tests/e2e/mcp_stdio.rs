@@ -10,10 +10,7 @@ fn a_session_gets_instructions_hints_and_every_kind_of_result() {
     let s = Scratch::default();
     let mut session = Stdio::open(s.plugin("kit"), &[], json!({}));
     assert_eq!(session.notices[0]["result"]["instructions"], "kit: Use the kit with care.");
-    assert_eq!(
-        session.request("tools/list", json!({}))["result"]["tools"],
-        s.cli(&["list", "--format", "mcp"]).json()
-    );
+    assert_eq!(session.request("tools/list", json!({}))["result"]["tools"], s.cli(&["list", "--format", "mcp"]).json());
     let media = session.request("tools/call", json!({"name": "media"}))["result"].take();
     assert_eq!(
         media["content"].as_array().unwrap().iter().map(|block| &block["type"]).collect::<Vec<_>>(),
@@ -21,8 +18,8 @@ fn a_session_gets_instructions_hints_and_every_kind_of_result() {
     );
     assert!(!media.to_string().contains("for the app"));
     assert_eq!(
-        session.request("tools/call", json!({"name": "tree", "arguments": {"label": 1}}))["result"]
-            ["structuredContent"]["label"],
+        session.request("tools/call", json!({"name": "tree", "arguments": {"label": 1}}))["result"]["structuredContent"]
+            ["label"],
         "1"
     );
     assert_eq!(session.request("tools/call", json!({"name": "tre"}))["error"]["code"], -32602);
@@ -38,10 +35,8 @@ fn a_dropped_in_plugin_is_announced_on_both_revisions() {
     let s = Scratch::default();
     let (mut old, mut new) = (Stdio::open(&s, &[], json!({})), Stdio::start(&s, &[]));
     old.request("ping", json!({}));
-    let listening = new.begin(
-        "subscriptions/listen",
-        stateless(json!({"notifications": {"toolsListChanged": true}}), json!({})),
-    );
+    let listening =
+        new.begin("subscriptions/listen", stateless(json!({"notifications": {"toolsListChanged": true}}), json!({})));
     new.wait(is("notifications/subscriptions/acknowledged"));
     s.plugin("math");
     old.wait(is("notifications/tools/list_changed"));
@@ -82,11 +77,8 @@ fn bad_lines_are_answered_and_end_nothing() {
     session.send(r#"{"jsonrpc":"2.0","id":90,"result":{}}"#);
     assert!(session.request("initialize", json!({"protocolVersion": 5}))["error"].is_object());
     let (huge, deep) = ("x".repeat(18 << 20), format!("{}{}", "[".repeat(999), "]".repeat(999)));
-    let call = |arguments: &str| {
-        format!(
-            r#""method":"tools/call","params":{{"name":"add","arguments":{{"a":{arguments}}}}}"#
-        )
-    };
+    let call =
+        |arguments: &str| format!(r#""method":"tools/call","params":{{"name":"add","arguments":{{"a":{arguments}}}}}"#);
     for (line, id) in [
         ("not JSON".to_owned(), json!(null)),
         ("[]".to_owned(), json!(null)),
@@ -117,8 +109,7 @@ fn every_request_that_was_read_is_answered_after_the_input_ends() {
     assert_has!(session.answer_to(slow), "still running");
     session.begin("tools/call", json!({"name": "guarded"}));
     (0..2000).for_each(|_| _ = session.begin("tools/call", json!({"name": "cancelled"})));
-    let answers: Vec<_> =
-        session.finish().into_iter().filter(|message| message["result"].is_object()).collect();
+    let answers: Vec<_> = session.finish().into_iter().filter(|message| message["result"].is_object()).collect();
     assert_eq!(answers.len(), 2002);
     assert_has!(answers.iter().find(|answer| answer["id"] == slow).unwrap(), "slept");
 }
@@ -135,18 +126,12 @@ fn a_handshake_client_confirms_and_fills_in_through_elicitation() {
         session.send(json!({"jsonrpc": "2.0", "id": question["id"], "result": answer}));
         format!("{} {}", question["params"], session.answer_to(id)["result"]["content"][0]["text"])
     };
-    assert_has!(
-        ask("guarded", json!({"what": "this"}), json!({"action": "decline"})),
-        "this",
-        "The user declined"
-    );
+    assert_has!(ask("guarded", json!({"what": "this"}), json!({"action": "decline"})), "this", "The user declined");
     assert_has!(
         ask("guarded", json!({}), json!({"action": "accept", "content": {"confirm": false}})),
         "The user declined"
     );
-    assert!(
-        ask("guarded", json!({}), json!({"action": "accept", "content": {}})).ends_with("\"1\"")
-    );
+    assert!(ask("guarded", json!({}), json!({"action": "accept", "content": {}})).ends_with("\"1\""));
     assert_has!(
         ask("login", json!({"name": "a"}), json!({"action": "accept", "content": {"pin": "7"}})),
         "Your password.",
@@ -165,7 +150,8 @@ fn a_stateless_client_confirms_exactly_what_it_was_shown_on_any_replica() {
             params["requestState"] = asked["requestState"].clone();
             params["inputResponses"] = json!({"toolbay": {"action": "accept", "content": content}});
         }
-        Stdio::start(&s, &[]).request("tools/call", stateless(params, json!({"elicitation": {"form": {}}})))["result"].take()
+        Stdio::start(&s, &[]).request("tools/call", stateless(params, json!({"elicitation": {"form": {}}})))["result"]
+            .take()
     };
     let for_input = call("a", &Value::Null, json!({}));
     let for_consent = call("a", &for_input, json!({"pin": "7"}));
@@ -177,8 +163,7 @@ fn a_stateless_client_confirms_exactly_what_it_was_shown_on_any_replica() {
 #[test]
 fn search_mode_finds_calls_and_confirms_destructive_tools() {
     let s = Scratch::default();
-    let mut session =
-        Stdio::open(s.plugin("shell").plugin("journal").plugin("search"), &["--search"], json!({}));
+    let mut session = Stdio::open(s.plugin("shell").plugin("journal").plugin("search"), &["--search"], json!({}));
     let listed = session.request("tools/list", json!({}))["result"].take();
     assert_eq!(
         listed["tools"].as_array().unwrap().iter().map(|tool| &tool["name"]).collect::<Vec<_>>(),
@@ -200,10 +185,7 @@ fn search_mode_finds_calls_and_confirms_destructive_tools() {
     }
     s.plugin("math");
     eventually("it is found", || best(&mut session, "two integers") == "add");
-    assert_eq!(
-        session.call("call_tool", json!({"name": "add", "arguments": "{\"a\":\"1\",\"b\":2}"})),
-        "3"
-    );
+    assert_eq!(session.call("call_tool", json!({"name": "add", "arguments": "{\"a\":\"1\",\"b\":2}"})), "3");
     assert_has!(session.call("call_tool", json!({"name": "add", "a": 1})), "`arguments`");
     assert_has!(session.call("call_tool", json!({"name": "ad"})), "did you mean");
     let destructive = json!({"name": "run_shell_command", "arguments": {"args": ["echo", "ran"]}});

@@ -2,9 +2,7 @@
 
 use serde_json::json;
 use toolbay::{Call, Failure};
-use toolbay_tests::{
-    Ran, Reply, Scratch, Stdio, Web, assert_has, eventually, processes_with, workspace,
-};
+use toolbay_tests::{Ran, Reply, Scratch, Stdio, Web, assert_has, eventually, processes_with, workspace};
 
 use crate::{err, ok, status, wait};
 
@@ -173,27 +171,18 @@ fn headers_do_not_follow_a_redirect_to_another_origin_and_a_cancelled_request_is
     /// Gets a URL.
     #[tool]
     fn get(ctx: &Context, url: &str) -> Result<String> {
-        Ok(ctx
-            .http("GET", url)
-            .header("x-key", "k")
-            .timeout(std::time::Duration::MAX)
-            .send()?
-            .text())
+        Ok(ctx.http("GET", url).header("x-key", "k").timeout(std::time::Duration::MAX).send()?.text())
     }
 
     let other = Web::start(|seen| Reply::new(200, seen.header("x-key").unwrap_or("no key")));
     let elsewhere = other.url.clone();
     let web = Web::start(move |_| Reply::new(307, "").header("location", &elsewhere));
     let host = toolbay::Host::builder().toolkit(tools![get].into_builtin("web")).build().unwrap();
-    assert_eq!(
-        [&other, &web].map(|server| ok(&host, "get", json!({"url": server.url}))),
-        ["k", "no key"]
-    );
+    assert_eq!([&other, &web].map(|server| ok(&host, "get", json!({"url": server.url}))), ["k", "no key"]);
 
-    let (silent, token) =
-        (std::net::TcpListener::bind("127.0.0.1:0").unwrap(), toolbay::CancellationToken::new());
-    let call = Call::new("get", json!({"url": format!("http://{}", silent.local_addr().unwrap())}))
-        .cancel_on(token.clone());
+    let (silent, token) = (std::net::TcpListener::bind("127.0.0.1:0").unwrap(), toolbay::CancellationToken::new());
+    let call =
+        Call::new("get", json!({"url": format!("http://{}", silent.local_addr().unwrap())})).cancel_on(token.clone());
     std::thread::scope(|scope| {
         let called = scope.spawn(|| host.run_blocking(call));
         let (connection, _) = silent.accept().unwrap();

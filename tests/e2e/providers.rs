@@ -27,9 +27,7 @@ fn entries(s: &Scratch) -> usize {
 
 #[test]
 fn parallel_calls_are_answered_in_order_with_errors_flagged() {
-    for (name, flag) in
-        PROVIDERS.into_iter().zip(["\"Error: Invalid", "\"is_error\":true", "{\"error\":\"Invalid"])
-    {
+    for (name, flag) in PROVIDERS.into_iter().zip(["\"Error: Invalid", "\"is_error\":true", "{\"error\":\"Invalid"]) {
         let s = Scratch::default();
         let calls = vec![
             ("stubborn", json!({"ms": 600})),
@@ -50,9 +48,8 @@ fn parallel_calls_are_answered_in_order_with_errors_flagged() {
             (&ran["answer"], &ran["usage"]),
             (&json!("All **done**, café."), &json!({"input": 20, "output": 6}))
         );
-        let text = |index: usize| {
-            ran["messages"][2]["results"][index]["result"]["content"][0]["text"].as_str().unwrap()
-        };
+        let text =
+            |index: usize| ran["messages"][2]["results"][index]["result"]["content"][0]["text"].as_str().unwrap();
         assert_eq!(text(0).max(text(1)), "2");
         assert_has!(
             web.seen()[1].body,
@@ -83,11 +80,7 @@ fn a_retry_never_runs_a_tool_twice_and_only_the_answer_is_piped() {
 fn a_call_that_is_cut_off_or_broken_off_never_runs() {
     for name in PROVIDERS {
         let s = Scratch::default();
-        let web = provider::start([
-            Cut(entry().into()),
-            Cut(Say("So far").into()),
-            Break(entry().into()),
-        ]);
+        let web = provider::start([Cut(entry().into()), Cut(Say("So far").into()), Break(entry().into())]);
         let ran = run(s.plugin("journal"), name, &web, &[]).exits(1);
         assert_has!(
             format!("{}{}{}", ran.out, ran.err, web.seen()[1].body),
@@ -111,18 +104,13 @@ fn each_failure_says_what_to_do() {
             Fail(429, vec![("retry-after", "3600")]),
             Fail(500, vec![("x-should-retry", "false")]),
         ]);
-        let wrong_key =
-            Ran::of(command(&s, name, &web, &["run", "Hi"]).env(&variable, "sk-wrong"), "")
-                .exits(1)
-                .err;
+        let wrong_key = Ran::of(command(&s, name, &web, &["run", "Hi"]).env(&variable, "sk-wrong"), "").exits(1).err;
         assert!(wrong_key.contains(&variable) && !wrong_key.contains("sk-wrong"), "{wrong_key}");
         assert_has!(run(&s, name, &web, &[]).exits(1).err, "rate limited", "3600 s");
         assert_has!(run(&s, name, &web, &[]).exits(1).err, "try again later");
         assert_eq!(web.seen().len(), 3);
         assert_has!(
-            s.cli(&["run", "Hi", "--model", &format!("{name}:other"), "--base-url", &web.url])
-                .exits(1)
-                .err,
+            s.cli(&["run", "Hi", "--model", &format!("{name}:other"), "--base-url", &web.url]).exits(1).err,
             "model's name, `other`"
         );
         assert_has!(
@@ -130,10 +118,7 @@ fn each_failure_says_what_to_do() {
             format!("{variable} is not set")
         );
     }
-    let closed = format!(
-        "http://{}",
-        std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap()
-    );
+    let closed = format!("http://{}", std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap());
     assert_has!(
         s.cli(&["run", "Hi", "--model", "ollama:m", "--base-url", &closed]).exits(1).err,
         "cannot reach",
@@ -149,56 +134,37 @@ fn limits_end_a_run_and_keep_its_transcript() {
     let web = provider::start(vec![entry(); 9]);
     let ran = run(s.plugin("journal"), "openai", &web, &["--json"]).exits(1);
     assert_has!(ran.err, "5 loops", "--max-loops");
-    assert_eq!(
-        (ran.json()["messages"].as_array().unwrap().len(), web.seen().len(), entries(&s)),
-        (11, 5, 5)
-    );
-    assert_has!(
-        run(&s, "openai", &web, &["--max-tool-calls", "2"]).exits(1).err,
-        "limit of 2 tool calls"
-    );
+    assert_eq!((ran.json()["messages"].as_array().unwrap().len(), web.seen().len(), entries(&s)), (11, 5, 5));
+    assert_has!(run(&s, "openai", &web, &["--max-tool-calls", "2"]).exits(1).err, "limit of 2 tool calls");
     assert_eq!(entries(&s), 7);
 }
 
 /// Names the scripted model under `[agent]`.
 fn configure(s: &Scratch, name: &str, web: &Web) {
-    s.write(".toolbay/.env", format!("K={KEY}")).settings(format!(
-        "[agent]\nmodel = '{name}:m'\nbase_url = '{}'\napi_key = '${{K}}'\n",
-        web.url
-    ));
+    s.write(".toolbay/.env", format!("K={KEY}"))
+        .settings(format!("[agent]\nmodel = '{name}:m'\nbase_url = '{}'\napi_key = '${{K}}'\n", web.url));
 }
 
 #[test]
 fn a_direct_result_ends_the_run_but_an_error_goes_back() {
     let s = Scratch::default();
-    let web = provider::start([
-        Call(vec![("add", json!({"a": 1}))]),
-        Call(vec![("add", json!({"a": 1, "b": 2}))]),
-    ]);
+    let web = provider::start([Call(vec![("add", json!({"a": 1}))]), Call(vec![("add", json!({"a": 1, "b": 2}))])]);
     configure(&s, "gemini", &web);
-    assert_eq!(
-        s.toolkit("math", "", "return_direct = ['add']").cli(&["run", "Add."]).exits(0).out,
-        "3\n"
-    );
+    assert_eq!(s.toolkit("math", "", "return_direct = ['add']").cli(&["run", "Add."]).exits(0).out, "3\n");
     assert_eq!(web.seen().len(), 2);
 }
 
 #[test]
 fn a_destructive_tool_asks_first() {
     let s = Scratch::default();
-    let touch = |file: &str| {
-        [Call(vec![("run_shell_command", json!({"args": ["touch", file]}))]), Say("Over.")]
-    };
+    let touch = |file: &str| [Call(vec![("run_shell_command", json!({"args": ["touch", file]}))]), Say("Over.")];
     let web = provider::start(["piped", "yes", "no", "agreed"].map(touch).concat());
     configure(s.plugin("shell"), "anthropic", &web);
     assert_has!(s.cli(&["run", "Go."]).exits(0).err, "--yes");
     s.cli(&["run", "Go.", "--yes"]).exits(0);
     s.on_terminal(&["run", "Go."], &[(r#"{"args":["touch","no"]}? [y/N]"#, "n\n")]).exits(0);
     s.on_terminal(&["run", "Go."], &[(r#"{"args":["touch","agreed"]}? [y/N]"#, "y\n")]).exits(0);
-    assert_eq!(
-        ["piped", "yes", "no", "agreed"].map(|file| s.root.join(file).exists()),
-        [false, true, false, true]
-    );
+    assert_eq!(["piped", "yes", "no", "agreed"].map(|file| s.root.join(file).exists()), [false, true, false, true]);
     assert_has!(web.seen()[5].body, "The user declined");
 }
 
@@ -206,12 +172,7 @@ fn a_destructive_tool_asks_first() {
 fn a_chat_on_a_terminal_has_a_dashboard_history_and_ctrl_c() {
     let s = Scratch::default();
     let noisy = Call(vec![("\x1b]0;title\x07", json!({})), ("twin", json!({}))]);
-    let web = provider::start([
-        Call(vec![("hang", json!({}))]),
-        noisy,
-        Say("**Bold** \x1b[2J"),
-        Say("Again."),
-    ]);
+    let web = provider::start([Call(vec![("hang", json!({}))]), noisy, Say("**Bold** \x1b[2J"), Say("Again.")]);
     configure(s.plugin("kit"), "anthropic", &web);
     let typed = [
         ("> ", "wait\r"),
@@ -233,12 +194,7 @@ fn a_chat_picks_up_a_new_toolkit_between_turns() {
     use std::io::Write;
     for name in PROVIDERS {
         let s = Scratch::default();
-        let web = provider::start([
-            entry(),
-            Say("One."),
-            Call(vec![("add", json!({"a": 1, "b": 2}))]),
-            Say("Two."),
-        ]);
+        let web = provider::start([entry(), Say("One."), Call(vec![("add", json!({"a": 1, "b": 2}))]), Say("Two.")]);
         let (log, out) = (s.outside("log"), s.outside("out"));
         let mut chat = command(s.plugin("journal"), name, &web, &["-v", "chat"]);
         let mut chat = toolbay_tests::Started(
@@ -247,25 +203,16 @@ fn a_chat_picks_up_a_new_toolkit_between_turns() {
                 .spawn()
                 .unwrap(),
         );
-        let (mut input, read) =
-            (chat.0.stdin.take().unwrap(), |file| std::fs::read_to_string(file).unwrap());
+        let (mut input, read) = (chat.0.stdin.take().unwrap(), |file| std::fs::read_to_string(file).unwrap());
         writeln!(input, "first").unwrap();
         eventually("the first answer", || read(&out) == "One.\n");
         s.plugin("math");
         eventually("the toolkit loads", || read(&log).contains("math"));
         writeln!(input, "second").unwrap();
         drop(input);
+        assert_eq!((chat.exit_code(), read(&out).as_str()), (Some(0), "One.\nTwo.\n"), "{}", read(&log));
         assert_eq!(
-            (chat.exit_code(), read(&out).as_str()),
-            (Some(0), "One.\nTwo.\n"),
-            "{}",
-            read(&log)
-        );
-        assert_eq!(
-            web.seen()
-                .iter()
-                .map(|seen| seen.body.contains("Add two integers"))
-                .collect::<Vec<_>>(),
+            web.seen().iter().map(|seen| seen.body.contains("Add two integers")).collect::<Vec<_>>(),
             [false, false, true, true]
         );
     }

@@ -93,9 +93,7 @@ impl Runnable for Scale {
 
 fn functions() -> Host {
     Host::builder()
-        .toolkit(
-            tools![search_api, fields, whole, shout, ashout, area, Scale(3)].into_builtin("all"),
-        )
+        .toolkit(tools![search_api, fields, whole, shout, ashout, area, Scale(3)].into_builtin("all"))
         .build()
         .unwrap()
 }
@@ -126,10 +124,7 @@ fn a_signature_and_its_docs_become_the_definition() {
 #[test]
 fn a_schema_can_be_given_or_switched_off() {
     let host = functions();
-    assert_eq!(
-        [ok(&host, "fields", json!({"from": 2})), ok(&host, "whole", json!({"from": 2, "to": 7}))],
-        ["-2", "5"]
-    );
+    assert_eq!([ok(&host, "fields", json!({"from": 2})), ok(&host, "whole", json!({"from": 2, "to": 7}))], ["-2", "5"]);
     assert_eq!(
         host.catalog().tool("fields").unwrap().definition().input_schema["properties"]["from"]["description"],
         "Where it starts."
@@ -154,10 +149,7 @@ fn a_flattened_enum_is_closed_as_a_whole() {
 fn a_runnable_has_both_twins() {
     let host = functions();
     assert_eq!(
-        [
-            ok(&host, "scale", json!({"from": 2})),
-            wait(host.call("scale", json!({"from": 2}))).to_text()
-        ],
+        [ok(&host, "scale", json!({"from": 2})), wait(host.call("scale", json!({"from": 2}))).to_text()],
         ["6", "-6"]
     );
 }
@@ -171,10 +163,7 @@ struct ByHand(PathBuf, Vec<String>);
 
 impl Toolkit for ByHand {
     fn definitions(&self) -> Vec<ToolDefinition> {
-        self.1
-            .iter()
-            .map(|name| ToolDefinition::new(name, "Made at run time.", json!({"type": "object"})))
-            .collect()
+        self.1.iter().map(|name| ToolDefinition::new(name, "Made at run time.", json!({"type": "object"}))).collect()
     }
 
     fn execute(&self, name: &str, input: Value) -> ToolResult {
@@ -196,11 +185,7 @@ export!(ByHand);
 fn a_hand_written_toolkit_makes_its_tools_from_its_settings() {
     let s = Scratch::default();
     let with = |names: &str| {
-        s.settings(format!("[toolkits.by_hand]\nconfig.names = {names}"))
-            .builder()
-            .toolkit(plugin())
-            .build()
-            .unwrap()
+        s.settings(format!("[toolkits.by_hand]\nconfig.names = {names}")).builder().toolkit(plugin()).build().unwrap()
     };
     let host = with("['one', 'two']");
     assert_eq!(ok(&host, "two", json!({"x": 1})), r#"two {"x":1} true"#);
@@ -209,11 +194,7 @@ fn a_hand_written_toolkit_makes_its_tools_from_its_settings() {
     assert_has!(cause(&with("['one', 'one']"), "by_hand"), "two tools are named `one`");
     let manifest = plugin().manifest().clone();
     assert_eq!(
-        (
-            manifest.version.as_str(),
-            manifest.permissions.read[0].as_str(),
-            manifest.permissions.run
-        ),
+        (manifest.version.as_str(), manifest.permissions.read[0].as_str(), manifest.permissions.run),
         ("2.0", "a\"b", true)
     );
 }

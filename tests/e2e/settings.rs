@@ -13,19 +13,10 @@ fn one_plugin_makes_several_toolkits_each_with_its_own_tools() {
          [toolkits.b]\nplugin = 'kit'\nprefix = 'b_'\ninclude = ['count']\nreturn_direct = ['count']",
     );
     let host = s.host();
-    assert_eq!(
-        host.catalog().tools().iter().map(|tool| tool.name()).collect::<Vec<_>>(),
-        ["b_count", "count"]
-    );
-    assert_eq!(
-        ["count", "count", "b_count"].map(|tool| ok(&host, tool, json!({}))),
-        ["1", "2", "1"]
-    );
+    assert_eq!(host.catalog().tools().iter().map(|tool| tool.name()).collect::<Vec<_>>(), ["b_count", "count"]);
+    assert_eq!(["count", "count", "b_count"].map(|tool| ok(&host, tool, json!({}))), ["1", "2", "1"]);
     assert!(host.call_blocking("b_count", "").return_direct());
-    assert_eq!(
-        [status(&host, "math").state, status(&host, "api").state],
-        [State::Disabled, State::Unconfigured]
-    );
+    assert_eq!([status(&host, "math").state, status(&host, "api").state], [State::Disabled, State::Unconfigured]);
     assert_has!(s.cli(&["status"]).exits(0).out, "`base_url` is missing", "[toolkits.api]");
 }
 
@@ -57,10 +48,7 @@ fn a_mistake_in_a_table_names_its_line_and_fails_only_that_toolkit() {
     ] {
         let host = s.settings(format!("\n[toolkits.shell]\n{table}")).host();
         assert_has!(cause(&host, "shell"), told);
-        assert_eq!(
-            (status(&host, "shell").state, host.catalog().tools().len()),
-            (State::Failed, 1)
-        );
+        assert_eq!((status(&host, "shell").state, host.catalog().tools().len()), (State::Failed, 1));
     }
 }
 
@@ -68,10 +56,7 @@ fn a_mistake_in_a_table_names_its_line_and_fails_only_that_toolkit() {
 fn a_mistake_outside_the_tables_stops_everything() {
     let s = Scratch::default();
     for (text, told) in [
-        (
-            &b"\n[toolkit.shell]"[..],
-            "line 2: `toolkit` is not a setting here; did you mean `toolkits`?",
-        ),
+        (&b"\n[toolkit.shell]"[..], "line 2: `toolkit` is not a setting here; did you mean `toolkits`?"),
         (b"[defaults]\ntimout = 1", "line 2: `timout`"),
         (b"timeout = 1", "belongs under [defaults]"),
         (b"[defaults]\n\ntoken = \"hunter2", "line 3: invalid TOML"),
@@ -85,11 +70,7 @@ fn a_mistake_outside_the_tables_stops_everything() {
 }
 
 fn note(s: &Scratch) -> Value {
-    s.host()
-        .call_blocking("context", "")
-        .structured_content
-        .clone()
-        .map_or(Value::Null, |seen| seen[5].clone())
+    s.host().call_blocking("context", "").structured_content.clone().map_or(Value::Null, |seen| seen[5].clone())
 }
 
 #[test]
@@ -131,10 +112,7 @@ fn any_text_survives_a_variable_and_an_escape() {
 fn the_environment_comes_before_the_file_and_shows_nowhere() {
     let s = Scratch::default();
     s.write(".toolbay/.env", "KEY=from-file").toolkit("kit", "", "config.note = '${KEY}'");
-    assert_has!(
-        Ran::of(s.command(&["call", "context"]).env("KEY", "from-env"), "").out,
-        "from-env"
-    );
+    assert_has!(Ran::of(s.command(&["call", "context"]).env("KEY", "from-env"), "").out, "from-env");
     s.settings("[toolkits.kit]\nconfig = { note = '${KEY}', panic_in = 'create' }");
     assert_has!(s.cli(&["status"]).exits(1).out, "no start with ${KEY}");
 }

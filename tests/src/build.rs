@@ -21,8 +21,8 @@ static BUILT: LazyLock<PathBuf> = LazyLock::new(|| {
         ]),
     };
     // Build scripts watch these, and would run again.
-    for (name, _) in std::env::vars()
-        .filter(|(name, _)| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_"))
+    for (name, _) in
+        std::env::vars().filter(|(name, _)| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_"))
     {
         cargo.env_remove(name);
     }
@@ -44,12 +44,14 @@ pub fn library(name: &str) -> PathBuf {
     paths.into_iter().find(|path| path.exists()).unwrap()
 }
 
-/// Builds a C fixture. The output appears in one step.
+/// Builds a C fixture: a library, or a program if the output has no extension. The output appears in one step.
 pub fn cc(source: &str, output: &Path, flags: &[&str]) {
     std::fs::create_dir_all(output.parent().unwrap()).unwrap();
     let draft = output.with_file_name(".draft");
     let mut cc = Command::new("cc");
-    cc.args(["-std=c11", "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC", "-I"])
+    cc.args(["-std=c11", "-Wall", "-Wextra", "-Werror", "-fPIC"])
+        .args(output.extension().map(|_| "-shared"))
+        .arg("-I")
         .arg(workspace().join("plugin-api/abi/include"));
     cc.arg(workspace().join("tests/fixtures/c").join(source)).arg("-o").arg(&draft).args(flags);
     assert!(cc.status().unwrap().success(), "{cc:?}");

@@ -47,11 +47,7 @@ pub fn properties(cases: u32) -> proptest::test_runner::TestRunner {
 pub fn processes_with(marker: &str) -> Vec<u32> {
     let entries = std::fs::read_dir("/proc").unwrap().flatten();
     let has_marker = |entry: &std::fs::DirEntry| {
-        std::fs::read(entry.path().join("cmdline"))
-            .is_ok_and(|line| String::from_utf8_lossy(&line).contains(marker))
+        std::fs::read(entry.path().join("cmdline")).is_ok_and(|line| String::from_utf8_lossy(&line).contains(marker))
     };
-    entries
-        .filter(has_marker)
-        .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
-        .collect()
+    entries.filter(has_marker).filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
 }

@@ -14,8 +14,7 @@ use crate::{PATIENCE, Scratch, Started, eventually};
 pub fn stateless(mut params: Value, capabilities: Value) -> Value {
     params["_meta"]["io.modelcontextprotocol/protocolVersion"] = json!("2026-07-28");
     params["_meta"]["io.modelcontextprotocol/clientCapabilities"] = capabilities;
-    params["_meta"]["io.modelcontextprotocol/clientInfo"] =
-        json!({"name": "tests", "version": "1"});
+    params["_meta"]["io.modelcontextprotocol/clientInfo"] = json!({"name": "tests", "version": "1"});
     params
 }
 
@@ -35,18 +34,23 @@ pub struct Stdio {
 
 impl Stdio {
     pub fn start(scratch: &Scratch, flags: &[&str]) -> Self {
-        let (mut process, log) = start(scratch, scratch.command(&["serve"]).args(flags));
-        let (output, (sender, lines)) =
-            (BufReader::new(process.0.stdout.take().unwrap()), mpsc::channel());
-        std::thread::spawn(move || {
-            output.lines().map_while(Result::ok).try_for_each(|line| sender.send(line))
-        });
+        Self::of(scratch, scratch.command(&["serve"]).args(flags))
+    }
+
+    pub fn of(scratch: &Scratch, command: &mut Command) -> Self {
+        let (mut process, log) = start(scratch, command);
+        let (output, (sender, lines)) = (BufReader::new(process.0.stdout.take().unwrap()), mpsc::channel());
+        std::thread::spawn(move || output.lines().map_while(Result::ok).try_for_each(|line| sender.send(line)));
         Self { process, notices: Vec::new(), lines, log, last_id: 0 }
     }
 
     /// A session on a handshake revision.
     pub fn open(scratch: &Scratch, flags: &[&str], capabilities: Value) -> Self {
-        let mut session = Self::start(scratch, flags);
+        Self::start(scratch, flags).greet(capabilities)
+    }
+
+    pub fn greet(self, capabilities: Value) -> Self {
+        let mut session = self;
         let hello = json!({"protocolVersion": "2025-11-25", "capabilities": capabilities, "clientInfo": {"name": "tests", "version": "1"}});
         let answer = session.request("initialize", hello);
         session.notices.push(answer);
@@ -55,20 +59,12 @@ impl Stdio {
     }
 
     pub fn send(&mut self, line: impl ToString) {
-        self.process
-            .0
-            .stdin
-            .as_ref()
-            .unwrap()
-            .write_all((line.to_string() + "\n").as_bytes())
-            .unwrap();
+        self.process.0.stdin.as_ref().unwrap().write_all((line.to_string() + "\n").as_bytes()).unwrap();
     }
 
     pub fn begin(&mut self, method: &str, params: Value) -> u64 {
         self.last_id += 1;
-        self.send(
-            json!({"jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params}),
-        );
+        self.send(json!({"jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params}));
         self.last_id
     }
 
@@ -101,9 +97,7 @@ impl Stdio {
     #[track_caller]
     pub fn call(&mut self, tool: &str, arguments: Value) -> String {
         let answer = self.request("tools/call", json!({"name": tool, "arguments": arguments}));
-        answer["result"]["content"][0]["text"]
-            .as_str()
-            .map_or_else(|| answer.to_string(), str::to_owned)
+        answer["result"]["content"][0]["text"].as_str().map_or_else(|| answer.to_string(), str::to_owned)
     }
 
     /// Ends the input, and returns all that still comes.
@@ -129,15 +123,7 @@ impl HttpServer {
     pub fn start(scratch: &Scratch) -> Self {
         let (process, log) = start(scratch, &mut scratch.command(&["serve", "--http", "0"]));
         let address = || {
-            Some(
-                std::fs::read_to_string(&log)
-                    .ok()?
-                    .split_once("listening on ")?
-                    .1
-                    .split_once("/mcp")?
-                    .0
-                    .to_owned(),
-            )
+            Some(std::fs::read_to_string(&log).ok()?.split_once("listening on ")?.1.split_once("/mcp")?.0.to_owned())
         };
         eventually("the server listens", || address().is_some());
         Self {
@@ -152,21 +138,14 @@ impl HttpServer {
     }
 
     pub fn post(&self, body: impl ToString) -> RequestBuilder {
-        let request = self
-            .client
-            .post(format!("{}/mcp", self.url))
-            .header("content-type", "application/json");
+        let request = self.client.post(format!("{}/mcp", self.url)).header("content-type", "application/json");
         request.header("accept", "application/json, text/event-stream").body(body.to_string())
     }
 
     /// A call on the stateless revision.
     pub fn call(&self, tool: &str, arguments: Value) -> RequestBuilder {
         let params = stateless(json!({"name": tool, "arguments": arguments}), json!({}));
-        let request =
-            self.post(json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}));
-        request
-            .header("mcp-protocol-version", "2026-07-28")
-            .header("mcp-method", "tools/call")
-            .header("mcp-name", tool)
+        let request = self.post(json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}));
+        request.header("mcp-protocol-version", "2026-07-28").header("mcp-method", "tools/call").header("mcp-name", tool)
     }
 }

@@ -25,12 +25,9 @@ pub enum Step {
 pub fn start(script: impl IntoIterator<Item = Step>) -> Web {
     let (mut script, mut issued): (VecDeque<_>, _) = (script.into_iter().collect(), Vec::new());
     Web::start(move |seen| {
-        let error =
-            |status, message: &str| Reply::new(status, json!({"error": {"message": message}}));
-        let (body, bearer) = (
-            seen.json(),
-            seen.header("authorization").and_then(|value| value.strip_prefix("Bearer ")),
-        );
+        let error = |status, message: &str| Reply::new(status, json!({"error": {"message": message}}));
+        let (body, bearer) =
+            (seen.json(), seen.header("authorization").and_then(|value| value.strip_prefix("Bearer ")));
         let (key, checked, write): (_, _, Write) = match seen.path.as_str() {
             "/v1/chat/completions" if body["model"] == "m" => (bearer, check_openai(&body), openai),
             "/v1/messages" if body["model"] == "m" => {
@@ -45,9 +42,9 @@ pub fn start(script: impl IntoIterator<Item = Step>) -> Web {
             (key, ..) if key != Some(KEY) => error(401, &format!("Incorrect key: {key:?}")),
             (_, Err(rule), _) => error(400, rule),
             (.., None) => error(400, "one request too many"),
-            (.., Some(Step::Fail(status, headers))) => headers
-                .iter()
-                .fold(error(status, "Scripted."), |reply, (name, value)| reply.header(name, value)),
+            (.., Some(Step::Fail(status, headers))) => {
+                headers.iter().fold(error(status, "Scripted."), |reply, (name, value)| reply.header(name, value))
+            }
             (.., Some(step)) => {
                 issued.push(json!([body["system"], body["tools"]]));
                 let (step, is_cut, kept) = match step {
@@ -61,11 +58,8 @@ pub fn start(script: impl IntoIterator<Item = Step>) -> Web {
                     _ => unreachable!(),
                 };
                 let stream = write(issued.len() - 1, text, &calls, is_cut)[..2 - kept].concat();
-                Reply::new(
-                    200,
-                    stream.iter().map(|event| format!("data: {event}\r\n\r\n")).collect::<String>(),
-                )
-                .header("content-type", "text/event-stream")
+                Reply::new(200, stream.iter().map(|event| format!("data: {event}\r\n\r\n")).collect::<String>())
+                    .header("content-type", "text/event-stream")
             }
         }
     })
@@ -116,9 +110,9 @@ fn openai(n: usize, text: &str, calls: &[(&str, Value)], is_cut: bool) -> [Vec<V
 fn check_openai(body: &Value) -> Result<(), &'static str> {
     rule(body["stream"] == true && body["tools"] != json!([]), "stream, and send no empty tools")?;
     rule(
-        list(&body["tools"]).iter().all(|tool| {
-            tool["type"] == "function" && tool["function"]["parameters"]["type"] == "object"
-        }),
+        list(&body["tools"])
+            .iter()
+            .all(|tool| tool["type"] == "function" && tool["function"]["parameters"]["type"] == "object"),
         "bad tool",
     )?;
     let mut owed = VecDeque::new();
@@ -128,21 +122,13 @@ fn check_openai(body: &Value) -> Result<(), &'static str> {
             due == message.get("tool_call_id") && due.is_some() == (message["role"] == "tool"),
             "each call needs its result next",
         )?;
-        rule(
-            message["content"].is_string() || !list(&message["tool_calls"]).is_empty(),
-            "content must be text",
-        )?;
+        rule(message["content"].is_string() || !list(&message["tool_calls"]).is_empty(), "content must be text")?;
         for call in list(&message["tool_calls"]) {
             rule(
-                call["function"]["arguments"]
-                    .as_str()
-                    .is_some_and(|text| serde_json::from_str::<Value>(text).is_ok()),
+                call["function"]["arguments"].as_str().is_some_and(|text| serde_json::from_str::<Value>(text).is_ok()),
                 "bad arguments",
             )?;
-            rule(
-                call["extra_content"]["google"]["thought_signature"] == "signed",
-                "missing signature",
-            )?;
+            rule(call["extra_content"]["google"]["thought_signature"] == "signed", "missing signature")?;
             owed.push_back(&call["id"]);
         }
     }
@@ -157,9 +143,8 @@ fn thinking(n: usize) -> [Value; 2] {
 }
 
 fn anthropic(n: usize, text: &str, calls: &[(&str, Value)], is_cut: bool) -> [Vec<Value>; 2] {
-    let deltas = |kind: &str, field: &str, text: &str| {
-        halves(text).map(|half| json!({"type": kind, field: half})).to_vec()
-    };
+    let deltas =
+        |kind: &str, field: &str, text: &str| halves(text).map(|half| json!({"type": kind, field: half})).to_vec();
     let mut blocks = vec![
         (
             json!({"type": "thinking", "thinking": "", "signature": ""}),
@@ -172,9 +157,7 @@ fn anthropic(n: usize, text: &str, calls: &[(&str, Value)], is_cut: bool) -> [Ve
         let block = json!({"type": "tool_use", "id": format!("toolu_{n}_{index}"), "name": name, "input": {}});
         blocks.push((
             block,
-            deltas("input_json_delta", "partial_json", &input.to_string())
-                [..2 - usize::from(is_cut)]
-                .to_vec(),
+            deltas("input_json_delta", "partial_json", &input.to_string())[..2 - usize::from(is_cut)].to_vec(),
         ));
     }
     let mut events = vec![
@@ -183,11 +166,8 @@ fn anthropic(n: usize, text: &str, calls: &[(&str, Value)], is_cut: bool) -> [Ve
     ];
     for (index, (block, deltas)) in blocks.into_iter().enumerate() {
         events.push(json!({"type": "content_block_start", "index": index, "content_block": block}));
-        events.extend(
-            deltas.iter().map(
-                |delta| json!({"type": "content_block_delta", "index": index, "delta": delta}),
-            ),
-        );
+        events
+            .extend(deltas.iter().map(|delta| json!({"type": "content_block_delta", "index": index, "delta": delta})));
         events.push(json!({"type": "content_block_stop", "index": index}));
     }
     let reason = if is_cut {
@@ -209,15 +189,8 @@ fn anthropic(n: usize, text: &str, calls: &[(&str, Value)], is_cut: bool) -> [Ve
 /// `issued` has the system prompt and the tools under which each reply was signed.
 fn check_anthropic(seen: &Seen, body: &Value, issued: &[Value]) -> Result<(), &'static str> {
     let version = seen.header("anthropic-version").ok_or("no version")?;
-    rule(
-        body["max_tokens"].is_u64()
-            && (version < "2026-10-21" || body.get("temperature").is_none()),
-        "bad options",
-    )?;
-    rule(
-        list(&body["tools"]).iter().all(|tool| tool["input_schema"]["type"] == "object"),
-        "bad tool",
-    )?;
+    rule(body["max_tokens"].is_u64() && (version < "2026-10-21" || body.get("temperature").is_none()), "bad options")?;
+    rule(list(&body["tools"]).iter().all(|tool| tool["input_schema"]["type"] == "object"), "bad tool")?;
     let (messages, now) = (list(&body["messages"]), json!([body["system"], body["tools"]]));
     for (index, message) in messages.iter().enumerate() {
         let blocks = list(&message["content"]);
@@ -230,11 +203,7 @@ fn check_anthropic(seen: &Seen, body: &Value, issued: &[Value]) -> Result<(), &'
             "empty text",
         )?;
         let field = |blocks: &[Value], kind: &str, field: &str| {
-            blocks
-                .iter()
-                .filter(|block| block["type"] == kind)
-                .map(|block| block[field].clone())
-                .collect::<Vec<_>>()
+            blocks.iter().filter(|block| block["type"] == kind).map(|block| block[field].clone()).collect::<Vec<_>>()
         };
         let next = messages.get(index + 1).map_or(&[][..], |next| list(&next["content"]));
         rule(
@@ -246,10 +215,9 @@ fn check_anthropic(seen: &Seen, body: &Value, issued: &[Value]) -> Result<(), &'
             .first()
             .and_then(|signature| signature.as_str()?.strip_prefix("signed-")?.parse().ok());
         match signed {
-            Some(n) => rule(
-                blocks[..2] == thinking(n) && issued[n] == now,
-                "the block is bound to a different conversation",
-            )?,
+            Some(n) => {
+                rule(blocks[..2] == thinking(n) && issued[n] == now, "the block is bound to a different conversation")?
+            }
             None => rule(
                 message["role"] == "user" || issued.iter().any(|then| *then != now),
                 "thinking blocks must be sent back",
@@ -262,26 +230,20 @@ fn check_anthropic(seen: &Seen, body: &Value, issued: &[Value]) -> Result<(), &'
 fn gemini(_: usize, text: &str, calls: &[(&str, Value)], is_cut: bool) -> [Vec<Value>; 2] {
     let mut parts = vec![json!({"text": "Hmm.", "thought": true})];
     parts.extend(halves(text).map(|half| json!({"text": half})));
-    parts.extend(
-        calls.iter().map(|(name, args)| json!({"functionCall": {"name": name, "args": args}})),
-    );
+    parts.extend(calls.iter().map(|(name, args)| json!({"functionCall": {"name": name, "args": args}})));
     parts.get_mut(3).into_iter().for_each(|first| first["thoughtSignature"] = json!("signed"));
     let usage = json!({"promptTokenCount": 10, "candidatesTokenCount": 2, "thoughtsTokenCount": 1});
-    let end = json!({"candidates": [{"finishReason": if is_cut { "MAX_TOKENS" } else { "STOP" }}], "usageMetadata": usage});
+    let end =
+        json!({"candidates": [{"finishReason": if is_cut { "MAX_TOKENS" } else { "STOP" }}], "usageMetadata": usage});
     [
-        parts
-            .iter()
-            .map(|part| json!({"candidates": [{"content": {"role": "model", "parts": [part]}}]}))
-            .collect(),
+        parts.iter().map(|part| json!({"candidates": [{"content": {"role": "model", "parts": [part]}}]})).collect(),
         vec![end],
     ]
 }
 
 fn check_gemini(body: &Value) -> Result<(), &'static str> {
     rule(
-        list(&body["tools"][0]["functionDeclarations"])
-            .iter()
-            .all(|tool| tool["parametersJsonSchema"].is_object()),
+        list(&body["tools"][0]["functionDeclarations"]).iter().all(|tool| tool["parametersJsonSchema"].is_object()),
         "bad tool",
     )?;
     let contents = list(&body["contents"]);
@@ -301,10 +263,7 @@ fn check_gemini(body: &Value) -> Result<(), &'static str> {
                 .collect::<Vec<_>>()
         };
         let next = contents.get(index + 1).map_or(&[][..], |next| list(&next["parts"]));
-        rule(
-            named(parts, "functionCall") == named(next, "functionResponse"),
-            "each call needs its response next",
-        )?;
+        rule(named(parts, "functionCall") == named(next, "functionResponse"), "each call needs its response next")?;
         rule(
             parts
                 .iter()

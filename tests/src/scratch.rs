@@ -64,8 +64,7 @@ impl Scratch {
     }
 
     pub fn plugin(&self, name: &str) -> &Self {
-        std::os::unix::fs::symlink(library(name), self.plugin_path(&format!("lib{name}.so")))
-            .unwrap();
+        std::os::unix::fs::symlink(library(name), self.plugin_path(&format!("lib{name}.so"))).unwrap();
         self
     }
 
@@ -75,11 +74,7 @@ impl Scratch {
     }
 
     pub fn table(&self, name: &str, allow: &str, table: &str) -> &Self {
-        let allow = if self.mode == Isolation::Sandbox {
-            format!("allow = {{ {allow} }}\n")
-        } else {
-            String::new()
-        };
+        let allow = if self.mode == Isolation::Sandbox { format!("allow = {{ {allow} }}\n") } else { String::new() };
         self.settings(format!(
             "{}[toolkits.{name}]\nisolation = \"{}\"\n{allow}{table}\n",
             self.read(".toolbay/config.toml"),
@@ -89,16 +84,15 @@ impl Scratch {
 
     /// Builds `answer.c` as the plugin `name`.
     pub fn c_plugin(&self, file: &str, name: &str, flags: &[&str]) -> &Self {
-        cc(
-            "answer.c",
-            &self.plugin_path(file),
-            &[&[format!("-DNAME=\"{name}\"").as_str()], flags].concat(),
-        );
+        cc("answer.c", &self.plugin_path(file), &[&[format!("-DNAME=\"{name}\"").as_str()], flags].concat());
         self
     }
 
     pub fn builder(&self) -> HostBuilder {
-        Host::builder().root(&self.root).cache_dir(self.outside("home/.cache/toolbay"))
+        Host::builder()
+            .root(&self.root)
+            .cache_dir(self.outside("home/.cache/toolbay"))
+            .worker_program(binary("toolbay"))
     }
 
     pub fn host(&self) -> Host {
@@ -108,15 +102,8 @@ impl Scratch {
     /// A program with this test's home folder and nothing else of the environment but `PATH`.
     pub fn program(&self, program: impl AsRef<Path>) -> Command {
         let mut command = Command::new(program.as_ref());
-        command
-            .env_clear()
-            .env("PATH", std::env::var_os("PATH").unwrap())
-            .env("HOME", self.outside("home"));
-        command
-            .current_dir(self.folder.path())
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped());
+        command.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", self.outside("home"));
+        command.current_dir(self.folder.path()).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }
 
@@ -151,11 +138,7 @@ impl Ran {
             child.wait_with_output().unwrap()
         });
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        Self {
-            code: output.status.code().unwrap_or(-1),
-            out: text(&output.stdout),
-            err: text(&output.stderr),
-        }
+        Self { code: output.status.code().unwrap_or(-1), out: text(&output.stdout), err: text(&output.stderr) }
     }
 
     #[track_caller]
@@ -190,16 +173,7 @@ impl Started {
 
     pub fn peak_memory(&self) -> usize {
         let status = fs::read_to_string(format!("/proc/{}/status", self.0.id())).unwrap();
-        status
-            .split("VmHWM:")
-            .nth(1)
-            .unwrap()
-            .split_whitespace()
-            .next()
-            .unwrap()
-            .parse::<usize>()
-            .unwrap()
-            << 10
+        status.split("VmHWM:").nth(1).unwrap().split_whitespace().next().unwrap().parse::<usize>().unwrap() << 10
     }
 }
 

@@ -14,10 +14,7 @@ pub struct Seen {
 
 impl Seen {
     pub fn header(&self, name: &str) -> Option<&str> {
-        self.headers
-            .iter()
-            .find(|(known, _)| known.eq_ignore_ascii_case(name))
-            .map(|(_, value)| value.as_str())
+        self.headers.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, value)| value.as_str())
     }
 
     pub fn json(&self) -> Value {
@@ -46,11 +43,8 @@ pub struct Web {
 impl Web {
     pub fn start(mut answer: impl FnMut(&Seen) -> Reply + Send + 'static) -> Self {
         let server = Arc::new(tiny_http::Server::http("127.0.0.1:0").unwrap());
-        let web = Self {
-            url: format!("http://{}", server.server_addr()),
-            server: Arc::clone(&server),
-            seen: Arc::default(),
-        };
+        let web =
+            Self { url: format!("http://{}", server.server_addr()), server: Arc::clone(&server), seen: Arc::default() };
         let all = Arc::clone(&web.seen);
         std::thread::spawn(move || {
             for mut request in server.incoming_requests() {
@@ -60,12 +54,7 @@ impl Web {
                     .iter()
                     .map(|header| (header.field.to_string(), header.value.to_string()))
                     .collect();
-                let seen = Seen {
-                    method: request.method().to_string(),
-                    path: request.url().to_owned(),
-                    body,
-                    headers,
-                };
+                let seen = Seen { method: request.method().to_string(), path: request.url().to_owned(), body, headers };
                 all.lock().unwrap().push(seen.clone());
                 let _client_may_have_left = request.respond(answer(&seen).0);
             }

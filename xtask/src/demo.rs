@@ -13,17 +13,8 @@ const STEPS: [&[&str]; 9] = [
     &["list"],
     &["call", "add", "a=2", "b=40"],
     &["call", "current_time"],
-    &[
-        "call",
-        "run_shell_command",
-        r#"{"args": ["sh", "-c", "echo Hello from a plugin | tee hello.txt"]}"#,
-    ],
-    &[
-        "call",
-        "add_journal_entry",
-        "content=Tried Toolbay, and the first call worked.",
-        "mood=glad",
-    ],
+    &["call", "run_shell_command", r#"{"args": ["sh", "-c", "echo Hello from a plugin | tee hello.txt"]}"#],
+    &["call", "add_journal_entry", "content=Tried Toolbay, and the first call worked.", "mood=glad"],
     &["call", "list_files", "directory=."],
     &["call", "search", "query=first call"],
     &["list", "add", "--format", "anthropic"],
@@ -34,9 +25,7 @@ pub fn run() -> Result {
     shell::build()?;
     let root = target("demo")?;
     let plugins = root.join(".toolbay/plugins");
-    fs::create_dir_all(&root)
-        .and_then(|()| fs::remove_dir_all(&root))
-        .and_then(|()| fs::create_dir_all(&plugins))?;
+    fs::create_dir_all(&root).and_then(|()| fs::remove_dir_all(&root)).and_then(|()| fs::create_dir_all(&plugins))?;
     for file in PLUGINS.map(|name| format!("{DLL_PREFIX}toolbay_{name}{DLL_SUFFIX}")) {
         fs::copy(built()?.join(&file), plugins.join(&file))?;
     }
@@ -53,10 +42,7 @@ pub fn run() -> Result {
     println!("\n# The plugins are in .toolbay/plugins/ of a scratch root. To follow along:");
     println!("$ export PATH={}:\"$PATH\" TOOLBAY_ROOT={}", shown(&built()?), shown(&root));
     for step in STEPS {
-        println!(
-            "\n$ toolbay {}",
-            step.iter().map(|word| quoted(word)).collect::<Vec<_>>().join(" ")
-        );
+        println!("\n$ toolbay {}", step.iter().map(|word| quoted(word)).collect::<Vec<_>>().join(" "));
         shell::run(command(built()?.join("toolbay")).env("TOOLBAY_ROOT", &root).args(step))?;
     }
     Ok(())

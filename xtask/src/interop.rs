@@ -19,25 +19,19 @@ const CHECKS: [(&str, Prepare); 8] = [
 ];
 
 pub fn run(names: &[String]) -> Result {
-    if let Some(unknown) = names.iter().find(|name| !CHECKS.iter().any(|(known, _)| known == name))
-    {
-        return Err(format!(
-            "there is no check `{unknown}`; there are {}",
-            CHECKS.map(|(name, _)| name).join(", ")
-        )
-        .into());
+    if let Some(unknown) = names.iter().find(|name| !CHECKS.iter().any(|(known, _)| known == name)) {
+        return Err(
+            format!("there is no check `{unknown}`; there are {}", CHECKS.map(|(name, _)| name).join(", ")).into()
+        );
     }
     shell::build()?;
     let (mut passed, mut failed) = (0, Vec::new());
-    for (name, prepare) in CHECKS
-        .iter()
-        .filter(|(name, _)| names.is_empty() || names.iter().any(|wanted| wanted == name))
+    for (name, prepare) in
+        CHECKS.iter().filter(|(name, _)| names.is_empty() || names.iter().any(|wanted| wanted == name))
     {
         println!("== {name}");
         let script = format!("tests/interop/check_{name}.py");
-        match prepare().and_then(|mut python| {
-            shell::run(python.arg("-B").arg(script).env("TOOLBAY_BUILT", built()?))
-        }) {
+        match prepare().and_then(|mut python| shell::run(python.arg("-B").arg(script).env("TOOLBAY_BUILT", built()?))) {
             Ok(()) => passed += 1,
             Err(error) => failed.push(format!("{name}: {error}")),
         }
@@ -61,8 +55,7 @@ fn with_llama() -> Result<Command> {
 fn with_node() -> Result<Command> {
     let inherited = std::env::var_os("PATH").unwrap_or_default();
     let path = std::env::join_paths(
-        std::iter::once(tools::conda("node", "nodejs=22")?)
-            .chain(std::env::split_paths(&inherited)),
+        std::iter::once(tools::conda("node", "nodejs=22")?).chain(std::env::split_paths(&inherited)),
     )?;
     let mut python = command("python3");
     python.env("NPM_FOLDER", tools::npm(&path)?).env("PATH", path);

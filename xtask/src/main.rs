@@ -26,39 +26,26 @@ fn main() -> ExitCode {
         Some(("test", filter)) => test(filter),
         Some(("lint", [])) => lint(),
         Some(("interop", names)) => interop::run(names),
-        Some(("bench", [])) => {
-            run(cargo().args(["bench", "--package", "toolbay-tests", "--bench", "call"]))
-        }
+        Some(("bench", [])) => run(cargo().args(["bench", "--package", "toolbay-tests", "--bench", "call"])),
         _ => {
             eprintln!("{USAGE}");
             return ExitCode::from(2);
         }
     };
-    done.inspect_err(|error| eprintln!("error: {error}"))
-        .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+    done.inspect_err(|error| eprintln!("error: {error}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }
 
 fn test(filter: &[String]) -> Result {
     tools::system(&[("cc", "gcc"), ("make", "make"), ("nm", "binutils"), ("python3", "python3")])?;
     // Most tests wait for a process or a file, so more of them run at once than there are cores.
-    run(cargo()
-        .args(["test", "--workspace", "--no-fail-fast", "--", "--test-threads", "6"])
-        .args(filter))
+    run(cargo().args(["test", "--workspace", "--no-fail-fast", "--", "--test-threads", "6"]).args(filter))
 }
 
 fn lint() -> Result {
     run(cargo().args(["fmt", "--all", "--check"]))?;
     run(cargo().args(["clippy", "--workspace", "--all-targets", "--", "--deny", "warnings"]))?;
     // The workspace switches on every feature of the SDK, which a small plugin does not.
-    run(cargo().args([
-        "clippy",
-        "--package",
-        "toolbay-plugin",
-        "--no-default-features",
-        "--",
-        "--deny",
-        "warnings",
-    ]))?;
+    run(cargo().args(["clippy", "--package", "toolbay-plugin", "--no-default-features", "--", "--deny", "warnings"]))?;
     run(cargo().args(["doc", "--workspace", "--no-deps"]).env("RUSTDOCFLAGS", "--deny warnings"))?;
     let linters = tools::python("lint")?;
     run(shell::command(linters.join("ruff")).args(["check", "--no-cache", "tests"]))?;

@@ -13,11 +13,8 @@ fn exists(program: &str) -> bool {
 
 /// Makes sure of each program, from the Debian package beside it.
 pub fn system(programs: &[(&str, &str)]) -> Result {
-    let missing: Vec<_> = programs
-        .iter()
-        .filter(|(program, _)| !exists(program))
-        .map(|(_, package)| *package)
-        .collect();
+    let missing: Vec<_> =
+        programs.iter().filter(|(program, _)| !exists(program)).map(|(_, package)| *package).collect();
     if missing.is_empty() { Ok(()) } else { apt(&missing) }
 }
 
@@ -28,9 +25,7 @@ fn apt(packages: &[&str]) -> Result {
             .args(packages)
             .env("DEBIAN_FRONTEND", "noninteractive"))
     });
-    installed.map_err(|error| {
-        format!("install these packages first: {} ({error})", packages.join(" ")).into()
-    })
+    installed.map_err(|error| format!("install these packages first: {} ({error})", packages.join(" ")).into())
 }
 
 /// Runs `install` in an empty folder, unless that has been done for the same `recipe`.
@@ -55,21 +50,12 @@ pub fn python(name: &str) -> Result<PathBuf> {
     // uv installs these in seconds, where pip takes minutes.
     let uv = once("uv", "uv", |folder| {
         run(command("python3").args(["-m", "venv"]).arg(folder))?;
-        run(command(folder.join("bin/pip")).args([
-            "install",
-            "--quiet",
-            "--disable-pip-version-check",
-            "uv",
-        ]))
+        run(command(folder.join("bin/pip")).args(["install", "--quiet", "--disable-pip-version-check", "uv"]))
     })?;
     let list = workspace().join(format!("tests/interop/requirements/{name}.txt"));
     let folder = once(name, &fs::read_to_string(&list)?, |folder| {
         run(command("python3").args(["-m", "venv", "--without-pip"]).arg(folder))?;
-        run(command(uv.join("bin/uv"))
-            .args(["pip", "install", "--quiet", "--python"])
-            .arg(folder)
-            .arg("-r")
-            .arg(&list))
+        run(command(uv.join("bin/uv")).args(["pip", "install", "--quiet", "--python"]).arg(folder).arg("-r").arg(&list))
     })?;
     Ok(folder.join("bin"))
 }
@@ -78,9 +64,7 @@ pub fn python(name: &str) -> Result<PathBuf> {
 pub fn conda(name: &str, package: &str) -> Result<PathBuf> {
     let folder = once(name, package, |folder| {
         if !exists("micromamba") {
-            return Err(
-                format!("install micromamba first, to get {package} from conda-forge").into()
-            );
+            return Err(format!("install micromamba first, to get {package} from conda-forge").into());
         }
         run(command("micromamba")
             .args(["create", "--quiet", "--yes", "--channel", "conda-forge", package, "--prefix"])
@@ -93,8 +77,7 @@ pub fn conda(name: &str, package: &str) -> Result<PathBuf> {
 pub fn npm(path: &std::ffi::OsStr) -> Result<PathBuf> {
     let manifest = fs::read_to_string(workspace().join("tests/interop/package.json"))?;
     once("npm", &manifest, |folder| {
-        fs::create_dir_all(folder)
-            .and_then(|()| fs::write(folder.join("package.json"), &manifest))?;
+        fs::create_dir_all(folder).and_then(|()| fs::write(folder.join("package.json"), &manifest))?;
         run(command("npm").env("PATH", path).current_dir(folder).args([
             "install",
             "--silent",

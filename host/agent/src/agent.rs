@@ -139,11 +139,7 @@ impl Agent {
     }
 
     /// [`run`](Self::run) on the caller's tokio runtime, preferring the async twins.
-    pub async fn run_async(
-        &self,
-        conversation: &mut Conversation,
-        prompt: &str,
-    ) -> Result<Outcome, Error> {
+    pub async fn run_async(&self, conversation: &mut Conversation, prompt: &str) -> Result<Outcome, Error> {
         Turn { agent: self, conversation, prefer_sync: false }.run(Some(prompt)).await
     }
 
@@ -155,25 +151,16 @@ impl Agent {
 
 impl std::fmt::Debug for Agent {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Agent")
-            .field("host", &self.host)
-            .field("max_loops", &self.max_loops)
-            .finish_non_exhaustive()
+        f.debug_struct("Agent").field("host", &self.host).field("max_loops", &self.max_loops).finish_non_exhaustive()
     }
 }
 
 fn block_on(turn: impl Future<Output = Result<Outcome, Error>> + Send) -> Result<Outcome, Error> {
     /// It outlives a run, as pooled connections do.
     static RUNTIME: LazyLock<std::io::Result<Runtime>> = LazyLock::new(|| {
-        Builder::new_multi_thread()
-            .worker_threads(1)
-            .thread_name("toolbay-agent")
-            .enable_all()
-            .build()
+        Builder::new_multi_thread().worker_threads(1).thread_name("toolbay-agent").enable_all().build()
     });
-    let runtime = RUNTIME
-        .as_ref()
-        .map_err(|error| Error::Other(format!("cannot start a runtime: {error}").into()))?;
+    let runtime = RUNTIME.as_ref().map_err(|error| Error::Other(format!("cannot start a runtime: {error}").into()))?;
     // tokio refuses to block a thread that runs a runtime, and the caller's may.
     std::thread::scope(|scope| scope.spawn(|| runtime.block_on(turn)).join())
         .unwrap_or_else(|panic| std::panic::resume_unwind(panic))

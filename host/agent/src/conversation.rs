@@ -78,12 +78,7 @@ impl Conversation {
         self.open.iter_mut().filter(|call| call.need().is_some())
     }
 
-    pub(crate) fn begin_turn(
-        &mut self,
-        prompt: &str,
-        system: Option<String>,
-        tools: Vec<ToolDefinition>,
-    ) {
+    pub(crate) fn begin_turn(&mut self, prompt: &str, system: Option<String>, tools: Vec<ToolDefinition>) {
         self.close_calls();
         if (&self.system, &self.tools) != (&system, &tools) {
             (self.system, self.tools, self.outdated) = (system, tools, self.messages.len());
@@ -95,9 +90,7 @@ impl Conversation {
     /// Gives every open call its result, as providers refuse a call without one.
     pub(crate) fn close_calls(&mut self) {
         if !self.open.is_empty() {
-            self.messages.push(Message::Tool {
-                results: self.open.drain(..).map(OpenCall::close).collect(),
-            });
+            self.messages.push(Message::Tool { results: self.open.drain(..).map(OpenCall::close).collect() });
         }
     }
 }

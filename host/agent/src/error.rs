@@ -21,9 +21,7 @@ pub enum Error {
         advice: String,
     },
     /// No connection could be made.
-    #[error(
-        "cannot reach {provider}: {cause}; check that the server runs, and that --base-url is right"
-    )]
+    #[error("cannot reach {provider}: {cause}; check that the server runs, and that --base-url is right")]
     #[non_exhaustive]
     Unreachable {
         /// The server's origin.

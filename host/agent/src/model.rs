@@ -22,19 +22,11 @@ pub trait Model: Send + Sync + 'static {
 pub(crate) type Events<'a> = &'a (dyn Fn(ModelEvent<'_>) + Sync);
 
 pub(crate) trait DynModel: Send + Sync {
-    fn reply<'a>(
-        &'a self,
-        request: Request<'a>,
-        events: Events<'a>,
-    ) -> BoxFuture<'a, Result<Reply, Error>>;
+    fn reply<'a>(&'a self, request: Request<'a>, events: Events<'a>) -> BoxFuture<'a, Result<Reply, Error>>;
 }
 
 impl<M: Model> DynModel for M {
-    fn reply<'a>(
-        &'a self,
-        request: Request<'a>,
-        events: Events<'a>,
-    ) -> BoxFuture<'a, Result<Reply, Error>> {
+    fn reply<'a>(&'a self, request: Request<'a>, events: Events<'a>) -> BoxFuture<'a, Result<Reply, Error>> {
         Box::pin(Model::reply(self, request, events))
     }
 }
@@ -132,7 +124,6 @@ pub struct Usage {
 
 impl std::ops::AddAssign for Usage {
     fn add_assign(&mut self, more: Self) {
-        (self.input, self.output) =
-            (self.input.saturating_add(more.input), self.output.saturating_add(more.output));
+        (self.input, self.output) = (self.input.saturating_add(more.input), self.output.saturating_add(more.output));
     }
 }

@@ -99,30 +99,20 @@ impl OpenCall {
 
     pub(crate) fn start(&mut self) -> Call {
         self.state = State::Running;
-        let call = Call::new(&self.call.name, self.call.arguments.clone())
-            .id(&self.call.id)
-            .confirm_destructive();
+        let call = Call::new(&self.call.name, self.call.arguments.clone()).id(&self.call.id).confirm_destructive();
         let call = self.input.clone().into_iter().fold(call, Call::user_input);
         let Some(agreed) = self.confirmed.clone() else { return call };
         // A hook or a new version of the tool may have changed them since.
         call.on_confirm(move |asked| {
-            std::future::ready(if asked.arguments == agreed {
-                Decision::Allow
-            } else {
-                Decision::Later
-            })
+            std::future::ready(if asked.arguments == agreed { Decision::Allow } else { Decision::Later })
         })
     }
 
     pub(crate) fn end(&mut self, result: CallResult) {
         self.state = match result.pending().cloned() {
-            Some(Pending::Confirmation { arguments, .. }) => {
-                State::Waiting(Need::Confirmation { arguments })
-            }
+            Some(Pending::Confirmation { arguments, .. }) => State::Waiting(Need::Confirmation { arguments }),
             Some(Pending::Input { schema, .. }) => State::Waiting(Need::Input { schema }),
-            Some(Pending::External { arguments, .. }) => {
-                State::Waiting(Need::External { arguments })
-            }
+            Some(Pending::External { arguments, .. }) => State::Waiting(Need::External { arguments }),
             _ => State::Done(result.into_result()),
         };
     }
@@ -130,12 +120,8 @@ impl OpenCall {
     pub(crate) fn close(self) -> ToolAnswer {
         let result = match self.state {
             State::Done(result) => result,
-            State::Running => ToolResult::error(
-                "The call was interrupted. It may or may not have had its effect.",
-            ),
-            State::Ready | State::Waiting(_) => {
-                ToolResult::error("The tool did not run: the user moved on.")
-            }
+            State::Running => ToolResult::error("The call was interrupted. It may or may not have had its effect."),
+            State::Ready | State::Waiting(_) => ToolResult::error("The tool did not run: the user moved on."),
         };
         ToolAnswer { id: self.call.id, name: self.call.name, result }
     }

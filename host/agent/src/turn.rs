@@ -9,9 +9,7 @@ use futures_util::stream::FuturesUnordered;
 use toolbay::{CallResult, ToolResult};
 
 use crate::open_call::State;
-use crate::{
-    Agent, AgentEvent, Conversation, Error, Message, OpenCall, Outcome, Reply, Request, Stop,
-};
+use crate::{Agent, AgentEvent, Conversation, Error, Message, OpenCall, Outcome, Reply, Request, Stop};
 
 pub(crate) struct Turn<'a> {
     pub(crate) agent: &'a Agent,
@@ -24,10 +22,7 @@ impl Turn<'_> {
         match prompt {
             Some(prompt) => self.begin(prompt),
             None if self.conversation.open.is_empty()
-                && matches!(
-                    self.conversation.messages.last(),
-                    None | Some(Message::Assistant(_))
-                ) =>
+                && matches!(self.conversation.messages.last(), None | Some(Message::Assistant(_))) =>
             {
                 return Err(Error::NothingToResume);
             }
@@ -51,11 +46,7 @@ impl Turn<'_> {
             .filter(|part| !part.is_empty())
             .collect();
         let tools = catalog.tools().iter().map(|tool| tool.definition().clone()).collect();
-        self.conversation.begin_turn(
-            prompt,
-            (!parts.is_empty()).then(|| parts.join("\n\n")),
-            tools,
-        );
+        self.conversation.begin_turn(prompt, (!parts.is_empty()).then(|| parts.join("\n\n")), tools);
     }
 
     async fn repeat(&mut self) -> Result<Outcome, Error> {
@@ -98,8 +89,7 @@ impl Turn<'_> {
             temperature: agent.temperature,
             max_tokens: agent.max_tokens,
         };
-        let reply =
-            agent.model.reply(request, &|event| (agent.listener)(AgentEvent::Model(event))).await?;
+        let reply = agent.model.reply(request, &|event| (agent.listener)(AgentEvent::Model(event))).await?;
         (agent.listener)(AgentEvent::Replied(&reply));
         conversation.loops += 1;
         conversation.usage += reply.usage;
@@ -112,9 +102,7 @@ impl Turn<'_> {
             };
             let not_run = match reply.stop {
                 // Even arguments that parse may lack their end.
-                Stop::Length => {
-                    Some("the reply was cut off at the token limit. Make fewer or shorter calls")
-                }
+                Stop::Length => Some("the reply was cut off at the token limit. Make fewer or shorter calls"),
                 Stop::Declined => Some("the reply was stopped"),
                 _ if conversation.tool_calls > agent.max_tool_calls => {
                     Some("the limit of tool calls for this turn is reached")
@@ -135,19 +123,13 @@ impl Turn<'_> {
     /// Runs all that are ready at once. Each result is kept as it comes, in its call's place.
     async fn run_calls(&mut self) {
         let (agent, mut running) = (self.agent, FuturesUnordered::new());
-        for (index, open) in self
-            .conversation
-            .open
-            .iter_mut()
-            .enumerate()
-            .filter(|(_, open)| open.state == State::Ready)
+        for (index, open) in
+            self.conversation.open.iter_mut().enumerate().filter(|(_, open)| open.state == State::Ready)
         {
             (agent.listener)(AgentEvent::CallStarted(index, &open.call));
             let listener = Arc::clone(&agent.listener);
-            let call = (agent.prepare)(
-                open.start()
-                    .on_event(move |event| listener(AgentEvent::CallReported(index, &event))),
-            );
+            let call =
+                (agent.prepare)(open.start().on_event(move |event| listener(AgentEvent::CallReported(index, &event))));
             let call = if self.prefer_sync { call.prefer_sync() } else { call };
             running.push(async move { (index, agent.host.run(call).await) });
         }
@@ -159,13 +141,9 @@ impl Turn<'_> {
 
     /// What the `return_direct` tools of the last reply gave. An error goes back to the model instead.
     fn direct_result(&self) -> Option<ToolResult> {
-        let is_direct = |name: &str| {
-            self.conversation.tools.iter().any(|tool| tool.name == name && tool.return_direct)
-        };
+        let is_direct = |name: &str| self.conversation.tools.iter().any(|tool| tool.name == name && tool.return_direct);
         let results = self.conversation.open.iter().filter_map(|open| match &open.state {
-            State::Done(result) if !result.is_error && is_direct(&open.call.name) => {
-                Some(result.clone())
-            }
+            State::Done(result) if !result.is_error && is_direct(&open.call.name) => Some(result.clone()),
             _ => None,
         });
         results.reduce(|mut all, next| {

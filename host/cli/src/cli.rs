@@ -16,13 +16,7 @@ pub struct Cli {
     #[arg(short, long, global = true, action = ArgAction::Count)]
     pub verbose: u8,
     /// The form of the log on standard error
-    #[arg(
-        long,
-        global = true,
-        env = "TOOLBAY_LOG_FORMAT",
-        default_value = "text",
-        value_name = "FORMAT"
-    )]
+    #[arg(long, global = true, env = "TOOLBAY_LOG_FORMAT", default_value = "text", value_name = "FORMAT")]
     pub log_format: LogFormat,
     #[command(subcommand)]
     pub command: Command,
@@ -159,8 +153,7 @@ pub enum Client {
 }
 
 fn dialects() -> impl TypedValueParser<Value = Dialect> {
-    let named = |name: String| {
-        Dialect::ALL.iter().copied().find(|dialect| dialect.name() == name).ok_or("unknown format")
-    };
+    let named =
+        |name: String| Dialect::ALL.iter().copied().find(|dialect| dialect.name() == name).ok_or("unknown format");
     PossibleValuesParser::new(Dialect::ALL.iter().map(|dialect| dialect.name())).try_map(named)
 }

@@ -15,18 +15,10 @@ pub fn start(cli: &Cli) {
         (2, _) => "toolbay=debug",
         _ => "toolbay=trace",
     };
-    let filter = EnvFilter::new(
-        std::env::var("TOOLBAY_LOG")
-            .ok()
-            .filter(|own| !own.is_empty())
-            .as_deref()
-            .unwrap_or(filter),
-    );
+    let filter =
+        EnvFilter::new(std::env::var("TOOLBAY_LOG").ok().filter(|own| !own.is_empty()).as_deref().unwrap_or(filter));
     // A closed standard error is no reason to stop serving.
-    let log = tracing_subscriber::fmt()
-        .with_env_filter(filter)
-        .with_writer(std::io::stderr)
-        .log_internal_errors(false);
+    let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).log_internal_errors(false);
     let colour = console::colors_enabled_stderr();
     match (cli.log_format, &cli.command) {
         (LogFormat::Json, _) => log.json().flatten_event(true).with_span_list(false).init(),

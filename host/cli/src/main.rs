@@ -34,12 +34,10 @@ impl std::fmt::Display for Usage {
 impl std::error::Error for Usage {}
 
 fn main() -> ExitCode {
+    toolbay::run_worker_if_asked();
     let cli = Cli::parse();
     logging::start(&cli);
-    match Streams::take()
-        .map_err(anyhow::Error::from)
-        .and_then(|streams| commands::run(cli, streams))
-    {
+    match Streams::take().map_err(anyhow::Error::from).and_then(|streams| commands::run(cli, streams)) {
         Ok(code) => code,
         // The reader, such as `head`, has all that it wants.
         Err(error)

@@ -40,18 +40,14 @@ mod unix {
         pub fn into_async(self) -> (Reader, Writer) {
             // Opening a pipe again makes only our end non-blocking, not one that a parent shares.
             let again = |file: &File| format!("/proc/self/fd/{}", file.as_raw_fd());
-            let input: Reader = match (
-                pipe::OpenOptions::new().open_receiver(again(&self.input)),
-                socket(&self.input),
-            ) {
+            let input: Reader = match (pipe::OpenOptions::new().open_receiver(again(&self.input)), socket(&self.input))
+            {
                 (Ok(pipe), _) if is_anonymous(&again(&self.input)) => Box::new(pipe),
                 (_, Some(socket)) => Box::new(socket),
                 _ => Box::new(tokio::fs::File::from_std(self.input)),
             };
-            let output: Writer = match (
-                pipe::OpenOptions::new().open_sender(again(&self.output)),
-                socket(&self.output),
-            ) {
+            let output: Writer = match (pipe::OpenOptions::new().open_sender(again(&self.output)), socket(&self.output))
+            {
                 (Ok(pipe), _) => Box::new(pipe),
                 (_, Some(socket)) => Box::new(socket),
                 _ => Box::new(tokio::fs::File::from_std(self.output)),

@@ -14,9 +14,7 @@ pub fn printable(text: &str) -> String {
     for c in text.replace("\r\n", "\n").chars() {
         match c {
             '\n' | '\t' => shown.push(c),
-            c if c.is_control()
-                || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}') =>
-            {
+            c if c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}') => {
                 shown.extend(c.escape_unicode())
             }
             c => shown.push(c),
@@ -34,21 +32,16 @@ pub fn print(mut output: &File, text: &str) -> io::Result<()> {
 
 /// Rows as aligned columns. On a terminal, the last is cut to fit.
 pub fn table<const N: usize>(output: &File, rows: &[[String; N]]) -> Vec<String> {
-    let width = |column: usize| {
-        rows.iter().map(|row| console::measure_text_width(&row[column])).max().unwrap_or(0)
-    };
+    let width = |column: usize| rows.iter().map(|row| console::measure_text_width(&row[column])).max().unwrap_or(0);
     let widths: [usize; N] = std::array::from_fn(width);
     let screen = console::Term::stderr()
         .size_checked()
         .filter(|_| output.is_terminal())
         .map_or(usize::MAX, |(_, columns)| columns.into());
     let line = |row: &[String; N]| {
-        let cells = row
-            .iter()
-            .zip(widths)
-            .map(|(cell, width)| console::pad_str(cell, width, console::Alignment::Left, None));
-        console::truncate_str(cells.collect::<Vec<_>>().join("  ").trim_end(), screen, "…")
-            .into_owned()
+        let cells =
+            row.iter().zip(widths).map(|(cell, width)| console::pad_str(cell, width, console::Alignment::Left, None));
+        console::truncate_str(cells.collect::<Vec<_>>().join("  ").trim_end(), screen, "…").into_owned()
     };
     rows.iter().map(line).collect()
 }
@@ -62,10 +55,7 @@ pub struct Person {
 impl Person {
     /// `None` if nobody can both see a question and answer it.
     pub fn at(input: &File) -> Option<Self> {
-        let input = input
-            .try_clone()
-            .ok()
-            .filter(|input| input.is_terminal() && io::stderr().is_terminal())?;
+        let input = input.try_clone().ok().filter(|input| input.is_terminal() && io::stderr().is_terminal())?;
         Some(Self { input: Arc::new(input) })
     }
 
@@ -83,8 +73,7 @@ impl Person {
                 .map(|text| format!(" ({})", text.trim_end_matches('.')))
                 .unwrap_or_default();
             if !fields.contains_key(name)
-                && let Some(answer) =
-                    self.ask(&format!("{name}{about}: "), stop).filter(|answer| !answer.is_empty())
+                && let Some(answer) = self.ask(&format!("{name}{about}: "), stop).filter(|answer| !answer.is_empty())
             {
                 fields.insert(name.clone(), answer.into());
             }
@@ -122,11 +111,9 @@ impl Person {
             use rustix::event::{PollFd, PollFlags, Timespec, poll};
             let moment = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
             while !stop.is_cancelled()
-                && !matches!(
-                    poll(&mut [PollFd::new(&*self.input, PollFlags::IN)], Some(&moment)),
-                    Ok(1..)
-                )
-            {}
+                && !matches!(poll(&mut [PollFd::new(&*self.input, PollFlags::IN)], Some(&moment)), Ok(1..))
+            {
+            }
         }
         (!stop.is_cancelled()).then_some(())
     }

@@ -32,23 +32,21 @@ impl Hook for Announce {
     }
 }
 
-#[tokio::main]
-async fn main() -> Result<()> {
+fn main() -> Result<()> {
+    // Before any thread starts: this lets the app run isolated toolkits in copies of itself.
+    toolbay::run_worker_if_asked();
+    tokio::runtime::Runtime::new()?.block_on(app())
+}
+
+async fn app() -> Result<()> {
     let folder = std::env::args_os().nth(1).context("give a folder of plugins")?;
-    let host = Host::builder()
-        .plugins(folder)
-        .toolkit(Basket::default())
-        .hook(Announce)
-        .watch(true)
-        .build()?;
+    let host =
+        Host::builder().plugins(folder).toolkit(Basket::default()).hook(Announce).probe(true).watch(true).build()?;
     for status in host.catalog().statuses() {
         println!("{} is {}: {:?}", status.name, status.state, status.tools);
     }
 
-    println!(
-        "{}",
-        host.run(Call::new("add_to_basket", json!({"item": "tea"})).user("u-17")).await.to_text()
-    );
+    println!("{}", host.run(Call::new("add_to_basket", json!({"item": "tea"})).user("u-17")).await.to_text());
 
     // With a model client of its own, an app sends `host.definitions(…)`, and passes each reply to `answer`.
     let reply = json!({"content": [{"type": "tool_use", "id": "t1", "name": "add", "input": {"a": "2", "b": 3}}]});

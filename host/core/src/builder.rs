@@ -26,6 +26,8 @@ pub struct HostBuilder {
     hooks: Vec<Arc<dyn DynHook>>,
     approver: Option<Approver>,
     cache_dir: Option<PathBuf>,
+    worker_program: Option<PathBuf>,
+    probe: bool,
     watch: bool,
     poll: Option<Duration>,
 }
@@ -62,11 +64,7 @@ impl HostBuilder {
     }
 
     /// Changes `[toolkits.NAME]`.
-    pub fn configure(
-        self,
-        name: &str,
-        change: impl Fn(&mut ToolkitSettings) + Send + Sync + 'static,
-    ) -> Self {
+    pub fn configure(self, name: &str, change: impl Fn(&mut ToolkitSettings) + Send + Sync + 'static) -> Self {
         let name = name.to_owned();
         self.change(move |settings| change(settings.toolkits.entry(name.clone()).or_default()))
     }
@@ -110,42 +108,51 @@ impl HostBuilder {
         self
     }
 
+    /// The program that runs isolated toolkits: `toolbay`, or any of the same version that calls
+    /// [`run_worker_if_asked`](crate::run_worker_if_asked). The default is this program, if it does.
+    pub fn worker_program(mut self, program: impl AsRef<Path>) -> Self {
+        self.worker_program = Some(program.as_ref().to_owned());
+        self
+    }
+
+    /// Tries each new build of an in-process plugin in a worker first, so that one that crashes on load
+    /// is reported. Its constructor so runs one more time. Only on Linux.
+    pub fn probe(mut self, probe: bool) -> Self {
+        self.probe = probe;
+        self
+    }
+
     /// Loads the plugins. One that fails is no error: see [`Catalog::statuses`](crate::Catalog::statuses).
     pub fn build(self) -> Result<Host, Error> {
         let root = Root::at(self.root.as_deref().unwrap_or(Path::new(".")))?;
         let mut folders: Vec<_> = self.root.is_some().then(|| root.plugins()).into_iter().collect();
         for folder in &self.folders {
-            folders.push(
-                std::path::absolute(folder)
-                    .map_err(Error::io("find the plugins folder", folder))?,
-            );
+            folders.push(std::path::absolute(folder).map_err(Error::io("find the plugins folder", folder))?);
         }
         let sources = Arc::new(Sources {
             root: root.clone(),
             uses_root: self.root.is_some(),
             folders,
             overrides: self.overrides,
+            worker_program: self.worker_program,
+            probe: self.probe,
         });
-        let shared = Arc::new(Shared {
+        let shared = Arc::new_cyclic(|itself| Shared {
+            itself: itself.clone(),
             root,
             snapshot: Default::default(),
             published: Default::default(),
             hooks: self.hooks,
             approver: self.approver,
             secrets: Default::default(),
-            registry: Mutex::new(Registry::new(
-                Arc::clone(&sources),
-                self.builtins,
-                Store::new(self.cache_dir),
-            )),
+            registry: Mutex::new(Registry::new(Arc::clone(&sources), self.builtins, Store::new(self.cache_dir))),
         });
         let mut owner = Owner { shared: Arc::clone(&shared), watcher: None };
         // Watching starts first, so that no change falls between; its reloads wait for this lock.
         let mut registry = lock(&shared.registry);
         if self.watch {
             let watcher = Watcher::start(Arc::clone(&shared), sources, self.poll);
-            owner.watcher =
-                Some(watcher.map_err(Error::io("start a thread to watch", shared.root.path()))?);
+            owner.watcher = Some(watcher.map_err(Error::io("start a thread to watch", shared.root.path()))?);
         }
         registry.start(&shared)?;
         Ok(Host(Arc::new(owner)))
@@ -154,9 +161,6 @@ impl HostBuilder {
 
 impl std::fmt::Debug for HostBuilder {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("HostBuilder")
-            .field("root", &self.root)
-            .field("folders", &self.folders)
-            .finish_non_exhaustive()
+        f.debug_struct("HostBuilder").field("root", &self.root).field("folders", &self.folders).finish_non_exhaustive()
     }
 }

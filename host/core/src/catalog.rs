@@ -28,19 +28,12 @@ impl Catalog {
 
     /// The tool of that name.
     pub fn tool(&self, name: &str) -> Option<&Arc<Tool>> {
-        self.tools
-            .binary_search_by(|tool| tool.name().cmp(name))
-            .ok()
-            .map(|index| &self.tools[index])
+        self.tools.binary_search_by(|tool| tool.name().cmp(name)).ok().map(|index| &self.tools[index])
     }
 
     /// Says that there is no tool `name`, and which one may be meant.
     pub fn explain_unknown(&self, name: &str) -> String {
-        format!(
-            "There is no tool `{}`; {}",
-            shorten(name, 80),
-            hint(name, self.tools.iter().map(|tool| tool.name()))
-        )
+        format!("There is no tool `{}`; {}", shorten(name, 80), hint(name, self.tools.iter().map(|tool| tool.name())))
     }
 
     /// The `tools` of a request to a provider.
@@ -117,7 +110,7 @@ pub struct Status {
     pub tools: Vec<String>,
     /// Why it is not simply ready, with the fix, on one line.
     pub cause: Option<String>,
-    /// Why each tool that was left out is missing.
+    /// Why each tool that was left out is missing, and other things to put right.
     pub diagnostics: Vec<String>,
 }
 
@@ -134,6 +127,8 @@ pub enum State {
     Ready,
     /// Its last good version serves, as an update failed.
     Stale,
+    /// Its worker kept crashing, and is not started again until its file or settings change.
+    Parked,
     /// The settings turn it off.
     Disabled,
     /// It waits for settings that it requires.
@@ -148,6 +143,7 @@ impl std::fmt::Display for State {
         f.pad(match self {
             Self::Ready => "ready",
             Self::Stale => "stale",
+            Self::Parked => "parked",
             Self::Disabled => "disabled",
             Self::Unconfigured => "unconfigured",
             Self::Failed => "failed",

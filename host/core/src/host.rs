@@ -27,6 +27,7 @@ pub(crate) struct Owner {
 }
 
 pub(crate) struct Shared {
+    pub(crate) itself: std::sync::Weak<Self>,
     pub(crate) root: Root,
     pub(crate) snapshot: ArcSwap<Snapshot>,
     /// Sent with every snapshot, whether or not the catalog differs.
@@ -78,8 +79,7 @@ impl Host {
         let shared = &*self.0.shared;
         // The app's futures may use tokio's timers, and the caller's runtime is blocked, if there is one.
         let _inside =
-            (!shared.hooks.is_empty() || shared.approver.is_some() || call.has_approver())
-                .then(|| RUNTIME.enter());
+            (!shared.hooks.is_empty() || shared.approver.is_some() || call.has_approver()).then(|| RUNTIME.enter());
         block_on(path::run(shared, call, Twin::Sync))
     }
 
@@ -87,10 +87,7 @@ impl Host {
     /// answer them: none if it made no call. [`Dialect::calls`] and [`Dialect::messages`] are the two halves.
     pub async fn answer(&self, dialect: Dialect, reply: &Value) -> Vec<Value> {
         dialect.messages(
-            &futures_util::future::join_all(
-                dialect.calls(reply).into_iter().map(|call| self.run(call)),
-            )
-            .await,
+            &futures_util::future::join_all(dialect.calls(reply).into_iter().map(|call| self.run(call))).await,
         )
     }
 
@@ -104,15 +101,9 @@ impl Host {
     /// A front end's table of the settings, `serve` or `agent`, checked against the JSON Schema of its keys.
     pub fn settings_section(&self, name: &str, schema: Value) -> Result<Value, Error> {
         let settings = lock(&self.0.shared.registry).settings();
-        let checked = settings
-            .sections
-            .get(name)
-            .map_or_else(|| Ok(serde_json::json!({})), |section| section.check(schema));
-        checked.map_err(|(line, message)| Error::Settings {
-            file: self.root().settings(),
-            line,
-            message,
-        })
+        let checked =
+            settings.sections.get(name).map_or_else(|| Ok(serde_json::json!({})), |section| section.check(schema));
+        checked.map_err(|(line, message)| Error::Settings { file: self.root().settings(), line, message })
     }
 
     /// Follows changes to the catalog from now on.
@@ -151,14 +142,13 @@ impl Shared {
 
 fn log_changes(before: &Catalog, now: &Catalog) {
     const TARGET: &str = "toolbay::load";
-    if let Some(fault) = now.settings_fault().filter(|fault| before.settings_fault() != Some(fault))
-    {
+    if let Some(fault) = now.settings_fault().filter(|fault| before.settings_fault() != Some(fault)) {
         tracing::warn!(target: TARGET, "{fault}; the last good settings stay in force");
     }
     for status in now.statuses().iter().filter(|status| !before.statuses().contains(status)) {
         let (toolkit, cause) = (status.name.as_str(), status.cause.as_deref().unwrap_or_default());
         match status.state {
-            State::Failed => tracing::warn!(target: TARGET, toolkit, "failed: {cause}"),
+            state @ (State::Failed | State::Parked) => tracing::warn!(target: TARGET, toolkit, "{state}: {cause}"),
             State::Stale => {
                 tracing::warn!(target: TARGET, toolkit, "the last good version still serves: {cause}")
             }
@@ -166,16 +156,9 @@ fn log_changes(before: &Catalog, now: &Catalog) {
                 tracing::info!(target: TARGET, toolkit, version = status.version, cause = status.cause, "{state}")
             }
         }
-        status
-            .diagnostics
-            .iter()
-            .for_each(|line| tracing::warn!(target: TARGET, toolkit, "{line}"));
+        status.diagnostics.iter().for_each(|line| tracing::warn!(target: TARGET, toolkit, "{line}"));
     }
-    for gone in before
-        .statuses()
-        .iter()
-        .filter(|old| !now.statuses().iter().any(|status| status.name == old.name))
-    {
+    for gone in before.statuses().iter().filter(|old| !now.statuses().iter().any(|status| status.name == old.name)) {
         tracing::info!(target: TARGET, toolkit = gone.name, "removed");
     }
 }
@@ -190,8 +173,7 @@ pub struct Changes {
 impl Changes {
     /// The next catalog that differs; `None` once the host is gone.
     pub async fn next(&mut self) -> Option<Arc<Catalog>> {
-        let changed =
-            Arc::clone(&*self.receiver.wait_for(|catalog| *catalog != self.last).await.ok()?);
+        let changed = Arc::clone(&*self.receiver.wait_for(|catalog| *catalog != self.last).await.ok()?);
         self.last = Arc::clone(&changed);
         Some(changed)
     }

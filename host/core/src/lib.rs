@@ -33,6 +33,7 @@
 //! | `call` | the one call path |
 //! | `arguments`, `dialect` | repair and validation; each provider's formats |
 //! | `backend` | runs a toolkit, and serves its messages |
+//! | `worker`, `sandbox` | run one in another process; confine that process |
 
 mod arguments;
 mod backend;
@@ -48,24 +49,34 @@ mod os;
 mod registry;
 mod root;
 mod runtime;
+#[cfg(target_os = "linux")]
+mod sandbox;
 mod settings;
 mod suggest;
 mod watch;
+#[cfg(target_os = "linux")]
+mod worker;
 
 pub use tokio_util::sync::CancellationToken;
 pub use toolbay_abi::message::CallContext;
-pub use toolbay_abi::{
-    Annotations, Builtin, Content, Permissions, Resource, ToolDefinition, ToolResult,
-};
+pub use toolbay_abi::{Annotations, Builtin, Content, Permissions, Resource, ToolDefinition, ToolResult};
 
 pub use self::arguments::Arguments;
 pub use self::builder::HostBuilder;
-pub use self::call::{
-    Call, CallResult, Confirmation, Decision, Event, Failure, Hook, Invocation, Next, Pending,
-};
+pub use self::call::{Call, CallResult, Confirmation, Decision, Event, Failure, Hook, Invocation, Next, Pending};
 pub use self::catalog::{Catalog, State, Status, Tool};
 pub use self::dialect::Dialect;
 pub use self::error::Error;
 pub use self::host::{Changes, Host};
 pub use self::root::Root;
 pub use self::settings::{Controls, Isolation, ToolkitSettings};
+
+/// Lets this program be its own worker, for toolkits that are isolated. If a host started it as one,
+/// this never returns.
+///
+/// Call it first in `main`, before any thread or async runtime is started. An app that cannot uses
+/// [`HostBuilder::worker_program`].
+pub fn run_worker_if_asked() {
+    #[cfg(target_os = "linux")]
+    worker::run_if_asked();
+}

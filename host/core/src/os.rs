@@ -16,16 +16,9 @@ pub(crate) fn private_folder(path: &Path) -> io::Result<()> {
             let (metadata, is_above) = (folder.metadata()?, folder != real);
             let owned = metadata.uid() == user || (is_above && metadata.uid() == 0);
             // Above it, a sticky folder such as /tmp is safe, and so is the group that many systems give each user.
-            let shared = if is_above {
-                metadata.mode() & 0o1002 == 0o002
-            } else {
-                metadata.mode() & 0o022 != 0
-            };
+            let shared = if is_above { metadata.mode() & 0o1002 == 0o002 } else { metadata.mode() & 0o022 != 0 };
             if !owned || shared {
-                return Err(io::Error::other(format!(
-                    "another user can write to {}",
-                    folder.display()
-                )));
+                return Err(io::Error::other(format!("another user can write to {}", folder.display())));
             }
         }
         Ok(())
@@ -66,10 +59,7 @@ impl Stamp {
         #[cfg(unix)]
         let (identity, executable) = {
             use std::os::unix::fs::MetadataExt;
-            (
-                (metadata.ino(), metadata.ctime(), metadata.ctime_nsec()),
-                metadata.mode() & 0o100 != 0,
-            )
+            ((metadata.ino(), metadata.ctime(), metadata.ctime_nsec()), metadata.mode() & 0o100 != 0)
         };
         #[cfg(not(unix))]
         let (identity, executable) = Default::default();
@@ -82,16 +72,8 @@ pub(crate) fn lacks_file_events(path: &Path) -> bool {
     #[cfg(target_os = "linux")]
     {
         // NFS, SMB, CIFS, SMB2, 9p, FUSE (virtiofs too), Ceph and VirtualBox's shared folders.
-        const REMOTE: [u32; 8] = [
-            0x6969,
-            0x517B,
-            0xFF53_4D42,
-            0xFE53_4D42,
-            0x0102_1997,
-            0x6573_5546,
-            0x00C3_6400,
-            0x786F_4256,
-        ];
+        const REMOTE: [u32; 8] =
+            [0x6969, 0x517B, 0xFF53_4D42, 0xFE53_4D42, 0x0102_1997, 0x6573_5546, 0x00C3_6400, 0x786F_4256];
         rustix::fs::statfs(path).is_ok_and(|system| REMOTE.contains(&(system.f_type as u32)))
     }
     #[cfg(not(target_os = "linux"))]

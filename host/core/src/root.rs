@@ -18,9 +18,9 @@ impl Root {
     /// A folder that the user named, which is consent to run its plugins.
     pub fn at(path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
-        let real = path.canonicalize().and_then(|real| {
-            if real.is_dir() { Ok(real) } else { Err(ErrorKind::NotADirectory.into()) }
-        });
+        let real = path
+            .canonicalize()
+            .and_then(|real| if real.is_dir() { Ok(real) } else { Err(ErrorKind::NotADirectory.into()) });
         real.map(Self).map_err(Error::io("open the root folder", path))
     }
 
@@ -31,9 +31,7 @@ impl Root {
             return Self::at(named);
         }
         let own = data_folder().map(|data| data.join("root"));
-        let is_own = |root: &Self| {
-            own.as_ref().is_ok_and(|own| own.canonicalize().is_ok_and(|own| own == root.0))
-        };
+        let is_own = |root: &Self| own.as_ref().is_ok_and(|own| own.canonicalize().is_ok_and(|own| own == root.0));
         match Self::nearest() {
             Some(root) if root.is_trusted() || is_own(&root) => Ok(root),
             Some(root) => Err(Error::Untrusted { root: root.0 }),
@@ -57,15 +55,14 @@ impl Root {
         let plugins = Self(path.as_ref().to_owned()).plugins();
         fs::create_dir_all(&plugins).map_err(Error::io("create", &plugins))?;
         let root = Self::at(path)?;
-        for (file, text) in [
-            (root.settings(), include_str!("settings/template.toml")),
-            (root.private().join(".gitignore"), ".env\n"),
-        ] {
+        for (file, text) in
+            [(root.settings(), include_str!("settings/template.toml")), (root.private().join(".gitignore"), ".env\n")]
+        {
             match os::create_new(&file, false) {
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
-                created => created
-                    .and_then(|mut new| new.write_all(text.as_bytes()))
-                    .map_err(Error::io("write", &file))?,
+                created => {
+                    created.and_then(|mut new| new.write_all(text.as_bytes())).map_err(Error::io("write", &file))?
+                }
             }
         }
         root.trust()?;
@@ -84,6 +81,16 @@ impl Root {
     /// Whether [`trust`](Self::trust) was recorded.
     pub fn is_trusted(&self) -> bool {
         self.trust_record().is_ok_and(|record| record.is_file())
+    }
+
+    /// Every root that the user has trusted.
+    #[cfg(target_os = "linux")]
+    pub(crate) fn all_trusted() -> Vec<Self> {
+        let records =
+            data_folder().ok().and_then(|data| data.join("trusted").read_dir().ok()).into_iter().flatten().flatten();
+        records
+            .filter_map(|record| Self::at(fs::read_to_string(record.path()).ok()?.strip_suffix('\n')?).ok())
+            .collect()
     }
 
     /// The folder, as an absolute path without links.

@@ -1,10 +1,7 @@
 //! "Did you mean" for a name that is not known.
 
 /// The known name that `given` most likely stands for.
-pub(crate) fn nearest<'a>(
-    given: &str,
-    known: impl IntoIterator<Item = &'a str>,
-) -> Option<&'a str> {
+pub(crate) fn nearest<'a>(given: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     // Distance is quadratic, and no name is this long.
     if given.len() > 128 {
         return None;
@@ -13,18 +10,14 @@ pub(crate) fn nearest<'a>(
     let scored = known.into_iter().filter_map(|name| {
         let lower = name.to_lowercase();
         let distance = strsim::osa_distance(&given, &lower);
-        let overlaps =
-            given.len().min(name.len()) >= 3 && (lower.contains(&given) || given.contains(&lower));
+        let overlaps = given.len().min(name.len()) >= 3 && (lower.contains(&given) || given.contains(&lower));
         (distance <= (name.len() / 3).max(1) || overlaps).then_some((distance, name))
     });
     scored.min().map(|(_, name)| name)
 }
 
 /// "did you mean `x`?", or else the first of the names that there are.
-pub(crate) fn hint<'a>(
-    given: &str,
-    known: impl IntoIterator<Item = &'a str, IntoIter: Clone>,
-) -> String {
+pub(crate) fn hint<'a>(given: &str, known: impl IntoIterator<Item = &'a str, IntoIter: Clone>) -> String {
     const SHOWN: usize = 24;
     let known = known.into_iter();
     if let Some(name) = nearest(given, known.clone()) {
@@ -40,9 +33,5 @@ pub(crate) fn hint<'a>(
 
 /// The start of `text`, for quoting input of any size in a message.
 pub(crate) fn shorten(text: &str, bytes: usize) -> String {
-    if text.len() <= bytes {
-        text.to_owned()
-    } else {
-        format!("{}…", &text[..text.floor_char_boundary(bytes)])
-    }
+    if text.len() <= bytes { text.to_owned() } else { format!("{}…", &text[..text.floor_char_boundary(bytes)]) }
 }

@@ -1,8 +1,5 @@
 //! One `tools/call`: through the host's call path, with progress and logs on the way.
-#![allow(
-    deprecated,
-    reason = "logging is deprecated in the newest revision, and older clients use it"
-)]
+#![allow(deprecated, reason = "logging is deprecated in the newest revision, and older clients use it")]
 
 use std::time::Instant;
 
@@ -39,9 +36,7 @@ pub(crate) async fn answer(
     };
     let (began, _running) = (Instant::now(), shared.metrics.running());
     let call = call.id(context.id.to_string()).cancel_on(context.ct.clone());
-    match elicit::run(shared, call, request, context, |call| run(shared, call, context, log_level))
-        .await?
-    {
+    match elicit::run(shared, call, request, context, |call| run(shared, call, context, log_level)).await? {
         Outcome::Question(question) => Ok(CallToolResponse::InputRequired(question)),
         Outcome::Result(result) => {
             shared.metrics.count(&result, began.elapsed());
@@ -79,8 +74,8 @@ async fn run(
                 (Event::Log { level, message, .. }, _)
                     if log_level.is_some_and(|least| severity(level) as u8 >= least as u8) =>
                 {
-                    let log = LoggingMessageNotificationParam::new(severity(level), message.into())
-                        .with_logger(&logger);
+                    let log =
+                        LoggingMessageNotificationParam::new(severity(level), message.into()).with_logger(&logger);
                     let _ = context.peer.notify_logging_message(log).await;
                 }
                 _ => {}
@@ -88,8 +83,7 @@ async fn run(
         }
     };
     // The listener, and with it the sender, is dropped when the call ends.
-    tokio::join!(shared.host.run(call.on_event(move |event| drop(sender.try_send(event)))), forward)
-        .0
+    tokio::join!(shared.host.run(call.on_event(move |event| drop(sender.try_send(event)))), forward).0
 }
 
 fn severity(level: tracing::Level) -> LoggingLevel {
@@ -107,10 +101,8 @@ fn convert(result: ToolResult) -> Result<CallToolResponse, ErrorData> {
         other => serde_json::to_value(other).and_then(serde_json::from_value),
     };
     let content = result.content.into_iter().map(block).collect::<Result<_, _>>();
-    let mut converted = CallToolResult::success(
-        content.map_err(|error| ErrorData::internal_error(error.to_string(), None))?,
-    );
-    (converted.is_error, converted.structured_content) =
-        (Some(result.is_error), result.structured_content);
+    let mut converted =
+        CallToolResult::success(content.map_err(|error| ErrorData::internal_error(error.to_string(), None))?);
+    (converted.is_error, converted.structured_content) = (Some(result.is_error), result.structured_content);
     Ok(CallToolResponse::Complete(converted))
 }

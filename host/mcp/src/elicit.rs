@@ -6,8 +6,7 @@
 use std::time::Duration;
 
 use rmcp::model::{
-    CallToolRequestParams, ElicitRequestParams, ElicitResult, ElicitationAction,
-    InputRequiredResult, ProtocolVersion,
+    CallToolRequestParams, ElicitRequestParams, ElicitResult, ElicitationAction, InputRequiredResult, ProtocolVersion,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer};
@@ -44,13 +43,10 @@ struct Answers {
 
 impl Answers {
     fn take(&mut self, answer: ElicitResult) {
-        let content =
-            answer.content.and_then(|content| content.as_object().cloned()).unwrap_or_default();
+        let content = answer.content.and_then(|content| content.as_object().cloned()).unwrap_or_default();
         match (answer.action, &self.shown) {
             (ElicitationAction::Accept, None) => self.input = Some(content),
-            (ElicitationAction::Accept, Some(_))
-                if content.get("confirm").is_none_or(|confirm| confirm == true) =>
-            {
+            (ElicitationAction::Accept, Some(_)) if content.get("confirm").is_none_or(|confirm| confirm == true) => {
                 self.confirmed = true
             }
             _ => self.declined = true,
@@ -107,29 +103,18 @@ pub(crate) async fn run<F: Future<Output = CallResult>>(
             return Ok(unanswered(result, "the user declined to fill in its fields"));
         }
         (answers.shown, answers.confirmed) = (shown, false);
-        if context
-            .protocol_version()
-            .is_some_and(|version| version.as_str() >= ProtocolVersion::V_2026_07_28.as_str())
+        if context.protocol_version().is_some_and(|version| version.as_str() >= ProtocolVersion::V_2026_07_28.as_str())
         {
-            let requests = serde_json::from_value(
-                json!({ KEY: {"method": "elicitation/create", "params": question} }),
-            )
-            .map_err(invalid)?;
-            return Ok(Outcome::Question(InputRequiredResult::new(
-                Some(requests),
-                Some(json!(answers).to_string()),
-            )));
+            let requests = serde_json::from_value(json!({ KEY: {"method": "elicitation/create", "params": question} }))
+                .map_err(invalid)?;
+            return Ok(Outcome::Question(InputRequiredResult::new(Some(requests), Some(json!(answers).to_string()))));
         }
-        let asked = context.ct.run_until_cancelled(
-            context.peer.create_elicitation_with_timeout(question, Some(PATIENCE)),
-        );
+        let asked =
+            context.ct.run_until_cancelled(context.peer.create_elicitation_with_timeout(question, Some(PATIENCE)));
         match shared.closing.run_until_cancelled(asked).await.flatten() {
             Some(Ok(answer)) => answers.take(answer),
             Some(Err(error)) => {
-                return Ok(unanswered(
-                    result,
-                    &format!("the client could not ask the user ({error})"),
-                ));
+                return Ok(unanswered(result, &format!("the client could not ask the user ({error})")));
             }
             None => return Ok(unanswered(result, "the session ended before the user answered")),
         }
@@ -155,11 +140,7 @@ fn question(result: &CallResult) -> Option<(ElicitRequestParams, Option<String>)
         Pending::Confirmation { arguments, .. } => {
             let confirm = json!({"type": "boolean", "title": "Run it", "default": true});
             let schema = json!({"type": "object", "properties": {"confirm": confirm}});
-            (
-                format!("Run `{tool}` with these arguments?\n{arguments:#}"),
-                schema,
-                Some(digest(tool, arguments)),
-            )
+            (format!("Run `{tool}` with these arguments?\n{arguments:#}"), schema, Some(digest(tool, arguments)))
         }
         Pending::Input { schema, .. } => {
             let fields: Map<_, _> = schema["properties"]
@@ -167,28 +148,19 @@ fn question(result: &CallResult) -> Option<(ElicitRequestParams, Option<String>)
                 .iter()
                 .map(|(name, field)| (name.clone(), form_field(field)))
                 .collect();
-            let schema =
-                json!({"type": "object", "properties": fields, "required": schema["required"]});
+            let schema = json!({"type": "object", "properties": fields, "required": schema["required"]});
             (format!("`{tool}` needs these values from you."), schema, None)
         }
         _ => return None,
     };
-    Some((
-        serde_json::from_value(
-            json!({"mode": "form", "message": message, "requestedSchema": schema}),
-        )
-        .ok()?,
-        shown,
-    ))
+    Some((serde_json::from_value(json!({"mode": "form", "message": message, "requestedSchema": schema})).ok()?, shown))
 }
 
 /// A form has only plain fields. Anything else is typed as text, which the host's repair decodes.
 fn form_field(field: &Value) -> Value {
-    let kinds =
-        field["type"].as_array().map_or(std::slice::from_ref(&field["type"]), Vec::as_slice);
-    let plain = ["string", "integer", "number", "boolean"]
-        .into_iter()
-        .find(|plain| kinds.iter().any(|kind| kind == plain));
+    let kinds = field["type"].as_array().map_or(std::slice::from_ref(&field["type"]), Vec::as_slice);
+    let plain =
+        ["string", "integer", "number", "boolean"].into_iter().find(|plain| kinds.iter().any(|kind| kind == plain));
     let mut form = json!({"type": plain.unwrap_or("string")});
     if let Some(description) = field["description"].as_str() {
         form["description"] = description.into();

@@ -1,17 +1,13 @@
 //! Answers each MCP method, for one session or one stateless request.
-#![allow(
-    deprecated,
-    reason = "logging is deprecated in the newest revision, and older clients use it"
-)]
+#![allow(deprecated, reason = "logging is deprecated in the newest revision, and older clients use it")]
 
 use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, Mutex};
 
 use futures_util::FutureExt;
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult, LoggingLevel,
-    PaginatedRequestParams, ServerCapabilities, ServerConfig, SetLevelRequestParams,
-    SubscriptionFilter,
+    CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult, LoggingLevel, PaginatedRequestParams,
+    ServerCapabilities, ServerConfig, SetLevelRequestParams, SubscriptionFilter,
 };
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
@@ -45,11 +41,7 @@ impl Handler {
 
     fn follow_tools(&self) -> ToolChanges {
         let changes = self.shared.host.subscribe();
-        ToolChanges {
-            changes,
-            listed: self.shared.host.catalog(),
-            is_fixed: self.shared.search.is_some(),
-        }
+        ToolChanges { changes, listed: self.shared.host.catalog(), is_fixed: self.shared.search.is_some() }
     }
 }
 
@@ -64,9 +56,7 @@ impl ToolChanges {
     async fn next(&mut self) -> Option<()> {
         loop {
             let now = self.changes.next().await?;
-            if std::mem::replace(&mut self.listed, Arc::clone(&now)).tools() != now.tools()
-                && !self.is_fixed
-            {
+            if std::mem::replace(&mut self.listed, Arc::clone(&now)).tools() != now.tools() && !self.is_fixed {
                 return Some(());
             }
         }
@@ -75,13 +65,10 @@ impl ToolChanges {
 
 impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {
-        let capabilities = ServerCapabilities::builder()
-            .enable_logging()
-            .enable_tools()
-            .enable_tool_list_changed()
-            .build();
-        let mut info = ServerConfig::new(capabilities)
-            .with_server_info(Implementation::new("toolbay", env!("CARGO_PKG_VERSION")));
+        let capabilities =
+            ServerCapabilities::builder().enable_logging().enable_tools().enable_tool_list_changed().build();
+        let mut info =
+            ServerConfig::new(capabilities).with_server_info(Implementation::new("toolbay", env!("CARGO_PKG_VERSION")));
         info.instructions = self.shared.host.catalog().instructions().map(str::to_owned);
         info
     }
@@ -114,19 +101,11 @@ impl ServerHandler for Handler {
     ) -> Result<CallToolResponse, ErrorData> {
         let log_level = context.meta.log_level().or(*lock(&self.log_level));
         // An app's hook may panic, and the request must still be answered.
-        let answered = AssertUnwindSafe(calls::answer(&self.shared, request, &context, log_level))
-            .catch_unwind()
-            .await;
-        answered.unwrap_or_else(|_| {
-            Err(ErrorData::internal_error("The server panicked in this call.", None))
-        })
+        let answered = AssertUnwindSafe(calls::answer(&self.shared, request, &context, log_level)).catch_unwind().await;
+        answered.unwrap_or_else(|_| Err(ErrorData::internal_error("The server panicked in this call.", None)))
     }
 
-    async fn set_level(
-        &self,
-        request: SetLevelRequestParams,
-        _: RequestContext<RoleServer>,
-    ) -> Result<(), ErrorData> {
+    async fn set_level(&self, request: SetLevelRequestParams, _: RequestContext<RoleServer>) -> Result<(), ErrorData> {
         *lock(&self.log_level) = Some(request.level);
         Ok(())
     }
@@ -142,21 +121,16 @@ impl ServerHandler for Handler {
         }));
     }
 
-    fn accepted_subscription_filter(
-        &self,
-        requested: &SubscriptionFilter,
-    ) -> Option<SubscriptionFilter> {
+    fn accepted_subscription_filter(&self, requested: &SubscriptionFilter) -> Option<SubscriptionFilter> {
         let mut accepted = SubscriptionFilter::new();
         accepted.tools_list_changed = requested.tools_list_changed;
         Some(accepted)
     }
 
     async fn listen(&self, context: SubscriptionContext) -> Result<(), ErrorData> {
-        let (mut changes, wanted) =
-            (self.follow_tools(), context.accepted().tools_list_changed == Some(true));
+        let (mut changes, wanted) = (self.follow_tools(), context.accepted().tools_list_changed == Some(true));
         let notify = async {
-            while changes.next().await.is_some()
-                && (!wanted || context.sink().notify_tool_list_changed().await.is_ok())
+            while changes.next().await.is_some() && (!wanted || context.sink().notify_tool_list_changed().await.is_ok())
             {
             }
         };

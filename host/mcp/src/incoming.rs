@@ -27,9 +27,7 @@ struct Params<'a> {
     arguments: Option<&'a RawValue>,
 }
 
-fn even_null<'de, D: serde::Deserializer<'de>>(
-    deserializer: D,
-) -> Result<Option<&'de RawValue>, D::Error> {
+fn even_null<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<&'de RawValue>, D::Error> {
     Deserialize::deserialize(deserializer).map(Some)
 }
 
@@ -44,8 +42,7 @@ impl<'a> Head<'a> {
 
     /// The message with its arguments wrapped, if they need that.
     pub(crate) fn wrap(&self, message: &[u8]) -> Option<Vec<u8>> {
-        let params: Params<'_> =
-            serde_json::from_str(self.params.filter(|_| self.is("tools/call"))?.get()).ok()?;
+        let params: Params<'_> = serde_json::from_str(self.params.filter(|_| self.is("tools/call"))?.get()).ok()?;
         params.arguments.filter(|arguments| !arguments.get().starts_with('{'))?;
         let mut message: Value = serde_json::from_slice(message).ok()?;
         let arguments = message.pointer_mut("/params/arguments")?;
@@ -60,12 +57,6 @@ pub(crate) fn unwrap(arguments: Option<Map<String, Value>>) -> Value {
 }
 
 /// A JSON-RPC error, for a message that never reaches rmcp.
-pub(crate) fn refusal(
-    id: Option<&RequestId>,
-    code: rmcp::model::ErrorCode,
-    message: &str,
-) -> Vec<u8> {
-    json!({"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": message}})
-        .to_string()
-        .into_bytes()
+pub(crate) fn refusal(id: Option<&RequestId>, code: rmcp::model::ErrorCode, message: &str) -> Vec<u8> {
+    json!({"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": message}}).to_string().into_bytes()
 }

@@ -98,12 +98,7 @@ impl Server {
 
     fn shared(self, stop: &CancellationToken) -> Arc<Shared> {
         let search = self.search.then(Default::default);
-        Arc::new(Shared {
-            host: self.host,
-            search,
-            metrics: Default::default(),
-            closing: stop.child_token(),
-        })
+        Arc::new(Shared { host: self.host, search, metrics: Default::default(), closing: stop.child_token() })
     }
 }
 

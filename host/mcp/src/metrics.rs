@@ -45,15 +45,8 @@ impl Metrics {
         // A name that a client made up must not become a label: there is no end to them.
         let tool = if result.failure() == Some(Failure::UnknownTool) { "" } else { result.tool() };
         let (mut counts, seconds) = (lock(&self.counts), took.as_secs_f64());
-        *counts
-            .calls
-            .entry((tool.to_owned(), result.failure().map_or("ok", Failure::name)))
-            .or_default() += 1;
-        counts
-            .within
-            .iter_mut()
-            .zip(BUCKETS)
-            .for_each(|(count, bound)| *count += u64::from(seconds <= bound));
+        *counts.calls.entry((tool.to_owned(), result.failure().map_or("ok", Failure::name))).or_default() += 1;
+        counts.within.iter_mut().zip(BUCKETS).for_each(|(count, bound)| *count += u64::from(seconds <= bound));
         counts.seconds += seconds;
     }
 
@@ -67,33 +60,19 @@ impl Metrics {
             let _ = writeln!(text, "# HELP toolbay_{name} {help}\n# TYPE toolbay_{name} {kind}");
             text.extend(samples.iter().map(|sample| format!("toolbay_{name}{sample}\n")));
         };
-        let calls = counts.calls.iter().map(|((tool, outcome), count)| {
-            format!("{{tool=\"{tool}\",outcome=\"{outcome}\"}} {count}")
-        });
-        family("calls_total", "counter", "Calls that have ended.", calls.collect());
-        let buckets = BUCKETS.iter().zip(counts.within).map(|(bound, count)| {
-            format!("_bucket{{le=\"{bound}\"}} {count}").replace("inf", "+Inf")
-        });
-        let totals = [
-            format!("_sum {}", counts.seconds),
-            format!("_count {}", counts.within[BUCKETS.len() - 1]),
-        ];
-        family(
-            "call_duration_seconds",
-            "histogram",
-            "How long calls took.",
-            buckets.chain(totals).collect(),
-        );
-        let refusals = counts
-            .refusals
+        let calls = counts
+            .calls
             .iter()
-            .map(|(reason, count)| format!("{{reason=\"{reason}\"}} {count}"));
-        family(
-            "http_refusals_total",
-            "counter",
-            "Requests that a guard or a cap refused.",
-            refusals.collect(),
-        );
+            .map(|((tool, outcome), count)| format!("{{tool=\"{tool}\",outcome=\"{outcome}\"}} {count}"));
+        family("calls_total", "counter", "Calls that have ended.", calls.collect());
+        let buckets = BUCKETS
+            .iter()
+            .zip(counts.within)
+            .map(|(bound, count)| format!("_bucket{{le=\"{bound}\"}} {count}").replace("inf", "+Inf"));
+        let totals = [format!("_sum {}", counts.seconds), format!("_count {}", counts.within[BUCKETS.len() - 1])];
+        family("call_duration_seconds", "histogram", "How long calls took.", buckets.chain(totals).collect());
+        let refusals = counts.refusals.iter().map(|(reason, count)| format!("{{reason=\"{reason}\"}} {count}"));
+        family("http_refusals_total", "counter", "Requests that a guard or a cap refused.", refusals.collect());
         family(
             "calls_running",
             "gauge",
@@ -112,7 +91,7 @@ impl Metrics {
             "toolkits",
             "gauge",
             "Toolkits in each state.",
-            [State::Ready, State::Stale, State::Failed].map(in_state).into(),
+            [State::Ready, State::Stale, State::Parked, State::Failed].map(in_state).into(),
         );
         text
     }

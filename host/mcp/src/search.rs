@@ -56,45 +56,33 @@ impl Search {
     }
 
     pub(crate) fn read(&self, host: &Host, tool: &str, given: Value) -> Result<Asked, ErrorData> {
-        let mut given =
-            given.as_str().and_then(|text| serde_json::from_str(text).ok()).unwrap_or(given);
+        let mut given = given.as_str().and_then(|text| serde_json::from_str(text).ok()).unwrap_or(given);
         let only = |keys: [&str; 2]| {
-            given.as_object().map_or(given.is_null(), |given| {
-                given.keys().all(|key| keys.contains(&key.as_str()))
-            })
+            given.as_object().map_or(given.is_null(), |given| given.keys().all(|key| keys.contains(&key.as_str())))
         };
         let usage = |text: &str| {
-            Asked::Answered(ToolResult::error(format!(
-                "Invalid arguments for `{tool}`: it takes {text}."
-            )))
+            Asked::Answered(ToolResult::error(format!("Invalid arguments for `{tool}`: it takes {text}.")))
         };
         let limit = match &given["limit"] {
             Value::Null => Some(5.0),
             limit => limit.as_f64().or_else(|| limit.as_str()?.trim().parse().ok()),
         };
-        Ok(
-            match (tool, given["name"].as_str().map(str::to_owned), given["query"].as_str(), limit)
-            {
-                (CALL, Some(name), ..) if only(["name", "arguments"]) => {
-                    Asked::Call(Call::new(name, given["arguments"].take()))
-                }
-                (CALL, ..) => usage(
-                    "`name`, a string, and `arguments`, an object that holds all the tool's own arguments",
-                ),
-                (FIND, _, Some(query), Some(limit)) if only(["query", "limit"]) => {
-                    Asked::Answered(self.find(host, query, limit.clamp(1.0, 50.0) as usize))
-                }
-                (FIND, ..) => usage("`query`, a string, and `limit`, an integer"),
-                _ => {
-                    return Err(ErrorData::invalid_params(
-                        format!(
-                            "There is no such tool here; find tools with {FIND}, and run them with {CALL}."
-                        ),
-                        None,
-                    ));
-                }
-            },
-        )
+        Ok(match (tool, given["name"].as_str().map(str::to_owned), given["query"].as_str(), limit) {
+            (CALL, Some(name), ..) if only(["name", "arguments"]) => {
+                Asked::Call(Call::new(name, given["arguments"].take()))
+            }
+            (CALL, ..) => usage("`name`, a string, and `arguments`, an object that holds all the tool's own arguments"),
+            (FIND, _, Some(query), Some(limit)) if only(["query", "limit"]) => {
+                Asked::Answered(self.find(host, query, limit.clamp(1.0, 50.0) as usize))
+            }
+            (FIND, ..) => usage("`query`, a string, and `limit`, an integer"),
+            _ => {
+                return Err(ErrorData::invalid_params(
+                    format!("There is no such tool here; find tools with {FIND}, and run them with {CALL}."),
+                    None,
+                ));
+            }
+        })
     }
 
     fn find(&self, host: &Host, query: &str, limit: usize) -> ToolResult {
@@ -105,11 +93,8 @@ impl Search {
         let found = index.search(query);
         let mut answer = json!({"tools": Dialect::Mcp.definitions(found.iter().take(limit).map(|tool| tool.definition())), "matches": found.len()});
         if found.is_empty() {
-            answer["hint"] = format!(
-                "Try other words, or an empty query to list the {} tools.",
-                index.catalog.tools().len()
-            )
-            .into();
+            answer["hint"] =
+                format!("Try other words, or an empty query to list the {} tools.", index.catalog.tools().len()).into();
         }
         ToolResult::json(answer)
     }

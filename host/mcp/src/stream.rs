@@ -9,14 +9,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use rmcp::model::{
-    ClientJsonRpcMessage, ClientNotification, ErrorCode, JsonRpcMessage, RequestId,
-    ServerJsonRpcMessage,
+    ClientJsonRpcMessage, ClientNotification, ErrorCode, JsonRpcMessage, RequestId, ServerJsonRpcMessage,
 };
 use rmcp::{RoleServer, ServiceExt};
 use serde::Deserialize;
-use tokio::io::{
-    AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader, BufWriter,
-};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader, BufWriter};
 use tokio::sync::{Notify, mpsc};
 
 use crate::handler::{Handler, Shared};
@@ -58,11 +55,7 @@ pub(crate) async fn serve(
 ) -> io::Result<()> {
     let ((to_rmcp, incoming), (outgoing, to_write)) = (mpsc::channel(QUEUE), mpsc::channel(QUEUE));
     let reader = Reader { ledger: Arc::default(), to_rmcp, outgoing: outgoing.clone() };
-    let transport = Transport {
-        ledger: Arc::clone(&reader.ledger),
-        incoming: Arc::new(incoming.into()),
-        outgoing,
-    };
+    let transport = Transport { ledger: Arc::clone(&reader.ledger), incoming: Arc::new(incoming.into()), outgoing };
     let (closing, gone) = (shared.closing.clone(), toolbay::CancellationToken::new());
     let reading = async move {
         let read = closing.run_until_cancelled(reader.read(input)).await;
@@ -75,10 +68,7 @@ pub(crate) async fn serve(
     let session = async {
         // A failed `initialize` has been answered, and the client may try again.
         while !transport.is_over().await {
-            match Handler::new(Arc::clone(&shared))
-                .serve_with_ct(transport.clone(), gone.child_token())
-                .await
-            {
+            match Handler::new(Arc::clone(&shared)).serve_with_ct(transport.clone(), gone.child_token()).await {
                 Ok(running) => drop(running.waiting().await),
                 Err(error) => tracing::debug!("no session began: {error}"),
             }
@@ -87,22 +77,12 @@ pub(crate) async fn serve(
         Ok(())
     };
     match tokio::try_join!(reading, session, write(output, to_write)) {
-        Err(error)
-            if !matches!(
-                error.kind(),
-                io::ErrorKind::BrokenPipe | io::ErrorKind::ConnectionReset
-            ) =>
-        {
-            Err(error)
-        }
+        Err(error) if !matches!(error.kind(), io::ErrorKind::BrokenPipe | io::ErrorKind::ConnectionReset) => Err(error),
         _ => Ok(()),
     }
 }
 
-async fn write(
-    output: impl AsyncWrite + Unpin,
-    mut messages: mpsc::Receiver<Vec<u8>>,
-) -> io::Result<()> {
+async fn write(output: impl AsyncWrite + Unpin, mut messages: mpsc::Receiver<Vec<u8>>) -> io::Result<()> {
     let (mut output, mut batch) = (BufWriter::with_capacity(BUFFER, output), Vec::new());
     while messages.recv_many(&mut batch, QUEUE).await > 0 {
         for mut message in batch.drain(..) {
@@ -129,14 +109,11 @@ impl Reader {
             let Ok(room) = self.to_rmcp.reserve().await else { return Ok(()) };
             line.clear();
             line.shrink_to(BUFFER);
-            let taken =
-                match (&mut input).take(LONGEST_LINE as u64).read_until(b'\n', &mut line).await? {
-                    0 => return Ok(()),
-                    LONGEST_LINE if !line.ends_with(b"\n") => {
-                        Err(skip_long_line(&mut input, &mut line).await?)
-                    }
-                    _ => self.take(line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line)),
-                };
+            let taken = match (&mut input).take(LONGEST_LINE as u64).read_until(b'\n', &mut line).await? {
+                0 => return Ok(()),
+                LONGEST_LINE if !line.ends_with(b"\n") => Err(skip_long_line(&mut input, &mut line).await?),
+                _ => self.take(line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line)),
+            };
             match taken {
                 Ok(Some(message)) => room.send(message),
                 Ok(None) => {}
@@ -156,11 +133,7 @@ impl Reader {
                 ErrorCode::INVALID_REQUEST,
                 "Send one JSON-RPC message a line, as an object; batches are not supported.",
             ),
-            false => refusal(
-                find_id(line).as_ref(),
-                ErrorCode::PARSE_ERROR,
-                &format!("The line is not JSON: {error}"),
-            ),
+            false => refusal(find_id(line).as_ref(), ErrorCode::PARSE_ERROR, &format!("The line is not JSON: {error}")),
         })?;
         let invalid = |why: &str| refusal(head.id.as_ref(), ErrorCode::INVALID_REQUEST, why);
         let is_request = head.id.is_some() && head.method.is_some();
@@ -171,9 +144,7 @@ impl Reader {
             Err(error) => return Err(invalid(&format!("The message is not valid: {error}"))),
         };
         match &message {
-            JsonRpcMessage::Request(request)
-                if !lock(&self.ledger.owed).insert(request.id.clone()) =>
-            {
+            JsonRpcMessage::Request(request) if !lock(&self.ledger.owed).insert(request.id.clone()) => {
                 return Err(invalid("A request with this id is still running; give each its own."));
             }
             JsonRpcMessage::Request(_) => {}
@@ -191,10 +162,7 @@ impl Reader {
 }
 
 /// Reads to the end of a line that is too long, and returns its refusal.
-async fn skip_long_line(
-    input: &mut BufReader<impl AsyncRead + Unpin>,
-    line: &mut Vec<u8>,
-) -> io::Result<Vec<u8>> {
+async fn skip_long_line(input: &mut BufReader<impl AsyncRead + Unpin>, line: &mut Vec<u8>) -> io::Result<Vec<u8>> {
     let id = find_id(line);
     while !line.ends_with(b"\n") {
         line.drain(..line.len().saturating_sub(256));
@@ -203,13 +171,9 @@ async fn skip_long_line(
         }
     }
     // Some clients write the id last.
-    let last_member = || {
-        line.iter()
-            .rposition(|byte| *byte == b',')
-            .and_then(|comma| find_id(&[b"{", &line[comma + 1..]].concat()))
-    };
-    let why =
-        format!("The message is longer than the limit of {} MiB; send less.", LONGEST_LINE >> 20);
+    let last_member =
+        || line.iter().rposition(|byte| *byte == b',').and_then(|comma| find_id(&[b"{", &line[comma + 1..]].concat()));
+    let why = format!("The message is longer than the limit of {} MiB; send less.", LONGEST_LINE >> 20);
     Ok(refusal(id.or_else(last_member).as_ref(), ErrorCode::INVALID_REQUEST, &why))
 }
 
@@ -234,10 +198,7 @@ fn find_id(message: &[u8]) -> Option<RequestId> {
     }
 
     let mut id = None;
-    let _ = serde::Deserializer::deserialize_map(
-        &mut serde_json::Deserializer::from_slice(message),
-        Seek(&mut id),
-    );
+    let _ = serde::Deserializer::deserialize_map(&mut serde_json::Deserializer::from_slice(message), Seek(&mut id));
     id
 }
 
@@ -258,10 +219,7 @@ impl Transport {
 impl rmcp::transport::Transport<RoleServer> for Transport {
     type Error = io::Error;
 
-    fn send(
-        &mut self,
-        message: ServerJsonRpcMessage,
-    ) -> impl Future<Output = io::Result<()>> + Send + 'static {
+    fn send(&mut self, message: ServerJsonRpcMessage) -> impl Future<Output = io::Result<()>> + Send + 'static {
         let (ledger, outgoing) = (Arc::clone(&self.ledger), self.outgoing.clone());
         async move {
             let room = outgoing.reserve().await.map_err(|_| io::ErrorKind::BrokenPipe)?;

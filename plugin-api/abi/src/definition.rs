@@ -70,11 +70,7 @@ fn yes() -> bool {
 
 impl ToolDefinition {
     /// A synchronous tool with no flags set.
-    pub fn new(
-        name: impl Into<String>,
-        description: impl Into<String>,
-        input_schema: Value,
-    ) -> Self {
+    pub fn new(name: impl Into<String>, description: impl Into<String>, input_schema: Value) -> Self {
         Self {
             name: name.into(),
             title: None,

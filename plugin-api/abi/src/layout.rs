@@ -13,8 +13,7 @@ use crate::tables::{Bytes, HostTable, Reply, Toolkit};
 #[repr(C)]
 #[derive(StableAbi)]
 struct Exports {
-    create_tools:
-        unsafe extern "C" fn(host: *const HostTable, setup: Bytes, failure: Reply) -> Toolkit,
+    create_tools: unsafe extern "C" fn(host: *const HostTable, setup: Bytes, failure: Reply) -> Toolkit,
     settings_schema: unsafe extern "C" fn(reply: Reply),
 }
 

@@ -66,8 +66,7 @@ impl Reply {
         static NEXT: AtomicUsize = AtomicUsize::new(1);
 
         unsafe extern "C" fn send(data: *mut c_void, status: u32, json: Bytes, bytes: Bytes) {
-            let callback =
-                WAITING.lock().unwrap_or_else(PoisonError::into_inner).remove(&data.addr());
+            let callback = WAITING.lock().unwrap_or_else(PoisonError::into_inner).remove(&data.addr());
             // SAFETY: the sender lends both slices until this returns.
             let answer = unsafe { Answer::new(status, json.as_slice(), bytes.as_slice()) };
             // A panic must not unwind into the sender. The panic hook has reported it.
@@ -109,9 +108,7 @@ impl Reply {
     pub unsafe fn answer(self, answer: Answer<'_>) {
         if let Some(send) = self.send {
             // SAFETY: the slices outlive the call, and taking `self` keeps this to one answer.
-            unsafe {
-                send(self.data, answer.status, Bytes::new(answer.json), Bytes::new(answer.bytes))
-            }
+            unsafe { send(self.data, answer.status, Bytes::new(answer.json), Bytes::new(answer.bytes)) }
         }
     }
 }

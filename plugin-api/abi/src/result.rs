@@ -81,12 +81,7 @@ impl From<Content> for ToolResult {
 
 /// One block of a result.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(
-    tag = "type",
-    rename_all = "snake_case",
-    rename_all_fields = "camelCase",
-    try_from = "Block"
-)]
+#[serde(tag = "type", rename_all = "snake_case", rename_all_fields = "camelCase", try_from = "Block")]
 #[non_exhaustive]
 pub enum Content {
     /// Text.
@@ -154,21 +149,13 @@ impl Content {
     }
 
     /// A document of text.
-    pub fn resource(
-        uri: impl Into<String>,
-        mime_type: impl Into<String>,
-        text: impl Into<String>,
-    ) -> Self {
+    pub fn resource(uri: impl Into<String>, mime_type: impl Into<String>, text: impl Into<String>) -> Self {
         let (mime_type, text) = (Some(mime_type.into()), Some(text.into()));
         Self::Resource { resource: Resource { uri: uri.into(), mime_type, text, blob: None } }
     }
 
     /// A document of bytes.
-    pub fn blob(
-        uri: impl Into<String>,
-        mime_type: impl Into<String>,
-        bytes: impl AsRef<[u8]>,
-    ) -> Self {
+    pub fn blob(uri: impl Into<String>, mime_type: impl Into<String>, bytes: impl AsRef<[u8]>) -> Self {
         let (mime_type, blob) = (Some(mime_type.into()), Some(STANDARD.encode(bytes)));
         Self::Resource { resource: Resource { uri: uri.into(), mime_type, text: None, blob } }
     }
@@ -177,16 +164,11 @@ impl Content {
     pub fn to_text(&self) -> String {
         let size = |base64: &str| base64.trim_end_matches('=').len() * 3 / 4;
         match self {
-            Self::Text { text }
-            | Self::Resource { resource: Resource { text: Some(text), .. } } => text.clone(),
+            Self::Text { text } | Self::Resource { resource: Resource { text: Some(text), .. } } => text.clone(),
             Self::Image { data, mime_type } => format!("[{mime_type} image, {} bytes]", size(data)),
             Self::Audio { data, mime_type } => format!("[{mime_type} audio, {} bytes]", size(data)),
             Self::Resource { resource } => {
-                format!(
-                    "[resource {}, {} bytes]",
-                    resource.uri,
-                    resource.blob.as_deref().map_or(0, size)
-                )
+                format!("[resource {}, {} bytes]", resource.uri, resource.blob.as_deref().map_or(0, size))
             }
         }
     }
@@ -219,10 +201,7 @@ impl TryFrom<Block> for Content {
     type Error = &'static str;
 
     fn try_from(block: Block) -> Result<Self, Self::Error> {
-        let media = block
-            .data
-            .zip(block.mime_type)
-            .ok_or("an image or audio block needs `data` and `mimeType`");
+        let media = block.data.zip(block.mime_type).ok_or("an image or audio block needs `data` and `mimeType`");
         match block.kind {
             Kind::Text => block.text.map(Self::text).ok_or("a text block needs `text`"),
             Kind::Image => media.map(|(data, mime_type)| Self::Image { data, mime_type }),
@@ -232,9 +211,7 @@ impl TryFrom<Block> for Content {
                 .filter(|resource| resource.text.is_some() || resource.blob.is_some())
                 .map(|resource| Self::Resource { resource: *resource })
                 .ok_or("a resource block needs a `resource` with `text` or `blob`"),
-            Kind::Unknown => {
-                Ok(Self::text(block.text.as_deref().unwrap_or("[content of an unknown kind]")))
-            }
+            Kind::Unknown => Ok(Self::text(block.text.as_deref().unwrap_or("[content of an unknown kind]"))),
         }
     }
 }

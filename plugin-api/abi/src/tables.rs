@@ -49,8 +49,7 @@ pub struct Reply {
     /// Handed back to `send`.
     pub data: *mut c_void,
     /// Called exactly once; `None` when no answer is wanted.
-    pub send:
-        Option<unsafe extern "C" fn(data: *mut c_void, status: u32, json: Bytes, bytes: Bytes)>,
+    pub send: Option<unsafe extern "C" fn(data: *mut c_void, status: u32, json: Bytes, bytes: Bytes)>,
 }
 
 // SAFETY: using a reply is unsafe, and the contract of each slot says which threads may do so.
@@ -64,13 +63,7 @@ pub struct HostTable {
     /// Handed back to `request`.
     pub state: *mut c_void,
     /// Sends a named message to the host.
-    pub request: unsafe extern "C" fn(
-        state: *mut c_void,
-        name: Bytes,
-        json: Bytes,
-        bytes: Bytes,
-        reply: Reply,
-    ),
+    pub request: unsafe extern "C" fn(state: *mut c_void, name: Bytes, json: Bytes, bytes: Bytes, reply: Reply),
 }
 
 // SAFETY: the table never changes, and any thread may call `request`.
@@ -103,20 +96,11 @@ pub struct Vtable {
     /// Runs a tool, and replies with a [`ToolResult`](crate::ToolResult) before it returns.
     pub execute: Option<unsafe extern "C" fn(state: *mut c_void, call: *const Call, reply: Reply)>,
     /// Starts a tool, which replies later from any thread.
-    pub execute_async:
-        Option<unsafe extern "C" fn(state: *mut c_void, call: *const Call, reply: Reply)>,
+    pub execute_async: Option<unsafe extern "C" fn(state: *mut c_void, call: *const Call, reply: Reply)>,
     /// Asks a call to stop.
     pub cancel: Option<unsafe extern "C" fn(state: *mut c_void, handle: u64)>,
     /// Receives a named message from the host.
-    pub request: Option<
-        unsafe extern "C" fn(
-            state: *mut c_void,
-            name: Bytes,
-            json: Bytes,
-            bytes: Bytes,
-            reply: Reply,
-        ),
-    >,
+    pub request: Option<unsafe extern "C" fn(state: *mut c_void, name: Bytes, json: Bytes, bytes: Bytes, reply: Reply)>,
     /// Frees the state.
     pub destroy: Option<unsafe extern "C" fn(state: *mut c_void)>,
 }
@@ -133,8 +117,7 @@ pub struct Toolkit {
 }
 
 /// The type of `create_tools`.
-pub type CreateFn =
-    unsafe extern "C" fn(host: *const HostTable, setup: Bytes, failure: Reply) -> Toolkit;
+pub type CreateFn = unsafe extern "C" fn(host: *const HostTable, setup: Bytes, failure: Reply) -> Toolkit;
 
 /// The type of `toolbay_settings_schema`.
 pub type SettingsSchemaFn = unsafe extern "C" fn(reply: Reply);

@@ -34,8 +34,7 @@ impl Docs {
 
     fn parse(text: &str) -> Self {
         let indent = |line: &str| line.len() - line.trim_start_matches([' ', '\t']).len();
-        let margin =
-            text.lines().filter(|line| !line.trim().is_empty()).map(indent).min().unwrap_or(0);
+        let margin = text.lines().filter(|line| !line.trim().is_empty()).map(indent).min().unwrap_or(0);
         let mut docs = Self::default();
         let (mut section, mut entry_indent) = (Section::Description, None);
         let (mut in_code, mut after_blank) = (false, false);
@@ -73,9 +72,7 @@ fn heading(line: &str) -> Option<Section> {
     let title = markdown.or_else(|| line.strip_suffix(':'))?;
     match title.trim_end_matches(':').to_lowercase().as_str() {
         "args" | "arguments" | "parameters" | "params" => Some(Section::Arguments),
-        "errors" | "panics" | "safety" | "example" | "examples" if markdown.is_some() => {
-            Some(Section::Hidden)
-        }
+        "errors" | "panics" | "safety" | "example" | "examples" if markdown.is_some() => Some(Section::Hidden),
         "returns" | "raises" => Some(Section::Description),
         _ => markdown.map(|_| Section::Description),
     }
@@ -92,9 +89,7 @@ fn entry(line: &str) -> Option<(String, String)> {
         Some(typed) => typed.split_once(')')?.1,
         None => rest,
     };
-    let separated = rest
-        .strip_prefix(':')
-        .or_else(|| rest.strip_prefix(' ')?.strip_prefix([':', '-', '–', '—']));
+    let separated = rest.strip_prefix(':').or_else(|| rest.strip_prefix(' ')?.strip_prefix([':', '-', '–', '—']));
     let text = separated.or(quoted.then_some(rest))?;
     (!name.is_empty()).then(|| (name.to_owned(), text.trim().to_owned()))
 }

@@ -29,8 +29,7 @@ pub fn expand(input: TokenStream) -> Result<TokenStream> {
         let usage = "write `export!(MyToolkit)` or `export!(name = \"demo\", tools = [one, two])`";
         return Err(Error::new(Span::call_site(), usage));
     };
-    let (literal, instructions) =
-        (manifest.literal(&name.value(), ""), manifest.instructions.iter());
+    let (literal, instructions) = (manifest.literal(&name.value(), ""), manifest.instructions.iter());
     Ok(quote! {
         struct __Exported;
 
@@ -54,17 +53,15 @@ pub fn expand(input: TokenStream) -> Result<TokenStream> {
 
 /// A path that ends in a lower-case name is a `#[tool]` function; anything else converts into a `Tool`.
 pub fn tools(input: TokenStream) -> Result<TokenStream> {
-    let tools = Punctuated::<Expr, Token![,]>::parse_terminated.parse2(input)?.into_iter().map(
-        |mut entry| {
-            if let Expr::Path(path) = &mut entry
-                && let Some(last) = path.path.segments.last_mut()
-                && !last.ident.to_string().starts_with(char::is_uppercase)
-            {
-                last.ident = factory_name(&last.ident);
-                return quote!(#entry());
-            }
-            quote!(#entry)
-        },
-    );
+    let tools = Punctuated::<Expr, Token![,]>::parse_terminated.parse2(input)?.into_iter().map(|mut entry| {
+        if let Expr::Path(path) = &mut entry
+            && let Some(last) = path.path.segments.last_mut()
+            && !last.ident.to_string().starts_with(char::is_uppercase)
+        {
+            last.ident = factory_name(&last.ident);
+            return quote!(#entry());
+        }
+        quote!(#entry)
+    });
     Ok(quote!(::toolbay_plugin::Tools::new() #(.with(#tools))*))
 }

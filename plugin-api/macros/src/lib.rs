@@ -34,11 +34,8 @@ pub fn tool(options: TokenStream, item: TokenStream) -> TokenStream {
 pub fn toolkit(options: TokenStream, item: TokenStream) -> TokenStream {
     match parse_macro_input!(item as Item) {
         Item::Impl(block) => toolkit::expand(options.into(), block),
-        other => Error::new_spanned(
-            other,
-            "#[toolkit] goes on an impl block, such as `impl Notes { … }`",
-        )
-        .into_compile_error(),
+        other => Error::new_spanned(other, "#[toolkit] goes on an impl block, such as `impl Notes { … }`")
+            .into_compile_error(),
     }
     .into()
 }

@@ -26,12 +26,8 @@ impl Manifest {
             "version" => self.version = Some(option.value()?.parse()?),
             "description" => self.description = Some(option.value()?.parse()?),
             "instructions" => self.instructions = Some(option.value()?.parse()?),
-            "permissions" => {
-                option.parse_nested_meta(|permission| self.read_permission(&permission))?
-            }
-            key @ ("worker" | "exclusive") => {
-                self.flags.push(format!(",\"{key}\":{}", flag(option)?))
-            }
+            "permissions" => option.parse_nested_meta(|permission| self.read_permission(&permission))?,
+            key @ ("worker" | "exclusive") => self.flags.push(format!(",\"{key}\":{}", flag(option)?)),
             key => {
                 return Err(option.error(format!(
                     "unknown option `{key}`; a toolkit takes name, version, description, instructions, \
@@ -51,14 +47,10 @@ impl Manifest {
                 value = option.value()?;
                 bracketed!(list in value);
                 let entries = Punctuated::<LitStr, Token![,]>::parse_terminated(&list)?;
-                format!(
-                    "[{}]",
-                    entries.iter().map(|entry| json(&entry.value())).collect::<Vec<_>>().join(",")
-                )
+                format!("[{}]", entries.iter().map(|entry| json(&entry.value())).collect::<Vec<_>>().join(","))
             }
             _ => {
-                return Err(option
-                    .error("unknown permission; there are read, write, env, net, run and sockets"));
+                return Err(option.error("unknown permission; there are read, write, env, net, run and sockets"));
             }
         };
         self.permissions.push(format!("\"{key}\":{value}"));

@@ -47,9 +47,7 @@ impl Options {
             "when" => self.when = Some(option.value()?.parse()?),
             "title" => {
                 let title: LitStr = option.value()?.parse()?;
-                self.setters.extend(
-                    quote!(definition.title = ::core::option::Option::Some(#title.into());),
-                );
+                self.setters.extend(quote!(definition.title = ::core::option::Option::Some(#title.into());));
             }
             name if FLAGS.contains(&name) => {
                 let on = flag(option)?;
@@ -60,9 +58,7 @@ impl Options {
             }
             name if HINTS.contains(&name) => {
                 let on = flag(option)?;
-                self.setters.extend(
-                    quote!(definition.annotations.#key = ::core::option::Option::Some(#on);),
-                );
+                self.setters.extend(quote!(definition.annotations.#key = ::core::option::Option::Some(#on);));
             }
             name => {
                 return Err(option.error(format!(
@@ -79,11 +75,7 @@ impl Options {
 
 /// Reads `key` or `key = BOOL`.
 pub fn flag(option: &ParseNestedMeta) -> Result<bool> {
-    if option.input.peek(Token![=]) {
-        Ok(option.value()?.parse::<LitBool>()?.value)
-    } else {
-        Ok(true)
-    }
+    if option.input.peek(Token![=]) { Ok(option.value()?.parse::<LitBool>()?.value) } else { Ok(true) }
 }
 
 /// The host applies the same rule at load; here it is a compile error.
@@ -92,7 +84,6 @@ pub fn check_name(name: &LitStr) -> Result<()> {
     let valid = text.len() <= 64
         && text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
         && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-');
-    let rule =
-        "a name has 1 to 64 ASCII letters, digits, `_` or `-`, and starts with a letter or `_`";
+    let rule = "a name has 1 to 64 ASCII letters, digits, `_` or `-`, and starts with a letter or `_`";
     if valid { Ok(()) } else { Err(Error::new(name.span(), rule)) }
 }

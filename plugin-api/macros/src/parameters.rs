@@ -5,8 +5,8 @@ use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::{
-    Attribute, Error, Expr, ExprLit, FnArg, GenericArgument, Ident, Lit, LitStr, Pat, PatType,
-    PathArguments, Result, Signature, Token, Type, parse_quote,
+    Attribute, Error, Expr, ExprLit, FnArg, GenericArgument, Ident, Lit, LitStr, Pat, PatType, PathArguments, Result,
+    Signature, Token, Type, parse_quote,
 };
 
 use crate::docs::Docs;
@@ -53,9 +53,7 @@ pub fn read(signature: &Signature, docs: &Docs) -> Result<Vec<Parameter>> {
 pub fn strip_attributes(signature: &mut Signature) {
     for input in &mut signature.inputs {
         if let FnArg::Typed(typed) = input {
-            typed
-                .attrs
-                .retain(|attribute| !ATTRIBUTES.iter().any(|ours| attribute.path().is_ident(ours)));
+            typed.attrs.retain(|attribute| !ATTRIBUTES.iter().any(|ours| attribute.path().is_ident(ours)));
         }
     }
 }
@@ -65,16 +63,12 @@ fn parameter(typed: &PatType, docs: &Docs) -> Result<Parameter> {
         return Ok(Parameter::Context);
     }
     let Pat::Ident(pattern) = &*typed.pat else {
-        return Err(Error::new_spanned(
-            &typed.pat,
-            "a tool's parameter needs a plain name, which the model sees",
-        ));
+        return Err(Error::new_spanned(&typed.pat, "a tool's parameter needs a plain name, which the model sees"));
     };
     let (ty, borrow) = owned(&typed.ty)?;
     let name = pattern.ident.unraw().to_string();
     let own_docs = Some(Docs::of(&typed.attrs).description).filter(|text| !text.is_empty());
-    let forwarded =
-        typed.attrs.iter().filter(|a| a.path().is_ident("serde") || a.path().is_ident("schemars"));
+    let forwarded = typed.attrs.iter().filter(|a| a.path().is_ident("serde") || a.path().is_ident("schemars"));
     let mut argument = Argument {
         ident: pattern.ident.clone(),
         description: own_docs.or(docs.argument(&name).map(str::to_owned)),
@@ -97,13 +91,9 @@ impl Argument {
         attribute.parse_nested_meta(|option| {
             let key = option.path.require_ident()?;
             match key.to_string().as_str() {
-                "default" if option.input.peek(Token![=]) => {
-                    self.default = Some(option.value()?.parse()?)
-                }
+                "default" if option.input.peek(Token![=]) => self.default = Some(option.value()?.parse()?),
                 "default" => self.default = Some(parse_quote!(::core::default::Default::default())),
-                "description" => {
-                    self.description = Some(option.value()?.parse::<LitStr>()?.value())
-                }
+                "description" => self.description = Some(option.value()?.parse::<LitStr>()?.value()),
                 "name" => self.name = option.value()?.parse::<LitStr>()?.value(),
                 "user" => self.from_user = true,
                 "min" | "max" => {
@@ -111,9 +101,7 @@ impl Argument {
                     bounds.push(quote!(#key = #bound));
                 }
                 _ => {
-                    return Err(option.error(
-                        "unknown option; #[arg] takes default, description, name, user, min, max",
-                    ));
+                    return Err(option.error("unknown option; #[arg] takes default, description, name, user, min, max"));
                 }
             }
             Ok(())
@@ -189,10 +177,7 @@ fn owned(ty: &Type) -> Result<(Type, Borrow)> {
             };
             Ok((owned, Borrow::Reference))
         }
-        Type::ImplTrait(_) => Err(Error::new_spanned(
-            ty,
-            "a tool's parameter needs a concrete type, to have a schema",
-        )),
+        Type::ImplTrait(_) => Err(Error::new_spanned(ty, "a tool's parameter needs a concrete type, to have a schema")),
         _ => match option_of(ty) {
             Some(inner @ Type::Reference(_)) => {
                 let (inner, _) = owned(inner)?;

@@ -23,16 +23,10 @@ pub struct Function {
 pub fn expand(options: TokenStream, mut item: ItemFn) -> TokenStream {
     let generated = Function::read(options, &item.attrs, &item.sig).and_then(|function| {
         if let Some(receiver) = item.sig.receiver() {
-            return Err(Error::new_spanned(
-                receiver,
-                "a method is a tool only in an impl block marked #[toolkit]",
-            ));
+            return Err(Error::new_spanned(receiver, "a method is a tool only in an impl block marked #[toolkit]"));
         }
         if let Some(when) = &function.options.when {
-            return Err(Error::new_spanned(
-                when,
-                "`when` looks at a toolkit's state: use it inside #[toolkit]",
-            ));
+            return Err(Error::new_spanned(when, "`when` looks at a toolkit's state: use it inside #[toolkit]"));
         }
         let (visibility, factory) = (&item.vis, factory_name(&item.sig.ident));
         let tool = build(&[&function], &TokenStream::new())?;
@@ -49,23 +43,13 @@ pub fn factory_name(ident: &Ident) -> Ident {
 }
 
 impl Function {
-    pub fn read(
-        options: TokenStream,
-        attributes: &[Attribute],
-        signature: &Signature,
-    ) -> Result<Self> {
+    pub fn read(options: TokenStream, attributes: &[Attribute], signature: &Signature) -> Result<Self> {
         let options = Options::parse(options)?;
         let ident = &signature.ident;
-        let name = options
-            .name
-            .clone()
-            .unwrap_or_else(|| LitStr::new(&ident.unraw().to_string(), ident.span()));
+        let name = options.name.clone().unwrap_or_else(|| LitStr::new(&ident.unraw().to_string(), ident.span()));
         check_name(&name)?;
         if let Some(generic) = signature.generics.type_params().next() {
-            return Err(Error::new_spanned(
-                generic,
-                "a tool cannot be generic: its schema needs concrete types",
-            ));
+            return Err(Error::new_spanned(generic, "a tool cannot be generic: its schema needs concrete types"));
         }
         if let (Some(inline), Some(_)) = (&options.inline, signature.asyncness) {
             return Err(Error::new_spanned(
@@ -90,10 +74,7 @@ impl Function {
             })
         };
         match self.docs.arguments.iter().find(|(name, _)| !declared(name)) {
-            Some((name, _)) => {
-                Err(self
-                    .error(format!("the doc comment describes `{name}`, which is no parameter")))
-            }
+            Some((name, _)) => Err(self.error(format!("the doc comment describes `{name}`, which is no parameter"))),
             None => Ok(()),
         }
     }
@@ -111,18 +92,11 @@ impl Function {
 
     pub fn takes_the_same_as(&self, twin: &Self) -> bool {
         self.arguments().count() == twin.arguments().count()
-            && self
-                .arguments()
-                .zip(twin.arguments())
-                .all(|(a, b)| a.ident == b.ident && same_type(&a.ty, &b.ty))
+            && self.arguments().zip(twin.arguments()).all(|(a, b)| a.ident == b.ident && same_type(&a.ty, &b.ty))
     }
 
     fn description(&self) -> Option<String> {
-        let text = self
-            .options
-            .description
-            .as_ref()
-            .map_or_else(|| self.docs.description.clone(), LitStr::value);
+        let text = self.options.description.as_ref().map_or_else(|| self.docs.description.clone(), LitStr::value);
         (!text.trim().is_empty()).then_some(text)
     }
 
@@ -158,48 +132,37 @@ pub fn build(twins: &[&Function], owner: &TokenStream) -> Result<TokenStream> {
     // Either twin may carry the doc comment; that one defines the tool.
     let described = twins.iter().find_map(|twin| Some((twin, twin.description()?)));
     let (main, description) = described.ok_or_else(|| {
-        twins[0].error(
-            "a tool needs a description for the model: add a doc comment, or `description = \"…\"`",
-        )
+        twins[0].error("a tool needs a description for the model: add a doc comment, or `description = \"…\"`")
     })?;
     if let Some(twin) = twins.iter().find(|twin| twin.arguments().any(Argument::has_options))
         && !main.arguments().any(Argument::has_options)
     {
-        return Err(twin.error(
-            "put #[arg] options on the twin that has the doc comment, which defines the tool",
-        ));
+        return Err(twin.error("put #[arg] options on the twin that has the doc comment, which defines the tool"));
     }
     let name = &main.name;
     let mut setters: TokenStream = twins.iter().map(|twin| twin.options.setters.clone()).collect();
-    for field in
-        main.arguments().filter(|argument| argument.from_user).map(|argument| &argument.name)
-    {
+    for field in main.arguments().filter(|argument| argument.from_user).map(|argument| &argument.name) {
         setters.extend(quote!(definition.user_input.push(#field.into());));
     }
 
     let mut arguments: Vec<Argument> = main.arguments().cloned().collect();
     let mut whole = false;
-    let declaration =
-        if let Some(schema) = &main.options.args_schema {
-            if arguments.iter().any(Argument::has_options) {
-                return Err(main.error(
-                    "with `args_schema`, defaults and bounds belong on that type's fields",
-                ));
+    let declaration = if let Some(schema) = &main.options.args_schema {
+        if arguments.iter().any(Argument::has_options) {
+            return Err(main.error("with `args_schema`, defaults and bounds belong on that type's fields"));
+        }
+        whole = matches!(arguments.as_slice(), [only] if same_type(&only.ty, schema));
+        quote!(type __Arguments = #schema;)
+    } else {
+        if main.options.plain_text {
+            match arguments.as_mut_slice() {
+                [only] if is_named(&only.ty, "String") => only.name = "input".to_owned(),
+                _ => return Err(main.error("with `infer_schema = false`, a tool takes exactly one `String` or `&str`")),
             }
-            whole = matches!(arguments.as_slice(), [only] if same_type(&only.ty, schema));
-            quote!(type __Arguments = #schema;)
-        } else {
-            if main.options.plain_text {
-                match arguments.as_mut_slice() {
-                    [only] if is_named(&only.ty, "String") => only.name = "input".to_owned(),
-                    _ => return Err(main.error(
-                        "with `infer_schema = false`, a tool takes exactly one `String` or `&str`",
-                    )),
-                }
-                setters.extend(quote!(definition.text_input = true;));
-            }
-            parameters::arguments_struct(arguments.iter())
-        };
+            setters.extend(quote!(definition.text_input = true;));
+        }
+        parameters::arguments_struct(arguments.iter())
+    };
     let handlers = twins.iter().map(|twin| twin.handler(owner, whole));
     Ok(quote!({
         #declaration

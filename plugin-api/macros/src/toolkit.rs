@@ -4,10 +4,7 @@ use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
 use syn::parse::Parser;
 use syn::spanned::Spanned;
-use syn::{
-    Attribute, Error, FnArg, ImplItem, ImplItemFn, ItemImpl, Meta, Pat, ReceiverKind, Result,
-    ReturnType, Type,
-};
+use syn::{Attribute, Error, FnArg, ImplItem, ImplItemFn, ItemImpl, Meta, Pat, ReceiverKind, Result, ReturnType, Type};
 
 use crate::docs::Docs;
 use crate::manifest::Manifest;
@@ -31,18 +28,12 @@ fn is_tool(attribute: &Attribute) -> bool {
 }
 
 fn methods(block: &ItemImpl) -> impl Iterator<Item = &ImplItemFn> {
-    block
-        .items
-        .iter()
-        .filter_map(|item| if let ImplItem::Fn(method) = item { Some(method) } else { None })
+    block.items.iter().filter_map(|item| if let ImplItem::Fn(method) = item { Some(method) } else { None })
 }
 
 fn generate(options: TokenStream, block: &ItemImpl) -> Result<TokenStream> {
     if let Some((path, _)) = &block.trait_ {
-        return Err(Error::new_spanned(
-            path,
-            "#[toolkit] goes on the type's own impl block, not on a trait's",
-        ));
+        return Err(Error::new_spanned(path, "#[toolkit] goes on the type's own impl block, not on a trait's"));
     }
     if !block.generics.params.is_empty() {
         return Err(Error::new_spanned(&block.generics, "a toolkit cannot be generic"));
@@ -139,15 +130,11 @@ fn read_method(method: &ImplItemFn) -> Result<Option<Function>> {
 fn check_twin(twins: &[Function], new: &Function) -> Result<()> {
     let (name, is_async) = (new.name.value(), new.signature.asyncness.is_some());
     if twins.iter().any(|twin| twin.signature.asyncness.is_some() == is_async) {
-        return Err(new.error(format!(
-            "there is a tool `{name}` already: only a sync and an async twin share a name"
-        )));
+        return Err(new.error(format!("there is a tool `{name}` already: only a sync and an async twin share a name")));
     }
     if !twins[0].takes_the_same_as(new) {
         let twin = &twins[0].signature.ident;
-        return Err(
-            new.error(format!("the twins of `{name}` must take the same parameters: see `{twin}`"))
-        );
+        return Err(new.error(format!("the twins of `{name}` must take the same parameters: see `{twin}`")));
     }
     Ok(())
 }
@@ -205,9 +192,7 @@ fn constructor(block: &ItemImpl) -> Option<TokenStream> {
 
 fn snake_case(ty: &Type) -> Result<String> {
     let last = if let Type::Path(path) = ty { path.path.segments.last() } else { None };
-    let ident = &last
-        .ok_or_else(|| Error::new_spanned(ty, "name the toolkit: #[toolkit(name = \"…\")]"))?
-        .ident;
+    let ident = &last.ok_or_else(|| Error::new_spanned(ty, "name the toolkit: #[toolkit(name = \"…\")]"))?.ident;
     let (mut name, mut after_lower) = (String::new(), false);
     for c in ident.to_string().chars() {
         if c.is_uppercase() && after_lower {

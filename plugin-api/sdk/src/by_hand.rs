@@ -140,8 +140,7 @@ impl Tool {
     /// The tool of a [`Runnable`].
     pub fn runnable<R: Runnable>(runnable: R) -> Self {
         let runnable = Arc::new(runnable);
-        let tool = Self::builder(runnable.name(), runnable.description())
-            .define(|tool| runnable.define(tool));
+        let tool = Self::builder(runnable.name(), runnable.description()).define(|tool| runnable.define(tool));
         #[cfg(feature = "async")]
         let tool = tool.run_async({
             let runnable = Arc::clone(&runnable);

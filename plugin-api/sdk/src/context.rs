@@ -115,10 +115,7 @@ impl Context {
 
     /// Blocks for `duration`. It is an error, at once, if the call is cancelled.
     pub fn sleep(&self, duration: Duration) -> Result<()> {
-        let waited =
-            self.0
-                .cancelled
-                .wait_timeout_while(lock(&self.0.cancellation), duration, |state| !state.is_set);
+        let waited = self.0.cancelled.wait_timeout_while(lock(&self.0.cancellation), duration, |state| !state.is_set);
         ensure!(!waited.unwrap_or_else(PoisonError::into_inner).0.is_set, "the call was cancelled");
         Ok(())
     }
@@ -141,10 +138,8 @@ impl Context {
     }
 
     pub(crate) fn cancel(&self) {
-        let before = std::mem::replace(
-            &mut *lock(&self.0.cancellation),
-            Cancellation { is_set: true, waiting: vec![] },
-        );
+        let before =
+            std::mem::replace(&mut *lock(&self.0.cancellation), Cancellation { is_set: true, waiting: vec![] });
         self.0.cancelled.notify_all();
         before.waiting.into_iter().for_each(Waker::wake);
     }

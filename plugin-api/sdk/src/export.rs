@@ -11,10 +11,7 @@ use toolbay_abi::{Builtin, Manifest};
 
 use crate::{Setup, Tools, instance};
 
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` is not a toolkit",
-    note = "put #[toolkit] on its impl block"
-)]
+#[diagnostic::on_unimplemented(message = "`{Self}` is not a toolkit", note = "put #[toolkit] on its impl block")]
 pub trait Declared: Send + Sync + 'static {
     const MANIFEST: &'static str;
 
@@ -60,11 +57,7 @@ fn builtin_from(
     make: impl Fn(&Setup) -> Result<Arc<Tools>> + Send + Sync + 'static,
 ) -> Builtin {
     // SAFETY: `instance::create` keeps the contract, and gets the reply that came with the set-up.
-    unsafe {
-        Builtin::new(manifest, schema, move |host, setup, failure| {
-            instance::create(host, setup, failure, &make)
-        })
-    }
+    unsafe { Builtin::new(manifest, schema, move |host, setup, failure| instance::create(host, setup, failure, &make)) }
 }
 
 /// A built-in that the host makes from its settings.
@@ -83,11 +76,7 @@ pub(crate) fn shared(manifest: Manifest, tools: Arc<Tools>) -> Builtin {
 
 /// # Safety
 /// The arguments must be those of `create_tools`.
-pub unsafe fn create_tools<T: Declared + Construct>(
-    host: *const HostTable,
-    setup: Bytes,
-    failure: Reply,
-) -> Toolkit {
+pub unsafe fn create_tools<T: Declared + Construct>(host: *const HostTable, setup: Bytes, failure: Reply) -> Toolkit {
     let make = |setup: &Setup| {
         crate::logs::forward(setup);
         make::<T>(setup)
@@ -103,8 +92,7 @@ pub unsafe fn settings_schema<T: Construct>(reply: Reply) {
     unsafe {
         match std::panic::catch_unwind(T::settings_schema) {
             Ok(schema) => instance::answer(reply, &schema),
-            Err(_) => reply
-                .answer(toolbay_abi::Answer::error("it panicked while it described its settings")),
+            Err(_) => reply.answer(toolbay_abi::Answer::error("it panicked while it described its settings")),
         }
     }
 }

@@ -34,14 +34,6 @@ impl Host {
         // Messages are plain structs, which always serialize.
         let json = serde_json::to_vec(message).unwrap_or_default();
         // SAFETY: the table lives for ever, any thread may call it, and the slices outlive the call.
-        unsafe {
-            (self.0.request)(
-                self.0.state,
-                Bytes::new(name),
-                Bytes::new(&json),
-                Bytes::new(bytes),
-                reply,
-            )
-        }
+        unsafe { (self.0.request)(self.0.state, Bytes::new(name), Bytes::new(&json), Bytes::new(bytes), reply) }
     }
 }

@@ -77,9 +77,7 @@ impl Request {
     /// Sends it and blocks. A response with any status is a success.
     pub fn send(self) -> Result<Response> {
         let (sender, receiver) = mpsc::channel();
-        self.host.request(HTTP, &self.head, &self.body, move |answer| {
-            drop(sender.send(Response::read(answer)))
-        });
+        self.host.request(HTTP, &self.head, &self.body, move |answer| drop(sender.send(Response::read(answer))));
         receiver.recv().context("the host did not answer")?
     }
 
@@ -103,9 +101,7 @@ impl Request {
 
 fn encode(text: &str) -> String {
     let encode = |byte: u8| match byte {
-        b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'-' | b'_' | b'.' | b'~' => {
-            char::from(byte).to_string()
-        }
+        b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'-' | b'_' | b'.' | b'~' => char::from(byte).to_string(),
         _ => format!("%{byte:02X}"),
     };
     text.bytes().map(encode).collect()
@@ -131,11 +127,7 @@ impl Response {
 
     /// The first header of that name.
     pub fn header(&self, name: &str) -> Option<&str> {
-        self.head
-            .headers
-            .iter()
-            .find(|(known, _)| known.eq_ignore_ascii_case(name))
-            .map(|(_, value)| value.as_str())
+        self.head.headers.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, value)| value.as_str())
     }
 
     /// The body.
@@ -155,12 +147,7 @@ impl Response {
 
     /// Turns a status outside 200 to 299 into an error that holds the status and the body.
     pub fn error_for_status(self) -> Result<Self> {
-        ensure!(
-            (200..300).contains(&self.status()),
-            "HTTP {}: {}",
-            self.status(),
-            self.text().trim()
-        );
+        ensure!((200..300).contains(&self.status()), "HTTP {}: {}", self.status(), self.text().trim());
         Ok(self)
     }
 }

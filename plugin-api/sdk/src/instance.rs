@@ -42,9 +42,7 @@ pub(crate) unsafe fn create(
     make: &dyn Fn(&Setup) -> Result<Arc<Tools>>,
 ) -> Toolkit {
     match Instance::new(Host(host), setup, make) {
-        Ok(instance) => {
-            Toolkit { state: Box::into_raw(Box::new(instance)).cast(), vtable: &VTABLE }
-        }
+        Ok(instance) => Toolkit { state: Box::into_raw(Box::new(instance)).cast(), vtable: &VTABLE },
         Err(cause) => {
             // SAFETY: answered before `create_tools` returns, on its thread.
             unsafe { failure.answer(Answer::error(&cause)) };
@@ -54,20 +52,13 @@ pub(crate) unsafe fn create(
 }
 
 impl Instance {
-    fn new(
-        host: Host,
-        setup: &[u8],
-        make: &dyn Fn(&Setup) -> Result<Arc<Tools>>,
-    ) -> Result<Self, String> {
-        let given = serde_json::from_slice(setup)
-            .map_err(|error| format!("the host's set-up is invalid: {error}"))?;
+    fn new(host: Host, setup: &[u8], make: &dyn Fn(&Setup) -> Result<Arc<Tools>>) -> Result<Self, String> {
+        let given = serde_json::from_slice(setup).map_err(|error| format!("the host's set-up is invalid: {error}"))?;
         let setup = Arc::new(Setup { host, given });
         #[cfg(feature = "async")]
         let _runtime = crate::runtime::Lease::new();
         let made = Context::new(Arc::clone(&setup), 0, &[]).enter(|| make(&setup));
-        let tools = made
-            .map_err(|panic| format!("it panicked: {panic}"))?
-            .map_err(|error| format!("{error:#}"))?;
+        let tools = made.map_err(|panic| format!("it panicked: {panic}"))?.map_err(|error| format!("{error:#}"))?;
         if let Some(fault) = &tools.fault {
             return Err(fault.clone());
         }
@@ -104,14 +95,7 @@ unsafe fn instance<'a>(state: *mut c_void) -> &'a Instance {
 /// `call` must be what the host lent to a slot that has not returned yet.
 unsafe fn open<'a>(call: *const Call) -> (u64, &'a [u8], &'a [u8], &'a [u8]) {
     // SAFETY: as the caller says.
-    unsafe {
-        (
-            (*call).handle,
-            (*call).tool.as_slice(),
-            (*call).arguments.as_slice(),
-            (*call).context.as_slice(),
-        )
-    }
+    unsafe { ((*call).handle, (*call).tool.as_slice(), (*call).arguments.as_slice(), (*call).context.as_slice()) }
 }
 
 /// # Safety
@@ -127,10 +111,7 @@ pub(crate) unsafe fn answer(reply: Reply, document: &impl Serialize) {
 }
 
 fn missing(kind: &str, name: &[u8]) -> ToolResult {
-    ToolResult::error(format!(
-        "This toolkit has no {kind} tool `{}`.",
-        String::from_utf8_lossy(name)
-    ))
+    ToolResult::error(format!("This toolkit has no {kind} tool `{}`.", String::from_utf8_lossy(name)))
 }
 
 unsafe extern "C" fn definitions(state: *mut c_void, reply: Reply) {

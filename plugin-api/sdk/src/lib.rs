@@ -120,8 +120,8 @@ pub mod prelude {
     pub use serde_json::{Value, json};
 
     pub use crate::{
-        Content, Context, Json, Result, Runnable, Setup, Tool, ToolDefinition, ToolResult, Toolkit,
-        Tools, anyhow, bail, ensure, export, tool, toolkit, tools,
+        Content, Context, Json, Result, Runnable, Setup, Tool, ToolDefinition, ToolResult, Toolkit, Tools, anyhow,
+        bail, ensure, export, tool, toolkit, tools,
     };
 }
 

@@ -45,8 +45,7 @@ impl Subscriber for ToHost {
     }
 
     fn enabled(&self, metadata: &Metadata<'_>) -> bool {
-        metadata.is_event()
-            && level(*metadata.level()) as u8 <= MOST_DETAILED.load(Ordering::Relaxed)
+        metadata.is_event() && level(*metadata.level()) as u8 <= MOST_DETAILED.load(Ordering::Relaxed)
     }
 
     fn event(&self, event: &Event<'_>) {

@@ -29,9 +29,7 @@ pub struct Json<T>(pub T);
 
 impl<T: Serialize + JsonSchema> IntoToolResult for Json<T> {
     fn into_tool_result(self) -> ToolResult {
-        serde_json::to_value(self.0)
-            .map_err(|error| format!("the result is not JSON: {error}"))
-            .into_tool_result()
+        serde_json::to_value(self.0).map_err(|error| format!("the result is not JSON: {error}")).into_tool_result()
     }
 
     fn output_schema() -> Option<Value> {

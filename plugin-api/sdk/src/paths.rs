@@ -10,9 +10,7 @@ const PRIVATE: &str = ".toolbay";
 /// Resolves `path` against `root` as the system would, and refuses it unless it ends inside.
 /// The path need not exist.
 pub(crate) fn inside(root: &Path, path: &Path) -> Result<PathBuf> {
-    let root = root
-        .canonicalize()
-        .with_context(|| format!("cannot open the root folder {}", root.display()))?;
+    let root = root.canonicalize().with_context(|| format!("cannot open the root folder {}", root.display()))?;
     let shown = path.display();
     let mut resolved = root.clone();
     for component in path.components() {
@@ -24,9 +22,7 @@ pub(crate) fn inside(root: &Path, path: &Path) -> Result<PathBuf> {
                 resolved.push(name);
                 if resolved.is_symlink() {
                     // Writing through a dangling link would create its target, wherever that is.
-                    resolved = resolved
-                        .canonicalize()
-                        .with_context(|| format!("`{shown}` is a broken link"))?;
+                    resolved = resolved.canonicalize().with_context(|| format!("`{shown}` is a broken link"))?;
                 }
             }
         }

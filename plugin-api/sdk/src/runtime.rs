@@ -33,8 +33,7 @@ pub fn runtime() -> Result<Handle> {
     builder.worker_threads(2).thread_name("toolbay-plugin").enable_all();
     let runtime = builder.build().context("cannot start the plugin's async runtime")?;
     let handle = runtime.handle().clone();
-    state.running =
-        Some((handle.clone(), Box::new(|| runtime.shutdown_timeout(Duration::from_secs(5)))));
+    state.running = Some((handle.clone(), Box::new(|| runtime.shutdown_timeout(Duration::from_secs(5)))));
     Ok(handle)
 }
 
@@ -61,25 +60,18 @@ impl Drop for Lease {
 }
 
 /// Runs `call` until it ends, panics or is cancelled, and then answers.
-pub(crate) fn spawn(
-    context: Context,
-    mut call: Pin<Box<dyn Future<Output = ToolResult> + Send>>,
-    done: Done,
-) {
+pub(crate) fn spawn(context: Context, mut call: Pin<Box<dyn Future<Output = ToolResult> + Send>>, done: Done) {
     let handle = match runtime() {
         Ok(handle) => handle,
         Err(error) => return done(ToolResult::error(format!("{error:#}"))),
     };
     handle.spawn(async move {
-        let result =
-            std::future::poll_fn(|task| match context.enter(|| call.as_mut().poll(task)) {
-                Ok(Poll::Pending) => {
-                    context.poll_cancelled(task.waker()).map(|()| ToolResult::error("Cancelled."))
-                }
-                Ok(ready) => ready,
-                Err(panic) => Poll::Ready(panicked(&panic)),
-            })
-            .await;
+        let result = std::future::poll_fn(|task| match context.enter(|| call.as_mut().poll(task)) {
+            Ok(Poll::Pending) => context.poll_cancelled(task.waker()).map(|()| ToolResult::error("Cancelled.")),
+            Ok(ready) => ready,
+            Err(panic) => Poll::Ready(panicked(&panic)),
+        })
+        .await;
         // The answer lets the host destroy the toolkit, so the call must have let go of it by then.
         let dropped = context.enter(|| drop(call));
         done(dropped.map_or_else(|panic| panicked(&panic), |()| result));

@@ -20,18 +20,14 @@ pub(crate) fn output_schema_for<T: JsonSchema>() -> Option<Value> {
 fn generate<T: JsonSchema>(contract: Contract) -> Schema {
     let mut no_booleans = ReplaceBoolSchemas::default();
     no_booleans.skip_additional_properties = true;
-    let settings = SchemaSettings::draft2020_12()
-        .with_transform(no_booleans)
-        .with_transform(Bounds)
-        .with(|settings| {
-            settings.inline_subschemas = true;
-            settings.meta_schema = None;
-            settings.contract = contract;
-        });
+    let settings = SchemaSettings::draft2020_12().with_transform(no_booleans).with_transform(Bounds).with(|settings| {
+        settings.inline_subschemas = true;
+        settings.meta_schema = None;
+        settings.contract = contract;
+    });
     let mut schema = settings.into_generator().into_root_schema_for::<T>();
     schema.remove("title");
-    if schema.get("type").is_some_and(|kind| kind == "object") && schema.get("properties").is_none()
-    {
+    if schema.get("type").is_some_and(|kind| kind == "object") && schema.get("properties").is_none() {
         schema.insert("properties".to_owned(), json!({}));
     }
     schema
@@ -49,11 +45,7 @@ impl Transform for Bounds {
             "uint32" => Some((0, i64::from(u32::MAX))),
             _ => None,
         };
-        if format.starts_with("int")
-            || format.starts_with("uint")
-            || format == "float"
-            || format == "double"
-        {
+        if format.starts_with("int") || format.starts_with("uint") || format == "float" || format == "double" {
             schema.remove("format");
         }
         if let (Some((minimum, maximum)), Some(object)) = (bounds, schema.as_object_mut()) {

@@ -34,10 +34,7 @@ impl Tool {
     ///     .build();
     /// assert_eq!(tool.definition().input_schema["required"], json!(["text"]));
     /// ```
-    pub fn builder<A: DeserializeOwned + JsonSchema>(
-        name: &str,
-        description: &str,
-    ) -> ToolBuilder<A> {
+    pub fn builder<A: DeserializeOwned + JsonSchema>(name: &str, description: &str) -> ToolBuilder<A> {
         ToolBuilder::new(ToolDefinition::new(name, description, schema_for::<A>()))
     }
 
@@ -73,10 +70,7 @@ impl<A: DeserializeOwned> ToolBuilder<A> {
     }
 
     /// Sets the sync twin.
-    pub fn run<R: IntoToolResult>(
-        mut self,
-        run: impl Fn(&Context, A) -> R + Send + Sync + 'static,
-    ) -> Self {
+    pub fn run<R: IntoToolResult>(mut self, run: impl Fn(&Context, A) -> R + Send + Sync + 'static) -> Self {
         self.tool.run = Some(Box::new(move |context, json| match parse(json) {
             Ok(arguments) => run(context, arguments).into_tool_result(),
             Err(error) => ToolResult::error(error),

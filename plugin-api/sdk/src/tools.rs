@@ -27,10 +27,7 @@ impl Tools {
     /// Adds a tool. A sync and an async tool with one name and the same arguments become twins.
     pub fn with(mut self, tool: impl Into<Tool>) -> Self {
         let tool = tool.into();
-        let index = *self
-            .by_name
-            .entry(tool.definition.name.clone().into_bytes())
-            .or_insert(self.tools.len());
+        let index = *self.by_name.entry(tool.definition.name.clone().into_bytes()).or_insert(self.tools.len());
         match self.tools.get_mut(index) {
             Some(known) => self.fault = self.fault.or(join_twins(known, tool).err()),
             None => self.tools.push(tool),
@@ -64,31 +61,22 @@ impl Tools {
 fn join_twins(known: &mut Tool, twin: Tool) -> Result<(), String> {
     let (first, second) = (&mut known.definition, twin.definition);
     if (first.has_sync && second.has_sync) || (first.has_async && second.has_async) {
-        return Err(format!(
-            "two tools are named `{}`; only a sync and an async twin may share a name",
-            first.name
-        ));
+        return Err(format!("two tools are named `{}`; only a sync and an async twin may share a name", first.name));
     }
     let shape = |schema: &serde_json::Value| {
         let mut schema = schema.clone();
-        let properties =
-            schema.get_mut("properties").and_then(|properties| properties.as_object_mut());
-        for property in
-            properties.into_iter().flatten().filter_map(|(_, property)| property.as_object_mut())
-        {
+        let properties = schema.get_mut("properties").and_then(|properties| properties.as_object_mut());
+        for property in properties.into_iter().flatten().filter_map(|(_, property)| property.as_object_mut()) {
             property.remove("description");
         }
         schema
     };
-    if shape(&first.input_schema) != shape(&second.input_schema)
-        || first.user_input != second.user_input
-    {
+    if shape(&first.input_schema) != shape(&second.input_schema) || first.user_input != second.user_input {
         return Err(format!("the twins of `{}` must take the same parameters", first.name));
     }
     // A safeguard holds whichever twin asked for it.
     first.confirm |= second.confirm;
-    first.annotations.destructive =
-        first.annotations.destructive.max(second.annotations.destructive);
+    first.annotations.destructive = first.annotations.destructive.max(second.annotations.destructive);
     first.return_direct |= second.return_direct;
     (first.has_sync, first.has_async) = (true, true);
     known.run = known.run.take().or(twin.run);

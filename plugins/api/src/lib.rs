@@ -36,10 +36,7 @@ impl Api {
             url.starts_with("http://") || url.starts_with("https://"),
             "`base_url` must start with http:// or https://"
         );
-        ensure!(
-            !url.contains(['?', '#']),
-            "`base_url` cannot hold `?` or `#`; put a key in `headers`"
-        );
+        ensure!(!url.contains(['?', '#']), "`base_url` cannot hold `?` or `#`; put a key in `headers`");
         Ok(Self { config })
     }
 
@@ -74,18 +71,12 @@ impl Api {
 
     fn request(&self, ctx: &Context, method: &str, endpoint: &str) -> Result<Request> {
         let first = endpoint.split(['/', '?']).next().unwrap_or_default();
-        let names_a_host =
-            endpoint.starts_with("//") || (first.ends_with(':') && endpoint.contains("://"));
-        ensure!(
-            !names_a_host,
-            "`endpoint` is a path under the base URL, such as \"/orders/7\", not a URL"
-        );
+        let names_a_host = endpoint.starts_with("//") || (first.ends_with(':') && endpoint.contains("://"));
+        ensure!(!names_a_host, "`endpoint` is a path under the base URL, such as \"/orders/7\", not a URL");
         let Config { base_url, timeout, headers } = &self.config;
-        let url =
-            format!("{}/{}", base_url.trim_end_matches('/'), endpoint.trim_start_matches('/'));
+        let url = format!("{}/{}", base_url.trim_end_matches('/'), endpoint.trim_start_matches('/'));
         // `within` makes the host refuse `..` and redirects that lead elsewhere.
-        let request =
-            ctx.http(method, url).within(base_url).timeout(Duration::from_secs_f64(*timeout));
+        let request = ctx.http(method, url).within(base_url).timeout(Duration::from_secs_f64(*timeout));
         let request = request.header("accept", "application/json, */*;q=0.5");
         Ok(headers.iter().fold(request, |request, (name, value)| request.header(name, value)))
     }

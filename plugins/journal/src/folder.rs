@@ -24,11 +24,7 @@ impl<'a> Folder<'a> {
 
     /// Changes a file under a lock that other processes honour. The new text replaces the old in
     /// one step, so a kill leaves either of them.
-    pub fn change<T>(
-        &self,
-        name: &str,
-        change: impl FnOnce(&mut String) -> Result<T>,
-    ) -> Result<T> {
+    pub fn change<T>(&self, name: &str, change: impl FnOnce(&mut String) -> Result<T>) -> Result<T> {
         let folder = self.path("")?;
         fs::create_dir_all(&folder).context("cannot make the folder journal/")?;
         let lock = File::create(self.path(".lock")?).context("cannot write in journal/")?;
@@ -48,10 +44,16 @@ impl<'a> Folder<'a> {
 }
 
 fn replace(draft: &Path, target: &Path, text: &str) -> std::io::Result<()> {
-    let mut file = File::create(draft)?;
+    let mut options = File::options();
+    // A private file stays private. The mode is given at creation, as a sandbox may forbid `chmod`.
+    #[cfg(unix)]
     if let Ok(old) = target.metadata() {
-        file.set_permissions(old.permissions())?;
+        use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+        options.mode(old.mode());
     }
+    // A killed writer may have left one.
+    let _ = fs::remove_file(draft);
+    let mut file = options.write(true).create_new(true).open(draft)?;
     file.write_all(text.as_bytes())?;
     file.sync_all()?;
     fs::rename(draft, target)

@@ -60,11 +60,7 @@ impl Journal {
     /// Args:
     ///     include_completed: Also list those that are done.
     #[tool(read_only, open_world = false)]
-    fn list_reminders(
-        &self,
-        ctx: &Context,
-        #[arg(default)] include_completed: bool,
-    ) -> Result<String> {
+    fn list_reminders(&self, ctx: &Context, #[arg(default)] include_completed: bool) -> Result<String> {
         reminders::list(&Folder::new(ctx), ZonedDateTime::now().datetime(), include_completed)
     }
 

@@ -9,10 +9,9 @@ pub fn day(text: &str, now: &ZonedDateTime) -> Result<Date> {
         "today" | "" => Ok(now.date()),
         "yesterday" => Ok(now.date().yesterday()?),
         "tomorrow" => Ok(now.date().tomorrow()?),
-        other => other
-            .parse()
-            .ok()
-            .with_context(|| format!("`{text}` is no date; write YYYY-MM-DD, today or yesterday")),
+        other => {
+            other.parse().ok().with_context(|| format!("`{text}` is no date; write YYYY-MM-DD, today or yesterday"))
+        }
     }
 }
 
@@ -26,15 +25,10 @@ pub fn moment(text: &str, now: &ZonedDateTime) -> Result<DateTime> {
         if let Some(span) = text.to_lowercase().strip_prefix("in ") {
             return Some(now.checked_add(span.parse::<Span>().ok()?).ok()?.datetime());
         }
-        match text
-            .split_once(' ')
-            .or_else(|| text.split_once('T').filter(|(date, _)| !date.is_empty()))
-        {
-            Some((date, at)) => Some(
-                day(date, now)
-                    .ok()?
-                    .to_datetime(at.trim_start_matches("at ").parse::<Time>().ok()?),
-            ),
+        match text.split_once(' ').or_else(|| text.split_once('T').filter(|(date, _)| !date.is_empty())) {
+            Some((date, at)) => {
+                Some(day(date, now).ok()?.to_datetime(at.trim_start_matches("at ").parse::<Time>().ok()?))
+            }
             None if text.is_empty() => None,
             None => Some(day(text, now).ok()?.to_datetime(time(9, 0, 0, 0))),
         }

@@ -19,14 +19,9 @@ pub fn search(ctx: &Context, query: &str, limit: usize) -> Result<String> {
 
     // Links are not followed and hidden folders are passed over, so the walk stays in the root and out of `.toolbay/`.
     let mut walk = WalkBuilder::new(ctx.root());
-    walk.require_git(false)
-        .parents(false)
-        .git_global(false)
-        .filter_entry(|entry| entry.file_name() != ".toolbay");
+    walk.require_git(false).parents(false).git_global(false).filter_entry(|entry| entry.file_name() != ".toolbay");
     let (mut best, mut total, mut too_large) = (BTreeSet::new(), 0, 0);
-    for entry in
-        walk.build().flatten().filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file()))
-    {
+    for entry in walk.build().flatten().filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file())) {
         ensure!(!ctx.is_cancelled(), "the search was cancelled");
         if entry.metadata().is_ok_and(|metadata| metadata.len() > LARGEST_FILE) {
             too_large += 1;
@@ -44,25 +39,18 @@ pub fn search(ctx: &Context, query: &str, limit: usize) -> Result<String> {
             let Some(first) = words.iter().filter_map(|word| folded.find(word)).min() else {
                 continue;
             };
-            let score = words.iter().filter(|word| folded.contains(**word)).count()
-                + usize::from(folded.contains(&phrase));
+            let score =
+                words.iter().filter(|word| folded.contains(**word)).count() + usize::from(folded.contains(&phrase));
             total += 1;
-            best.insert((
-                Reverse(score),
-                path.to_owned(),
-                index + 1,
-                excerpt(line, folded[..first].chars().count()),
-            ));
+            best.insert((Reverse(score), path.to_owned(), index + 1, excerpt(line, folded[..first].chars().count())));
             if best.len() > limit {
                 best.pop_last();
             }
         }
     }
 
-    let mut lines: Vec<_> = best
-        .iter()
-        .map(|(_, path, line, text)| format!("{}:{line}: {text}", path.display()))
-        .collect();
+    let mut lines: Vec<_> =
+        best.iter().map(|(_, path, line, text)| format!("{}:{line}: {text}", path.display())).collect();
     if total == 0 {
         lines.push(format!("No file holds all the words of \"{query}\"."));
     } else if total > limit {

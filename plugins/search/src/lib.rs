@@ -49,12 +49,7 @@ impl Search {
         query: &str,
         #[arg(default = 10, min = 1, max = 50)] limit: usize,
     ) -> Result<String> {
-        web::search(
-            ctx,
-            self.searxng_url.as_deref().context("`searxng_url` is not set")?,
-            query,
-            limit,
-        )
+        web::search(ctx, self.searxng_url.as_deref().context("`searxng_url` is not set")?, query, limit)
     }
 }
 

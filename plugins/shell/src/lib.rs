@@ -21,11 +21,7 @@ struct Shell {
 impl Shell {
     fn new(setup: &Setup, config: Config) -> Result<Self> {
         let directory = setup.path(&config.working_directory).context("`working_directory`")?;
-        ensure!(
-            directory.is_dir(),
-            "`working_directory`: there is no folder {}",
-            directory.display()
-        );
+        ensure!(directory.is_dir(), "`working_directory`: there is no folder {}", directory.display());
         Ok(Self { directory })
     }
 
@@ -41,11 +37,7 @@ impl Shell {
         for entry in entries.with_context(|| format!("cannot list `{directory}`"))? {
             let entry = entry?;
             if entry.file_name() != ".toolbay" {
-                names.push(format!(
-                    "{}{}",
-                    entry.file_name().display(),
-                    if entry.path().is_dir() { "/" } else { "" }
-                ));
+                names.push(format!("{}{}", entry.file_name().display(), if entry.path().is_dir() { "/" } else { "" }));
             }
         }
         names.sort();

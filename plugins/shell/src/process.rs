@@ -19,20 +19,11 @@ pub struct Ended {
 pub fn run(ctx: &Context, directory: &Path, args: &[String]) -> Result<Ended> {
     let (program, rest) = args.split_first().context("`args` needs a program to run")?;
     let mut command = Command::new(program);
-    command
-        .args(rest)
-        .current_dir(directory)
-        .stdin(Stdio::null())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped());
+    command.args(rest).current_dir(directory).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
     #[cfg(unix)]
     std::os::unix::process::CommandExt::process_group(&mut command, 0);
     let mut group = Group(command.spawn().with_context(|| {
-        let hint = if program.contains(' ') {
-            "; give each argument apart, such as [\"ls\", \"-la\"]"
-        } else {
-            ""
-        };
+        let hint = if program.contains(' ') { "; give each argument apart, such as [\"ls\", \"-la\"]" } else { "" };
         format!("cannot run `{program}`{hint}")
     })?);
 
@@ -50,26 +41,19 @@ pub fn run(ctx: &Context, directory: &Path, args: &[String]) -> Result<Ended> {
     drop(group);
     // A daemon that left the group may hold the pipes for ever, so this wait is bounded.
     let _ = closed.recv_timeout(Duration::from_millis(500));
-    let take = |tail: &Mutex<Tail>| {
-        std::mem::take(&mut *tail.lock().unwrap_or_else(PoisonError::into_inner))
-    };
+    let take = |tail: &Mutex<Tail>| std::mem::take(&mut *tail.lock().unwrap_or_else(PoisonError::into_inner));
     Ok(Ended { status, stdout: take(&stdout), stderr: take(&stderr) })
 }
 
 /// Reads `stream` on a thread, which drops `open` at its end.
-fn collect(
-    mut stream: impl Read + Send + 'static,
-    open: mpsc::Sender<()>,
-) -> Result<Arc<Mutex<Tail>>> {
+fn collect(mut stream: impl Read + Send + 'static, open: mpsc::Sender<()>) -> Result<Arc<Mutex<Tail>>> {
     let tail = Arc::<Mutex<Tail>>::default();
     let filled = Arc::clone(&tail);
     std::thread::Builder::new().spawn(move || {
         let (mut buffer, _open) = (vec![0; 64 << 10], open);
         loop {
             match stream.read(&mut buffer) {
-                Ok(count @ 1..) => {
-                    filled.lock().unwrap_or_else(PoisonError::into_inner).push(&buffer[..count])
-                }
+                Ok(count @ 1..) => filled.lock().unwrap_or_else(PoisonError::into_inner).push(&buffer[..count]),
                 Err(error) if error.kind() == std::io::ErrorKind::Interrupted => {}
                 _ => break,
             }

@@ -5,10 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 use toolbay::Dialect;
 
-use super::{
-    Gather, Post, Provider, append, call_from_text, echoed_arguments, result_messages,
-    without_blanks,
-};
+use super::{Gather, Post, Provider, append, call_from_text, echoed_arguments, result_messages, without_blanks};
 use crate::model::Events;
 use crate::{Message, ModelEvent, Reply, Request, Stop, Usage};
 
@@ -20,12 +17,8 @@ pub(super) fn post(provider: &Provider, request: Request<'_>) -> Post {
     for (index, message) in request.messages.iter().enumerate() {
         match message {
             Message::User { text } => messages.push(json!({"role": "user", "content": text})),
-            Message::Assistant(reply) => {
-                messages.extend(assistant(reply, index < request.outdated))
-            }
-            Message::Tool { results } => {
-                messages.extend(result_messages(Dialect::Anthropic, results))
-            }
+            Message::Assistant(reply) => messages.extend(assistant(reply, index < request.outdated)),
+            Message::Tool { results } => messages.extend(result_messages(Dialect::Anthropic, results)),
         }
     }
     let body = json!({
@@ -47,14 +40,14 @@ pub(super) fn post(provider: &Provider, request: Request<'_>) -> Post {
 /// it is refused, so all from before the change are left out. An empty message is refused too.
 fn assistant(reply: &Reply, is_outdated: bool) -> Option<Value> {
     let mut blocks = reply.raw["anthropic"].as_array().cloned().unwrap_or_else(|| {
-        let calls = reply.calls.iter().map(|call| json!({"type": "tool_use", "id": call.id, "name": call.name, "input": echoed_arguments(call)}));
+        let calls = reply
+            .calls
+            .iter()
+            .map(|call| json!({"type": "tool_use", "id": call.id, "name": call.name, "input": echoed_arguments(call)}));
         std::iter::once(json!({"type": "text", "text": reply.text})).chain(calls).collect()
     });
     blocks.retain(|block| match block["type"].as_str() {
-        Some("thinking") => {
-            !is_outdated
-                && block["signature"].as_str().is_some_and(|signature| !signature.is_empty())
-        }
+        Some("thinking") => !is_outdated && block["signature"].as_str().is_some_and(|signature| !signature.is_empty()),
         Some("redacted_thinking") => !is_outdated,
         Some("text") => block["text"].as_str().is_some_and(|text| !text.trim().is_empty()),
         _ => true,
@@ -79,17 +72,11 @@ impl Gather for Stream {
                 self.blocks.insert(index, (event["content_block"].clone(), Value::Null));
             }
             ("content_block_delta", Some((block, input))) => {
-                for field in ["text", "thinking", "signature"]
-                    .into_iter()
-                    .filter(|field| delta[field].is_string())
-                {
+                for field in ["text", "thinking", "signature"].into_iter().filter(|field| delta[field].is_string()) {
                     append(&mut block[field], &delta[field]);
                 }
                 append(input, &delta["partial_json"]);
-                delta["text"]
-                    .as_str()
-                    .into_iter()
-                    .for_each(|piece| events(ModelEvent::Text(piece)));
+                delta["text"].as_str().into_iter().for_each(|piece| events(ModelEvent::Text(piece)));
             }
             ("message_delta", _) => match delta["stop_reason"].as_str() {
                 Some("max_tokens" | "model_context_window_exceeded") => self.stop = Stop::Length,
@@ -110,8 +97,7 @@ impl Gather for Stream {
         if !self.is_whole {
             return Err("the stream ended before `message_stop`".to_owned());
         }
-        let (mut reply, mut blocks) =
-            (Reply { stop: self.stop, usage: self.usage, ..Reply::default() }, Vec::new());
+        let (mut reply, mut blocks) = (Reply { stop: self.stop, usage: self.usage, ..Reply::default() }, Vec::new());
         for (mut block, input) in self.blocks.into_values() {
             reply.text.push_str(block["text"].as_str().unwrap_or_default());
             if block["type"] == "tool_use" {

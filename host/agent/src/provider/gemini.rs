@@ -3,10 +3,7 @@
 use serde_json::{Value, json};
 use toolbay::Dialect;
 
-use super::{
-    Gather, MADE_UP, Post, Provider, call_from_text, echoed_arguments, result_messages,
-    without_blanks,
-};
+use super::{Gather, MADE_UP, Post, Provider, call_from_text, echoed_arguments, result_messages, without_blanks};
 use crate::model::Events;
 use crate::{Error, Message, ModelEvent, Reply, Request, Stop, Usage};
 
@@ -22,13 +19,11 @@ pub(super) fn post(provider: &Provider, request: Request<'_>) -> Result<Post, Er
     let mut contents = Vec::new();
     for message in request.messages {
         match message {
-            Message::User { text } => {
-                contents.push(json!({"role": "user", "parts": [{"text": text}]}))
-            }
+            Message::User { text } => contents.push(json!({"role": "user", "parts": [{"text": text}]})),
             Message::Assistant(reply) => contents.extend(model_turn(reply)),
-            Message::Tool { results } => contents.extend(
-                result_messages(Dialect::Gemini, results).into_iter().map(without_made_up_ids),
-            ),
+            Message::Tool { results } => {
+                contents.extend(result_messages(Dialect::Gemini, results).into_iter().map(without_made_up_ids))
+            }
         }
     }
     let body = json!({
@@ -48,7 +43,10 @@ pub(super) fn post(provider: &Provider, request: Request<'_>) -> Result<Post, Er
 
 fn model_turn(reply: &Reply) -> Option<Value> {
     let mut parts = reply.raw["gemini"].as_array().cloned().unwrap_or_else(|| {
-        let calls = reply.calls.iter().map(|call| json!({"functionCall": {"id": call.id, "name": call.name, "args": echoed_arguments(call)}}));
+        let calls = reply
+            .calls
+            .iter()
+            .map(|call| json!({"functionCall": {"id": call.id, "name": call.name, "args": echoed_arguments(call)}}));
         std::iter::once(json!({"text": reply.text})).chain(calls).collect()
     });
     // An empty text stays if it carries a signature.
@@ -64,9 +62,7 @@ fn without_made_up_ids(mut message: Value) -> Value {
         .flatten()
         .filter_map(|part| part["functionResponse"].as_object_mut())
     {
-        response.retain(|key, value| {
-            key != "id" || !value.as_str().is_some_and(|id| id.starts_with(MADE_UP))
-        });
+        response.retain(|key, value| key != "id" || !value.as_str().is_some_and(|id| id.starts_with(MADE_UP)));
     }
     message
 }
@@ -96,8 +92,7 @@ impl Gather for Stream {
             }
             self.parts.push(part.clone());
         }
-        let reason =
-            candidate["finishReason"].as_str().or(event["promptFeedback"]["blockReason"].as_str());
+        let reason = candidate["finishReason"].as_str().or(event["promptFeedback"]["blockReason"].as_str());
         self.finish_reason = reason.map(str::to_owned).or(self.finish_reason.take());
         let count = |name: &str| usage[name].as_u64().unwrap_or(0);
         if count("promptTokenCount") > 0 {
@@ -109,15 +104,10 @@ impl Gather for Stream {
     }
 
     fn finish(self) -> Result<Reply, String> {
-        let stop = match self
-            .finish_reason
-            .as_deref()
-            .ok_or("the stream ended without a finish reason")?
-        {
+        let stop = match self.finish_reason.as_deref().ok_or("the stream ended without a finish reason")? {
             "STOP" => Stop::Done,
             "MAX_TOKENS" => Stop::Length,
-            "SAFETY" | "RECITATION" | "BLOCKLIST" | "PROHIBITED_CONTENT" | "SPII"
-            | "IMAGE_SAFETY" => Stop::Declined,
+            "SAFETY" | "RECITATION" | "BLOCKLIST" | "PROHIBITED_CONTENT" | "SPII" | "IMAGE_SAFETY" => Stop::Declined,
             other => return Err(format!("Gemini ended it with {other}")),
         };
         Ok(Reply { stop, raw: json!({"gemini": self.parts}), ..self.reply })

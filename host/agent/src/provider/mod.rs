@@ -31,9 +31,7 @@ impl Kind {
             Self::OpenAi => ("https://api.openai.com/v1", Some("OPENAI_API_KEY")),
             Self::Ollama => ("http://localhost:11434/v1", None),
             Self::Anthropic => ("https://api.anthropic.com/v1", Some("ANTHROPIC_API_KEY")),
-            Self::Gemini => {
-                ("https://generativelanguage.googleapis.com/v1beta", Some("GEMINI_API_KEY"))
-            }
+            Self::Gemini => ("https://generativelanguage.googleapis.com/v1beta", Some("GEMINI_API_KEY")),
         }
     }
 }
@@ -67,22 +65,15 @@ impl Provider {
                 variable.unwrap_or("the key")
             )));
         }
-        let base = Url::parse(base_url.unwrap_or(default))
-            .ok()
-            .filter(|url| matches!(url.scheme(), "http" | "https"));
-        let mut base = base.ok_or_else(|| {
-            Error::Setup("--base-url takes a URL, such as http://localhost:8080/v1".to_owned())
-        })?;
-        let (path, version) = (
-            base.path().trim_end_matches('/').to_owned(),
-            default.rsplit('/').next().unwrap_or_default(),
-        );
+        let base = Url::parse(base_url.unwrap_or(default)).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let mut base =
+            base.ok_or_else(|| Error::Setup("--base-url takes a URL, such as http://localhost:8080/v1".to_owned()))?;
+        let (path, version) =
+            (base.path().trim_end_matches('/').to_owned(), default.rsplit('/').next().unwrap_or_default());
         // By custom, an OpenAI base URL has its version, and the others' do not.
         let is_whole = match kind {
             Kind::OpenAi | Kind::Ollama => !path.is_empty(),
-            Kind::Anthropic | Kind::Gemini => {
-                path.rsplit('/').next().is_some_and(|last| last.starts_with("v1"))
-            }
+            Kind::Anthropic | Kind::Gemini => path.rsplit('/').next().is_some_and(|last| last.starts_with("v1")),
         };
         base.set_path(&if is_whole { path } else { format!("{path}/{version}") });
         Ok(Self { kind, model: model.to_owned(), client: transport::client(&base)?, base, key })
@@ -90,11 +81,7 @@ impl Provider {
 
     /// The same, with the key from `OPENAI_API_KEY`, `ANTHROPIC_API_KEY` or `GEMINI_API_KEY`.
     pub fn from_env(model: &str, base_url: Option<&str>) -> Result<Self, Error> {
-        Self::new(
-            model,
-            base_url,
-            parse(model)?.0.defaults().1.and_then(|variable| std::env::var(variable).ok()),
-        )
+        Self::new(model, base_url, parse(model)?.0.defaults().1.and_then(|variable| std::env::var(variable).ok()))
     }
 }
 
@@ -111,28 +98,15 @@ fn parse(model: &str) -> Result<(Kind, &str), Error> {
 }
 
 impl Model for Provider {
-    async fn reply(
-        &self,
-        request: Request<'_>,
-        events: &(dyn Fn(ModelEvent<'_>) + Sync),
-    ) -> Result<Reply, Error> {
+    async fn reply(&self, request: Request<'_>, events: &(dyn Fn(ModelEvent<'_>) + Sync)) -> Result<Reply, Error> {
         match self.kind {
             Kind::OpenAi | Kind::Ollama => {
-                transport::exchange::<openai::Stream>(self, openai::post(self, request), events)
-                    .await
+                transport::exchange::<openai::Stream>(self, openai::post(self, request), events).await
             }
             Kind::Anthropic => {
-                transport::exchange::<anthropic::Stream>(
-                    self,
-                    anthropic::post(self, request),
-                    events,
-                )
-                .await
+                transport::exchange::<anthropic::Stream>(self, anthropic::post(self, request), events).await
             }
-            Kind::Gemini => {
-                transport::exchange::<gemini::Stream>(self, gemini::post(self, request)?, events)
-                    .await
-            }
+            Kind::Gemini => transport::exchange::<gemini::Stream>(self, gemini::post(self, request)?, events).await,
         }
     }
 }
@@ -140,10 +114,7 @@ impl Model for Provider {
 impl std::fmt::Debug for Provider {
     /// Leaves out the key.
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Provider")
-            .field("kind", &self.kind)
-            .field("model", &self.model)
-            .finish_non_exhaustive()
+        f.debug_struct("Provider").field("kind", &self.kind).field("model", &self.model).finish_non_exhaustive()
     }
 }
 
@@ -164,9 +135,7 @@ trait Gather: Default {
 }
 
 fn result_messages(dialect: Dialect, answers: &[ToolAnswer]) -> Vec<Value> {
-    let restore = |answer: &ToolAnswer| {
-        CallResult::new(&answer.name, Some(answer.id.clone()), answer.result.clone())
-    };
+    let restore = |answer: &ToolAnswer| CallResult::new(&answer.name, Some(answer.id.clone()), answer.result.clone());
     dialect.messages(&answers.iter().map(restore).collect::<Vec<_>>())
 }
 
@@ -184,10 +153,7 @@ fn call_from_text(id: &Value, name: &Value, arguments: &str) -> ToolCall {
 const MADE_UP: &str = "toolbay_";
 
 fn made_up_id() -> String {
-    format!(
-        "{MADE_UP}{:016x}",
-        std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), ())
-    )
+    format!("{MADE_UP}{:016x}", std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), ()))
 }
 
 /// Servers refuse a history with arguments that are no object. The call's result says what was wrong.

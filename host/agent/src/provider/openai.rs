@@ -3,16 +3,12 @@
 use serde_json::{Value, json};
 use toolbay::Dialect;
 
-use super::{
-    Gather, Post, Provider, append, call_from_text, echoed_arguments, result_messages,
-    without_blanks,
-};
+use super::{Gather, Post, Provider, append, call_from_text, echoed_arguments, result_messages, without_blanks};
 use crate::model::Events;
 use crate::{Message, ModelEvent, Reply, Request, Stop, Usage};
 
 pub(super) fn post(provider: &Provider, request: Request<'_>) -> Post {
-    let mut messages: Vec<_> =
-        request.system.iter().map(|text| json!({"role": "system", "content": text})).collect();
+    let mut messages: Vec<_> = request.system.iter().map(|text| json!({"role": "system", "content": text})).collect();
     for message in request.messages {
         match message {
             Message::User { text } => messages.push(json!({"role": "user", "content": text})),
@@ -21,17 +17,14 @@ pub(super) fn post(provider: &Provider, request: Request<'_>) -> Post {
         }
     }
     // OpenAI's newer models refuse the old name, and many other servers ignore the new one.
-    let is_openai = provider
-        .base
-        .host_str()
-        .is_some_and(|host| host.ends_with("openai.com") || host.ends_with("openai.azure.com"));
+    let is_openai =
+        provider.base.host_str().is_some_and(|host| host.ends_with("openai.com") || host.ends_with("openai.azure.com"));
     let limit = if is_openai { "max_completion_tokens" } else { "max_tokens" };
     let body = json!({
         "model": provider.model, "messages": messages, "tools": Dialect::OpenAi.definitions(request.tools),
         "temperature": request.temperature, limit: request.max_tokens, "stream": true, "stream_options": {"include_usage": true},
     });
-    let headers =
-        provider.key.iter().map(|key| ("authorization", format!("Bearer {key}"))).collect();
+    let headers = provider.key.iter().map(|key| ("authorization", format!("Bearer {key}"))).collect();
     Post { path: "/chat/completions".to_owned(), query: None, headers, body: without_blanks(body) }
 }
 
@@ -72,17 +65,13 @@ struct Partial {
 
 impl Stream {
     fn take_call(&mut self, delta: &Value) {
-        let filled =
-            |value: &Value| Some(value.clone()).filter(|value| !value.is_null() && value != "");
-        let (index, id, function) =
-            (delta["index"].as_u64(), filled(&delta["id"]), &delta["function"]);
+        let filled = |value: &Value| Some(value.clone()).filter(|value| !value.is_null() && value != "");
+        let (index, id, function) = (delta["index"].as_u64(), filled(&delta["id"]), &delta["function"]);
         // Some servers give every call the index 0, or none, and tell them apart by id.
-        let is_same = |call: &Partial| {
-            call.index == index && id.as_ref().is_none_or(|id| call.id.is_null() || call.id == *id)
-        };
+        let is_same =
+            |call: &Partial| call.index == index && id.as_ref().is_none_or(|id| call.id.is_null() || call.id == *id);
         let at = self.calls.iter().rposition(is_same).unwrap_or(self.calls.len());
-        self.calls
-            .resize_with(self.calls.len().max(at + 1), || Partial { index, ..Partial::default() });
+        self.calls.resize_with(self.calls.len().max(at + 1), || Partial { index, ..Partial::default() });
         let call = &mut self.calls[at];
         call.id = id.unwrap_or(call.id.take());
         call.name = filled(&function["name"]).unwrap_or(call.name.take());
@@ -111,9 +100,7 @@ impl Gather for Stream {
             Some("content_filter") => Some(Stop::Declined),
             Some(_) => self.stop.or(Some(Stop::Done)),
         };
-        if let (Some(input), Some(output)) =
-            (usage["prompt_tokens"].as_u64(), usage["completion_tokens"].as_u64())
-        {
+        if let (Some(input), Some(output)) = (usage["prompt_tokens"].as_u64(), usage["completion_tokens"].as_u64()) {
             self.usage = Usage { input, output };
         }
     }
@@ -123,17 +110,14 @@ impl Gather for Stream {
         let calls = self
             .calls
             .iter()
-            .map(|call| {
-                call_from_text(&call.id, &call.name, call.arguments.as_str().unwrap_or_default())
-            })
+            .map(|call| call_from_text(&call.id, &call.name, call.arguments.as_str().unwrap_or_default()))
             .collect();
         let extras = self
             .calls
             .iter()
             .any(|call| !call.extra.is_null())
             .then(|| self.calls.iter().map(|call| &call.extra).collect::<Vec<_>>());
-        let kept =
-            without_blanks(json!({"reasoning_content": self.reasoning, "extra_content": extras}));
+        let kept = without_blanks(json!({"reasoning_content": self.reasoning, "extra_content": extras}));
         let raw = if kept == json!({}) { Value::Null } else { json!({ "openai": kept }) };
         Ok(Reply {
             text: self.text,

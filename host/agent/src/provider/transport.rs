@@ -25,49 +25,33 @@ pub(super) fn client(base: &Url) -> Result<Client, Error> {
     let mut builder = Client::builder()
         .redirect(reqwest::redirect::Policy::none())
         .user_agent(concat!("toolbay/", env!("CARGO_PKG_VERSION")));
-    builder =
-        builder.connect_timeout(Duration::from_secs(10)).read_timeout(Duration::from_secs(600));
+    builder = builder.connect_timeout(Duration::from_secs(10)).read_timeout(Duration::from_secs(600));
     builder = if base.scheme() == "http" { builder.tls_certs_only([]) } else { builder };
-    builder = if matches!(base.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")) {
-        builder.no_proxy()
-    } else {
-        builder
-    };
-    builder
-        .build()
-        .map_err(|error| Error::Setup(format!("cannot set up HTTP: {}", root_cause(&error))))
+    builder =
+        if matches!(base.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")) { builder.no_proxy() } else { builder };
+    builder.build().map_err(|error| Error::Setup(format!("cannot set up HTTP: {}", root_cause(&error))))
 }
 
-pub(super) async fn exchange<G: Gather>(
-    provider: &Provider,
-    post: Post,
-    events: Events<'_>,
-) -> Result<Reply, Error> {
+pub(super) async fn exchange<G: Gather>(provider: &Provider, post: Post, events: Events<'_>) -> Result<Reply, Error> {
     let response = send(provider, post, events).await?;
-    let kind = response
-        .headers()
-        .get(CONTENT_TYPE)
-        .and_then(|kind| kind.to_str().ok())
-        .unwrap_or("nothing")
-        .to_owned();
+    let kind = response.headers().get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok()).unwrap_or("nothing").to_owned();
     if !kind.contains("event-stream") {
         return Err(Error::Setup(format!(
             "{} sent {kind}, not a stream of events; check --base-url and the provider's name",
             origin(provider)
         )));
     }
-    let (mut stream, mut gathered, mut size) =
-        (SseStream::new(reqwest::Body::from(response)), G::default(), 0);
+    let (mut stream, mut gathered, mut size) = (SseStream::new(reqwest::Body::from(response)), G::default(), 0);
     while let Some(event) = stream.next().await {
-        let data =
-            event.map_err(|error| Error::Broken(root_cause(&error)))?.data.unwrap_or_default();
+        let data = event.map_err(|error| Error::Broken(root_cause(&error)))?.data.unwrap_or_default();
         size += data.len();
         let event: Value = match data.trim() {
             "" => continue,
             "[DONE]" => break,
             _ if size > LARGEST_REPLY => return Err(Error::Broken("it is too large".to_owned())),
-            data => serde_json::from_str(data)
-                .map_err(|error| Error::Broken(format!("an event is not JSON: {error}")))?,
+            data => {
+                serde_json::from_str(data).map_err(|error| Error::Broken(format!("an event is not JSON: {error}")))?
+            }
         };
         if !event["error"].is_null() {
             return Err(Error::Broken(message(provider, &data)));
@@ -85,51 +69,34 @@ async fn send(provider: &Provider, post: Post, events: Events<'_>) -> Result<Res
     }
     let mut attempt = 0;
     loop {
-        let request = provider
-            .client
-            .post(url.clone())
-            .header(CONTENT_TYPE, "application/json")
-            .body(body.clone());
-        let (error, wait, reason) = match post
-            .headers
-            .iter()
-            .fold(request, |request, (name, value)| request.header(*name, value))
-            .send()
-            .await
-        {
-            Ok(response) if response.status().is_success() => return Ok(response),
-            Ok(response) => {
-                let (status, told) = (response.status().as_u16(), told_to_wait(response.headers()));
-                let again =
-                    match response.headers().get("x-should-retry").map(|value| value.as_bytes()) {
+        let request = provider.client.post(url.clone()).header(CONTENT_TYPE, "application/json").body(body.clone());
+        let (error, wait, reason) =
+            match post.headers.iter().fold(request, |request, (name, value)| request.header(*name, value)).send().await
+            {
+                Ok(response) if response.status().is_success() => return Ok(response),
+                Ok(response) => {
+                    let (status, told) = (response.status().as_u16(), told_to_wait(response.headers()));
+                    let again = match response.headers().get("x-should-retry").map(|value| value.as_bytes()) {
                         Some(b"true") => true,
                         Some(b"false") => false,
                         _ => matches!(status, 408 | 409 | 429 | 500..),
                     };
-                let message = message(provider, &response.text().await.unwrap_or_default());
-                let error = Error::Refused {
-                    provider: origin(provider),
-                    status,
-                    advice: advice(provider, status, &message, told),
-                    message,
-                };
-                (
-                    error,
-                    again.then(|| told.unwrap_or_else(|| back_off(attempt))),
-                    format!("HTTP {status}"),
-                )
-            }
-            Err(error) => {
-                let cause = root_cause(&error);
-                // After ten silent minutes, nobody wants twenty more.
-                let wait = (error.is_connect() || !error.is_timeout()).then(|| back_off(attempt));
-                (
-                    Error::Unreachable { provider: origin(provider), cause: cause.clone() },
-                    wait,
-                    cause,
-                )
-            }
-        };
+                    let message = message(provider, &response.text().await.unwrap_or_default());
+                    let error = Error::Refused {
+                        provider: origin(provider),
+                        status,
+                        advice: advice(provider, status, &message, told),
+                        message,
+                    };
+                    (error, again.then(|| told.unwrap_or_else(|| back_off(attempt))), format!("HTTP {status}"))
+                }
+                Err(error) => {
+                    let cause = root_cause(&error);
+                    // After ten silent minutes, nobody wants twenty more.
+                    let wait = (error.is_connect() || !error.is_timeout()).then(|| back_off(attempt));
+                    (Error::Unreachable { provider: origin(provider), cause: cause.clone() }, wait, cause)
+                }
+            };
         let Some(wait) = wait.filter(|wait| attempt < RETRIES && *wait <= LONGEST_WAIT) else {
             return Err(error);
         };
@@ -147,9 +114,8 @@ fn back_off(attempt: u32) -> Duration {
 
 fn told_to_wait(headers: &HeaderMap) -> Option<Duration> {
     let header = |name| headers.get(name)?.to_str().ok();
-    let seconds = |name, scale: f64| {
-        Duration::try_from_secs_f64(header(name)?.trim().parse::<f64>().ok()? / scale).ok()
-    };
+    let seconds =
+        |name, scale: f64| Duration::try_from_secs_f64(header(name)?.trim().parse::<f64>().ok()? / scale).ok();
     let until = || {
         Some(
             httpdate::parse_http_date(header("retry-after")?)
@@ -162,18 +128,15 @@ fn told_to_wait(headers: &HeaderMap) -> Option<Duration> {
 }
 
 fn advice(provider: &Provider, status: u16, message: &str, told: Option<Duration>) -> String {
-    let (variable, lower) =
-        (provider.kind.defaults().1.unwrap_or("the server's key"), message.to_lowercase());
+    let (variable, lower) = (provider.kind.defaults().1.unwrap_or("the server's key"), message.to_lowercase());
     match (status, told) {
         // Gemini answers a bad key with 400.
-        _ if matches!(status, 401 | 403) || (status == 400 && lower.contains("api key")) => {
-            match provider.key {
-                Some(_) => {
-                    format!("check that {variable} holds a valid key with access to this model")
-                }
-                None => format!("it needs a key: set {variable}"),
+        _ if matches!(status, 401 | 403) || (status == 400 && lower.contains("api key")) => match provider.key {
+            Some(_) => {
+                format!("check that {variable} holds a valid key with access to this model")
             }
-        }
+            None => format!("it needs a key: set {variable}"),
+        },
         (404, _) => format!("check the model's name, `{}`, and --base-url", provider.model),
         (300..400, _) => "give the final address as --base-url".to_owned(),
         (429, Some(wait)) => {
@@ -194,17 +157,8 @@ fn message(provider: &Provider, body: &str) -> String {
     let found = ["/error/message", "/0/error/message", "/error", "/message", "/detail"]
         .iter()
         .find_map(|place| json.pointer(place)?.as_str());
-    let text = provider
-        .key
-        .iter()
-        .fold(found.unwrap_or(body).to_owned(), |text, key| text.replace(key, "[key]"));
-    text.split_whitespace()
-        .collect::<Vec<_>>()
-        .join(" ")
-        .trim_end_matches('.')
-        .chars()
-        .take(500)
-        .collect()
+    let text = provider.key.iter().fold(found.unwrap_or(body).to_owned(), |text, key| text.replace(key, "[key]"));
+    text.split_whitespace().collect::<Vec<_>>().join(" ").trim_end_matches('.').chars().take(500).collect()
 }
 
 fn origin(provider: &Provider) -> String {

@@ -6,9 +6,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::{Map, Value, json};
-use toolbay::{
-    Arguments, Call, CallResult, Decision, Event, Failure, Host, Pending, ToolDefinition,
-};
+use toolbay::{Arguments, Call, CallResult, Decision, Event, Failure, Host, Pending, ToolDefinition};
 
 use crate::cli::CallArgs;
 use crate::streams::Streams;
@@ -18,8 +16,7 @@ use crate::{Usage, signals};
 pub fn run(host: &Host, args: &CallArgs, streams: &Streams) -> Result<ExitCode> {
     let tool = host.catalog().tool(&args.tool).map(|tool| tool.definition().clone());
     let mut arguments = read_arguments(&args.arguments, tool.as_ref(), streams)?;
-    let mut from_user =
-        take_user_fields(&mut arguments, tool.as_ref().map_or(&[], |tool| &tool.user_input));
+    let mut from_user = take_user_fields(&mut arguments, tool.as_ref().map_or(&[], |tool| &tool.user_input));
     let (stop, person, bar) = (signals::stop_token()?, Person::at(&streams.input), progress_bar());
 
     let mut call = Call::new(&args.tool, arguments).cancel_on(stop.clone()).on_event({
@@ -39,26 +36,19 @@ pub fn run(host: &Host, args: &CallArgs, streams: &Streams) -> Result<ExitCode> 
     let run = |call| {
         if args.prefer_async { runtime.block_on(host.run(call)) } else { host.run_blocking(call) }
     };
-    let mut result = run(if person.is_some() {
-        call.clone()
-    } else {
-        call.clone().user_input(from_user.clone())
-    });
+    let mut result = run(if person.is_some() { call.clone() } else { call.clone().user_input(from_user.clone()) });
     if let (Some(Pending::Input { schema, .. }), Some(person)) = (result.pending(), &person) {
         person.fill_in(schema, &mut from_user, &stop);
         result = run(call.user_input(from_user));
     }
     bar.finish_and_clear();
-    report(result, args.json, streams)
-        .map(|code| if stop.is_cancelled() { signals::INTERRUPTED.into() } else { code })
+    report(result, args.json, streams).map(|code| if stop.is_cancelled() { signals::INTERRUPTED.into() } else { code })
 }
 
 fn report(mut result: CallResult, as_json: bool, streams: &Streams) -> Result<ExitCode> {
     if let Some(Pending::Confirmation { .. }) = result.pending() {
-        let text = format!(
-            "`{}` did not run: it needs confirmation. Run it on a terminal, or pass --yes.",
-            result.tool()
-        );
+        let text =
+            format!("`{}` did not run: it needs confirmation. Run it on a terminal, or pass --yes.", result.tool());
         result.content = vec![toolbay::Content::text(text)];
     }
     if as_json {
@@ -79,14 +69,9 @@ fn report(mut result: CallResult, as_json: bool, streams: &Streams) -> Result<Ex
     Ok(u8::from(result.is_error).into())
 }
 
-fn read_arguments(
-    words: &[String],
-    tool: Option<&ToolDefinition>,
-    streams: &Streams,
-) -> Result<Arguments> {
+fn read_arguments(words: &[String], tool: Option<&ToolDefinition>, streams: &Streams) -> Result<Arguments> {
     fn pair(word: &str) -> Option<(&str, &str)> {
-        word.split_once('=')
-            .filter(|(key, _)| !key.is_empty() && !key.contains(['{', '[', '"', '`', ' ', '\n']))
+        word.split_once('=').filter(|(key, _)| !key.is_empty() && !key.contains(['{', '[', '"', '`', ' ', '\n']))
     }
     match words {
         [dash] if dash == "-" => {
@@ -104,24 +89,15 @@ fn read_arguments(
     let mut object = Map::new();
     for word in words {
         let (key, text) = pair(word).ok_or_else(|| {
-            Usage(format!(
-                "`{word}` is not key=value; give such pairs, or one JSON object in quotes"
-            ))
+            Usage(format!("`{word}` is not key=value; give such pairs, or one JSON object in quotes"))
         })?;
         // The shell has no types: a value is text if the tool takes text, and else JSON if it reads as that.
         let is_text = tool.is_some_and(|tool| {
-            takes_text(&tool.input_schema["properties"][key])
-                || tool.user_input.iter().any(|field| field == key)
+            takes_text(&tool.input_schema["properties"][key]) || tool.user_input.iter().any(|field| field == key)
         });
-        let value = serde_json::from_str(text)
-            .ok()
-            .filter(|_| !is_text)
-            .unwrap_or_else(|| Value::from(text));
+        let value = serde_json::from_str(text).ok().filter(|_| !is_text).unwrap_or_else(|| Value::from(text));
         if object.insert(key.to_owned(), value).is_some() {
-            return Err(Usage(format!(
-                "`{key}` is given twice; write a list as {key}='[\"one\", \"two\"]'"
-            ))
-            .into());
+            return Err(Usage(format!("`{key}` is given twice; write a list as {key}='[\"one\", \"two\"]'")).into());
         }
     }
     Ok(object.into())

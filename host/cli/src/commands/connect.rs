@@ -23,10 +23,8 @@ pub fn run(place: &Place, client: Client, output: &File) -> Result<()> {
     }
     args.push("serve".to_owned());
     let command = text(&std::env::current_exe()?)?;
-    let (plain, typed) = (
-        json!({"command": command, "args": args}),
-        json!({"type": "stdio", "command": command, "args": args}),
-    );
+    let (plain, typed) =
+        (json!({"command": command, "args": args}), json!({"type": "stdio", "command": command, "args": args}));
     let (key, server, file) = match client {
         Client::ClaudeDesktop => (
             "mcpServers",
@@ -34,9 +32,7 @@ pub fn run(place: &Place, client: Client, output: &File) -> Result<()> {
             "claude_desktop_config.json (Settings > Developer > Edit Config), then restart Claude",
         ),
         Client::ClaudeCode => ("mcpServers", typed, ".mcp.json in your project"),
-        Client::Cursor => {
-            ("mcpServers", typed, ".cursor/mcp.json in your project, or ~/.cursor/mcp.json for all")
-        }
+        Client::Cursor => ("mcpServers", typed, ".cursor/mcp.json in your project, or ~/.cursor/mcp.json for all"),
         Client::Vscode => ("servers", typed, ".vscode/mcp.json in your workspace"),
     };
     eprintln!("Add this to {file}:");

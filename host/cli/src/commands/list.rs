@@ -11,34 +11,27 @@ use crate::terminal::{print, table};
 pub fn run(host: &Host, name: Option<&str>, format: Option<Dialect>, output: &File) -> Result<()> {
     let catalog = host.catalog();
     let tools = match name {
-        Some(name) => std::slice::from_ref(
-            catalog.tool(name).ok_or_else(|| anyhow::Error::msg(catalog.explain_unknown(name)))?,
-        ),
+        Some(name) => {
+            std::slice::from_ref(catalog.tool(name).ok_or_else(|| anyhow::Error::msg(catalog.explain_unknown(name)))?)
+        }
         None => catalog.tools(),
     };
     if tools.is_empty() {
         super::explain_empty(host);
     }
     let text = match (format, name) {
-        (Some(dialect), _) => format!(
-            "{:#}",
-            Value::from(dialect.definitions(tools.iter().map(|tool| tool.definition())))
-        ),
+        (Some(dialect), _) => {
+            format!("{:#}", Value::from(dialect.definitions(tools.iter().map(|tool| tool.definition()))))
+        }
         (None, Some(_)) => describe(&tools[0]),
         (None, None) if tools.is_empty() => String::new(),
         (None, None) => {
             let rows = tools.iter().map(|tool| {
-                [
-                    signature(tool),
-                    tool.toolkit().to_owned(),
-                    first_sentence(&tool.definition().description),
-                ]
+                [signature(tool), tool.toolkit().to_owned(), first_sentence(&tool.definition().description)]
             });
             table(
                 output,
-                &std::iter::once(["TOOL", "TOOLKIT", "DESCRIPTION"].map(String::from))
-                    .chain(rows)
-                    .collect::<Vec<_>>(),
+                &std::iter::once(["TOOL", "TOOLKIT", "DESCRIPTION"].map(String::from)).chain(rows).collect::<Vec<_>>(),
             )
             .join("\n")
         }
@@ -49,9 +42,8 @@ pub fn run(host: &Host, name: Option<&str>, format: Option<Dialect>, output: &Fi
 /// Each argument's name, schema, and whether it is required.
 fn arguments(tool: &Tool) -> impl Iterator<Item = (&String, &Value, bool)> {
     let schema = &tool.definition().input_schema;
-    let is_required = |name: &str| {
-        schema["required"].as_array().is_some_and(|all| all.iter().any(|known| known == name))
-    };
+    let is_required =
+        |name: &str| schema["required"].as_array().is_some_and(|all| all.iter().any(|known| known == name));
     schema["properties"]
         .as_object()
         .into_iter()
@@ -60,9 +52,8 @@ fn arguments(tool: &Tool) -> impl Iterator<Item = (&String, &Value, bool)> {
 }
 
 fn signature(tool: &Tool) -> String {
-    let names: Vec<_> = arguments(tool)
-        .map(|(name, _, required)| format!("{name}{}", if required { "" } else { "?" }))
-        .collect();
+    let names: Vec<_> =
+        arguments(tool).map(|(name, _, required)| format!("{name}{}", if required { "" } else { "?" })).collect();
     format!("{}({})", tool.name(), console::truncate_str(&names.join(", "), 32, "…"))
 }
 
@@ -74,12 +65,7 @@ fn first_sentence(text: &str) -> String {
 fn describe(tool: &Tool) -> String {
     let (definition, hints) = (tool.definition(), tool.definition().annotations);
     let title = definition.title.as_ref().map(|title| format!(": {title}")).unwrap_or_default();
-    let mut lines = vec![format!(
-        "{}{title} (from {})\n\n{}\n",
-        tool.name(),
-        tool.toolkit(),
-        definition.description
-    )];
+    let mut lines = vec![format!("{}{title} (from {})\n\n{}\n", tool.name(), tool.toolkit(), definition.description)];
     for (name, schema, required) in arguments(tool) {
         let need = match schema.get("default").filter(|default| !default.is_null()) {
             _ if required => "required".to_owned(),
@@ -87,17 +73,9 @@ fn describe(tool: &Tool) -> String {
             None => "optional".to_owned(),
         };
         lines.push(format!("  {name}: {}, {need}", kind(schema)));
-        lines.extend(
-            schema["description"]
-                .as_str()
-                .unwrap_or_default()
-                .lines()
-                .map(|line| format!("      {line}")),
-        );
+        lines.extend(schema["description"].as_str().unwrap_or_default().lines().map(|line| format!("      {line}")));
     }
-    lines.extend(
-        definition.user_input.iter().map(|name| format!("  {name}: filled in by the user")),
-    );
+    lines.extend(definition.user_input.iter().map(|name| format!("  {name}: filled in by the user")));
     let traits = [
         (hints.read_only == Some(true), "read-only"),
         (hints.destructive == Some(true), "destructive"),
@@ -120,9 +98,7 @@ fn kind(schema: &Value) -> String {
     (schema.get("const").map(Value::to_string))
         .or_else(|| either(&schema["enum"], Value::to_string))
         .or_else(|| either(&schema["oneOf"], kind).or_else(|| either(&schema["anyOf"], kind)))
-        .or_else(|| {
-            (schema["type"] == "array").then(|| format!("list of {}", kind(&schema["items"])))
-        })
+        .or_else(|| (schema["type"] == "array").then(|| format!("list of {}", kind(&schema["items"]))))
         .or_else(|| either(&schema["type"], plain))
         .unwrap_or_else(|| plain(&schema["type"]))
 }

@@ -27,9 +27,7 @@ pub fn run(Cli { place, command, .. }: Cli, streams: Streams) -> Result<ExitCode
             return agent::run(place.with_folders()?, &prompt, &agent, &streams);
         }
         Command::Chat(agent) => return agent::chat(place.with_folders()?, &agent, &streams),
-        Command::List { tool, format } => {
-            list::run(&place.host()?, tool.as_deref(), format, output)?
-        }
+        Command::List { tool, format } => list::run(&place.host()?, tool.as_deref(), format, output)?,
         Command::Init => roots::init(&place)?,
         Command::Trust => roots::trust(&place)?,
         Command::Serve(args) => serve::run(&place.builder()?.watch(true).build()?, &args, streams)?,
@@ -49,7 +47,7 @@ impl Place {
     }
 
     fn builder(&self) -> Result<HostBuilder> {
-        Ok(self.plugins.iter().fold(Host::builder().root(self.root()?), HostBuilder::plugins))
+        Ok(self.plugins.iter().fold(Host::builder().root(self.root()?).probe(true), HostBuilder::plugins))
     }
 
     fn host(&self) -> Result<Host> {
@@ -59,11 +57,7 @@ impl Place {
     /// Only a server waits for a plugins folder to appear.
     fn with_folders(&self) -> Result<HostBuilder> {
         if let Some(missing) = self.plugins.iter().find(|folder| !folder.is_dir()) {
-            return Err(Usage(format!(
-                "--plugins takes a folder, and {} is none",
-                missing.display()
-            ))
-            .into());
+            return Err(Usage(format!("--plugins takes a folder, and {} is none", missing.display())).into());
         }
         self.builder()
     }

@@ -16,13 +16,9 @@ use crate::{Usage, signals};
 pub fn run(host: &Host, args: &ServeArgs, streams: Streams) -> Result<()> {
     let (server, stop) = (Server::new(host.clone()).search(args.search), signals::stop_token()?);
     // One client's messages are quickest on one thread. Tools that can wait run on others.
-    let runtime = if args.http.is_some() {
-        Builder::new_multi_thread()
-    } else {
-        Builder::new_current_thread()
-    }
-    .enable_all()
-    .build()?;
+    let runtime = if args.http.is_some() { Builder::new_multi_thread() } else { Builder::new_current_thread() }
+        .enable_all()
+        .build()?;
     let served = runtime.block_on(async {
         let Some(address) = &args.http else {
             let (input, output) = streams.into_async();
@@ -30,9 +26,7 @@ pub fn run(host: &Host, args: &ServeArgs, streams: Streams) -> Result<()> {
         };
         let (address, options) = (parse_address(address)?, http_options(host)?);
         options.check(address).map_err(|error| Usage(error.to_string()))?;
-        let listener = TcpListener::bind(address)
-            .await
-            .with_context(|| format!("cannot listen on {address}"))?;
+        let listener = TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
         tracing::info!("listening on http://{}/mcp", listener.local_addr()?);
         Ok(server.serve_http(listener, options, stop).await?)
     });
@@ -47,18 +41,12 @@ fn parse_address(text: &str) -> Result<SocketAddr, Usage> {
         return Ok(([127, 0, 0, 1], port).into());
     }
     let found = text.to_socket_addrs().ok().and_then(|all| all.min_by_key(SocketAddr::is_ipv6));
-    found.ok_or_else(|| {
-        Usage(format!(
-            "--http takes PORT or HOST:PORT, such as 8080 or 127.0.0.1:8080, not `{text}`"
-        ))
-    })
+    found.ok_or_else(|| Usage(format!("--http takes PORT or HOST:PORT, such as 8080 or 127.0.0.1:8080, not `{text}`")))
 }
 
 fn http_options(host: &Host) -> Result<HttpOptions> {
-    let (names, count) = (
-        json!({"type": "array", "items": {"type": "string"}}),
-        json!({"type": "integer", "minimum": 1}),
-    );
+    let (names, count) =
+        (json!({"type": "array", "items": {"type": "string"}}), json!({"type": "integer", "minimum": 1}));
     let keys = json!({
         "token": {"type": "string", "minLength": 1},
         "allowed_hosts": names, "allowed_origins": names,
@@ -66,29 +54,16 @@ fn http_options(host: &Host) -> Result<HttpOptions> {
         "max_body": {"type": ["string", "integer"], "minimum": 1},
         "drain": {"type": ["string", "integer"], "minimum": 0},
     });
-    let table = host.settings_section(
-        "serve",
-        json!({"type": "object", "properties": keys, "additionalProperties": false}),
-    )?;
-    let wrong = |key: &str, example: &str| {
-        Usage(format!("`{key}` under [serve] takes a value such as \"{example}\""))
-    };
-    let names = |key: &str| {
-        table[key]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter_map(Value::as_str)
-            .map(str::to_owned)
-            .collect()
-    };
+    let table =
+        host.settings_section("serve", json!({"type": "object", "properties": keys, "additionalProperties": false}))?;
+    let wrong = |key: &str, example: &str| Usage(format!("`{key}` under [serve] takes a value such as \"{example}\""));
+    let names =
+        |key: &str| table[key].as_array().into_iter().flatten().filter_map(Value::as_str).map(str::to_owned).collect();
 
     let mut options = HttpOptions::default();
-    let token =
-        table["token"].as_str().map(str::to_owned).or_else(|| std::env::var("TOOLBAY_TOKEN").ok());
+    let token = table["token"].as_str().map(str::to_owned).or_else(|| std::env::var("TOOLBAY_TOKEN").ok());
     options.token = token.map(|token| token.trim().to_owned());
-    (options.allowed_hosts, options.allowed_origins) =
-        (names("allowed_hosts"), names("allowed_origins"));
+    (options.allowed_hosts, options.allowed_origins) = (names("allowed_hosts"), names("allowed_origins"));
     let counts = [
         ("max_connections", &mut options.max_connections),
         ("max_calls", &mut options.max_calls),
@@ -99,8 +74,7 @@ fn http_options(host: &Host) -> Result<HttpOptions> {
         *option = table[key].as_u64().map_or(*option, |count| count as usize);
     }
     if let Some(size) = table["max_body"].as_str() {
-        options.max_body =
-            size.parse::<bytesize::ByteSize>().map_err(|_| wrong("max_body", "4MiB"))?.0 as usize;
+        options.max_body = size.parse::<bytesize::ByteSize>().map_err(|_| wrong("max_body", "4MiB"))?.0 as usize;
     }
     options.drain = match table["drain"].as_str() {
         Some(time) => humantime::parse_duration(time).map_err(|_| wrong("drain", "30s"))?,

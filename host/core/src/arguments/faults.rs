@@ -42,61 +42,35 @@ pub(super) fn list(root: Node<'_>, validator: &Validator, value: &Value) -> Vec<
 
 fn explain(root: Node<'_>, whole: &Value, error: &ValidationError<'_>, faults: &mut Vec<Fault>) {
     let pointer = error.instance_path().as_str();
-    let path: Vec<String> =
-        pointer.split('/').skip(1).map(|key| key.replace("~1", "/").replace("~0", "~")).collect();
+    let path: Vec<String> = pointer.split('/').skip(1).map(|key| key.replace("~1", "/").replace("~0", "~")).collect();
     let (nodes, value) = (nodes_at(root, &path), whole.pointer(pointer).unwrap_or(&Value::Null));
     let mut add = |key: Option<&str>, is_missing: bool, text: String| {
         let path: Vec<_> = path.iter().map(String::as_str).chain(key).map(str::to_owned).collect();
         faults.push(Fault { text: format!("{} {text}", name(&path)), path, is_missing });
     };
     let unknown = |key: &str| {
-        format!(
-            "is not known; {}",
-            hint(key, nodes.iter().flat_map(|node| node.names()).collect::<Vec<_>>())
-        )
+        format!("is not known; {}", hint(key, nodes.iter().flat_map(|node| node.names()).collect::<Vec<_>>()))
     };
     match error.kind() {
         Kind::Required { property } => {
             let key = property.as_str().unwrap_or_default();
-            add(
-                Some(key),
-                true,
-                format!("is missing; it takes {}", describe(&step(&nodes, key), 0)),
-            );
+            add(Some(key), true, format!("is missing; it takes {}", describe(&step(&nodes, key), 0)));
         }
         Kind::AdditionalProperties { unexpected } | Kind::UnevaluatedProperties { unexpected } => {
-            unexpected
-                .iter()
-                .take(MOST_FAULTS + 1)
-                .for_each(|key| add(Some(key), false, unknown(key)));
+            unexpected.iter().take(MOST_FAULTS + 1).for_each(|key| add(Some(key), false, unknown(key)));
         }
-        Kind::AnyOf { context } | Kind::OneOfNotValid { context } => {
-            match meant_branch(context, pointer) {
-                Some(errors) => errors
-                    .iter()
-                    .take(MOST_FAULTS + 1)
-                    .for_each(|error| explain(root, whole, error, faults)),
-                None => add(None, false, mismatch(&nodes, value)),
+        Kind::AnyOf { context } | Kind::OneOfNotValid { context } => match meant_branch(context, pointer) {
+            Some(errors) => errors.iter().take(MOST_FAULTS + 1).for_each(|error| explain(root, whole, error, faults)),
+            None => add(None, false, mismatch(&nodes, value)),
+        },
+        Kind::Type { .. } | Kind::Enum { .. } | Kind::Constant { .. } => add(None, false, mismatch(&nodes, value)),
+        Kind::FalseSchema => {
+            match value.as_object().filter(|_| error.schema_path().as_str().ends_with("/additionalProperties")) {
+                Some(object) => object.keys().take(MOST_FAULTS + 1).for_each(|key| add(Some(key), false, unknown(key))),
+                None => add(None, false, "is not allowed".to_owned()),
             }
         }
-        Kind::Type { .. } | Kind::Enum { .. } | Kind::Constant { .. } => {
-            add(None, false, mismatch(&nodes, value))
-        }
-        Kind::FalseSchema => match value
-            .as_object()
-            .filter(|_| error.schema_path().as_str().ends_with("/additionalProperties"))
-        {
-            Some(object) => object
-                .keys()
-                .take(MOST_FAULTS + 1)
-                .for_each(|key| add(Some(key), false, unknown(key))),
-            None => add(None, false, "is not allowed".to_owned()),
-        },
-        _ => add(
-            None,
-            false,
-            format!("is not allowed: {}", shorten(&error.masked_with("it").to_string(), 300)),
-        ),
+        _ => add(None, false, format!("is not allowed: {}", shorten(&error.masked_with("it").to_string(), 300))),
     }
 }
 
@@ -106,17 +80,8 @@ fn meant_branch<'a>(
     pointer: &str,
 ) -> Option<&'a [ValidationError<'static>]> {
     let rules_out = |error: &ValidationError<'_>| {
-        let below = error
-            .instance_path()
-            .as_str()
-            .get(pointer.len()..)
-            .unwrap_or_default()
-            .matches('/')
-            .count();
-        matches!(
-            (error.kind(), below),
-            (Kind::Type { .. } | Kind::Enum { .. }, 0) | (Kind::Constant { .. }, 0 | 1)
-        )
+        let below = error.instance_path().as_str().get(pointer.len()..).unwrap_or_default().matches('/').count();
+        matches!((error.kind(), below), (Kind::Type { .. } | Kind::Enum { .. }, 0) | (Kind::Constant { .. }, 0 | 1))
     };
     let mut near = branches.iter().filter(|errors| !errors.iter().any(rules_out));
     near.next().filter(|_| near.next().is_none()).map(Vec::as_slice)
@@ -128,11 +93,7 @@ fn name(path: &[String]) -> String {
         Ok(index) => format!("{text}[{index}]"),
         Err(_) => format!("{text}.{}", shorten(key, 64)),
     };
-    if path.is_empty() {
-        "the object".to_owned()
-    } else {
-        format!("`{}`", path.iter().fold(String::new(), step))
-    }
+    if path.is_empty() { "the object".to_owned() } else { format!("`{}`", path.iter().fold(String::new(), step)) }
 }
 
 /// Every schema that may apply at `path`, alternatives included.
@@ -144,16 +105,13 @@ fn step<'a>(nodes: &[Node<'a>], key: &str) -> Vec<Node<'a>> {
     widen(
         nodes
             .iter()
-            .filter_map(|node| {
-                key.parse().ok().and_then(|index| node.item(index)).or(node.property(key))
-            })
+            .filter_map(|node| key.parse().ok().and_then(|index| node.item(index)).or(node.property(key)))
             .collect(),
     )
 }
 
 fn widen(start: Vec<Node<'_>>) -> Vec<Node<'_>> {
-    let (mut nodes, mut open): (Vec<Node<'_>>, _) =
-        (Vec::new(), std::collections::VecDeque::from(start));
+    let (mut nodes, mut open): (Vec<Node<'_>>, _) = (Vec::new(), std::collections::VecDeque::from(start));
     while let Some(node) = open.pop_front().filter(|_| nodes.len() < 256) {
         for part in node.parts() {
             if !nodes.iter().any(|known| std::ptr::eq(known.schema, part.schema)) {
@@ -187,9 +145,7 @@ fn describe(nodes: &[Node<'_>], depth: usize) -> String {
         let choices = node.choices().iter().take(40).map(|choice| shorten(&choice.to_string(), 80));
         let kinds = node.types().filter(|_| node.choices().is_empty()).map(|kind| match kind {
             "array" if depth < 2 => match step(&[*node], "0") {
-                items if items.is_empty() || node.schema.get("prefixItems").is_some() => {
-                    "a list".to_owned()
-                }
+                items if items.is_empty() || node.schema.get("prefixItems").is_some() => "a list".to_owned(),
                 items => format!("a list (each item {})", describe(&items, depth + 1)),
             },
             "array" => "a list".to_owned(),
@@ -214,11 +170,7 @@ fn describe_object(node: Node<'_>) -> String {
         _ => format!("`{name}`"),
     };
     let keys: Vec<_> = node.required().take(12).map(key).collect();
-    if keys.is_empty() {
-        "an object".to_owned()
-    } else {
-        format!("an object with {}", keys.join(", "))
-    }
+    if keys.is_empty() { "an object".to_owned() } else { format!("an object with {}", keys.join(", ")) }
 }
 
 pub(super) fn kind_of(value: &Value) -> &'static str {

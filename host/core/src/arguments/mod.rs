@@ -67,34 +67,21 @@ impl Checker {
             Some(_) => {}
         }
         // `offline` holds even if the app switches on the crate's fetching features.
-        let validator = jsonschema::options()
-            .offline()
-            .should_validate_formats(false)
-            .build(&schema)
-            .map_err(|error| {
+        let validator =
+            jsonschema::options().offline().should_validate_formats(false).build(&schema).map_err(|error| {
                 let reason = crate::suggest::shorten(&error.to_string(), 200);
                 match error.kind() {
                     jsonschema::error::ValidationErrorKind::Referencing(_) => {
-                        format!(
-                            "has a `$ref` that is not inside it, and none is ever fetched: {reason}"
-                        )
+                        format!("has a `$ref` that is not inside it, and none is ever fetched: {reason}")
                     }
-                    _ => format!(
-                        "is not valid JSON Schema at `#{}`: {reason}",
-                        error.instance_path()
-                    ),
+                    _ => format!("is not valid JSON Schema at `#{}`: {reason}", error.instance_path()),
                 }
             })?;
         Ok(Self { schema, validator })
     }
 
     /// Reads a call's arguments. `text_input` says that a bare string stands for `input`.
-    pub(crate) fn read(
-        &self,
-        arguments: Arguments,
-        mend: Mend,
-        text_input: bool,
-    ) -> Result<Value, Vec<Fault>> {
+    pub(crate) fn read(&self, arguments: Arguments, mend: Mend, text_input: bool) -> Result<Value, Vec<Fault>> {
         let value = text::read(arguments, mend == Mend::All, text_input).map_err(Fault::whole)?;
         self.check(value, mend)
     }
@@ -108,11 +95,7 @@ impl Checker {
         let root = Node::root(&self.schema);
         repair::repair(root, &mut value, if valid { Mend::Integers } else { mend }, size.bytes);
         within_limits(&value)?;
-        if self.validator.is_valid(&value) {
-            Ok(value)
-        } else {
-            Err(faults::list(root, &self.validator, &value))
-        }
+        if self.validator.is_valid(&value) { Ok(value) } else { Err(faults::list(root, &self.validator, &value)) }
     }
 }
 

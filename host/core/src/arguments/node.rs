@@ -25,11 +25,7 @@ impl<'a> Node<'a> {
     pub(super) fn parts(self) -> Vec<Self> {
         let (mut parts, mut next) = (vec![self], 0);
         while let Some(&part) = parts.get(next) {
-            let target = part
-                .schema
-                .get("$ref")
-                .and_then(Value::as_str)
-                .and_then(|to| resolve(self.root, to));
+            let target = part.schema.get("$ref").and_then(Value::as_str).and_then(|to| resolve(self.root, to));
             for found in target.into_iter().chain(part.list("allOf")) {
                 if !parts.iter().any(|known| std::ptr::eq(known.schema, found)) {
                     parts.push(self.at(found));
@@ -69,23 +65,14 @@ impl<'a> Node<'a> {
     }
 
     pub(super) fn property(self, name: &str) -> Option<Self> {
-        let others = || {
-            self.schema
-                .get("additionalProperties")
-                .filter(|_| self.schema.get("patternProperties").is_none())
-        };
-        self.schema
-            .get("properties")
-            .and_then(|known| known.get(name))
-            .or_else(others)
-            .map(|schema| self.at(schema))
+        let others =
+            || self.schema.get("additionalProperties").filter(|_| self.schema.get("patternProperties").is_none());
+        self.schema.get("properties").and_then(|known| known.get(name)).or_else(others).map(|schema| self.at(schema))
     }
 
     pub(super) fn item(self, index: usize) -> Option<Self> {
         let fixed = self.list("prefixItems").get(index).or(self.list("items").get(index));
-        fixed
-            .or(self.schema.get("items").filter(|items| !items.is_array()))
-            .map(|schema| self.at(schema))
+        fixed.or(self.schema.get("items").filter(|items| !items.is_array())).map(|schema| self.at(schema))
     }
 
     /// Whether this part alone allows the value's type, and the value if it lists some.
@@ -94,16 +81,13 @@ impl<'a> Node<'a> {
             Value::Null => kind == "null",
             Value::Bool(_) => kind == "boolean",
             Value::Number(number) => {
-                kind == "number"
-                    || (kind == "integer" && number.as_f64().is_some_and(|n| n.fract() == 0.0))
+                kind == "number" || (kind == "integer" && number.as_f64().is_some_and(|n| n.fract() == 0.0))
             }
             Value::String(_) => kind == "string",
             Value::Array(_) => kind == "array",
             Value::Object(_) => kind == "object",
         };
-        let equal = |choice: &Value| {
-            choice == value || (choice.is_number() && choice.as_f64() == value.as_f64())
-        };
+        let equal = |choice: &Value| choice == value || (choice.is_number() && choice.as_f64() == value.as_f64());
         *self.schema != Value::Bool(false)
             && (self.types().next().is_none() || self.types().any(is))
             && (self.choices().is_empty() || self.choices().iter().any(equal))
@@ -114,8 +98,7 @@ impl<'a> Node<'a> {
 pub(crate) fn resolve<'a>(root: &'a Value, reference: &str) -> Option<&'a Value> {
     let fragment = reference.strip_prefix('#')?;
     root.pointer(fragment).or_else(|| {
-        let definitions =
-            ["$defs", "definitions"].into_iter().filter_map(|key| root.get(key)?.as_object());
+        let definitions = ["$defs", "definitions"].into_iter().filter_map(|key| root.get(key)?.as_object());
         definitions
             .flat_map(|all| all.values())
             .find(|schema| schema.get("$anchor").is_some_and(|name| name == fragment))

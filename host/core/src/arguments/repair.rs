@@ -67,16 +67,12 @@ impl Repair {
                 }
             }
             Value::Object(object) => object.retain(|name, item| {
-                let Some(node) =
-                    part.property(name).filter(|node| *node.schema != Value::Bool(false))
-                else {
+                let Some(node) = part.property(name).filter(|node| *node.schema != Value::Bool(false)) else {
                     return true;
                 };
                 if mend >= Mend::Nulls && item.is_null() && !self.fits(node, item, depth) {
                     match node.parts().iter().find_map(|part| part.schema.get("default")) {
-                        Some(default) if self.fits(node, default, depth) => {
-                            item.clone_from(default)
-                        }
+                        Some(default) if self.fits(node, default, depth) => item.clone_from(default),
                         _ => return part.required().any(|required| required == name),
                     }
                 }
@@ -102,8 +98,7 @@ impl Repair {
             }
         }
         // Where one branch alone comes near, keep what was mended, so that only true faults are listed.
-        let meanings =
-            if mended.is_empty() && of_its_type.len() == 1 { of_its_type } else { mended };
+        let meanings = if mended.is_empty() && of_its_type.len() == 1 { of_its_type } else { mended };
         if let Some(only) = only(meanings).filter(|_| self.fuel > 0) {
             *value = only;
         }
@@ -115,13 +110,10 @@ impl Repair {
         match value {
             Value::String(text) => {
                 let text = text.trim();
-                let decoded =
-                    serde_json::from_str::<Value>(text).ok().filter(|decoded| match decoded {
-                        Value::Number(number) if number.is_f64() => {
-                            part.takes("number") || whole_float(number).is_some()
-                        }
-                        other => !other.is_string(),
-                    });
+                let decoded = serde_json::from_str::<Value>(text).ok().filter(|decoded| match decoded {
+                    Value::Number(number) if number.is_f64() => part.takes("number") || whole_float(number).is_some(),
+                    other => !other.is_string(),
+                });
                 meanings.extend(decoded);
                 meanings.extend(
                     [true, false]
@@ -129,11 +121,8 @@ impl Repair {
                         .filter(|flag| text.eq_ignore_ascii_case(&flag.to_string()))
                         .map(Value::Bool),
                 );
-                let lower =
-                    if part.choices().is_empty() { String::new() } else { text.to_lowercase() };
-                let alike = |choice: &&Value| {
-                    choice.as_str().is_some_and(|choice| choice.to_lowercase() == lower)
-                };
+                let lower = if part.choices().is_empty() { String::new() } else { text.to_lowercase() };
+                let alike = |choice: &&Value| choice.as_str().is_some_and(|choice| choice.to_lowercase() == lower);
                 meanings.extend(part.choices().iter().filter(alike).cloned());
             }
             // A float's digits are gone: 1.1 may have been the version "1.10".
@@ -142,9 +131,8 @@ impl Repair {
             _ => {}
         }
         // A string may be several items in one, such as a command line; `{}` may be none.
-        let is_one_item = value.is_number()
-            || value.is_boolean()
-            || value.as_object().is_some_and(|object| !object.is_empty());
+        let is_one_item =
+            value.is_number() || value.is_boolean() || value.as_object().is_some_and(|object| !object.is_empty());
         if is_one_item && part.takes("array") {
             let mut item = self.copy(value, depth)?;
             let fits = part.item(0).is_none_or(|node| {
@@ -167,22 +155,17 @@ impl Repair {
             return self.fuel == 0;
         }
         node.parts().into_iter().all(|part| {
-            let mut fits = |node: Option<Node<'_>>, value| {
-                node.is_none_or(|node| self.fits(node, value, depth + 1))
-            };
+            let mut fits = |node: Option<Node<'_>>, value| node.is_none_or(|node| self.fits(node, value, depth + 1));
             part.admits(value)
                 && match value {
-                    Value::Array(items) => {
-                        items.iter().enumerate().all(|(index, item)| fits(part.item(index), item))
-                    }
+                    Value::Array(items) => items.iter().enumerate().all(|(index, item)| fits(part.item(index), item)),
                     Value::Object(object) => {
                         part.required().all(|name| object.contains_key(name))
                             && object.iter().all(|(name, item)| fits(part.property(name), item))
                     }
                     _ => true,
                 }
-                && (part.branches().next().is_none()
-                    || part.branches().any(|branch| fits(Some(branch), value)))
+                && (part.branches().next().is_none() || part.branches().any(|branch| fits(Some(branch), value)))
         })
     }
 }

@@ -42,9 +42,7 @@ fn parse(text: &str, repair: bool) -> Result<Value, String> {
     }
     // Closing the brackets of a cut-off call would run the tool on half of what was meant.
     serde_json::from_str(text).map_err(|error| match error.to_string() {
-        _ if error.is_eof() => {
-            "the JSON is cut off before its end, so the tool did not run; send all of it".to_owned()
-        }
+        _ if error.is_eof() => "the JSON is cut off before its end, so the tool did not run; send all of it".to_owned(),
         reason if reason.starts_with("recursion limit") => too_deep(),
         reason => format!("the arguments are not valid JSON: {reason}"),
     })

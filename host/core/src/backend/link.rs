@@ -8,7 +8,7 @@ use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError};
 use toolbay_abi::Answer;
 use toolbay_abi::tables::{Bytes, HostTable, Reply};
 
-use super::Inbox;
+use super::{Done, Inbox};
 use crate::runtime::lock;
 
 /// One toolkit's table. It is never freed, as a plugin's stray thread may use it at any time.
@@ -29,17 +29,13 @@ impl Link {
         static ALL: Mutex<Vec<&'static Link>> = Mutex::new(Vec::new());
 
         let state = Mutex::new(State { inbox: Some(inbox), unanswered: 0 });
-        let link =
-            Box::leak(Box::new(Self { table: OnceLock::new(), state, answered: Condvar::new() }));
+        let link = Box::leak(Box::new(Self { table: OnceLock::new(), state, answered: Condvar::new() }));
         lock(&ALL).push(link);
         link
     }
 
     pub(super) fn table(&'static self) -> &'static HostTable {
-        self.table.get_or_init(|| HostTable {
-            state: std::ptr::from_ref(self).cast_mut().cast(),
-            request,
-        })
+        self.table.get_or_init(|| HostTable { state: std::ptr::from_ref(self).cast_mut().cast(), request })
     }
 
     /// Runs `destroy` once no answer is on its way to the toolkit. It may still log meanwhile.
@@ -79,13 +75,7 @@ impl Drop for Unanswered {
     }
 }
 
-unsafe extern "C" fn request(
-    state: *mut c_void,
-    name: Bytes,
-    json: Bytes,
-    bytes: Bytes,
-    reply: Reply,
-) {
+unsafe extern "C" fn request(state: *mut c_void, name: Bytes, json: Bytes, bytes: Bytes, reply: Reply) {
     // SAFETY: `state` is the link, which lives for ever, and the plugin lends the slices until this returns.
     let (link, name, json, bytes) =
         unsafe { (&*state.cast::<Link>(), name.as_slice(), json.as_slice(), bytes.as_slice()) };
@@ -94,11 +84,10 @@ unsafe extern "C" fn request(
         state.unanswered += 1;
         state.inbox.clone()
     };
-    let mut unanswered = Unanswered(link, Some(reply));
+    let (wants_answer, mut unanswered) = (reply.send.is_some(), Unanswered(link, Some(reply)));
+    let done = wants_answer.then(|| Box::new(move |answer: Answer<'_>| unanswered.answer(answer)) as Done);
     if let Some(inbox) = inbox {
         // An app's listener or subscriber may panic, which must not unwind into the plugin.
-        let _ = catch_unwind(AssertUnwindSafe(|| {
-            inbox.receive(name, json, bytes, Box::new(move |answer| unanswered.answer(answer)))
-        }));
+        let _ = catch_unwind(AssertUnwindSafe(|| inbox.receive(name, json, bytes, done)));
     }
 }

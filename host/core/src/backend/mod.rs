@@ -1,11 +1,13 @@
 //! What runs a toolkit's code. The call path knows only [`Backend`].
 //!
 //! `native` calls a vtable in this process, for loaded and built-in toolkits alike. Their messages
-//! come back through `link` to `services`, of which `http` is the largest.
+//! come back through `link` to `services`, of which `http`, limited to a `reach`, is the largest.
+//! The other backend is in `worker`.
 
 mod http;
 mod link;
 pub(crate) mod native;
+pub(crate) mod reach;
 pub(crate) mod services;
 mod stop;
 
@@ -14,18 +16,17 @@ use std::sync::Arc;
 use serde_json::Value;
 use toolbay_abi::Answer;
 
-pub(crate) use self::stop::StopSignal;
+pub(crate) use self::stop::{Phase, StopSignal};
+
+/// The status of a call whose worker ended before it answered. No plugin can send it.
+pub(crate) const WORKER_ENDED: u32 = u32::MAX;
 
 /// A plugin whose code is loaded, and of which a toolkit can be made.
 pub(crate) trait Factory {
     fn settings_schema(&self) -> Result<Option<Value>, String>;
 
     /// Returns the toolkit, and the JSON of its definitions.
-    fn create(
-        self: Box<Self>,
-        setup: &[u8],
-        inbox: Arc<dyn Inbox>,
-    ) -> Result<(Arc<dyn Backend>, Vec<u8>), String>;
+    fn create(self: Box<Self>, setup: &[u8], inbox: Arc<dyn Inbox>) -> Result<(Arc<dyn Backend>, Vec<u8>), String>;
 }
 
 /// A running toolkit. Dropping the last reference stops it, on another thread.
@@ -40,12 +41,17 @@ pub(crate) trait Backend: Send + Sync {
     fn cancel(self: Arc<Self>, handle: u64);
 
     fn stop_signal(&self) -> StopSignal;
+
+    /// Why it has given up after a crash loop.
+    fn parked(&self) -> Option<String> {
+        None
+    }
 }
 
 /// Takes a toolkit's named messages.
 pub(crate) trait Inbox: Send + Sync {
-    /// Runs `done` exactly once.
-    fn receive(&self, name: &[u8], json: &[u8], bytes: &[u8], done: Done);
+    /// Runs `done` at most once; there is none if the sender wants no answer.
+    fn receive(&self, name: &[u8], json: &[u8], bytes: &[u8], done: Option<Done>);
 
     /// Ends all that is under way, and answers what comes later at once.
     fn close(&self);
@@ -59,6 +65,7 @@ pub(crate) struct Job {
     pub(crate) tool: Arc<str>,
     pub(crate) arguments: Vec<u8>,
     pub(crate) context: std::borrow::Cow<'static, [u8]>,
+    pub(crate) is_inline: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

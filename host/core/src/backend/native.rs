@@ -10,7 +10,6 @@ use toolbay_abi::tables::{Bytes, Call, Reply, Vtable};
 use toolbay_abi::{Answer, Builtin};
 
 use super::link::Link;
-use super::stop::Phase;
 use super::{Backend, Done, Factory, Inbox, Job, StopSignal, Twin};
 use crate::load::library::Exports;
 use crate::runtime::RUNTIME;
@@ -32,47 +31,31 @@ impl Factory for NativeCode {
                 .map_err(|error| format!("its settings schema is not JSON: {error}"))
         };
         // SAFETY: the export needs no instance, and answers before it returns.
-        export
-            .and_then(|export| Reply::now(|reply| unsafe { export(reply) }, read))
-            .unwrap_or(Ok(None))
+        export.and_then(|export| Reply::now(|reply| unsafe { export(reply) }, read)).unwrap_or(Ok(None))
     }
 
-    fn create(
-        self: Box<Self>,
-        setup: &[u8],
-        inbox: Arc<dyn Inbox>,
-    ) -> Result<(Arc<dyn Backend>, Vec<u8>), String> {
+    fn create(self: Box<Self>, setup: &[u8], inbox: Arc<dyn Inbox>) -> Result<(Arc<dyn Backend>, Vec<u8>), String> {
         let (link, mut made) = (Link::open(inbox), None);
         let create = |failure| {
             // SAFETY: the table lives for ever, and the set-up and the reply until this returns.
             made = Some(unsafe {
                 match &*self {
                     Self::Builtin(builtin) => builtin.create(link.table(), setup, failure),
-                    Self::Library(exports) => {
-                        (exports.create)(link.table(), Bytes::new(setup), failure)
-                    }
+                    Self::Library(exports) => (exports.create)(link.table(), Bytes::new(setup), failure),
                 }
             });
         };
-        let failure =
-            Reply::now(create, |answer| String::from_utf8_lossy(answer.json).into_owned());
+        let failure = Reply::now(create, |answer| String::from_utf8_lossy(answer.json).into_owned());
         // SAFETY: a vtable that is not null is valid until `destroy`.
-        let Some((state, vtable)) =
-            made.and_then(|made| Some((made.state, unsafe { made.vtable.as_ref() }.copied()?)))
+        let Some((state, vtable)) = made.and_then(|made| Some((made.state, unsafe { made.vtable.as_ref() }.copied()?)))
         else {
             link.close(|| {});
-            return Err(format!(
-                "it did not start: {}",
-                failure.as_deref().unwrap_or("`create_tools` gave no reason")
-            ));
+            return Err(format!("it did not start: {}", failure.as_deref().unwrap_or("`create_tools` gave no reason")));
         };
         let native = Native { state: State(state), vtable, link, stop: StopSignal::default() };
         let definitions = vtable.definitions.and_then(|definitions| {
             // SAFETY: the toolkit's own state; the slot answers before it returns.
-            Reply::now(
-                |reply| unsafe { definitions(state, reply) },
-                |answer| answer.result().map(<[u8]>::to_vec),
-            )
+            Reply::now(|reply| unsafe { definitions(state, reply) }, |answer| answer.result().map(<[u8]>::to_vec))
         });
         Ok((Arc::new(native), definitions.ok_or("its `definitions` gave no answer")??))
     }
@@ -111,9 +94,8 @@ impl Native {
             // SAFETY: `self` keeps the state alive, `job` the call's slices, and the slot answers before it returns.
             Reply::now(|reply| unsafe { execute(self.state.0, &job.as_call(), reply) }, &read)
         });
-        answered.unwrap_or_else(|| {
-            read(Answer::error("The plugin's `execute` is missing, or returned without an answer."))
-        })
+        answered
+            .unwrap_or_else(|| read(Answer::error("The plugin's `execute` is missing, or returned without an answer.")))
     }
 }
 
@@ -138,9 +120,7 @@ impl Backend for Native {
                 // SAFETY: `self` keeps the state alive until this returns, and `alive` until the answer.
                 unsafe { execute_async(self.state.0, &job.as_call(), reply) }
             }
-            (Twin::Async, None) => {
-                done(Answer::error("The plugin defines an async tool, but has no `execute_async`."))
-            }
+            (Twin::Async, None) => done(Answer::error("The plugin defines an async tool, but has no `execute_async`.")),
         }
     }
 
@@ -165,20 +145,12 @@ impl Backend for Native {
 }
 
 impl Drop for Native {
-    /// The last reference may go inside a plugin's callback, on the very thread that `destroy` must join.
     fn drop(&mut self) {
-        let (state, destroy, link, stop) =
-            (self.state, self.vtable.destroy, self.link, self.stop.clone());
-        stop.set(Phase::Stopping);
-        let spawned =
-            std::thread::Builder::new().name("toolbay-destroy".to_owned()).spawn(move || {
-                let state = state;
-                // SAFETY: no reference is left, so no slot is running and every call has been answered.
-                link.close(|| destroy.into_iter().for_each(|destroy| unsafe { destroy(state.0) }));
-                stop.set(Phase::Stopped);
-            });
-        if let Err(error) = spawned {
-            tracing::error!("cannot start a thread to stop a toolkit: {error}");
-        }
+        let (state, destroy, link) = (self.state, self.vtable.destroy, self.link);
+        self.stop.finish_with(move || {
+            let state = state;
+            // SAFETY: no reference is left, so no slot is running and every call has been answered.
+            link.close(|| destroy.into_iter().for_each(|destroy| unsafe { destroy(state.0) }));
+        });
     }
 }

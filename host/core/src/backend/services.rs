@@ -9,6 +9,7 @@ use toolbay_abi::Answer;
 use toolbay_abi::message::{self, HttpRequest, Level, Log, Progress};
 use toolbay_abi::tables::OK;
 
+use super::reach::Reach;
 use super::{Done, Inbox, http};
 use crate::Event;
 use crate::call::Listener;
@@ -25,6 +26,7 @@ pub(crate) struct Services {
     secrets: Secrets,
     calls: Mutex<HashMap<u64, Following>>,
     closed: CancellationToken,
+    http: Arc<http::Service>,
 }
 
 #[derive(Clone)]
@@ -46,30 +48,26 @@ pub(crate) fn log_level() -> Level {
 }
 
 impl Services {
-    pub(crate) fn new(toolkit: &str, secrets: Secrets) -> Arc<Self> {
+    pub(crate) fn new(toolkit: &str, secrets: Secrets, reach: Option<Reach>) -> Arc<Self> {
+        let http = Arc::new(http::Service::new(toolkit, reach));
         Arc::new(Self {
             toolkit: toolkit.to_owned(),
             secrets,
             calls: Mutex::default(),
             closed: CancellationToken::new(),
+            http,
         })
     }
 
     /// Ties a call's messages to its listener and its span, until [`forget`](Self::forget).
     pub(crate) fn follow(&self, handle: u64, listener: Option<Listener>) {
-        let following = Following {
-            listener,
-            span: tracing::Span::current(),
-            cancelled: CancellationToken::new(),
-        };
+        let following = Following { listener, span: tracing::Span::current(), cancelled: CancellationToken::new() };
         lock(&self.calls).insert(handle, following);
     }
 
     /// Ends a call's HTTP requests, and lets go of its caller. False if the call has ended already.
     pub(crate) fn abandon(&self, handle: u64) -> bool {
-        let taken = lock(&self.calls)
-            .get_mut(&handle)
-            .map(|call| (call.listener.take(), call.cancelled.clone()));
+        let taken = lock(&self.calls).get_mut(&handle).map(|call| (call.listener.take(), call.cancelled.clone()));
         taken.inspect(|(_, cancelled)| cancelled.cancel()).is_some()
     }
 
@@ -88,8 +86,7 @@ impl Services {
     }
 
     fn log(&self, log: Log) {
-        let (toolkit, text, call) =
-            (self.toolkit.as_str(), self.clean(log.message), self.call(log.call));
+        let (toolkit, text, call) = (self.toolkit.as_str(), self.clean(log.message), self.call(log.call));
         let _in_call = call.as_ref().map(|call| call.span.enter());
         macro_rules! emit {
             ($level:ident) => {{
@@ -120,20 +117,19 @@ impl Services {
     }
 
     fn http(&self, request: HttpRequest, body: &[u8], done: Done) {
-        let (closed, cancelled) = (
-            self.closed.clone(),
-            self.call(request.call).map(|call| call.cancelled).unwrap_or_default(),
-        );
+        let (closed, cancelled) =
+            (self.closed.clone(), self.call(request.call).map(|call| call.cancelled).unwrap_or_default());
         if closed.is_cancelled() {
             return done(Answer::error("the toolkit has stopped"));
         }
-        let (body, secrets) = (body.to_vec(), self.secrets.clone());
+        let Some(room) = self.http.make_room(body.len()) else {
+            return done(Answer::error("the toolkit has too many HTTP requests under way"));
+        };
+        let (body, secrets, http) = (body.to_vec(), self.secrets.clone(), Arc::clone(&self.http));
         RUNTIME.spawn(async move {
-            let exchange = cancelled.run_until_cancelled(http::exchange(request, body));
+            let (exchange, _room) = (cancelled.run_until_cancelled(http.exchange(request, body)), room);
             match closed.run_until_cancelled(exchange).await.flatten() {
-                Some(Ok((head, body))) => {
-                    done(Answer::new(OK, &serde_json::to_vec(&head).unwrap_or_default(), &body))
-                }
+                Some(Ok((head, body))) => done(Answer::new(OK, &serde_json::to_vec(&head).unwrap_or_default(), &body)),
                 Some(Err(cause)) => done(Answer::error(&secrets.hidden(cause))),
                 None => done(Answer::error("the request was cancelled")),
             }
@@ -142,7 +138,8 @@ impl Services {
 }
 
 impl Inbox for Services {
-    fn receive(&self, name: &[u8], json: &[u8], bytes: &[u8], done: Done) {
+    fn receive(&self, name: &[u8], json: &[u8], bytes: &[u8], done: Option<Done>) {
+        let done = done.unwrap_or_else(|| Box::new(|_| {}));
         fn parse<T: DeserializeOwned>(json: &[u8]) -> Result<T, String> {
             serde_json::from_slice(json).map_err(|error| format!("the message is invalid: {error}"))
         }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use crate::runtime::lock;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(super) enum Phase {
+pub(crate) enum Phase {
     /// The catalog or a call still holds it.
     #[default]
     InUse,
@@ -18,9 +18,23 @@ pub(super) enum Phase {
 pub(crate) struct StopSignal(Arc<(Mutex<Phase>, Condvar)>);
 
 impl StopSignal {
-    pub(super) fn set(&self, phase: Phase) {
+    pub(crate) fn set(&self, phase: Phase) {
         *lock(&self.0.0) = phase;
         self.0.1.notify_all();
+    }
+
+    /// Runs `clean_up` on a thread of its own: the last reference to a toolkit may go inside its callback,
+    /// on the very thread that the clean-up must wait for.
+    pub(crate) fn finish_with(&self, clean_up: impl FnOnce() + Send + 'static) {
+        self.set(Phase::Stopping);
+        let signal = self.clone();
+        let spawned = std::thread::Builder::new().name("toolbay-destroy".to_owned()).spawn(move || {
+            clean_up();
+            signal.set(Phase::Stopped);
+        });
+        if let Err(error) = spawned {
+            tracing::error!("cannot start a thread to stop a toolkit: {error}");
+        }
     }
 
     pub(crate) fn is_stopped(&self) -> bool {
@@ -31,10 +45,9 @@ impl StopSignal {
     pub(crate) fn wait(&self, calls_end_by: Instant) -> bool {
         const CLEAN_UP: Duration = Duration::from_secs(10);
         let mut phase = lock(&self.0.0);
-        for (waiting, limit) in [
-            (Phase::InUse, calls_end_by.saturating_duration_since(Instant::now())),
-            (Phase::Stopping, CLEAN_UP),
-        ] {
+        for (waiting, limit) in
+            [(Phase::InUse, calls_end_by.saturating_duration_since(Instant::now())), (Phase::Stopping, CLEAN_UP)]
+        {
             phase = self
                 .0
                 .1

@@ -35,20 +35,12 @@ pub(crate) struct Audit {
 
 impl Audit {
     pub(crate) fn open(path: &Path, secrets: Secrets) -> Result<Self, Error> {
-        let opened = path
-            .parent()
-            .map_or(Ok(()), std::fs::create_dir_all)
-            .and_then(|()| os::append_privately(path));
+        let opened = path.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| os::append_privately(path));
         opened.map_err(Error::io("open the audit file", path))?;
         Ok(Self { path: path.to_owned(), secrets })
     }
 
-    pub(super) fn begin(
-        &self,
-        tool: &str,
-        toolkit: Option<&str>,
-        context: &CallContext,
-    ) -> Record<'_> {
+    pub(super) fn begin(&self, tool: &str, toolkit: Option<&str>, context: &CallContext) -> Record<'_> {
         let line = json!({
             "time": humantime::format_rfc3339_millis(SystemTime::now()).to_string(),
             "tool": self.clean(&json!(tool)),
@@ -64,9 +56,7 @@ impl Audit {
     }
 
     fn clean(&self, value: &Value) -> Value {
-        let more = |count: usize| {
-            count.checked_sub(MOST_ITEMS + 1).map(|more| format!("… {} more", more + 1))
-        };
+        let more = |count: usize| count.checked_sub(MOST_ITEMS + 1).map(|more| format!("… {} more", more + 1));
         match value {
             Value::String(text) => shorten(&self.secrets.hidden(text.clone()), LONGEST_TEXT).into(),
             Value::Array(items) => items
@@ -120,8 +110,8 @@ impl Drop for Record<'_> {
         let mut line = crate::runtime::lock(&self.line);
         line["ms"] = (self.began.elapsed().as_micros() as f64 / 1000.0).into();
         // Opened for each line, so that the file can be rotated; one append keeps processes from mixing lines.
-        let written = os::append_privately(&self.audit.path)
-            .and_then(|mut file| file.write_all(format!("{line}\n").as_bytes()));
+        let written =
+            os::append_privately(&self.audit.path).and_then(|mut file| file.write_all(format!("{line}\n").as_bytes()));
         if let Err(error) = written {
             tracing::error!("cannot write the audit file {}: {error}", self.audit.path.display());
         }

@@ -40,10 +40,7 @@ pub(crate) struct Cache {
 
 impl Cache {
     pub(crate) fn new(limit: usize) -> Self {
-        Self {
-            limit,
-            entries: Mutex::new((LruCache::unbounded_with_hasher(Default::default()), 0)),
-        }
+        Self { limit, entries: Mutex::new((LruCache::unbounded_with_hasher(Default::default()), 0)) }
     }
 
     pub(super) fn get(&self, key: Key, lifetime: Duration) -> Option<ToolResult> {
@@ -61,9 +58,8 @@ impl Cache {
         }
         let (entries, total) = &mut *lock(&self.entries);
         *total += bytes;
-        *total -= entries
-            .put(key, Entry { result: result.clone(), made: Instant::now(), bytes })
-            .map_or(0, |old| old.bytes);
+        *total -=
+            entries.put(key, Entry { result: result.clone(), made: Instant::now(), bytes }).map_or(0, |old| old.bytes);
         while *total > self.limit
             && let Some((_, oldest)) = entries.pop_lru()
         {

@@ -23,13 +23,8 @@ pub(super) fn apply(result: &mut ToolResult, limit: usize) -> bool {
         }
     }
     if let Some((text, at)) = gap.and_then(|(index, at)| Some((texts(result).nth(index)?, at))) {
-        text.insert_str(
-            at,
-            &format!("\n[… {cut} of {total} bytes were cut here; ask for less to see them …]\n"),
-        );
+        text.insert_str(at, &format!("\n[… {cut} of {total} bytes were cut here; ask for less to see them …]\n"));
     }
-    result
-        .content
-        .retain(|content| !matches!(content, Content::Text { text, .. } if text.is_empty()));
+    result.content.retain(|content| !matches!(content, Content::Text { text, .. } if text.is_empty()));
     true
 }

@@ -45,10 +45,7 @@ impl Approver {
 }
 
 /// `None` if the tool may run.
-pub(super) async fn ask(
-    approver: Option<&Approver>,
-    confirmation: Confirmation,
-) -> Option<CallResult> {
+pub(super) async fn ask(approver: Option<&Approver>, confirmation: Confirmation) -> Option<CallResult> {
     let decision = match approver {
         Some(approver) => approver.0(confirmation.clone()).await,
         None => Decision::Later,
@@ -56,9 +53,9 @@ pub(super) async fn ask(
     let (tool, name) = (&confirmation.tool, confirmation.tool.name());
     match decision {
         Decision::Allow => None,
-        Decision::Deny(reason) => Some(CallResult::refused(
-            format!("`{name}` was not confirmed, and did not run. {reason}").trim_end(),
-        )),
+        Decision::Deny(reason) => {
+            Some(CallResult::refused(format!("`{name}` was not confirmed, and did not run. {reason}").trim_end()))
+        }
         Decision::Later => {
             let text = format!(
                 "`{name}` did not run: it needs the user's confirmation, and there is no way to ask for it here. \
@@ -66,10 +63,7 @@ pub(super) async fn ask(
                 tool.own_name(),
                 tool.toolkit()
             );
-            Some(CallResult::waiting(
-                Pending::Confirmation { arguments: confirmation.arguments },
-                text,
-            ))
+            Some(CallResult::waiting(Pending::Confirmation { arguments: confirmation.arguments }, text))
         }
     }
 }

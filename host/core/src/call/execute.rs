@@ -12,7 +12,7 @@ use toolbay_abi::{Answer, ToolResult};
 
 use super::Listener;
 use super::request::Options;
-use crate::backend::{Job, Twin};
+use crate::backend::{Job, Twin, WORKER_ENDED};
 use crate::limits::RESULT_BYTES;
 use crate::registry::Route;
 use crate::runtime::RUNTIME;
@@ -31,13 +31,10 @@ pub(super) async fn run(
         _ if definition.has_sync => Twin::Sync,
         _ => Twin::Async,
     };
-    let Some(native) =
-        route.instance.backend.as_native().filter(|_| definition.inline && twin == Twin::Sync)
-    else {
+    let Some(native) = route.instance.backend.as_native().filter(|_| definition.inline && twin == Twin::Sync) else {
         return Box::pin(elsewhere(route, arguments, context, options, twin)).await;
     };
-    let _slot =
-        if route.counts_inline_calls { Box::pin(route.slots.acquire()).await.ok() } else { None };
+    let _slot = if route.counts_inline_calls { Box::pin(route.slots.acquire()).await.ok() } else { None };
     let job = job(route, arguments, context);
     let Some(listener) = &options.listener else { return native.run(&job, read) };
     route.instance.services.follow(job.handle, Some(Arc::clone(listener)));
@@ -67,8 +64,7 @@ async fn elsewhere(
             return CallResult::failed(Failure::Timeout, text);
         }
     };
-    let (_running, answered) =
-        start(route, job(route, arguments, &context), twin, options.listener.clone(), slot);
+    let (_running, answered) = start(route, job(route, arguments, &context), twin, options.listener.clone(), slot);
     tokio::select! {
         biased;
         result = answered => result.unwrap_or_else(|_| ToolResult::error("The tool ended without an answer.").into()),
@@ -105,8 +101,7 @@ fn start(
     listener: Option<Listener>,
     slot: impl Send + 'static,
 ) -> (Running<'_>, oneshot::Receiver<CallResult>) {
-    let (handle, instance, (sender, receiver)) =
-        (job.handle, Arc::clone(&route.instance), oneshot::channel());
+    let (handle, instance, (sender, receiver)) = (job.handle, Arc::clone(&route.instance), oneshot::channel());
     instance.services.follow(handle, listener);
     let done = Box::new(move |answer: Answer<'_>| {
         instance.services.forget(handle);
@@ -126,16 +121,14 @@ fn job(route: &Route, arguments: &Value, context: &CallContext) -> Job {
         && context.conversation.is_none()
         && context.values.is_empty()
         && context.timeout_ms.is_none();
-    let context = if is_plain {
-        Cow::Borrowed(&b"{}"[..])
-    } else {
-        Cow::Owned(serde_json::to_vec(context).unwrap_or_default())
-    };
+    let context =
+        if is_plain { Cow::Borrowed(&b"{}"[..]) } else { Cow::Owned(serde_json::to_vec(context).unwrap_or_default()) };
     Job {
         handle: NEXT.fetch_add(1, Ordering::Relaxed),
         tool: Arc::clone(&route.tool.own_name),
         arguments,
         context,
+        is_inline: route.tool.definition().inline,
     }
 }
 
@@ -147,12 +140,13 @@ fn read(answer: Answer<'_>) -> CallResult {
         ))
         .into();
     }
+    if answer.status == WORKER_ENDED {
+        return CallResult::failed(Failure::Crashed, String::from_utf8_lossy(answer.json));
+    }
     // Checking the text once is faster than checking each string, and C tools may pass on any bytes.
     let parse = |json| {
-        let text =
-            str::from_utf8(json).map_or_else(|_| String::from_utf8_lossy(json), Cow::Borrowed);
-        serde_json::from_str(&text)
-            .map_err(|error| format!("The plugin's answer is not a valid result: {error}"))
+        let text = str::from_utf8(json).map_or_else(|_| String::from_utf8_lossy(json), Cow::Borrowed);
+        serde_json::from_str(&text).map_err(|error| format!("The plugin's answer is not a valid result: {error}"))
     };
     answer.result().and_then(parse).unwrap_or_else(ToolResult::error).into()
 }

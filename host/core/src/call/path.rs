@@ -16,9 +16,7 @@ use crate::arguments::{Fault, Mend};
 use crate::backend::Twin;
 use crate::host::Shared;
 use crate::registry::{Route, Target};
-use crate::{
-    Arguments, Call, CallResult, Confirmation, Dialect, Failure, Invocation, Next, Pending, Tool,
-};
+use crate::{Arguments, Call, CallResult, Confirmation, Dialect, Failure, Invocation, Next, Pending, Tool};
 
 pub(crate) async fn run(host: &Shared, call: Call, twin: Twin) -> CallResult {
     static PLAIN: LazyLock<Options> = LazyLock::new(Options::default);
@@ -92,14 +90,18 @@ async fn wait_for_route(host: &Shared, name: &str) -> Result<Arc<Route>, Box<Cal
 }
 
 fn finish(host: &Shared, route: &Route, result: &mut CallResult) {
+    if result.failure() == Some(Failure::Tool)
+        && let Some(hint) = route.instance.recipe.explain_denial(route.tool.toolkit(), &result.to_text())
+    {
+        result.content.push(crate::Content::text(hint));
+    }
     if result.is_error {
         texts(result).for_each(|text| host.secrets.hide(text));
         result.structured_content.iter_mut().for_each(|value| host.secrets.hide_in(value));
     }
     result.is_cut = cap::apply(result, route.max_output);
     let definition = route.tool.definition();
-    (result.return_direct, result.has_output_schema) =
-        (definition.return_direct, definition.output_schema.is_some());
+    (result.return_direct, result.has_output_schema) = (definition.return_direct, definition.output_schema.is_some());
 }
 
 pub(super) struct Steps<'a> {
@@ -114,10 +116,7 @@ impl Steps<'_> {
     async fn until_cancelled(&self, arguments: Arguments) -> CallResult {
         let Some(token) = &self.options.cancel else { return self.all(arguments).await };
         let cancelled = || {
-            CallResult::failed(
-                Failure::Cancelled,
-                format!("The call of `{}` was cancelled.", self.route.tool.name()),
-            )
+            CallResult::failed(Failure::Cancelled, format!("The call of `{}` was cancelled.", self.route.tool.name()))
         };
         token.run_until_cancelled(self.all(arguments)).await.unwrap_or_else(cancelled)
     }
@@ -129,8 +128,7 @@ impl Steps<'_> {
             Some(Dialect::OpenAiStrict) => Mend::Nulls,
             _ => Mend::Integers,
         };
-        let arguments = match self.route.checker.read(arguments, mend, tool.definition().text_input)
-        {
+        let arguments = match self.route.checker.read(arguments, mend, tool.definition().text_input) {
             Ok(arguments) => arguments,
             Err(faults) => return invalid("arguments", tool, &faults),
         };
@@ -138,8 +136,7 @@ impl Steps<'_> {
         if self.host.hooks.is_empty() {
             return self.guarded(&arguments, &self.options.context).await;
         }
-        let call =
-            Invocation { arguments, context: self.options.context.clone(), tool: Arc::clone(tool) };
+        let call = Invocation { arguments, context: self.options.context.clone(), tool: Arc::clone(tool) };
         Box::pin(Next { hooks: &self.host.hooks, steps: self }.run(call)).await
     }
 
@@ -162,36 +159,26 @@ impl Steps<'_> {
         };
         let arguments = completed.as_ref().unwrap_or(from_model);
 
-        if tool.definition().confirm
-            || (options.confirm_destructive && route.confirm_if_destructive)
-        {
+        if tool.definition().confirm || (options.confirm_destructive && route.confirm_if_destructive) {
             let confirmation = Confirmation {
                 tool: Arc::clone(tool),
                 arguments: from_model.clone(),
                 id: context.call_id.clone(),
                 user: context.user.clone(),
             };
-            if let Some(refusal) = Box::pin(confirm::ask(
-                options.approver.as_ref().or(self.host.approver.as_ref()),
-                confirmation,
-            ))
-            .await
+            if let Some(refusal) =
+                Box::pin(confirm::ask(options.approver.as_ref().or(self.host.approver.as_ref()), confirmation)).await
             {
                 return refusal;
             }
         }
         if tool.definition().external {
-            let text = format!(
-                "`{}` did not run: only an app that implements it can run it.",
-                tool.name()
-            );
+            let text = format!("`{}` did not run: only an app that implements it can run it.", tool.name());
             return CallResult::waiting(Pending::External { arguments: arguments.clone() }, text);
         }
 
-        let cache = route
-            .cache
-            .as_ref()
-            .map(|(cache, lifetime)| (cache, *lifetime, Key::new(tool.name(), arguments, context)));
+        let cache =
+            route.cache.as_ref().map(|(cache, lifetime)| (cache, *lifetime, Key::new(tool.name(), arguments, context)));
         if let Some(kept) = cache.and_then(|(cache, lifetime, key)| cache.get(key, lifetime)) {
             let mut result = CallResult::from(kept);
             result.is_cached = true;
@@ -240,8 +227,5 @@ fn invalid(what: &str, tool: &Tool, faults: &[Fault]) -> CallResult {
         [only] => format!(" {}", only.text),
         _ => faults.iter().map(|fault| format!("\n- {}", fault.text)).collect(),
     };
-    CallResult::failed(
-        Failure::InvalidArguments,
-        format!("Invalid {what} for `{}`:{list}", tool.name()),
-    )
+    CallResult::failed(Failure::InvalidArguments, format!("Invalid {what} for `{}`:{list}", tool.name()))
 }

@@ -166,9 +166,6 @@ impl Call {
 
 impl std::fmt::Debug for Call {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Call")
-            .field("tool", &self.tool)
-            .field("id", &self.call_id())
-            .finish_non_exhaustive()
+        f.debug_struct("Call").field("tool", &self.tool).field("id", &self.call_id()).finish_non_exhaustive()
     }
 }

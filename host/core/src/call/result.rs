@@ -36,6 +36,8 @@ pub enum Failure {
     Timeout,
     /// The caller gave up.
     Cancelled,
+    /// The toolkit's worker ended during the call, which may have had part of its effect.
+    Crashed,
     /// The tool ran, and failed.
     Tool,
 }
@@ -50,6 +52,7 @@ impl Failure {
             Self::Pending => "pending",
             Self::Timeout => "timeout",
             Self::Cancelled => "cancelled",
+            Self::Crashed => "crashed",
             Self::Tool => "tool_error",
         }
     }
@@ -158,9 +161,9 @@ impl CallResult {
             && !self.result.is_error
         {
             self.result.is_error = true;
-            self.result.content.push(Content::text(
-                "The tool ran, but its result is larger than `max_output` allows; ask for less.",
-            ));
+            self.result
+                .content
+                .push(Content::text("The tool ran, but its result is larger than `max_output` allows; ask for less."));
         }
         self.result
     }

@@ -17,25 +17,18 @@ impl Dialect {
         }
         let (inner, call): (&[&str], _) = match self {
             Self::Mcp => (&["/params"], Some((reply, None, "arguments"))),
-            Self::Anthropic => (
-                &["/content"],
-                (reply["type"] == "tool_use").then(|| (reply, reply.get("id"), "input")),
-            ),
-            Self::OpenAi | Self::OpenAiStrict => (
-                &["/choices/0/message", "/tool_calls"],
-                Some((&reply["function"], reply.get("id"), "arguments")),
-            ),
-            Self::OpenAiResponses => (
-                &["/output"],
-                (reply["type"] == "function_call")
-                    .then(|| (reply, reply.get("call_id"), "arguments")),
-            ),
+            Self::Anthropic => {
+                (&["/content"], (reply["type"] == "tool_use").then(|| (reply, reply.get("id"), "input")))
+            }
+            Self::OpenAi | Self::OpenAiStrict => {
+                (&["/choices/0/message", "/tool_calls"], Some((&reply["function"], reply.get("id"), "arguments")))
+            }
+            Self::OpenAiResponses => {
+                (&["/output"], (reply["type"] == "function_call").then(|| (reply, reply.get("call_id"), "arguments")))
+            }
             Self::Gemini => {
                 let call = reply.get("functionCall").or(reply.get("function_call"));
-                (
-                    &["/candidates/0/content", "/parts"],
-                    call.map(|call| (call, call.get("id"), "args")),
-                )
+                (&["/candidates/0/content", "/parts"], call.map(|call| (call, call.get("id"), "args")))
             }
         };
         if let Some(inner) = inner.iter().find_map(|pointer| reply.pointer(pointer)) {
@@ -43,10 +36,9 @@ impl Dialect {
         }
         let call = call.and_then(|(call, id, key)| {
             let arguments = match (self, &call[key]) {
-                (
-                    Self::OpenAi | Self::OpenAiStrict | Self::OpenAiResponses,
-                    Value::String(text),
-                ) => Arguments::from(text.as_str()),
+                (Self::OpenAi | Self::OpenAiStrict | Self::OpenAiResponses, Value::String(text)) => {
+                    Arguments::from(text.as_str())
+                }
                 (_, value) => value.clone().into(),
             };
             let call = Call::new(call["name"].as_str()?, arguments).dialect(self);
@@ -60,8 +52,12 @@ impl Dialect {
         let each = results.iter().map(|result| match self {
             Self::Mcp => result.to_mcp(),
             Self::Anthropic => anthropic(result),
-            Self::OpenAi | Self::OpenAiStrict => json!({"role": "tool", "tool_call_id": result.id(), "content": flagged_text(result)}),
-            Self::OpenAiResponses => json!({"type": "function_call_output", "call_id": result.id(), "output": responses(result)}),
+            Self::OpenAi | Self::OpenAiStrict => {
+                json!({"role": "tool", "tool_call_id": result.id(), "content": flagged_text(result)})
+            }
+            Self::OpenAiResponses => {
+                json!({"type": "function_call_output", "call_id": result.id(), "output": responses(result)})
+            }
             Self::Gemini => gemini(result),
         });
         let each: Vec<_> = each.collect();
@@ -75,9 +71,7 @@ impl Dialect {
 }
 
 fn text(result: &CallResult) -> String {
-    Some(result.to_text())
-        .filter(|text| !text.trim().is_empty())
-        .unwrap_or_else(|| NO_OUTPUT.to_owned())
+    Some(result.to_text()).filter(|text| !text.trim().is_empty()).unwrap_or_else(|| NO_OUTPUT.to_owned())
 }
 
 /// OpenAI has no flag for an error, so the text must say it.
@@ -88,15 +82,14 @@ fn flagged_text(result: &CallResult) -> String {
 /// The media type and data of a picture that providers take.
 fn image(content: &Content) -> Option<(&str, &str)> {
     let Content::Image { data, mime_type, .. } = content else { return None };
-    matches!(mime_type.as_str(), "image/png" | "image/jpeg" | "image/gif" | "image/webp")
-        .then_some((mime_type, data))
+    matches!(mime_type.as_str(), "image/png" | "image/jpeg" | "image/gif" | "image/webp").then_some((mime_type, data))
 }
 
 fn anthropic(result: &CallResult) -> Value {
     let block = |content: &Content| match image(content) {
-        Some((kind, data)) => Some(
-            json!({"type": "image", "source": {"type": "base64", "media_type": kind, "data": data}}),
-        ),
+        Some((kind, data)) => {
+            Some(json!({"type": "image", "source": {"type": "base64", "media_type": kind, "data": data}}))
+        }
         None => Some(content.to_text())
             .filter(|text| !text.trim().is_empty())
             .map(|text| json!({"type": "text", "text": text})),

@@ -32,14 +32,8 @@ pub enum Dialect {
 
 impl Dialect {
     /// Every dialect.
-    pub const ALL: &[Self] = &[
-        Self::Mcp,
-        Self::Anthropic,
-        Self::OpenAi,
-        Self::OpenAiStrict,
-        Self::OpenAiResponses,
-        Self::Gemini,
-    ];
+    pub const ALL: &[Self] =
+        &[Self::Mcp, Self::Anthropic, Self::OpenAi, Self::OpenAiStrict, Self::OpenAiResponses, Self::Gemini];
 
     /// Its name on the command line.
     pub fn name(self) -> &'static str {
@@ -54,10 +48,7 @@ impl Dialect {
     }
 
     /// The `tools` of a request. Gemini's is one entry that holds every declaration.
-    pub fn definitions<'a>(
-        self,
-        tools: impl IntoIterator<Item = &'a ToolDefinition>,
-    ) -> Vec<Value> {
+    pub fn definitions<'a>(self, tools: impl IntoIterator<Item = &'a ToolDefinition>) -> Vec<Value> {
         let definitions: Vec<_> = tools.into_iter().map(|tool| self.definition(tool)).collect();
         match self {
             Self::Gemini if !definitions.is_empty() => {

@@ -4,21 +4,14 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
-use super::walk::{
-    Schema, add_to_description, bottom_up, children, has_type, merge, spell_out, take_list,
-};
+use super::walk::{Schema, add_to_description, bottom_up, children, has_type, merge, spell_out, take_list};
 use crate::arguments::measure;
 use crate::arguments::node::resolve;
 use crate::limits::{SCHEMA_BYTES, SCHEMA_DEPTH};
 
 pub(super) fn rewrite(original: &Value) -> Value {
-    let mut inliner = Inliner {
-        root: original,
-        open: vec![original],
-        kept: Vec::new(),
-        names: HashMap::new(),
-        budget: SCHEMA_BYTES,
-    };
+    let mut inliner =
+        Inliner { root: original, open: vec![original], kept: Vec::new(), names: HashMap::new(), budget: SCHEMA_BYTES };
     let mut schema = original.clone();
     inliner.inline(&mut schema, 0);
     let mut definitions = Schema::new();
@@ -59,9 +52,8 @@ impl<'a> Inliner<'a> {
         let Some(Value::String(reference)) = object.shift_remove("$ref") else { return };
         let Some(target) = resolve(self.root, &reference) else { return };
         let is_recursive = self.open.iter().any(|open| std::ptr::eq(*open, target));
-        let may_inline = !is_recursive
-            && !self.names.contains_key(&std::ptr::from_ref(target))
-            && depth < SCHEMA_DEPTH / 2;
+        let may_inline =
+            !is_recursive && !self.names.contains_key(&std::ptr::from_ref(target)) && depth < SCHEMA_DEPTH / 2;
         let size = || measure(target, SCHEMA_DEPTH).map_or(usize::MAX, |size| size.bytes);
         if let Some(left) = may_inline.then(size).and_then(|size| self.budget.checked_sub(size)) {
             self.budget = left;
@@ -117,15 +109,8 @@ fn simplify(schema: &mut Schema) {
 fn join_constants(schema: &mut Schema, keyword: &str) -> Option<()> {
     let (mut values, mut notes) = (Vec::new(), Vec::new());
     for branch in schema.get(keyword)?.as_array()? {
-        let own = branch
-            .get("const")
-            .map(std::slice::from_ref)
-            .or_else(|| Some(branch.get("enum")?.as_array()?))?;
-        values.extend(
-            own.iter()
-                .map(|value| value.is_string().then(|| value.clone()))
-                .collect::<Option<Vec<_>>>()?,
-        );
+        let own = branch.get("const").map(std::slice::from_ref).or_else(|| Some(branch.get("enum")?.as_array()?))?;
+        values.extend(own.iter().map(|value| value.is_string().then(|| value.clone())).collect::<Option<Vec<_>>>()?);
         if let ([value], Some(description)) = (own, branch["description"].as_str()) {
             notes.push(format!("{value}: {description}"));
         }
@@ -141,18 +126,13 @@ fn join_constants(schema: &mut Schema, keyword: &str) -> Option<()> {
 fn flatten_root(root: &mut Schema) {
     let mut branches = take_list(root, "oneOf");
     branches.extend(take_list(root, "anyOf"));
-    branches.extend(
-        ["then", "else"]
-            .into_iter()
-            .filter_map(|keyword| root.shift_remove(keyword)?.as_object().cloned()),
-    );
+    branches
+        .extend(["then", "else"].into_iter().filter_map(|keyword| root.shift_remove(keyword)?.as_object().cloned()));
     for keyword in ["allOf", "if", "not", "enum", "const"] {
         root.shift_remove(keyword);
     }
     let mut offered: Schema = Schema::new();
-    for (name, property) in
-        branches.iter().filter_map(|branch| branch.get("properties")?.as_object()).flatten()
-    {
+    for (name, property) in branches.iter().filter_map(|branch| branch.get("properties")?.as_object()).flatten() {
         if let Value::Array(forms) = offered.entry(name).or_insert_with(|| json!([]))
             && !forms.contains(property)
         {
@@ -161,8 +141,7 @@ fn flatten_root(root: &mut Schema) {
     }
     let Some(Value::Object(properties)) = root.get_mut("properties") else { return };
     for (name, forms) in offered {
-        let mut property =
-            if forms.get(1).is_some() { json!({ "anyOf": forms }) } else { forms[0].clone() };
+        let mut property = if forms.get(1).is_some() { json!({ "anyOf": forms }) } else { forms[0].clone() };
         bottom_up(&mut property, &mut simplify);
         properties.entry(name).or_insert(property);
     }

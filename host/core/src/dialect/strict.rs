@@ -25,8 +25,7 @@ const KEPT: [&str; 19] = [
     "minItems",
     "maxItems",
 ];
-const FORMATS: [&str; 9] =
-    ["date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid"];
+const FORMATS: [&str; 9] = ["date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid"];
 /// Dropping one of these would hide which shapes are allowed.
 const INEXPRESSIBLE: [&str; 9] = [
     "allOf",
@@ -42,16 +41,14 @@ const INEXPRESSIBLE: [&str; 9] = [
 
 /// `None` if strict mode cannot express the schema.
 pub(super) fn rewrite(original: &Value, mut portable: Value) -> Option<Value> {
-    let mut expressible =
-        ["anyOf", "oneOf", "if", "not"].iter().all(|keyword| original.get(keyword).is_none());
+    let mut expressible = ["anyOf", "oneOf", "if", "not"].iter().all(|keyword| original.get(keyword).is_none());
     let (mut properties, mut choices) = (0, 0);
     bottom_up(&mut portable, &mut |schema| {
         expressible &= narrow(schema);
         properties += schema.get("properties").and_then(Value::as_object).map_or(0, Schema::len);
         choices += schema.get("enum").and_then(Value::as_array).map_or(0, Vec::len);
     });
-    (expressible && properties <= 5000 && choices <= 1000 && levels(&portable) <= 10)
-        .then_some(portable)
+    (expressible && properties <= 5000 && choices <= 1000 && levels(&portable) <= 10).then_some(portable)
 }
 
 fn narrow(schema: &mut Schema) -> bool {
@@ -66,10 +63,7 @@ fn narrow(schema: &mut Schema) -> bool {
     if has_type(schema, "object") && !close(schema) {
         return false;
     }
-    let knows_format = schema
-        .get("format")
-        .and_then(Value::as_str)
-        .is_some_and(|format| FORMATS.contains(&format));
+    let knows_format = schema.get("format").and_then(Value::as_str).is_some_and(|format| FORMATS.contains(&format));
     keep_only(schema, &[&KEPT[..], if knows_format { &["format"] } else { &[] }].concat());
     true
 }
@@ -81,16 +75,11 @@ fn close(schema: &mut Schema) -> bool {
     let Value::Object(properties) = schema.entry("properties").or_insert_with(|| json!({})) else {
         return false;
     };
-    let is_declared =
-        |name: &Value| name.as_str().is_some_and(|name| properties.contains_key(name));
-    if others.map_or(properties.is_empty(), |others| others != false)
-        || !required.iter().all(is_declared)
-    {
+    let is_declared = |name: &Value| name.as_str().is_some_and(|name| properties.contains_key(name));
+    if others.map_or(properties.is_empty(), |others| others != false) || !required.iter().all(is_declared) {
         return false;
     }
-    for (_, property) in
-        properties.iter_mut().filter(|(name, _)| !required.iter().any(|known| known == *name))
-    {
+    for (_, property) in properties.iter_mut().filter(|(name, _)| !required.iter().any(|known| known == *name)) {
         allow_null(property);
     }
     let names: Vec<_> = properties.keys().cloned().collect();
@@ -113,12 +102,8 @@ fn allow_null(property: &mut Value) {
 }
 
 fn levels(schema: &Value) -> usize {
-    let named = |keyword: &str| {
-        schema.get(keyword).and_then(Value::as_object).into_iter().flat_map(Schema::values)
-    };
+    let named = |keyword: &str| schema.get(keyword).and_then(Value::as_object).into_iter().flat_map(Schema::values);
     let below = named("properties").chain(schema.get("items")).map(|child| 1 + levels(child));
-    let beside = named("$defs")
-        .chain(schema.get("anyOf").and_then(Value::as_array).into_iter().flatten())
-        .map(levels);
+    let beside = named("$defs").chain(schema.get("anyOf").and_then(Value::as_array).into_iter().flatten()).map(levels);
     below.chain(beside).max().unwrap_or(0)
 }

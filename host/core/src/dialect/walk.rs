@@ -5,8 +5,7 @@ use serde_json::{Map, Value, json};
 
 pub(super) type Schema = Map<String, Value>;
 
-const NAMED: [&str; 5] =
-    ["properties", "patternProperties", "dependentSchemas", "$defs", "definitions"];
+const NAMED: [&str; 5] = ["properties", "patternProperties", "dependentSchemas", "$defs", "definitions"];
 const DIRECT: [&str; 15] = [
     "items",
     "prefixItems",
@@ -109,11 +108,7 @@ pub(super) fn use_common_keywords(schema: &mut Schema) {
     if let Some(only) = schema.shift_remove("const") {
         schema.insert("enum".to_owned(), json!([only]));
     }
-    if schema
-        .get("enum")
-        .and_then(Value::as_array)
-        .is_some_and(|values| values.iter().all(Value::is_string))
-    {
+    if schema.get("enum").and_then(Value::as_array).is_some_and(|values| values.iter().all(Value::is_string)) {
         schema.entry("type").or_insert("string".into());
     }
 }
@@ -142,9 +137,7 @@ pub(super) fn merge(schema: &mut Schema, other: Schema) {
 
 pub(super) fn take_list(schema: &mut Schema, keyword: &str) -> Vec<Schema> {
     let Some(Value::Array(list)) = schema.shift_remove(keyword) else { return Vec::new() };
-    list.into_iter()
-        .filter_map(|entry| if let Value::Object(entry) = entry { Some(entry) } else { None })
-        .collect()
+    list.into_iter().filter_map(|entry| if let Value::Object(entry) = entry { Some(entry) } else { None }).collect()
 }
 
 pub(super) fn has_type(schema: &Schema, kind: &str) -> bool {

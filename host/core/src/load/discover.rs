@@ -39,18 +39,14 @@ pub(crate) fn scan(folders: &[PathBuf]) -> Vec<Found> {
         }
     }
     // One file that is reached in two ways is one plugin.
-    found.retain(|found| {
-        seen.insert(found.path.canonicalize().unwrap_or_else(|_| found.path.clone()))
-    });
+    found.retain(|found| seen.insert(found.path.canonicalize().unwrap_or_else(|_| found.path.clone())));
     found
 }
 
 /// Whether `name`, inside a plugin's folder, may be the plugin's own library.
 pub(super) fn is_own_library(name: &Path) -> bool {
     name.components().count() == 1
-        && name
-            .extension()
-            .is_some_and(|end| end.eq_ignore_ascii_case(std::env::consts::DLL_EXTENSION))
+        && name.extension().is_some_and(|end| end.eq_ignore_ascii_case(std::env::consts::DLL_EXTENSION))
 }
 
 pub(crate) fn is_hidden(path: &Path) -> bool {
@@ -61,15 +57,10 @@ fn examine(path: PathBuf) -> Option<Found> {
     let (is_folder, name) = (path.is_dir(), Path::new(path.file_name()?));
     let is_plugin = if is_folder {
         visible(&path).map_or(true, |inside| {
-            inside
-                .iter()
-                .filter_map(|file| file.file_name())
-                .any(|file| is_own_library(file.as_ref()))
+            inside.iter().filter_map(|file| file.file_name()).any(|file| is_own_library(file.as_ref()))
         })
     } else {
-        path.extension().is_some_and(|end| {
-            ["so", "dll", "dylib"].iter().any(|known| end.eq_ignore_ascii_case(known))
-        })
+        path.extension().is_some_and(|end| ["so", "dll", "dylib"].iter().any(|known| end.eq_ignore_ascii_case(known)))
     };
     if !is_plugin {
         return None;
@@ -94,11 +85,7 @@ fn list(path: &Path, name: &Path, files: &mut Vec<SourceFile>) -> Result<(), Str
             list(&inner, &name.join(inner.file_name().unwrap_or_default()), files)?;
         }
     } else if metadata.is_file() {
-        files.push(SourceFile {
-            path: path.to_owned(),
-            name: name.to_owned(),
-            stamp: Stamp::of(&metadata),
-        });
+        files.push(SourceFile { path: path.to_owned(), name: name.to_owned(), stamp: Stamp::of(&metadata) });
     } else {
         return Err(format!("{} is not a regular file; remove it", path.display()));
     }
@@ -106,8 +93,7 @@ fn list(path: &Path, name: &Path, files: &mut Vec<SourceFile>) -> Result<(), Str
 }
 
 fn visible(folder: &Path) -> io::Result<Vec<PathBuf>> {
-    let mut paths =
-        folder.read_dir()?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+    let mut paths = folder.read_dir()?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
     paths.retain(|path| !is_hidden(path));
     paths.sort();
     Ok(paths)

@@ -13,19 +13,18 @@ pub(crate) fn plugin(bytes: &[u8]) -> Result<Manifest, String> {
         .section_by_name(symbols::MANIFEST_SECTION)
         .or_else(|| file.section_by_name(symbols::MANIFEST_SECTION_MACH_O));
     // Another ABI may have other symbols, so its number is looked at first.
-    let manifest =
-        section.map(|section| manifest(section.data().map_err(|_| INCOMPLETE)?)).transpose()?;
+    let manifest = section.map(|section| manifest(section.data().map_err(|_| INCOMPLETE)?)).transpose()?;
     let prefix = if file.format() == BinaryFormat::MachO { "_" } else { "" };
     let factory = format!("{prefix}{}", symbols::CREATE);
     let mut exports = file.exports().map_err(|_| INCOMPLETE)?.flatten();
     if !exports.any(|export| export.name().into_name() == Some(factory.as_bytes())) {
-        return Err("the library does not export `create_tools`; a Rust plugin needs `export!`, with no `builtin` feature on. \
+        return Err(
+            "the library does not export `create_tools`; a Rust plugin needs `export!`, with no `builtin` feature on. \
                     A library that a plugin links to belongs in a folder with that plugin"
-            .to_owned());
+                .to_owned(),
+        );
     }
-    manifest.ok_or_else(|| {
-        "the library has no manifest; add one with TOOLBAY_MANIFEST from toolbay.h".to_owned()
-    })
+    manifest.ok_or_else(|| "the library has no manifest; add one with TOOLBAY_MANIFEST from toolbay.h".to_owned())
 }
 
 /// The names of the libraries that a library links to.
@@ -45,10 +44,7 @@ fn library(bytes: &[u8]) -> Result<File<'_>, String> {
             return Err("it is a macOS universal library; use the build for this CPU".to_owned());
         }
         _ => {
-            return Err(
-                "the file is not a shared library; remove it, or replace it with the built plugin"
-                    .to_owned(),
-            );
+            return Err("the file is not a shared library; remove it, or replace it with the built plugin".to_owned());
         }
     };
     let here = if cfg!(windows) {
@@ -59,9 +55,7 @@ fn library(bytes: &[u8]) -> Result<File<'_>, String> {
         "Linux"
     };
     if system != here {
-        return Err(format!(
-            "it is built for {system}, and this is {here}; get a build for {here}"
-        ));
+        return Err(format!("it is built for {system}, and this is {here}; get a build for {here}"));
     }
     let file = File::parse(bytes).map_err(|_| INCOMPLETE)?;
     if file
@@ -76,7 +70,9 @@ fn library(bytes: &[u8]) -> Result<File<'_>, String> {
         return Err(format!("it is built for another CPU, {cpu}; get a build for {ours}"));
     }
     if file.kind() != ObjectKind::Dynamic {
-        return Err("it is a program or an object file, not a shared library; build it as a cdylib, or with -shared".to_owned());
+        return Err(
+            "it is a program or an object file, not a shared library; build it as a cdylib, or with -shared".to_owned()
+        );
     }
     Ok(file)
 }
@@ -93,8 +89,7 @@ fn manifest(section: &[u8]) -> Result<Manifest, String> {
     let invalid = |error: serde_json::Error| format!("its manifest is invalid: {error}");
     // A C string ends in NUL, and a linker may pad the section.
     let json: Value =
-        serde_json::from_slice(section.split(|byte| *byte == 0).next().unwrap_or_default())
-            .map_err(invalid)?;
+        serde_json::from_slice(section.split(|byte| *byte == 0).next().unwrap_or_default()).map_err(invalid)?;
     if let Some(abi) = json["abi"].as_u64().filter(|abi| *abi != u64::from(ABI)) {
         return Err(format!(
             "it needs ABI version {abi}, and this host has version {ABI}; update Toolbay, or get a build for version {ABI}"

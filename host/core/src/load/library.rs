@@ -41,24 +41,19 @@ pub(super) fn open(path: &Path) -> Result<std::mem::ManuallyDrop<Library>, Strin
     // Eager binding makes a missing symbol fail now, rather than kill the process in a call.
     #[cfg(unix)]
     // SAFETY: running the library's initialisers is what the user asked for by placing it.
-    let opened = unsafe {
-        libloading::os::unix::Library::open(Some(path), libc::RTLD_NOW | libc::RTLD_LOCAL)
-    }
-    .map(Library::from);
+    let opened = unsafe { libloading::os::unix::Library::open(Some(path), libc::RTLD_NOW | libc::RTLD_LOCAL) }
+        .map(Library::from);
     #[cfg(not(unix))]
     // SAFETY: as above.
     let opened = unsafe { Library::new(path) };
     opened.map(std::mem::ManuallyDrop::new).map_err(|error| {
-        let whole = std::error::Error::source(&error)
-            .map_or_else(|| error.to_string(), ToString::to_string);
+        let whole = std::error::Error::source(&error).map_or_else(|| error.to_string(), ToString::to_string);
         let reason = whole.strip_prefix(&format!("{}: ", path.display())).unwrap_or(&whole);
         let fix = match reason {
             _ if reason.contains("cannot open shared object") => {
                 "install that library, or put it in a folder with the plugin"
             }
-            _ if reason.contains("undefined symbol") => {
-                "link the plugin with the library that defines it"
-            }
+            _ if reason.contains("undefined symbol") => "link the plugin with the library that defines it",
             _ if reason.contains("failed to map segment") => {
                 "set TOOLBAY_CACHE_DIR to a folder that is not mounted noexec"
             }
@@ -72,10 +67,7 @@ pub(super) fn open(path: &Path) -> Result<std::mem::ManuallyDrop<Library>, Strin
 pub(super) fn is_loaded(name: &str) -> bool {
     #[cfg(unix)]
     // SAFETY: `RTLD_NOLOAD` loads nothing, so no code runs.
-    return unsafe {
-        libloading::os::unix::Library::open(Some(name), libc::RTLD_LAZY | libc::RTLD_NOLOAD)
-    }
-    .is_ok();
+    return unsafe { libloading::os::unix::Library::open(Some(name), libc::RTLD_LAZY | libc::RTLD_NOLOAD) }.is_ok();
     #[cfg(windows)]
     libloading::os::windows::Library::open_already_loaded(name).is_ok()
 }

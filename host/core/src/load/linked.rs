@@ -22,13 +22,7 @@ struct Bundled {
 /// Opens what `library` links to from its own folder, so that it needs no search path of its own.
 pub(super) fn open_bundled(library: &Path, plugin: &str) -> Result<(), String> {
     let (mut bundled, mut others) = (Vec::new(), Vec::new());
-    gather(
-        library.parent().unwrap_or(library),
-        &read_file(library)?,
-        &mut Vec::new(),
-        &mut bundled,
-        &mut others,
-    )?;
+    gather(library.parent().unwrap_or(library), &read_file(library)?, &mut Vec::new(), &mut bundled, &mut others)?;
     let mut brought = lock(&BROUGHT);
     if let Some((name, (_, owner))) = others.iter().find_map(|name| brought.get_key_value(name)) {
         return Err(format!(
@@ -69,14 +63,10 @@ fn gather(
         }
         seen.push(name.clone());
         let file = Path::new(&name).file_name().unwrap_or_default();
-        match [folder.join(file), folder.join("lib").join(file)]
-            .into_iter()
-            .find(|path| path.is_file())
-        {
+        match [folder.join(file), folder.join("lib").join(file)].into_iter().find(|path| path.is_file()) {
             Some(path) => {
                 let bytes = read_file(&path)?;
-                gather(folder, &bytes, seen, bundled, others)
-                    .map_err(|cause| format!("{name}: {cause}"))?;
+                gather(folder, &bytes, seen, bundled, others).map_err(|cause| format!("{name}: {cause}"))?;
                 bundled.push(Bundled { name, path, hash: sha256(&bytes) });
             }
             None => others.push(name),

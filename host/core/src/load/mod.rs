@@ -46,17 +46,13 @@ impl Plugin {
         let files = found.files.as_ref().map_err(Clone::clone)?;
         let copy = store.copy(files)?;
         let (mut plugins, mut causes) = (Vec::new(), Vec::new());
-        for name in files
-            .iter()
-            .map(|file| &file.name)
-            .filter(|name| !found.is_folder || discover::is_own_library(name))
+        for name in
+            files.iter().map(|file| &file.name).filter(|name| !found.is_folder || discover::is_own_library(name))
         {
             let library = copy.folder().join(name);
             match read_file(&library).and_then(|bytes| inspect::plugin(&bytes)) {
                 Ok(manifest) => plugins.push((manifest, library)),
-                Err(cause) if found.is_folder => {
-                    causes.push(format!("{}: {cause}", name.display()))
-                }
+                Err(cause) if found.is_folder => causes.push(format!("{}: {cause}", name.display())),
                 Err(cause) => causes.push(cause),
             }
         }
@@ -67,10 +63,7 @@ impl Plugin {
                 other.name, manifest.name
             ));
         }
-        Ok(Arc::new(Self {
-            manifest,
-            code: Code::File(PluginFile { source: found.path.clone(), copy, library }),
-        }))
+        Ok(Arc::new(Self { manifest, code: Code::File(PluginFile { source: found.path.clone(), copy, library }) }))
     }
 
     pub(crate) fn file(&self) -> Option<&PluginFile> {
@@ -79,8 +72,7 @@ impl Plugin {
 
     /// Where it comes from, for a message.
     pub(crate) fn place(&self) -> String {
-        self.file()
-            .map_or_else(|| "the app itself".to_owned(), |file| file.source.display().to_string())
+        self.file().map_or_else(|| "the app itself".to_owned(), |file| file.source.display().to_string())
     }
 
     pub(crate) fn hash(&self) -> Option<&str> {

@@ -18,6 +18,8 @@ use crate::os;
 
 const LOCK: &str = "lock";
 const FILES: &str = "files";
+/// How long it is remembered that a build has been tried in a child.
+const MARKS_LAST: std::time::Duration = std::time::Duration::from_secs(90 * 24 * 3600);
 
 pub(crate) struct Store {
     named: Option<PathBuf>,
@@ -53,30 +55,38 @@ impl Store {
         let prepare = |base: PathBuf| {
             let folder = base.join("copies");
             os::private_folder(&folder).and_then(|()| folder.canonicalize()).map_err(|error| {
-                format!("cannot keep private copies in {}: {error}; set TOOLBAY_CACHE_DIR to a folder of your own", folder.display())
+                format!(
+                    "cannot keep private copies in {}: {error}; set TOOLBAY_CACHE_DIR to a folder of your own",
+                    folder.display()
+                )
             })
         };
-        let named = self.named.clone().or_else(|| {
-            std::env::var_os("TOOLBAY_CACHE_DIR").filter(|path| !path.is_empty()).map(PathBuf::from)
-        });
+        let named = self
+            .named
+            .clone()
+            .or_else(|| std::env::var_os("TOOLBAY_CACHE_DIR").filter(|path| !path.is_empty()).map(PathBuf::from));
         match named {
             Some(base) => prepare(base),
-            None => {
-                dirs::cache_dir().and_then(|cache| prepare(cache.join("toolbay")).ok()).map_or_else(
-                    || prepare(std::env::temp_dir().join(format!("toolbay-{}", os::user_id()))),
-                    Ok,
-                )
-            }
+            None => dirs::cache_dir()
+                .and_then(|cache| prepare(cache.join("toolbay")).ok())
+                .map_or_else(|| prepare(std::env::temp_dir().join(format!("toolbay-{}", os::user_id()))), Ok),
         }
     }
 
+    fn copies(&self) -> Result<&PathBuf, String> {
+        self.folder.get_or_init(|| self.choose_folder()).as_ref().map_err(Clone::clone)
+    }
+
+    /// The folder that holds the copies, and the host's other notes.
+    pub(crate) fn cache_folder(&self) -> Result<PathBuf, String> {
+        self.copies().map(|copies| copies.parent().unwrap_or(copies).to_owned())
+    }
+
     pub(crate) fn copy(&self, files: &[SourceFile]) -> Result<PrivateCopy, String> {
-        let store =
-            self.folder.get_or_init(|| self.choose_folder()).as_ref().map_err(Clone::clone)?;
-        let hash = digest(files, |file| File::open(&file.path), None)
-            .map_err(|error| format!("cannot read it: {error}"))?;
-        copy_into(store, files, hash)
-            .map_err(|error| format!("cannot copy it to {}: {error}", store.display()))
+        let store = self.copies()?;
+        let hash =
+            digest(files, |file| File::open(&file.path), None).map_err(|error| format!("cannot read it: {error}"))?;
+        copy_into(store, files, hash).map_err(|error| format!("cannot copy it to {}: {error}", store.display()))
     }
 
     /// Removes the copies that no process uses. What cannot be removed now is left for next time.
@@ -85,6 +95,15 @@ impl Store {
         let Some(_alone) = lock_file(store).ok().filter(|lock| lock.try_lock().is_ok()) else {
             return;
         };
+        for mark in store.with_file_name("probed").read_dir().into_iter().flatten().flatten() {
+            if mark
+                .metadata()
+                .and_then(|mark| mark.modified())
+                .is_ok_and(|made| made.elapsed().is_ok_and(|age| age > MARKS_LAST))
+            {
+                let _ = fs::remove_file(mark.path());
+            }
+        }
         for entry in store.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()) {
             if lock_file(&entry).is_ok_and(|lock| lock.try_lock().is_ok()) {
                 let _ = fs::remove_dir_all(entry);

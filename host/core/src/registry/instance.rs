@@ -6,27 +6,30 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
-use toolbay_abi::ToolDefinition;
 use toolbay_abi::message::Setup;
+use toolbay_abi::{Permissions, ToolDefinition};
 
 use super::Sources;
 use crate::arguments::{Checker, Mend};
-use crate::backend::native::NativeCode;
+use crate::backend::reach::Reach;
 use crate::backend::services::{self, Services};
 use crate::backend::{Backend, Factory};
 use crate::dialect::walk::spell_out;
 use crate::limits::{RESULT_BYTES, TOOLS_PER_TOOLKIT};
-use crate::load::{Code, Plugin, library};
+use crate::load::Plugin;
 use crate::settings::Secrets;
 use crate::suggest::shorten;
 use crate::{Isolation, ToolkitSettings};
 
 /// All that an instance is made from. While it stays the same, the instance keeps its state.
 #[derive(Clone)]
-pub(super) struct Recipe {
+pub(crate) struct Recipe {
     pub(super) plugin: Arc<Plugin>,
     pub(super) config: Map<String, Value>,
     pub(super) isolation: Isolation,
+    /// Empty unless it is sandboxed.
+    pub(super) allow: Permissions,
+    pub(super) max_memory: usize,
 }
 
 impl PartialEq for Recipe {
@@ -34,6 +37,7 @@ impl PartialEq for Recipe {
         let (a, b) = (&self.plugin, &other.plugin);
         (a.hash(), &a.manifest.name, &self.config, self.isolation)
             == (b.hash(), &b.manifest.name, &other.config, other.isolation)
+            && (&self.allow, self.max_memory) == (&other.allow, other.max_memory)
     }
 }
 
@@ -59,7 +63,7 @@ pub(super) struct Prepared {
 pub(crate) struct Instance {
     pub(crate) backend: Arc<dyn Backend>,
     pub(crate) services: Arc<Services>,
-    pub(super) recipe: Recipe,
+    pub(crate) recipe: Recipe,
     pub(super) tools: Vec<Defined>,
     pub(super) instructions: Option<String>,
     /// The name of each tool that is left out, and why.
@@ -74,29 +78,17 @@ pub(super) struct Defined {
 impl Recipe {
     pub(super) fn prepare(
         self,
+        factory: Box<dyn Factory>,
         name: &str,
         settings: &ToolkitSettings,
     ) -> Result<Prepared, Refusal> {
-        let factory: Box<dyn Factory> = match (&self.plugin.code, self.isolation) {
-            (Code::Builtin(builtin), Isolation::None) => Box::new(NativeCode::Builtin(builtin.clone())),
-            (Code::File(file), Isolation::None) => Box::new(NativeCode::Library(library::open_plugin(&file.library, &self.plugin.manifest.name)?)),
-            (_, mode) => return Err(settings.locate("isolation", &format!("isolation = \"{mode}\" is not available in this version, so the toolkit does not run")).into()),
-        };
         let mut config = Value::Object(self.config.clone());
         if let Some(schema) = factory.settings_schema()? {
-            let checker =
-                Checker::new(schema).map_err(|cause| format!("its settings schema {cause}"))?;
+            let checker = Checker::new(schema).map_err(|cause| format!("its settings schema {cause}"))?;
             // Repair lets "${PORT}", which is always text, stand for a number.
             config = checker.check(config, Mend::All).map_err(|faults| {
-                let list = faults
-                    .iter()
-                    .map(|fault| fault.text.as_str())
-                    .collect::<Vec<_>>()
-                    .join(", and ");
-                if self.config.is_empty()
-                    && settings.plugin.is_none()
-                    && faults.iter().all(|fault| fault.is_missing)
-                {
+                let list = faults.iter().map(|fault| fault.text.as_str()).collect::<Vec<_>>().join(", and ");
+                if self.config.is_empty() && settings.plugin.is_none() && faults.iter().all(|fault| fault.is_missing) {
                     return Refusal::Unconfigured(format!(
                         "{list}; set it in `config` under [toolkits.{name}] in .toolbay/config.toml"
                     ));
@@ -122,30 +114,26 @@ struct Definitions<'a> {
 }
 
 impl Prepared {
-    pub(super) fn start(
-        self,
-        name: &str,
-        sources: &Sources,
-        secrets: &Secrets,
-    ) -> Result<Arc<Instance>, String> {
+    pub(super) fn start(self, name: &str, sources: &Sources, secrets: &Secrets) -> Result<Arc<Instance>, String> {
         let mut setup = Setup::default();
         setup.root = sources.root.path().to_owned();
         setup.data_dir = self.recipe.plugin.file().map(|file| file.copy.folder().to_owned());
-        (setup.instance, setup.config, setup.log_level) =
-            (name.to_owned(), self.config, services::log_level());
-        let setup = serde_json::to_vec(&setup)
-            .map_err(|error| format!("cannot name the root to the plugin: {error}"))?;
-        let services = Services::new(name, secrets.clone());
-        let (backend, json) = self.factory.create(&setup, Arc::clone(&services) as _)?;
+        (setup.instance, setup.config, setup.log_level) = (name.to_owned(), self.config, services::log_level());
+        let setup =
+            serde_json::to_vec(&setup).map_err(|error| format!("cannot name the root to the plugin: {error}"))?;
+        let Recipe { allow, isolation, .. } = &self.recipe;
+        let reach = Some(Reach::new(&allow.net)?).filter(|_| *isolation == Isolation::Sandbox && !allow.sockets);
+        let services = Services::new(name, secrets.clone(), reach);
+        let explain = |cause: String| {
+            self.recipe.explain_denial(name, &cause).map_or(cause.clone(), |hint| format!("{cause}. {hint}"))
+        };
+        let (backend, json) = self.factory.create(&setup, Arc::clone(&services) as _).map_err(explain)?;
 
         if json.len() > RESULT_BYTES {
-            return Err(format!(
-                "its definitions are larger than the limit of {} MiB",
-                RESULT_BYTES >> 20
-            ));
+            return Err(format!("its definitions are larger than the limit of {} MiB", RESULT_BYTES >> 20));
         }
-        let Definitions { tools: listed, instructions } = serde_json::from_slice(&json)
-            .map_err(|error| format!("its definitions are invalid: {error}"))?;
+        let Definitions { tools: listed, instructions } =
+            serde_json::from_slice(&json).map_err(|error| format!("its definitions are invalid: {error}"))?;
         if listed.len() > TOOLS_PER_TOOLKIT {
             return Err(format!(
                 "it defines {} tools, and the limit is {TOOLS_PER_TOOLKIT}; split the plugin",
@@ -157,31 +145,23 @@ impl Prepared {
             match define(json, &mut names) {
                 Ok(tool) => tools.push(tool),
                 Err(cause) => {
-                    let named =
-                        serde_json::from_str::<Map<String, Value>>(json).unwrap_or_default();
-                    rejected.push((
-                        shorten(named.get("name").and_then(Value::as_str).unwrap_or("?"), 80),
-                        cause,
-                    ));
+                    let named = serde_json::from_str::<Map<String, Value>>(json).unwrap_or_default();
+                    rejected.push((shorten(named.get("name").and_then(Value::as_str).unwrap_or("?"), 80), cause));
                 }
             }
         }
-        Ok(Arc::new(Instance {
-            backend,
-            services,
-            recipe: self.recipe,
-            tools,
-            instructions,
-            rejected,
-        }))
+        Ok(Arc::new(Instance { backend, services, recipe: self.recipe, tools, instructions, rejected }))
     }
 }
 
 fn define(json: &str, names: &mut HashSet<String>) -> Result<Defined, String> {
-    let mut definition: ToolDefinition = serde_json::from_str(json)
-        .map_err(|error| format!("its definition is invalid: {error}"))?;
+    let mut definition: ToolDefinition =
+        serde_json::from_str(json).map_err(|error| format!("its definition is invalid: {error}"))?;
     if !ToolDefinition::is_valid_name(&definition.name) {
-        return Err("a name has 1 to 64 letters, digits, `_` or `-`, and starts with a letter or `_`; rename it in the plugin".to_owned());
+        return Err(
+            "a name has 1 to 64 letters, digits, `_` or `-`, and starts with a letter or `_`; rename it in the plugin"
+                .to_owned(),
+        );
     }
     if !names.insert(definition.name.clone()) {
         return Err("the plugin defines it twice, and the first counts".to_owned());
@@ -189,8 +169,7 @@ fn define(json: &str, names: &mut HashSet<String>) -> Result<Defined, String> {
     if definition.description.trim().is_empty() {
         return Err("it has no description; give it one in the plugin".to_owned());
     }
-    let checker = object_schema(&mut definition.input_schema)
-        .map_err(|cause| format!("its input schema {cause}"))?;
+    let checker = object_schema(&mut definition.input_schema).map_err(|cause| format!("its input schema {cause}"))?;
     if let Some(schema) = &mut definition.output_schema {
         object_schema(schema).map_err(|cause| format!("its output schema {cause}"))?;
     }
@@ -199,9 +178,7 @@ fn define(json: &str, names: &mut HashSet<String>) -> Result<Defined, String> {
 
 fn object_schema(schema: &mut Value) -> Result<Checker, String> {
     if schema["type"] != "object" {
-        return Err(
-            "must have \"type\": \"object\" at its root; put the arguments in a struct".to_owned()
-        );
+        return Err("must have \"type\": \"object\" at its root; put the arguments in a struct".to_owned());
     }
     spell_out(schema);
     Checker::new(schema.clone())

@@ -3,8 +3,11 @@
 //! `plugins` knows what is on disk. Each `instance` is a plugin's running state, which outlives all
 //! changes but those to its code and its own settings; a `toolkit` adds the other settings to it;
 //! `reconcile` decides which to keep; and a `snapshot` is what calls see of them all.
+//! `isolate` opens a plugin in its mode, and `parked` tells other processes of a crash loop.
 
 mod instance;
+mod isolate;
+mod parked;
 mod plugins;
 mod reconcile;
 mod snapshot;
@@ -38,6 +41,8 @@ pub(crate) struct Sources {
     pub(crate) uses_root: bool,
     pub(crate) folders: Vec<PathBuf>,
     pub(crate) overrides: Vec<Override>,
+    pub(crate) worker_program: Option<PathBuf>,
+    pub(crate) probe: bool,
 }
 
 pub(crate) struct Registry {
@@ -48,6 +53,7 @@ pub(crate) struct Registry {
     toolkits: BTreeMap<String, Toolkit>,
     /// Each instance that has not stopped yet, with its toolkit's name.
     unstopped: Vec<(String, StopSignal)>,
+    is_stopped: bool,
 }
 
 impl Registry {
@@ -60,6 +66,7 @@ impl Registry {
             audit: None,
             toolkits: BTreeMap::new(),
             unstopped: Vec::new(),
+            is_stopped: false,
         }
     }
 
@@ -72,6 +79,10 @@ impl Registry {
 
     /// A later load, in which bad settings leave the last good ones in force.
     pub(crate) fn reload(&mut self, host: &Shared) -> Result<(), Error> {
+        // A worker may ask for one at any time.
+        if self.is_stopped {
+            return Ok(());
+        }
         let read = self.read_settings(host);
         self.apply(host, read.as_ref().err().map(|error| host.secrets.hidden(chain(error))));
         read
@@ -81,6 +92,7 @@ impl Registry {
     pub(crate) fn stop(&mut self, host: &Shared) {
         const CANCELLED_CALLS: Duration = Duration::from_millis(500);
         host.snapshot.store(Arc::default());
+        self.is_stopped = true;
         self.toolkits.clear();
         let calls_end_by = Instant::now() + CANCELLED_CALLS;
         for (_, signal) in self.unstopped.drain(..) {
@@ -94,13 +106,9 @@ impl Registry {
 
     fn read_settings(&mut self, host: &Shared) -> Result<(), Error> {
         let Sources { root, uses_root, overrides, .. } = &*self.sources;
-        let mut settings =
-            if *uses_root { settings::load(root, &host.secrets)? } else { Settings::default() };
+        let mut settings = if *uses_root { settings::load(root, &host.secrets)? } else { Settings::default() };
         overrides.iter().for_each(|change| change(&mut settings));
-        let audit = settings
-            .audit
-            .as_ref()
-            .map(|file| Audit::open(&root.path().join(file), host.secrets.clone()));
+        let audit = settings.audit.as_ref().map(|file| Audit::open(&root.path().join(file), host.secrets.clone()));
         self.audit = audit.transpose()?.map(Arc::new);
         self.settings = Arc::new(settings);
         Ok(())
@@ -109,17 +117,10 @@ impl Registry {
     fn apply(&mut self, host: &Shared, settings_fault: Option<String>) {
         let mut found = self.plugins.scan(&self.sources.folders);
         let mut statuses = std::mem::take(&mut found.failures);
-        let names: BTreeSet<_> =
-            found.by_name.keys().chain(self.settings.toolkits.keys()).cloned().collect();
+        let names: BTreeSet<_> = found.by_name.keys().chain(self.settings.toolkits.keys()).cloned().collect();
         self.toolkits.retain(|name, _| names.contains(name));
         statuses.extend(names.iter().map(|name| self.reconcile(host, name, &found)));
-        host.publish(Snapshot::new(
-            &self.toolkits,
-            statuses,
-            settings_fault,
-            self.audit.clone(),
-            &host.secrets,
-        ));
+        host.publish(Snapshot::new(&self.toolkits, statuses, settings_fault, self.audit.clone(), &host.secrets));
         self.unstopped.retain(|(_, signal)| !signal.is_stopped());
         self.plugins.prune();
     }

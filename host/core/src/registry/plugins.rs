@@ -60,10 +60,9 @@ impl Plugins {
                 known => self.read(found, known.and_then(|known| known.last_good)),
             };
             match (&known.last_good, &known.fault) {
-                (Some(plugin), fault) => scan.claim(
-                    plugin,
-                    fault.as_ref().map(|fault| format!("{}: {fault}", path.display())),
-                ),
+                (Some(plugin), fault) => {
+                    scan.claim(plugin, fault.as_ref().map(|fault| format!("{}: {fault}", path.display())))
+                }
                 (None, fault) => scan.fail(path.clone(), fault.clone()),
             }
             self.files.insert(path, known);
@@ -73,9 +72,12 @@ impl Plugins {
 
     fn read(&mut self, found: Found, last_good: Option<Arc<Plugin>>) -> Known {
         let read = Plugin::read(&found, &self.store);
-        self.made_a_copy |=
-            read.as_ref().map_or(true, |plugin| plugin.file().is_some_and(|file| file.copy.is_new));
+        self.made_a_copy |= read.as_ref().map_or(true, |plugin| plugin.file().is_some_and(|file| file.copy.is_new));
         Known { found, fault: read.as_ref().err().cloned(), last_good: read.ok().or(last_good) }
+    }
+
+    pub(super) fn cache_folder(&self) -> Result<PathBuf, String> {
+        self.store.cache_folder()
     }
 
     /// The store grows only by new copies, so only they are a reason to look for unused ones.
@@ -93,11 +95,8 @@ impl Scan {
             self.by_name.insert(name.clone(), Claim { plugin: Arc::clone(plugin), fault });
             return;
         };
-        let clash = format!(
-            "{} and {} both hold a plugin named `{name}`; remove one",
-            first.plugin.place(),
-            plugin.place()
-        );
+        let clash =
+            format!("{} and {} both hold a plugin named `{name}`; remove one", first.plugin.place(), plugin.place());
         match (first.plugin.file(), plugin.file()) {
             // A file must not be able to take an app's own toolkit away.
             (None, Some(file)) => self.fail(file.source.clone(), Some(clash)),

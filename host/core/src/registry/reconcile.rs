@@ -27,29 +27,30 @@ impl Registry {
                     hint(&plugin, found.by_name.keys().map(String::as_str))
                 );
                 // A misspelt `plugin` is a broken edit; a plugin that is gone is a removal.
-                let still_there = self.toolkits.get(name).is_some_and(|old| {
-                    found.by_name.contains_key(&old.instance.recipe.plugin.manifest.name)
-                });
+                let still_there = self
+                    .toolkits
+                    .get(name)
+                    .is_some_and(|old| found.by_name.contains_key(&old.instance.recipe.plugin.manifest.name));
                 (
                     if still_there { State::Stale } else { State::Failed },
                     settings.fault.clone().or(Some(settings.locate("plugin", &message))),
                 )
             }
             Some((claim, recipe)) => match self.bring_up(host, name, claim, recipe, settings) {
-                Ok(()) => (
-                    if claim.fault.is_some() { State::Stale } else { State::Ready },
-                    claim.fault.clone(),
-                ),
+                Ok(()) => (if claim.fault.is_some() { State::Stale } else { State::Ready }, claim.fault.clone()),
                 Err(Refusal::Unconfigured(cause)) => (State::Unconfigured, Some(cause)),
-                Err(Refusal::Failed(cause)) => (
-                    if self.toolkits.contains_key(name) { State::Stale } else { State::Failed },
-                    Some(cause),
-                ),
+                Err(Refusal::Failed(cause)) => {
+                    (if self.toolkits.contains_key(name) { State::Stale } else { State::Failed }, Some(cause))
+                }
             },
         };
         if !matches!(state, State::Ready | State::Stale) {
             self.toolkits.remove(name);
         }
+        let (state, cause) = self
+            .parked(name)
+            .filter(|_| state == State::Ready)
+            .map_or((state, cause), |why| (State::Parked, Some(why)));
         let recipe = self
             .toolkits
             .get(name)
@@ -72,17 +73,13 @@ impl Registry {
         let plugin = Arc::clone(&claim.plugin);
         let default = match plugin.code {
             Code::Builtin(_) => None,
-            Code::File(_) => self
-                .settings
-                .defaults
-                .isolation
-                .or(plugin.manifest.worker.then_some(Isolation::Process)),
+            Code::File(_) => self.settings.defaults.isolation.or(plugin.manifest.worker.then_some(Isolation::Process)),
         };
-        Recipe {
-            plugin,
-            config: settings.config.clone(),
-            isolation: settings.controls.isolation.or(default).unwrap_or_default(),
-        }
+        let isolation = settings.controls.isolation.or(default).unwrap_or_default();
+        let allow = settings.allow.clone().filter(|_| isolation == Isolation::Sandbox).unwrap_or_default();
+        let max_memory =
+            settings.controls.max_memory.or(self.settings.defaults.max_memory).filter(|_| isolation != Isolation::None);
+        Recipe { plugin, config: settings.config.clone(), isolation, allow, max_memory: max_memory.unwrap_or(1 << 30) }
     }
 
     /// On failure, what ran before still does.
@@ -101,46 +98,51 @@ impl Registry {
         // While its file is broken or its name is claimed twice, new settings apply to the build that runs.
         let recipe = match (
             &claim.fault,
-            old.filter(|old| {
-                old.instance.recipe.plugin.manifest.name == recipe.plugin.manifest.name
-            }),
+            old.filter(|old| old.instance.recipe.plugin.manifest.name == recipe.plugin.manifest.name),
         ) {
             (None, _) => recipe.clone(),
-            (Some(_), Some(old)) => {
-                Recipe { plugin: Arc::clone(&old.instance.recipe.plugin), ..recipe.clone() }
-            }
+            (Some(_), Some(old)) => Recipe { plugin: Arc::clone(&old.instance.recipe.plugin), ..recipe.clone() },
             (Some(fault), None) => return Err(fault.clone().into()),
         };
-        let instance = match old.filter(|old| old.instance.recipe == recipe) {
-            Some(old) if means_the_same(&old.settings, &settings) => return Ok(()),
+        // Touching the file or the table of a parked toolkit gives it another chance.
+        let is_touched =
+            |old: &Toolkit| !Arc::ptr_eq(&old.seen_as, &recipe.plugin) || !means_the_same(&old.settings, &settings);
+        let instance = match old.filter(|old| {
+            old.instance.recipe == recipe && !(old.instance.backend.parked().is_some() && is_touched(old))
+        }) {
+            Some(old) if means_the_same(&old.settings, &settings) => {
+                self.toolkits.entry(name.to_owned()).and_modify(|old| old.seen_as = recipe.plugin);
+                return Ok(());
+            }
             Some(old) => Arc::clone(&old.instance),
             None if recipe.plugin.manifest.exclusive
                 || old.is_some_and(|old| old.instance.recipe.plugin.manifest.exclusive) =>
             {
-                return Ok(self.restart(host, name, recipe.prepare(name, &settings)?, settings)?);
+                return Ok(self.restart(host, name, self.prepare(host, name, recipe, &settings)?, settings)?);
             }
-            None => self.start_instance(host, name, recipe.prepare(name, &settings)?)?,
+            None => self.start_instance(host, name, self.prepare(host, name, recipe, &settings)?)?,
         };
         Ok(self.install(name, instance, settings)?)
     }
 
-    fn start_instance(
-        &mut self,
+    fn prepare(
+        &self,
         host: &Shared,
         name: &str,
-        prepared: Prepared,
-    ) -> Result<Arc<Instance>, String> {
+        recipe: Recipe,
+        settings: &ToolkitSettings,
+    ) -> Result<Prepared, Refusal> {
+        let factory = self.open(host, &recipe, toolkit::timeout(settings))?;
+        recipe.prepare(factory, name, settings)
+    }
+
+    fn start_instance(&mut self, host: &Shared, name: &str, prepared: Prepared) -> Result<Arc<Instance>, String> {
         let instance = prepared.start(name, &self.sources, &host.secrets)?;
         self.unstopped.push((name.to_owned(), instance.backend.stop_signal()));
         Ok(instance)
     }
 
-    fn install(
-        &mut self,
-        name: &str,
-        instance: Arc<Instance>,
-        settings: ToolkitSettings,
-    ) -> Result<(), String> {
+    fn install(&mut self, name: &str, instance: Arc<Instance>, settings: ToolkitSettings) -> Result<(), String> {
         let toolkit = Toolkit::new(name, instance, settings, self.toolkits.get(name))?;
         self.toolkits.insert(name.to_owned(), toolkit);
         Ok(())
@@ -158,8 +160,8 @@ impl Registry {
             .toolkits
             .remove(name)
             .map(|old| (Arc::downgrade(&old.instance), old.instance.recipe.clone(), old.settings));
-        let limit = toolkit::timeout(old.as_ref().map_or(&settings, |(.., settings)| settings))
-            .min(Duration::from_secs(3600));
+        let limit =
+            toolkit::timeout(old.as_ref().map_or(&settings, |(.., settings)| settings)).min(Duration::from_secs(3600));
         let paused = host.snapshot.load().restarting(name);
         host.publish(paused);
 
@@ -167,17 +169,13 @@ impl Registry {
         if let Some((instance, recipe, settings)) = old.filter(|_| started.is_err()) {
             let restored = match instance.upgrade() {
                 Some(instance) => self.install(name, instance, settings),
-                None => match recipe.prepare(name, &settings) {
+                None => match self.prepare(host, name, recipe, &settings) {
                     Ok(prepared) => self.start_alone(host, name, prepared, settings, limit),
                     Err(Refusal::Failed(cause) | Refusal::Unconfigured(cause)) => Err(cause),
                 },
             };
             if let Err(cause) = restored {
-                tracing::warn!(
-                    toolkit = name,
-                    "the old version did not start again: {}",
-                    host.secrets.hidden(cause)
-                );
+                tracing::warn!(toolkit = name, "the old version did not start again: {}", host.secrets.hidden(cause));
             }
         }
         started
@@ -192,16 +190,8 @@ impl Registry {
         limit: Duration,
     ) -> Result<(), String> {
         let calls_end_by = Instant::now() + limit + Duration::from_secs(1);
-        if !self
-            .unstopped
-            .iter()
-            .filter(|(known, _)| known == name)
-            .all(|(_, signal)| signal.wait(calls_end_by))
-        {
-            return Err(
-                "its old version must stop first, and is stuck in a call; restart the host"
-                    .to_owned(),
-            );
+        if !self.unstopped.iter().filter(|(known, _)| known == name).all(|(_, signal)| signal.wait(calls_end_by)) {
+            return Err("its old version must stop first, and is stuck in a call; restart the host".to_owned());
         }
         let instance = self.start_instance(host, name, prepared)?;
         self.install(name, instance, settings)

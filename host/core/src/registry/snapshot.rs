@@ -37,9 +37,7 @@ impl Snapshot {
         statuses.sort_by(|a, b| (a.path.is_some(), &a.name).cmp(&(b.path.is_some(), &b.name)));
         let (mut routes, mut instructions) = (HashMap::<String, Arc<Route>>::new(), Vec::new());
         for status in &mut statuses {
-            if let Some(toolkit) =
-                toolkits.get(&status.name).filter(|_| status.state != State::Failed)
-            {
+            if let Some(toolkit) = toolkits.get(&status.name).filter(|_| status.state != State::Failed) {
                 add_routes(toolkit, status, &mut routes);
                 let text = toolkit
                     .instance
@@ -49,10 +47,7 @@ impl Snapshot {
                 instructions.extend(text.map(|text| format!("{}: {}", status.name, text.trim())));
             }
             for line in status.cause.iter_mut().chain(&mut status.diagnostics) {
-                *line = shorten(
-                    &secrets.hidden(std::mem::take(line)).replace(char::is_control, " "),
-                    2000,
-                );
+                *line = shorten(&secrets.hidden(std::mem::take(line)).replace(char::is_control, " "), 2000);
             }
         }
         statuses.sort_by(|a, b| a.name.cmp(&b.name));
@@ -60,11 +55,7 @@ impl Snapshot {
         tools.sort_by(|a, b| a.name().cmp(b.name()));
         let instructions = (!instructions.is_empty()).then(|| instructions.join("\n\n"));
         let routes = routes.into_iter().map(|(name, route)| (name, Target::Route(route))).collect();
-        Self {
-            catalog: Arc::new(Catalog { tools, statuses, instructions, settings_fault }),
-            routes,
-            audit,
-        }
+        Self { catalog: Arc::new(Catalog { tools, statuses, instructions, settings_fault }), routes, audit }
     }
 
     /// The same, with no hold on `toolkit`, and its callers waiting.

@@ -11,7 +11,7 @@ use super::instance::{Defined, Instance};
 use crate::arguments::Checker;
 use crate::call::cache::Cache;
 use crate::suggest::hint;
-use crate::{Tool, ToolkitSettings};
+use crate::{Isolation, Tool, ToolkitSettings};
 
 pub(super) struct Toolkit {
     pub(super) instance: Arc<Instance>,
@@ -20,6 +20,9 @@ pub(super) struct Toolkit {
     pub(super) routes: Vec<Arc<Route>>,
     pub(super) diagnostics: Vec<String>,
     slots: Arc<Semaphore>,
+    /// Its plugin as last read. A file that is touched is read anew, though its instance may stay.
+    pub(super) seen_as: Arc<crate::load::Plugin>,
+    pub(super) parked_note: Option<std::fs::File>,
 }
 
 /// All that a call of one tool needs. Holding it keeps the toolkit alive.
@@ -59,40 +62,40 @@ impl Toolkit {
     ) -> Result<Self, String> {
         check_names(&instance, &settings)?;
         let controls = &settings.controls;
-        let slots = match before
-            .filter(|before| before.settings.controls.max_concurrent == controls.max_concurrent)
-        {
+        let slots = match before.filter(|before| before.settings.controls.max_concurrent == controls.max_concurrent) {
             // Calls that are stuck in an old version must not block the one that mends it.
-            Some(before)
-                if controls.max_concurrent.is_some()
-                    || Arc::ptr_eq(&before.instance, &instance) =>
-            {
+            Some(before) if controls.max_concurrent.is_some() || Arc::ptr_eq(&before.instance, &instance) => {
                 Arc::clone(&before.slots)
             }
             _ => Arc::new(Semaphore::new(controls.max_concurrent.unwrap_or(256).clamp(1, 1 << 20))),
         };
         let cache = Arc::new(Cache::new(controls.cache_size.unwrap_or(16 << 20)));
         let is_offered = |own: &String| {
-            settings.include.as_ref().is_none_or(|only| only.contains(own))
-                && !settings.exclude.contains(own)
+            settings.include.as_ref().is_none_or(|only| only.contains(own)) && !settings.exclude.contains(own)
         };
         let left_out = |own: &str, cause: &str| format!("the tool `{own}` is left out: {cause}");
         let rejected = instance.rejected.iter().filter(|(own, _)| is_offered(own));
         let mut diagnostics: Vec<_> = rejected.map(|(own, cause)| left_out(own, cause)).collect();
 
+        match (instance.recipe.isolation, &settings.allow, instance.recipe.missing_grants().join(", ")) {
+            (Isolation::Sandbox, None, asked) if !asked.is_empty() => {
+                diagnostics
+                    .push(format!("it is granted nothing, and asks for allow = {{ {asked} }} under [toolkits.{name}]"));
+            }
+            (Isolation::None | Isolation::Process, Some(_), _) => {
+                diagnostics.push("`allow` limits nothing without isolation = \"sandbox\"".to_owned());
+            }
+            _ => {}
+        }
+
         let (toolkit, mut routes) = (Arc::<str>::from(name), Vec::new());
-        for defined in instance.tools.iter().filter(|defined| is_offered(&defined.definition.name))
-        {
+        for defined in instance.tools.iter().filter(|defined| is_offered(&defined.definition.name)) {
             let own = &defined.definition.name;
             match offer(defined, &settings) {
                 Ok((definition, checker, user_fields)) => routes.push(Arc::new(Route {
                     confirm_if_destructive: definition.annotations.destructive == Some(true)
                         && !settings.no_confirm.contains(own),
-                    tool: Arc::new(Tool {
-                        definition,
-                        own_name: own.as_str().into(),
-                        toolkit: Arc::clone(&toolkit),
-                    }),
+                    tool: Arc::new(Tool { definition, own_name: own.as_str().into(), toolkit: Arc::clone(&toolkit) }),
                     instance: Arc::clone(&instance),
                     checker,
                     user_fields,
@@ -106,7 +109,15 @@ impl Toolkit {
                 Err(cause) => diagnostics.push(left_out(own, &cause)),
             }
         }
-        Ok(Self { instance, settings, routes, diagnostics, slots })
+        Ok(Self {
+            seen_as: Arc::clone(&instance.recipe.plugin),
+            instance,
+            settings,
+            routes,
+            diagnostics,
+            slots,
+            parked_note: None,
+        })
     }
 }
 
@@ -128,13 +139,8 @@ fn check_names(instance: &Instance, settings: &ToolkitSettings) -> Result<(), St
         ("cache", settings.cache.keys().collect()),
     ];
     for (key, names) in lists {
-        if let Some(name) =
-            names.into_iter().find(|name| !known.clone().any(|known| known == *name))
-        {
-            let message = format!(
-                "`{key}` names `{name}`, which is no tool of this toolkit; {}",
-                hint(name, known)
-            );
+        if let Some(name) = names.into_iter().find(|name| !known.clone().any(|known| known == *name)) {
+            let message = format!("`{key}` names `{name}`, which is no tool of this toolkit; {}", hint(name, known));
             return Err(settings.locate(&format!("{key}.{name}"), &message));
         }
     }
@@ -145,10 +151,8 @@ fn check_names(instance: &Instance, settings: &ToolkitSettings) -> Result<(), St
         ));
     }
     for Defined { definition, .. } in &instance.tools {
-        let (tool, arguments) = (
-            &definition.name,
-            definition.input_schema["properties"].as_object().into_iter().flat_map(Map::keys),
-        );
+        let (tool, arguments) =
+            (&definition.name, definition.input_schema["properties"].as_object().into_iter().flat_map(Map::keys));
         if let Some(field) = settings
             .user_input
             .get(tool)
@@ -156,10 +160,7 @@ fn check_names(instance: &Instance, settings: &ToolkitSettings) -> Result<(), St
             .flatten()
             .find(|field| !arguments.clone().any(|known| known == *field))
         {
-            let message = format!(
-                "`{tool}` has no argument `{field}`; {}",
-                hint(field, arguments.map(String::as_str))
-            );
+            let message = format!("`{tool}` has no argument `{field}`; {}", hint(field, arguments.map(String::as_str)));
             return Err(settings.locate(&format!("user_input.{tool}.{field}"), &message));
         }
     }
@@ -178,8 +179,7 @@ fn offer(
             definition.name
         ));
     }
-    definition.confirm = (definition.confirm || settings.confirm.contains(own))
-        && !settings.no_confirm.contains(own);
+    definition.confirm = (definition.confirm || settings.confirm.contains(own)) && !settings.no_confirm.contains(own);
     definition.return_direct |= settings.return_direct.contains(own);
     definition.external |= settings.external.contains(own);
     definition.inline &= settings.controls.inline.unwrap_or(true);
@@ -196,18 +196,12 @@ fn offer(
     let form = take_fields(&mut definition.input_schema, &definition.user_input);
     let checker = Checker::new(definition.input_schema.clone())
         .map_err(|cause| format!("without the user's fields, its schema {cause}"))?;
-    Ok((
-        definition,
-        Arc::new(checker),
-        Some(UserFields { form, whole: Arc::clone(&defined.checker) }),
-    ))
+    Ok((definition, Arc::new(checker), Some(UserFields { form, whole: Arc::clone(&defined.checker) })))
 }
 
 /// Moves `fields` out of `schema`, into a schema of their own.
 fn take_fields(schema: &mut Value, fields: &[String]) -> Value {
-    let take = |field: &String| {
-        Some((field.clone(), schema["properties"].as_object_mut()?.shift_remove(field)?))
-    };
+    let take = |field: &String| Some((field.clone(), schema["properties"].as_object_mut()?.shift_remove(field)?));
     let properties: Map<_, _> = fields.iter().filter_map(take).collect();
     let required = schema.get_mut("required").and_then(Value::as_array_mut);
     let required: Vec<_> = required

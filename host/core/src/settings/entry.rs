@@ -57,10 +57,7 @@ impl<'a> Entry<'a> {
     }
 
     pub(super) fn unknown(&self, known: &[&str]) -> Mistake {
-        self.mistake(format_args!(
-            "is not a setting here; {}",
-            hint(self.key, known.iter().copied())
-        ))
+        self.mistake(format_args!("is not a setting here; {}", hint(self.key, known.iter().copied())))
     }
 
     fn value(&self) -> Option<&'a Value> {
@@ -84,10 +81,9 @@ impl<'a> Entry<'a> {
 
     fn items(&self) -> Option<Vec<Self>> {
         Some(match self.node {
-            Node::Tables(tables) => tables
-                .iter()
-                .map(|table| self.child(self.key, table.span(), Node::Table(table)))
-                .collect(),
+            Node::Tables(tables) => {
+                tables.iter().map(|table| self.child(self.key, table.span(), Node::Table(table))).collect()
+            }
             _ => self
                 .value()?
                 .as_array()?
@@ -102,16 +98,11 @@ impl<'a> Entry<'a> {
     }
 
     pub(super) fn flag(&self) -> Read<bool> {
-        self.value()
-            .and_then(Value::as_bool)
-            .ok_or_else(|| self.mistake("takes true or false, without quotes"))
+        self.value().and_then(Value::as_bool).ok_or_else(|| self.mistake("takes true or false, without quotes"))
     }
 
     pub(super) fn text(&self) -> Read<String> {
-        let text = self
-            .value()
-            .and_then(Value::as_str)
-            .ok_or_else(|| self.mistake("takes text in quotes"))?;
+        let text = self.value().and_then(Value::as_str).ok_or_else(|| self.mistake("takes text in quotes"))?;
         self.source.variables.expand(text).map_err(|what| self.mistake(what))
     }
 
@@ -143,19 +134,12 @@ impl<'a> Entry<'a> {
     }
 
     pub(super) fn size(&self) -> Read<usize> {
-        self.whole(
-            |text| Some(text.parse::<bytesize::ByteSize>().ok()?.0 as f64),
-            "a size above 0, such as \"64KiB\"",
-        )
+        self.whole(|text| Some(text.parse::<bytesize::ByteSize>().ok()?.0 as f64), "a size above 0, such as \"64KiB\"")
     }
 
     fn whole(&self, parse: impl Fn(&str) -> Option<f64>, takes: &str) -> Read<usize> {
         let amount = self.amount(parse, takes)?;
-        if amount.fract() == 0.0 {
-            Ok(amount as usize)
-        } else {
-            Err(self.mistake(format_args!("takes {takes}")))
-        }
+        if amount.fract() == 0.0 { Ok(amount as usize) } else { Err(self.mistake(format_args!("takes {takes}"))) }
     }
 
     /// A bare number means seconds.
@@ -177,10 +161,7 @@ impl<'a> Entry<'a> {
             Some(Value::Boolean(flag)) => (*flag.value()).into(),
             Some(Value::Datetime(time)) => time.value().to_string().into(),
             _ => Json::Object(
-                self.table()?
-                    .iter()
-                    .map(|entry| Ok((entry.key.to_owned(), entry.json()?)))
-                    .collect::<Read<_>>()?,
+                self.table()?.iter().map(|entry| Ok((entry.key.to_owned(), entry.json()?))).collect::<Read<_>>()?,
             ),
         })
     }
@@ -188,8 +169,7 @@ impl<'a> Entry<'a> {
     /// Notes the line of each key below this one, and of each text in a list.
     pub(super) fn note_lines(&self, path: &str, lines: &mut BTreeMap<String, usize>) {
         lines.insert(path.to_owned(), self.line);
-        let below =
-            |key: &str| if path.is_empty() { key.to_owned() } else { format!("{path}.{key}") };
+        let below = |key: &str| if path.is_empty() { key.to_owned() } else { format!("{path}.{key}") };
         for entry in self.table().unwrap_or_default() {
             entry.note_lines(&below(entry.key), lines);
         }

@@ -72,6 +72,8 @@ pub struct Controls {
     pub inline: Option<bool>,
     /// Where the code runs.
     pub isolation: Option<Isolation>,
+    /// The bytes that a worker and its children may have in use. Default: 1 GiB.
+    pub max_memory: Option<usize>,
 }
 
 impl Controls {
@@ -84,6 +86,7 @@ impl Controls {
             repair: self.repair.or(defaults.repair),
             inline: self.inline.or(defaults.inline),
             isolation: self.isolation.or(defaults.isolation),
+            max_memory: self.max_memory.or(defaults.max_memory),
         }
     }
 }
@@ -137,8 +140,7 @@ impl ToolkitSettings {
 }
 
 fn line_of(lines: &BTreeMap<String, usize>, path: &str) -> Option<usize> {
-    let outward =
-        std::iter::successors(Some(path), |path| path.rsplit_once('.').map(|(above, _)| above));
+    let outward = std::iter::successors(Some(path), |path| path.rsplit_once('.').map(|(above, _)| above));
     outward.chain([""]).find_map(|path| lines.get(path)).copied()
 }
 

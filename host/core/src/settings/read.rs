@@ -8,8 +8,8 @@ use super::{Controls, Isolation, Secrets, Section, Settings, ToolkitSettings, te
 use crate::suggest::hint;
 use crate::{Error, Root};
 
-const CONTROLS: [&str; 7] =
-    ["timeout", "max_output", "max_concurrent", "cache_size", "repair", "inline", "isolation"];
+const CONTROLS: [&str; 8] =
+    ["timeout", "max_output", "max_concurrent", "cache_size", "repair", "inline", "isolation", "max_memory"];
 const TOOLKIT: [&str; 13] = [
     "plugin",
     "enabled",
@@ -45,9 +45,7 @@ pub(crate) fn load(root: &Root, secrets: &Secrets) -> Result<Settings, Error> {
 fn advice(line: &str) -> &'static str {
     if line.contains(['“', '”', '‘', '’']) {
         " (the line has curly quotes; use straight ones)"
-    } else if line.contains(|c: char| {
-        (c.is_whitespace() && !c.is_ascii()) || matches!(c, '\u{200b}' | '\u{feff}')
-    }) {
+    } else if line.contains(|c: char| (c.is_whitespace() && !c.is_ascii()) || matches!(c, '\u{200b}' | '\u{feff}')) {
         " (the line has a no-break or invisible space; use an ordinary one)"
     } else if line.contains('\\') {
         " (put a path with backslashes in 'single quotes')"
@@ -74,9 +72,7 @@ fn settings(root: &Entry<'_>) -> Read<Settings> {
                     }
                 }
             }
-            "serve" | "agent" => {
-                drop(settings.sections.insert(section.key.to_owned(), Section::read(&section)))
-            }
+            "serve" | "agent" => drop(settings.sections.insert(section.key.to_owned(), Section::read(&section))),
             key if CONTROLS.contains(&key) => {
                 return Err(section.mistake("belongs under [defaults] or [toolkits.NAME]"));
             }
@@ -92,6 +88,7 @@ fn control(controls: &mut Controls, entry: &Entry<'_>, other_keys: &[&str]) -> R
         "max_output" => controls.max_output = Some(entry.size()?),
         "max_concurrent" => controls.max_concurrent = Some(entry.count()?),
         "cache_size" => controls.cache_size = Some(entry.size()?),
+        "max_memory" => controls.max_memory = Some(entry.size()?),
         "repair" => controls.repair = Some(entry.flag()?),
         "inline" => controls.inline = Some(entry.flag()?),
         "isolation" => {
@@ -100,10 +97,8 @@ fn control(controls: &mut Controls, entry: &Entry<'_>, other_keys: &[&str]) -> R
                 "process" => Isolation::Process,
                 "sandbox" => Isolation::Sandbox,
                 other => {
-                    return Err(entry.mistake(format_args!(
-                        "has no such mode; {}",
-                        hint(other, ["none", "process", "sandbox"])
-                    )));
+                    return Err(entry
+                        .mistake(format_args!("has no such mode; {}", hint(other, ["none", "process", "sandbox"]))));
                 }
             });
         }
@@ -120,14 +115,10 @@ fn toolkit(table: &Entry<'_>) -> ToolkitSettings {
         _ if !ToolDefinition::is_valid_name(table.key) => {
             vec![table.mistake("is no name for a toolkit; use letters, digits, `_` and `-`")]
         }
-        Ok(entries) => {
-            entries.iter().filter_map(|entry| toolkit_key(&mut toolkit, entry).err()).collect()
-        }
+        Ok(entries) => entries.iter().filter_map(|entry| toolkit_key(&mut toolkit, entry).err()).collect(),
         Err(mistake) => vec![mistake],
     };
-    toolkit.fault = mistakes
-        .first()
-        .map(|first| format!("config.toml, line {}: {}", first.line, first.message));
+    toolkit.fault = mistakes.first().map(|first| format!("config.toml, line {}: {}", first.line, first.message));
     toolkit
 }
 

@@ -20,10 +20,8 @@ impl Secrets {
         let in_query: String = url::form_urlencoded::byte_serialize(value.as_bytes()).collect();
         // A URL is shown again without its path, or with its host in lower case.
         let url = url::Url::parse(value).ok().filter(url::Url::has_host);
-        let origin = url
-            .map(|url| url.origin().ascii_serialization())
-            .filter(|origin| origin != "null")
-            .unwrap_or_default();
+        let origin =
+            url.map(|url| url.origin().ascii_serialization()).filter(|origin| origin != "null").unwrap_or_default();
         let forms = [
             value,
             value.trim().trim_end_matches('/'),

@@ -23,15 +23,11 @@ impl Section {
 
     /// The error is a line and what is wrong there.
     pub(crate) fn check(&self, schema: Value) -> Result<Value, (Option<usize>, String)> {
-        let value =
-            self.value.as_ref().map_err(|mistake| (Some(mistake.line), mistake.message.clone()))?;
-        let checker = Checker::new(schema)
-            .map_err(|cause| (None, format!("the schema of this table {cause}")))?;
+        let value = self.value.as_ref().map_err(|mistake| (Some(mistake.line), mistake.message.clone()))?;
+        let checker = Checker::new(schema).map_err(|cause| (None, format!("the schema of this table {cause}")))?;
         checker.check(value.clone(), Mend::All).map_err(|faults| {
-            let first = faults
-                .into_iter()
-                .next()
-                .map(|fault| (line_of(&self.lines, &fault.path.join(".")), fault.text));
+            let first =
+                faults.into_iter().next().map(|fault| (line_of(&self.lines, &fault.path.join(".")), fault.text));
             first.unwrap_or_default()
         })
     }

@@ -8,9 +8,7 @@ use crate::Error;
 /// The text with `\n` line ends; empty if there is no such file.
 pub(super) fn read(file: &Path) -> Result<String, Error> {
     let bytes = match std::fs::read(file) {
-        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
-            Vec::new()
-        }
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Vec::new(),
         read => read.map_err(Error::io("read", file))?,
     };
     let text = decode(&bytes).map_err(|line| Error::Settings {
@@ -25,16 +23,13 @@ pub(super) fn read(file: &Path) -> Result<String, Error> {
 /// The error is the line at fault.
 fn decode(bytes: &[u8]) -> Result<String, Option<usize>> {
     let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| match rest.as_chunks() {
-        (pairs, []) => String::from_utf16(&pairs.iter().copied().map(unit).collect::<Vec<_>>())
-            .map_err(|_| None),
+        (pairs, []) => String::from_utf16(&pairs.iter().copied().map(unit).collect::<Vec<_>>()).map_err(|_| None),
         _ => Err(None),
     };
     let text = match bytes {
         [0xFF, 0xFE, rest @ ..] => utf16(rest, u16::from_le_bytes)?,
         [0xFE, 0xFF, rest @ ..] => utf16(rest, u16::from_be_bytes)?,
-        _ => str::from_utf8(bytes)
-            .map_err(|error| Some(line_at(bytes, error.valid_up_to())))?
-            .to_owned(),
+        _ => str::from_utf8(bytes).map_err(|error| Some(line_at(bytes, error.valid_up_to())))?.to_owned(),
     };
     if text.contains('\0') { Err(None) } else { Ok(text.trim_start_matches('\u{feff}').to_owned()) }
 }

@@ -40,10 +40,11 @@ impl<'a> Variables<'a> {
                 continue;
             }
             let closed = after.split_once('}').filter(|(name, _)| is_name(name));
-            let (name, after) = closed
-                .ok_or("has a `${` that starts no `${NAME}`; write `$${` for a literal `${`")?;
+            let (name, after) = closed.ok_or("has a `${` that starts no `${NAME}`; write `$${` for a literal `${`")?;
             let value = std::env::var(name).ok().or_else(|| self.from_file.get(name).cloned());
-            let value = value.ok_or_else(|| format!("needs ${{{name}}}, which is not set; set it in the environment or in .toolbay/.env"))?;
+            let value = value.ok_or_else(|| {
+                format!("needs ${{{name}}}, which is not set; set it in the environment or in .toolbay/.env")
+            })?;
             self.secrets.add(name, &value);
             expanded.push_str(&value);
             rest = after;
@@ -53,8 +54,7 @@ impl<'a> Variables<'a> {
 }
 
 fn is_name(name: &str) -> bool {
-    name.starts_with(|c: char| !c.is_ascii_digit())
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+    name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
 fn assignment(line: &str) -> Option<(&str, String)> {
@@ -62,8 +62,7 @@ fn assignment(line: &str) -> Option<(&str, String)> {
     let (name, mut chars) = (name.trim(), raw.trim().chars());
     let Some(quote) = chars.next().filter(|c| matches!(c, '"' | '\'')) else {
         let end = raw.find(" #").into_iter().chain(raw.find("\t#")).min().unwrap_or(raw.len());
-        return (is_name(name) && !raw.trim().starts_with(['“', '‘']))
-            .then(|| (name, raw[..end].trim().to_owned()));
+        return (is_name(name) && !raw.trim().starts_with(['“', '‘'])).then(|| (name, raw[..end].trim().to_owned()));
     };
     let mut value = String::new();
     loop {

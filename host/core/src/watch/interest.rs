@@ -10,7 +10,7 @@ const MOST_LINKS: usize = 40;
 
 /// All paths are real, with no link before their last part.
 #[derive(Clone, Default, PartialEq)]
-pub(super) struct Interest {
+pub(crate) struct Interest {
     /// Folders of which every visible entry matters.
     contents: BTreeSet<PathBuf>,
     /// Single entries that matter: links on the way, the first missing part of a path, and its end.
@@ -18,25 +18,27 @@ pub(super) struct Interest {
 }
 
 impl Interest {
-    pub(super) fn of(folders: &[PathBuf], files: &[PathBuf]) -> Self {
+    pub(crate) fn of(folders: &[PathBuf], files: &[PathBuf]) -> Self {
         let mut interest = Self::default();
         files.iter().for_each(|file| drop(interest.follow(file, 0)));
         folders.iter().for_each(|folder| interest.add_tree(folder));
         interest
     }
 
+    /// The ends of all paths, and the links on the way to them.
+    #[cfg(target_os = "linux")]
+    pub(crate) fn into_entries(self) -> BTreeSet<PathBuf> {
+        self.entries
+    }
+
     /// The folders to watch.
     pub(super) fn folders(&self) -> impl Iterator<Item = &Path> {
         let parents = self.entries.iter().filter_map(|entry| entry.parent());
-        parents
-            .chain(self.contents.iter().map(PathBuf::as_path))
-            .collect::<BTreeSet<_>>()
-            .into_iter()
+        parents.chain(self.contents.iter().map(PathBuf::as_path)).collect::<BTreeSet<_>>().into_iter()
     }
 
     pub(super) fn covers(&self, path: &Path) -> bool {
-        let is_content =
-            path.parent().is_some_and(|parent| self.contents.contains(parent)) && !is_hidden(path);
+        let is_content = path.parent().is_some_and(|parent| self.contents.contains(parent)) && !is_hidden(path);
         is_content || self.entries.iter().any(|entry| entry.starts_with(path))
     }
 
@@ -44,8 +46,7 @@ impl Interest {
         let Some(real) = self.follow(path, 0).filter(|real| real.is_dir()) else { return };
         if self.contents.insert(real.clone()) {
             for entry in real.read_dir().into_iter().flatten().flatten() {
-                if !is_hidden(&entry.path()) && !entry.file_type().is_ok_and(|kind| kind.is_file())
-                {
+                if !is_hidden(&entry.path()) && !entry.file_type().is_ok_and(|kind| kind.is_file()) {
                     self.add_tree(&entry.path());
                 }
             }
@@ -64,10 +65,7 @@ impl Interest {
             if let Ok(target) = real.read_link() {
                 self.entries.insert(real.clone());
                 real.pop();
-                real = self.follow(
-                    &real.join(target),
-                    Some(links + 1).filter(|links| *links < MOST_LINKS)?,
-                )?;
+                real = self.follow(&real.join(target), Some(links + 1).filter(|links| *links < MOST_LINKS)?)?;
             } else if !real.exists() {
                 self.entries.insert(real);
                 return None;

@@ -2,7 +2,7 @@
 //!
 //! `interest` works out which folders to watch, and which of their events matter.
 
-mod interest;
+pub(crate) mod interest;
 
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::sync::{Arc, Mutex};
@@ -36,25 +36,13 @@ pub(crate) struct Watcher {
 }
 
 impl Watcher {
-    pub(crate) fn start(
-        host: Arc<Shared>,
-        sources: Arc<Sources>,
-        poll: Option<Duration>,
-    ) -> std::io::Result<Self> {
+    pub(crate) fn start(host: Arc<Shared>, sources: Arc<Sources>, poll: Option<Duration>) -> std::io::Result<Self> {
         let (signals, received) = mpsc::channel();
-        let mut watching = Watching {
-            sources,
-            poll,
-            signals: signals.clone(),
-            events: None,
-            interest: Arc::default(),
-            seen: None,
-        };
+        let mut watching =
+            Watching { sources, poll, signals: signals.clone(), events: None, interest: Arc::default(), seen: None };
         watching.renew();
-        let thread = std::thread::Builder::new()
-            .name("toolbay-watch".to_owned())
-            .stack_size(8 << 20)
-            .spawn(move || {
+        let thread =
+            std::thread::Builder::new().name("toolbay-watch".to_owned()).stack_size(8 << 20).spawn(move || {
                 while watching.wait(&received) {
                     if watching.renew() {
                         // A fault is logged, and shown in the catalog.
@@ -102,17 +90,14 @@ impl Watching {
         if self.poll.is_none() {
             let interest = Interest::of(folders, &files);
             if let Err(cause) = self.subscribe(interest) {
-                tracing::warn!(
-                    "looking for changes once a second, as there are no file events: {cause}"
-                );
+                tracing::warn!("looking for changes once a second, as there are no file events: {cause}");
                 (self.events, self.poll) = (None, Some(POLL));
             } else if *lock(&self.interest) != Interest::of(folders, &files) {
                 // A folder appeared before its parent was watched.
                 let _ = self.signals.send(Signal::Changed);
             }
         }
-        let stamps =
-            files.iter().map(|file| file.metadata().ok().as_ref().map(Stamp::of)).collect();
+        let stamps = files.iter().map(|file| file.metadata().ok().as_ref().map(Stamp::of)).collect();
         let now = Some((discover::scan(folders), stamps));
         std::mem::replace(&mut self.seen, now) != self.seen
     }
@@ -125,16 +110,13 @@ impl Watching {
                 let (interest, signals) = (Arc::clone(&self.interest), self.signals.clone());
                 let handle = move |event: notify::Result<notify::Event>| {
                     if event.map_or(true, |event| {
-                        event.need_rescan()
-                            || event.paths.iter().any(|path| lock(&interest).covers(path))
+                        event.need_rescan() || event.paths.iter().any(|path| lock(&interest).covers(path))
                     }) {
                         let _ = signals.send(Signal::Changed);
                     }
                 };
                 let config = notify::Config::default().with_event_kinds(EventKindMask::CORE);
-                self.events.insert(
-                    RecommendedWatcher::new(handle, config).map_err(|error| error.to_string())?,
-                )
+                self.events.insert(RecommendedWatcher::new(handle, config).map_err(|error| error.to_string())?)
             }
         };
         // A path may name another folder than it did, so none of the old watches is kept.

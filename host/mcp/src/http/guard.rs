@@ -18,26 +18,17 @@ pub(super) struct Refusal {
 }
 
 impl Refusal {
-    pub(super) fn new(
-        status: StatusCode,
-        reason: &'static str,
-        message: impl Into<String>,
-    ) -> Self {
+    pub(super) fn new(status: StatusCode, reason: &'static str, message: impl Into<String>) -> Self {
         Self { status, reason, message: message.into() }
     }
 }
 
-pub(super) fn check(
-    headers: &HeaderMap,
-    options: &HttpOptions,
-    is_public: bool,
-) -> Result<(), Refusal> {
+pub(super) fn check(headers: &HeaderMap, options: &HttpOptions, is_public: bool) -> Result<(), Refusal> {
     let host = headers.get(HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
     // Only a name can be rebound, so any address will do where the server has several.
     let is_ours = host.is_some_and(|host| {
-        let is_listed = |listed: &String| {
-            listed.eq_ignore_ascii_case(host.host()) || listed.eq_ignore_ascii_case(host.as_str())
-        };
+        let is_listed =
+            |listed: &String| listed.eq_ignore_ascii_case(host.host()) || listed.eq_ignore_ascii_case(host.as_str());
         is_loopback(host.host())
             || (is_public && address(host.host()).is_some())
             || options.allowed_hosts.iter().any(is_listed)
@@ -50,15 +41,11 @@ pub(super) fn check(
         ));
     }
     if let Some(origin) = headers.get(ORIGIN).map(|origin| origin.to_str().unwrap_or_default()) {
-        let is_local = origin.parse::<Uri>().is_ok_and(|uri| {
-            matches!(uri.scheme_str(), Some("http" | "https"))
-                && uri.host().is_some_and(is_loopback)
-        });
+        let is_local = origin
+            .parse::<Uri>()
+            .is_ok_and(|uri| matches!(uri.scheme_str(), Some("http" | "https")) && uri.host().is_some_and(is_loopback));
         if !is_local
-            && !options
-                .allowed_origins
-                .iter()
-                .any(|listed| listed.trim_end_matches('/').eq_ignore_ascii_case(origin))
+            && !options.allowed_origins.iter().any(|listed| listed.trim_end_matches('/').eq_ignore_ascii_case(origin))
         {
             return Err(Refusal::new(
                 StatusCode::FORBIDDEN,
@@ -68,11 +55,8 @@ pub(super) fn check(
         }
     }
     if let Some(token) = options.token.as_deref().filter(|token| !token.is_empty()) {
-        let sent =
-            headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-        let sent = sent
-            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-            .map_or("", |(_, sent)| sent.trim());
+        let sent = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+        let sent = sent.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map_or("", |(_, sent)| sent.trim());
         // Digests have one length, so the time taken tells nothing of the token's.
         if !bool::from(Sha256::digest(sent).as_slice().ct_eq(Sha256::digest(token).as_slice())) {
             return Err(Refusal::new(
@@ -90,6 +74,5 @@ fn address(host: &str) -> Option<IpAddr> {
 }
 
 fn is_loopback(host: &str) -> bool {
-    host.eq_ignore_ascii_case("localhost")
-        || address(host).is_some_and(|address| address.is_loopback())
+    host.eq_ignore_ascii_case("localhost") || address(host).is_some_and(|address| address.is_loopback())
 }

@@ -67,8 +67,7 @@ impl Default for HttpOptions {
 impl HttpOptions {
     /// Whether it is safe to listen on `address`.
     pub fn check(&self, address: std::net::SocketAddr) -> Result<(), Error> {
-        let is_open = self.token.as_deref().is_none_or(str::is_empty)
-            && !address.ip().to_canonical().is_loopback();
+        let is_open = self.token.as_deref().is_none_or(str::is_empty) && !address.ip().to_canonical().is_loopback();
         if is_open { Err(Error::TokenRequired(address)) } else { Ok(()) }
     }
 }
@@ -76,28 +75,16 @@ impl HttpOptions {
 impl std::fmt::Debug for HttpOptions {
     /// Leaves out the token.
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("HttpOptions")
-            .field("allowed_hosts", &self.allowed_hosts)
-            .finish_non_exhaustive()
+        f.debug_struct("HttpOptions").field("allowed_hosts", &self.allowed_hosts).finish_non_exhaustive()
     }
 }
 
-pub(crate) async fn serve(
-    shared: Arc<Shared>,
-    listener: TcpListener,
-    options: HttpOptions,
-) -> Result<(), Error> {
+pub(crate) async fn serve(shared: Arc<Shared>, listener: TcpListener, options: HttpOptions) -> Result<(), Error> {
     let address = listener.local_addr()?;
     options.check(address)?;
     let (connections, end_streams) = (TaskTracker::new(), CancellationToken::new());
     let _even_if_dropped = end_streams.clone().drop_guard();
-    let routes = Arc::new(Routes::new(
-        Arc::clone(&shared),
-        options,
-        address,
-        connections.clone(),
-        end_streams.clone(),
-    ));
+    let routes = Arc::new(Routes::new(Arc::clone(&shared), options, address, connections.clone(), end_streams.clone()));
     let admit = |stream| match connections.len().checked_sub(routes.options.max_connections) {
         Some(BEING_REFUSED..) => shared.metrics.refuse("connections"),
         over => drop(connections.spawn(connection(Arc::clone(&routes), stream, over.is_some()))),
@@ -118,9 +105,7 @@ pub(crate) async fn serve(
     drop(listener);
     waiting
         .into_iter()
-        .filter_map(|(stream, _)| {
-            stream.set_nonblocking(true).and_then(|()| TcpStream::from_std(stream)).ok()
-        })
+        .filter_map(|(stream, _)| stream.set_nonblocking(true).and_then(|()| TcpStream::from_std(stream)).ok())
         .for_each(admit);
     connections.close();
     let _ = tokio::time::timeout(LAST_REQUESTS, connections.wait()).await;
@@ -134,15 +119,9 @@ pub(crate) async fn serve(
 
 async fn connection(routes: Arc<Routes>, stream: TcpStream, is_over_the_cap: bool) {
     let _ = stream.set_nodelay(true);
-    let service = service_fn(|request| async {
-        Ok::<_, Infallible>(routes.answer(request, is_over_the_cap).await)
-    });
+    let service = service_fn(|request| async { Ok::<_, Infallible>(routes.answer(request, is_over_the_cap).await) });
     let mut builder = http1::Builder::new();
-    builder.timer(TokioTimer::new()).header_read_timeout(if is_over_the_cap {
-        LAST_REQUESTS
-    } else {
-        IDLE
-    });
+    builder.timer(TokioTimer::new()).header_read_timeout(if is_over_the_cap { LAST_REQUESTS } else { IDLE });
     let mut serving = std::pin::pin!(builder.serve_connection(TokioIo::new(stream), service));
     let stopping = async {
         routes.shared.closing.cancelled().await;

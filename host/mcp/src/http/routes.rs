@@ -47,9 +47,8 @@ impl Routes {
     ) -> Self {
         options.max_calls = options.max_calls.min(1 << 24);
         // The guard and `read_body` do these checks for every route, with messages that name the setting.
-        let config = StreamableHttpServerConfig::default()
-            .disable_allowed_hosts()
-            .with_max_request_body_bytes(usize::MAX);
+        let config =
+            StreamableHttpServerConfig::default().disable_allowed_hosts().with_max_request_body_bytes(usize::MAX);
         let (sessions, for_handlers) = (Arc::<LocalSessionManager>::default(), Arc::clone(&shared));
         let config = config.with_json_response(true).with_cancellation_token(end_streams);
         let mcp = StreamableHttpService::new(
@@ -58,26 +57,14 @@ impl Routes {
             config,
         );
         let calls = Arc::new(Semaphore::new(options.max_calls));
-        Self {
-            shared,
-            options,
-            is_public: !address.ip().is_loopback(),
-            mcp,
-            sessions,
-            calls,
-            connections,
-        }
+        Self { shared, options, is_public: !address.ip().is_loopback(), mcp, sessions, calls, connections }
     }
 
     pub(super) async fn calls_ended(&self) {
         let _all = self.calls.acquire_many(self.options.max_calls as u32).await;
     }
 
-    pub(super) async fn answer(
-        &self,
-        request: Request<Incoming>,
-        is_over_the_cap: bool,
-    ) -> Response {
+    pub(super) async fn answer(&self, request: Request<Incoming>, is_over_the_cap: bool) -> Response {
         let mut response = match request.uri().path() {
             "/health" if self.shared.closing.is_cancelled() => {
                 plain(StatusCode::SERVICE_UNAVAILABLE, "text/plain", "stopping\n")
@@ -101,15 +88,10 @@ impl Routes {
         match request.uri().path() {
             "/mcp" | "/mcp/" => self.mcp(request).await,
             "/metrics" => {
-                let text =
-                    self.shared.metrics.render(&self.shared.host.catalog(), self.connections.len());
+                let text = self.shared.metrics.render(&self.shared.host.catalog(), self.connections.len());
                 Ok(plain(StatusCode::OK, "text/plain; version=0.0.4", text))
             }
-            _ => Ok(plain(
-                StatusCode::NOT_FOUND,
-                "text/plain",
-                "The routes are /mcp, /health and /metrics.\n",
-            )),
+            _ => Ok(plain(StatusCode::NOT_FOUND, "text/plain", "The routes are /mcp, /health and /metrics.\n")),
         }
     }
 
@@ -118,16 +100,10 @@ impl Routes {
         let body = self.read_body(body).await?;
         // What is no message at all is for rmcp to refuse.
         let head = Head::of(&body).unwrap_or_default();
-        if head.is("initialize")
-            && self.sessions.sessions.read().await.len() >= self.options.max_sessions
-        {
+        if head.is("initialize") && self.sessions.sessions.read().await.len() >= self.options.max_sessions {
             return Ok(self.refuse(head.id.as_ref(), overloaded("sessions", "max_sessions")));
         }
-        let slot = match head
-            .is("tools/call")
-            .then(|| Arc::clone(&self.calls).try_acquire_owned())
-            .transpose()
-        {
+        let slot = match head.is("tools/call").then(|| Arc::clone(&self.calls).try_acquire_owned()).transpose() {
             Ok(slot) => slot.map(Arc::new),
             Err(_) => return Ok(self.refuse(head.id.as_ref(), overloaded("calls", "max_calls"))),
         };
@@ -135,8 +111,7 @@ impl Routes {
         parts.extensions.insert(slot.clone());
         let body = head.wrap(&body).unwrap_or(body);
         let ends_session = parts.method == hyper::Method::DELETE;
-        let mut response =
-            self.mcp.handle(Request::from_parts(parts, Full::new(Bytes::from(body)))).await;
+        let mut response = self.mcp.handle(Request::from_parts(parts, Full::new(Bytes::from(body)))).await;
         // The Python SDK takes rmcp's 202 for a failure.
         if ends_session && response.status() == StatusCode::ACCEPTED {
             *response.status_mut() = StatusCode::OK;
@@ -152,9 +127,7 @@ impl Routes {
     async fn read_body(&self, mut body: Incoming) -> Result<Vec<u8>, Refusal> {
         let (limit, mut bytes, mut length) = (self.options.max_body, Vec::new(), 0);
         let read = async {
-            while let Some(frame) =
-                body.frame().await.filter(|_| length <= limit.saturating_add(32 << 20))
-            {
+            while let Some(frame) = body.frame().await.filter(|_| length <= limit.saturating_add(32 << 20)) {
                 let data = frame?.into_data().unwrap_or_default();
                 length += data.len();
                 if length <= limit {
@@ -165,31 +138,18 @@ impl Routes {
         };
         match tokio::time::timeout(UPLOAD, read).await {
             _ if length > limit => {
-                let message = format!(
-                    "The body is larger than {limit} bytes; send less, or raise `max_body` under [serve]."
-                );
+                let message =
+                    format!("The body is larger than {limit} bytes; send less, or raise `max_body` under [serve].");
                 Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, "body", message))
             }
             Ok(Ok(())) => Ok(bytes),
-            _ => Err(Refusal::new(
-                StatusCode::REQUEST_TIMEOUT,
-                "body",
-                "The body did not arrive whole.",
-            )),
+            _ => Err(Refusal::new(StatusCode::REQUEST_TIMEOUT, "body", "The body did not arrive whole.")),
         }
     }
 
-    fn refuse(
-        &self,
-        id: Option<&RequestId>,
-        Refusal { status, reason, message }: Refusal,
-    ) -> Response {
+    fn refuse(&self, id: Option<&RequestId>, Refusal { status, reason, message }: Refusal) -> Response {
         self.shared.metrics.refuse(reason);
-        let code = if status.is_server_error() {
-            ErrorCode::INTERNAL_ERROR
-        } else {
-            ErrorCode::INVALID_REQUEST
-        };
+        let code = if status.is_server_error() { ErrorCode::INTERNAL_ERROR } else { ErrorCode::INVALID_REQUEST };
         let mut response = plain(status, "application/json", refusal(id, code, &message));
         match status {
             StatusCode::UNAUTHORIZED => {

@@ -19,21 +19,16 @@ use crate::terminal::printable;
 
 pub fn chat(host: HostBuilder, args: &AgentArgs, streams: &Streams) -> Result<ExitCode> {
     let mut session = Session::new(host.watch(true), args, streams)?;
-    let (is_typed, running) =
-        (streams.input.is_terminal(), Arc::new(Mutex::new(None::<(CancellationToken, bool)>)));
-    let set_running = |turn| {
-        std::mem::replace(&mut *running.lock().unwrap_or_else(PoisonError::into_inner), turn)
-    };
+    let (is_typed, running) = (streams.input.is_terminal(), Arc::new(Mutex::new(None::<(CancellationToken, bool)>)));
+    let set_running = |turn| std::mem::replace(&mut *running.lock().unwrap_or_else(PoisonError::into_inner), turn);
     let signalled = Arc::clone(&running);
     // Ctrl-C on a terminal cancels the turn. Any other signal ends the chat, after the turn's clean-up.
-    signals::on_signal(move |is_ctrl_c| {
-        match &mut *signalled.lock().unwrap_or_else(PoisonError::into_inner) {
-            Some((turn, ends_chat)) if !turn.is_cancelled() => {
-                *ends_chat = !(is_ctrl_c && is_typed);
-                turn.cancel();
-            }
-            _ => std::process::exit(signals::INTERRUPTED.into()),
+    signals::on_signal(move |is_ctrl_c| match &mut *signalled.lock().unwrap_or_else(PoisonError::into_inner) {
+        Some((turn, ends_chat)) if !turn.is_cancelled() => {
+            *ends_chat = !(is_ctrl_c && is_typed);
+            turn.cancel();
         }
+        _ => std::process::exit(signals::INTERRUPTED.into()),
     })?;
 
     let lines: Box<dyn Iterator<Item = Result<String>>> = match is_typed {
@@ -68,9 +63,8 @@ pub fn chat(host: HostBuilder, args: &AgentArgs, streams: &Streams) -> Result<Ex
 
 fn typed_lines() -> Result<impl Iterator<Item = Result<String>>> {
     // Standard input was taken from plugins, so the editor opens the terminal itself.
-    let mut editor = DefaultEditor::with_config(
-        Config::builder().behavior(Behavior::PreferTerm).auto_add_history(true).build(),
-    )?;
+    let mut editor =
+        DefaultEditor::with_config(Config::builder().behavior(Behavior::PreferTerm).auto_add_history(true).build())?;
     // A chat works without its history.
     let history = history_file();
     let _ = history.as_ref().map(|file| editor.load_history(file));

@@ -69,10 +69,7 @@ impl Dashboard {
         self.pause();
         let mut state = lock(&self.state);
         self.print(&markdown::render(&state.text));
-        state
-            .running
-            .values()
-            .for_each(|call| self.print(&call.line(style("✗").red(), "cancelled")));
+        state.running.values().for_each(|call| self.print(&call.line(style("✗").red(), "cancelled")));
         if let Ok(Outcome::Direct(result)) = ended {
             self.print(&printable(&result.to_text()));
         }
@@ -109,9 +106,7 @@ impl State {
             AgentEvent::Model(ModelEvent::Text(piece)) => self.text.push_str(piece),
             AgentEvent::Model(ModelEvent::Retrying(reason, wait)) => {
                 return Some(
-                    style(format!("↻ {}; trying again in {}", one_line(reason), elapsed(wait)))
-                        .yellow()
-                        .to_string(),
+                    style(format!("↻ {}; trying again in {}", one_line(reason), elapsed(wait))).yellow().to_string(),
                 );
             }
             AgentEvent::Replied(reply) => {
@@ -120,23 +115,15 @@ impl State {
                 return Some(markdown::render(&reply.text));
             }
             AgentEvent::CallStarted(index, call) => {
-                let label = format!(
-                    "{} {}",
-                    style(one_line(&call.name)).bold(),
-                    one_line(&call.arguments.to_string())
-                );
-                self.running.insert(
-                    index,
-                    Running { label, began: Instant::now(), progress: String::new() },
-                );
+                let label = format!("{} {}", style(one_line(&call.name)).bold(), one_line(&call.arguments.to_string()));
+                self.running.insert(index, Running { label, began: Instant::now(), progress: String::new() });
             }
             AgentEvent::CallReported(index, Event::Progress { done, total, message, .. }) => {
                 let share = total
                     .filter(|total| *total > 0.0)
                     .map(|total| format!("{:.0}% ", done / total * 100.0))
                     .unwrap_or_default();
-                self.running.get_mut(&index)?.progress =
-                    share + &one_line(message.as_deref().unwrap_or_default());
+                self.running.get_mut(&index)?.progress = share + &one_line(message.as_deref().unwrap_or_default());
             }
             AgentEvent::CallEnded(index, result) => {
                 let call = self.running.remove(&index).filter(|_| result.pending().is_none())?;
@@ -146,8 +133,7 @@ impl State {
                         call.line(style("✗").red(), ""),
                         style(fit(&one_line(&result.to_text()), 2)).red()
                     ),
-                    false => call
-                        .line(style("✓").green(), if result.is_cached() { "cached" } else { "" }),
+                    false => call.line(style("✓").green(), if result.is_cached() { "cached" } else { "" }),
                 });
             }
             _ => {}
@@ -161,9 +147,7 @@ impl State {
         let reply = markdown::render(&self.text);
         let mut lines: Vec<_> = reply.lines().rev().take(LIVE_LINES).map(str::to_owned).collect();
         lines.reverse();
-        lines.extend(
-            self.running.values().take(LIVE_LINES).map(|call| call.line(&spinner, &call.progress)),
-        );
+        lines.extend(self.running.values().take(LIVE_LINES).map(|call| call.line(&spinner, &call.progress)));
         lines.push(format!("{spinner} {}", style(self.summary()).dim()));
         lines
     }
@@ -178,18 +162,13 @@ impl State {
 impl Running {
     fn line(&self, mark: impl std::fmt::Display, note: &str) -> String {
         let end = format!("{} {}", elapsed(self.began.elapsed()), truncate_str(note, 30, "…"));
-        format!(
-            "{mark} {}  {}",
-            fit(&self.label, console::measure_text_width(&end) + 4),
-            style(end.trim_end()).dim()
-        )
+        format!("{mark} {}  {}", fit(&self.label, console::measure_text_width(&end) + 4), style(end.trim_end()).dim())
     }
 }
 
 /// Cuts `text` to leave `spare` columns of the terminal.
 fn fit(text: &str, spare: usize) -> String {
-    truncate_str(text, usize::from(Term::stderr().size().1).saturating_sub(spare).max(10), "…")
-        .into_owned()
+    truncate_str(text, usize::from(Term::stderr().size().1).saturating_sub(spare).max(10), "…").into_owned()
 }
 
 fn one_line(text: &str) -> String {
@@ -197,9 +176,5 @@ fn one_line(text: &str) -> String {
 }
 
 fn elapsed(time: Duration) -> String {
-    if time.as_secs() == 0 {
-        format!("{} ms", time.as_millis())
-    } else {
-        format!("{:.1} s", time.as_secs_f64())
-    }
+    if time.as_secs() == 0 { format!("{} ms", time.as_millis()) } else { format!("{:.1} s", time.as_secs_f64()) }
 }

@@ -7,11 +7,8 @@ use crate::terminal::printable;
 
 pub fn render(markdown: &str) -> String {
     let mut page = Page::default();
-    Parser::new_ext(
-        markdown,
-        Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS,
-    )
-    .for_each(|event| page.take(event));
+    Parser::new_ext(markdown, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS)
+        .for_each(|event| page.take(event));
     page.end_line();
     page.lines.join("\n")
 }
@@ -37,9 +34,7 @@ impl Page {
         match event {
             Event::Start(tag) => self.start(tag, style),
             Event::End(tag) => self.end(tag),
-            Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => {
-                self.write(&text, &style)
-            }
+            Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => self.write(&text, &style),
             Event::Code(text) => self.write(&text, &style.cyan()),
             Event::SoftBreak | Event::HardBreak => self.end_line(),
             Event::TaskListMarker(done) => self.write(if done { "[x] " } else { "[ ] " }, &style),
@@ -69,13 +64,9 @@ impl Page {
             Tag::CodeBlock(_) => self.margins.push("  ".to_owned()),
             Tag::List(first) => self.lists.push(*first),
             Tag::Item => {
-                let number = self
-                    .lists
-                    .last_mut()
-                    .and_then(Option::as_mut)
-                    .map(|next| std::mem::replace(next, *next + 1));
-                self.margins
-                    .push(number.map_or_else(|| "• ".to_owned(), |number| format!("{number}. ")));
+                let number =
+                    self.lists.last_mut().and_then(Option::as_mut).map(|next| std::mem::replace(next, *next + 1));
+                self.margins.push(number.map_or_else(|| "• ".to_owned(), |number| format!("{number}. ")));
             }
             Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. } => {
                 self.links.push((dest_url.to_string(), self.line.len()))
@@ -103,17 +94,13 @@ impl Page {
             TagEnd::List(_) => drop(self.lists.pop()),
             // The address is always shown, so that a link cannot pose as another.
             TagEnd::Link | TagEnd::Image => {
-                if let Some((url, _)) =
-                    self.links.pop().filter(|(url, start)| self.line.get(*start..) != Some(url))
-                {
+                if let Some((url, _)) = self.links.pop().filter(|(url, start)| self.line.get(*start..) != Some(url)) {
                     self.write(&format!(" ({url})"), &Style::new().dim());
                 }
             }
-            TagEnd::TableCell => self
-                .table
-                .last_mut()
-                .into_iter()
-                .for_each(|row| row.push(std::mem::take(&mut self.line))),
+            TagEnd::TableCell => {
+                self.table.last_mut().into_iter().for_each(|row| row.push(std::mem::take(&mut self.line)))
+            }
             TagEnd::Table => self.end_table(),
             _ => {}
         }
@@ -130,10 +117,7 @@ impl Page {
         };
         let widths: Vec<_> = (0..rows.first().map_or(0, Vec::len)).map(width).collect();
         for row in &rows {
-            let cells = row
-                .iter()
-                .zip(&widths)
-                .map(|(cell, width)| pad_str(cell, *width, Alignment::Left, None));
+            let cells = row.iter().zip(&widths).map(|(cell, width)| pad_str(cell, *width, Alignment::Left, None));
             self.line = cells.collect::<Vec<_>>().join("  ").trim_end().to_owned();
             self.end_line();
         }
@@ -178,7 +162,8 @@ mod tests {
     #[test]
     fn blocks_are_laid_out_and_no_control_character_survives() {
         let markdown = "# Hi\n**a** `b` [c](http://d) &#27;[2J\n\n1. x\n   - y\n2. z\n\n> q\n\n```\n\x07\n\nend\n```\n|a|b|\n|-|-|\n|long|2|";
-        let expected = "Hi\n\na b c (http://d) \\u{1b}[2J\n\n1. x\n   • y\n2. z\n\n│ q\n\n  \\u{7}\n  \n  end\n\na     b\nlong  2";
+        let expected =
+            "Hi\n\na b c (http://d) \\u{1b}[2J\n\n1. x\n   • y\n2. z\n\n│ q\n\n  \\u{7}\n  \n  end\n\na     b\nlong  2";
         console::set_colors_enabled(false);
         assert_eq!(super::render(markdown), expected);
     }

@@ -22,18 +22,11 @@ use crate::streams::Streams;
 use crate::terminal::{Person, print, printable};
 use crate::{Usage, signals};
 
-pub fn run(
-    host: HostBuilder,
-    prompt: &str,
-    args: &AgentArgs,
-    streams: &Streams,
-) -> Result<ExitCode> {
+pub fn run(host: HostBuilder, prompt: &str, args: &AgentArgs, streams: &Streams) -> Result<ExitCode> {
     let mut prompt = prompt.to_owned();
     if prompt == "-" {
         prompt.clear();
-        (&streams.input)
-            .read_to_string(&mut prompt)
-            .context("cannot read the prompt from standard input")?;
+        (&streams.input).read_to_string(&mut prompt).context("cannot read the prompt from standard input")?;
     }
     if prompt.trim().is_empty() {
         return Err(Usage("the prompt is empty; say what to do".to_owned()).into());
@@ -59,14 +52,12 @@ struct Session<'a> {
 
 impl<'a> Session<'a> {
     fn new(host: HostBuilder, args: &AgentArgs, streams: &'a Streams) -> Result<Self> {
-        let host =
-            if args.yes { host.on_confirm(|_| async { Decision::Allow }) } else { host }.build()?;
+        let host = if args.yes { host.on_confirm(|_| async { Decision::Allow }) } else { host }.build()?;
         let (mut agent, max_loops) = options::agent(&host, args)?;
         if host.catalog().tools().is_empty() {
             super::explain_empty(&host);
         }
-        let is_watched =
-            !args.json && streams.output.is_terminal() && std::io::stderr().is_terminal();
+        let is_watched = !args.json && streams.output.is_terminal() && std::io::stderr().is_terminal();
         let dashboard = is_watched
             .then(|| streams.output.try_clone().map(|output| Dashboard::new(output, max_loops)))
             .transpose()?;
@@ -119,9 +110,7 @@ impl<'a> Session<'a> {
 fn settle(call: &mut OpenCall, person: Option<&Person>, stop: &CancellationToken) {
     let tool = call.call().name.clone();
     match (call.need().cloned(), person) {
-        (Some(Need::Confirmation { arguments, .. }), Some(person))
-            if person.confirms(&tool, &arguments, stop) =>
-        {
+        (Some(Need::Confirmation { arguments, .. }), Some(person)) if person.confirms(&tool, &arguments, stop) => {
             call.confirm()
         }
         (Some(Need::Confirmation { .. }), Some(_)) => call.refuse("The user declined."),

@@ -15,10 +15,8 @@ pub fn agent(host: &Host, args: &AgentArgs) -> Result<(Agent, usize)> {
         "model": text, "base_url": text, "api_key": text, "system": text, "temperature": {"type": "number", "minimum": 0},
         "max_tokens": count, "max_loops": count, "max_tool_calls": count,
     });
-    let table = host.settings_section(
-        "agent",
-        json!({"type": "object", "properties": keys, "additionalProperties": false}),
-    )?;
+    let table =
+        host.settings_section("agent", json!({"type": "object", "properties": keys, "additionalProperties": false}))?;
     let missing = || {
         Usage("name a model with --model PROVIDER:NAME, such as ollama:qwen3, or set `model` under [agent]".to_owned())
     };
@@ -34,17 +32,10 @@ pub fn agent(host: &Host, args: &AgentArgs) -> Result<(Agent, usize)> {
     };
 
     let max_loops = args.max_loops.or(table["max_loops"].as_u64()).unwrap_or(5) as usize;
-    let mut agent = Agent::new(provider.map_err(|error| Usage(error.to_string()))?, host.clone())
-        .max_loops(max_loops);
-    agent =
-        args.system.as_deref().or(table["system"].as_str()).into_iter().fold(agent, Agent::system);
-    agent = args
-        .temperature
-        .or(table["temperature"].as_f64())
-        .into_iter()
-        .fold(agent, Agent::temperature);
-    agent =
-        args.max_tokens.or(table["max_tokens"].as_u64()).into_iter().fold(agent, Agent::max_tokens);
+    let mut agent = Agent::new(provider.map_err(|error| Usage(error.to_string()))?, host.clone()).max_loops(max_loops);
+    agent = args.system.as_deref().or(table["system"].as_str()).into_iter().fold(agent, Agent::system);
+    agent = args.temperature.or(table["temperature"].as_f64()).into_iter().fold(agent, Agent::temperature);
+    agent = args.max_tokens.or(table["max_tokens"].as_u64()).into_iter().fold(agent, Agent::max_tokens);
     agent = args
         .max_tool_calls
         .or(table["max_tool_calls"].as_u64())
