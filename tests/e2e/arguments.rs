@@ -141,6 +141,12 @@ fn input_past_a_limit_is_refused_clearly() {
     assert_has!(given(&host, nested(limits::ARGUMENT_DEPTH + 1)).unwrap_err(), "limit of 64 levels");
     assert_has!(given(&host, "[".repeat(100_000)).unwrap_err(), "limit of 64 levels");
 
+    let host = echo(object(json!({"x": {"items": {"type": "object"}}}), &[])).build().unwrap();
+    assert_eq!(
+        given(&host, json!({"x": vec![1; 200_000]})).unwrap_err(),
+        "Invalid arguments for `echo`: `x[0]` takes an object, not an integer"
+    );
+
     let host = echo(json!({"type": "object", "description": "x".repeat(limits::SCHEMA_BYTES)})).build().unwrap();
     assert_has!(status(&host, "echo").diagnostics[0], "larger than 1 MiB");
     let tool = |n| toolbay_plugin::Tool::builder::<Value>(&format!("t{n}"), "One of many.").run(|_, _| ()).build();

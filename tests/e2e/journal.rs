@@ -36,7 +36,7 @@ in_each_mode! {
         assert!(!ok(&host, "list_reminders", json!({})).contains("Old"));
         assert_has!(ok(&host, "list_reminders", json!({"include_completed": true})), "Old thing (done)");
         assert_has!(err(&host, "complete_reminder", json!({"id": 99})), "no reminder #99");
-        for (due, time) in [("Tomorrow 18:30", " 18:30"), ("tomorrow", " 09:00"), ("2999-01-02", "02 09:00"), ("in 2 hours", ":"), ("2999-06-15T12:00Z", "2999-06")] {
+        for (due, time) in [("Tomorrow 18:30", " 18:30"), ("tomorrow", " 09:00"), ("tomorrow at 3pm", " 15:00"), ("7:05", " 07:05"), ("2999-01-02", "02 09:00"), ("in 2 hours", ":"), ("2999-06-15T12:00Z", "2999-06")] {
             assert_has!(ok(&host, "add_reminder", add(due)), time);
         }
         for due in ["soon", "", "01/02/2031", "2031-02-30 10:00"] {

@@ -73,6 +73,8 @@ fn other_files_are_ignored_without_noise() {
     for name in ["README.md", "libx.d", ".libx.so.swp", "libx.so.part", ".hidden.so", "notes/a.txt"] {
         s.write(s.plugin_path(name), "x");
     }
+    s.write(s.plugin_path(".cargo-lock"), "")
+        .write(s.plugin_path("deps/libmath.so"), fs::read(library("math")).unwrap());
     let ran = s.plugin("math").cli(&["status", "--json"]).exits(0);
     assert_eq!((ran.json().as_array().unwrap().len(), ran.err.as_str()), (1, ""));
 }

@@ -194,3 +194,15 @@ fn search_mode_finds_calls_and_confirms_destructive_tools() {
     eventually("it is waived", || session.call("call_tool", destructive.clone()) == "ran");
     assert_eq!(session.notices.len(), 1);
 }
+
+#[test]
+fn too_many_open_requests_are_refused_and_answers_are_still_read() {
+    let s = Scratch::default();
+    let mut session = Stdio::open(s.plugin("kit"), &[], json!({"elicitation": {}}));
+    (0..1025).for_each(|_| _ = session.begin("tools/call", json!({"name": "guarded"})));
+    let question = session.wait(is("elicitation/create"));
+    assert_has!(session.wait(|message| message["error"].is_object()), "1024 requests are under way");
+    session.send(json!({"jsonrpc": "2.0", "id": question["id"], "result": {"action": "accept"}}));
+    assert_eq!(session.wait(|message| message["result"].is_object())["result"]["content"][0]["text"], "1");
+    assert_eq!(session.finish().iter().filter(|message| message["result"].is_object()).count(), 1023);
+}

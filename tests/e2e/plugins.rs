@@ -180,6 +180,11 @@ fn headers_do_not_follow_a_redirect_to_another_origin_and_a_cancelled_request_is
     let host = toolbay::Host::builder().toolkit(tools![get].into_builtin("web")).build().unwrap();
     assert_eq!([&other, &web].map(|server| ok(&host, "get", json!({"url": server.url}))), ["k", "no key"]);
 
+    assert_has!(
+        err(&host, "get", json!({"url": format!("{}/{}", web.url, "x".repeat(1 << 20))})),
+        "larger than 128 KiB"
+    );
+
     let (silent, token) = (std::net::TcpListener::bind("127.0.0.1:0").unwrap(), toolbay::CancellationToken::new());
     let call =
         Call::new("get", json!({"url": format!("http://{}", silent.local_addr().unwrap())})).cancel_on(token.clone());

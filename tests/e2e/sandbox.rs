@@ -129,7 +129,7 @@ fn the_hosts_own_files_are_out_of_reach_even_inside_a_grant() {
     on_each_system(|system| {
         let (s, copies) = (&system.s, "../home/.cache/toolbay/copies");
         s.write("build/math.so", fs::read(library("math")).unwrap())
-            .write(s.outside("home/.local/share/toolbay/chat-history"), "private");
+            .write(s.outside("home/.local/share/toolbay/chat/history"), "private");
         std::os::unix::fs::symlink(s.root.join("build/math.so"), s.plugin_path("math.so")).unwrap();
         let mut reader = system.allow("read = ['..']");
         assert_eq!([reader.can("read|other/b"), reader.can("read|../secret")], ["other", "secret"]);
@@ -137,28 +137,32 @@ fn the_hosts_own_files_are_out_of_reach_even_inside_a_grant() {
         for file in [
             ".toolbay/.env",
             ".toolbay/config.toml",
-            "../home/.local/share/toolbay/chat-history",
+            "../home/.local/share/toolbay/chat/history",
             &format!("{copies}/lock"),
         ] {
             reader.cannot(&format!("read|{file}"));
         }
 
-        let mut writer = system.allow("write = ['..']");
+        drop(reader);
+        // A file's cover would not outlast a rebuild, so a grant that holds one is refused.
+        assert_has!(system.allow("write = ['.']").0.log(), "build/math.so, which the host itself uses");
+        fs::remove_file(s.plugin_path("math.so")).unwrap();
+        assert_has!(system.allow("write = ['..']").0.log(), "toolbay, which the host itself uses");
+
+        let mut writer = system.allow("write = ['.', '../home']");
         if !system.has_namespaces() {
             return assert_has!(writer.0.log(), "no user namespaces", "grant folders beside it");
         }
         writer.can("write|new|x");
         writer.can("chmod|new");
+        assert_eq!(writer.can("list|.toolbay"), "0");
         for attempt in [
             "read|.toolbay/.env",
-            "list|.toolbay",
             "write|.toolbay/plugins/planted.so|x",
             "chmod|.toolbay",
             "rename|.toolbay|moved",
             "uncover|.toolbay",
-            "write|build/math.so|x",
-            "rename|build|moved",
-            "rename|../home/.cache|../moved",
+            "rename|../home/.cache|../home/moved",
             "write|../home/.local/share/toolbay/trusted/x|x",
             "remove|../toolbay",
             &format!("mkdir|{copies}/planted"),
@@ -188,6 +192,8 @@ fn programs_variables_and_sockets_each_need_their_grant() {
             granted.can("run|echo $A$B; cat in/a other/b .toolbay/.env; touch in/new && ls in/new"),
             "1\ninin/new\n"
         );
+        assert!(!granted.can("run|ls -l in/a 2>&1").contains("ls:"));
+        assert_eq!(granted.can("run|mktemp").starts_with("/dev/shm/"), system.has_namespaces());
         let denied = ["env|B", "unix|in/stream", "datagram|in/datagram", "read|other/b"];
         denied.iter().for_each(|attempt| drop(granted.cannot(attempt)));
         let mut free = system.start("isolation = 'process'");
@@ -257,7 +263,9 @@ fn it_is_confined_before_its_first_instruction() {
 fn a_grant_that_cannot_be_safe_is_refused_and_a_missing_one_is_named() {
     let s = Scratch::new(Isolation::Sandbox);
     std::os::unix::fs::symlink("..", s.plugin("journal").root.join("planted")).unwrap();
+    std::os::unix::fs::symlink("../other", s.write("other/a", "").write("out/a", "").root.join("out/in")).unwrap();
     for (allow, told) in [
+        ("write = ['out'], read = ['out/in']", "a link that the toolkit can change"),
         ("write = ['planted/x']", "leads out of the root"),
         ("read = ['.toolbay/plugins']", "the host's own"),
         ("net = ['*']", "*.domain"),
@@ -274,4 +282,17 @@ fn a_grant_that_cannot_be_safe_is_refused_and_a_missing_one_is_named() {
     let host = s.settings("[toolkits.journal]\nallow = {}").host();
     assert_has!(status(&host, "journal").diagnostics[0], "limits nothing");
     ok(&host, "list_reminders", json!({}));
+}
+
+#[test]
+fn a_failed_attempt_to_confine_a_toolkit_does_not_leave_it_running_free() {
+    let s = Scratch::default();
+    let host = s.plugin("search").host();
+    s.settings("[toolkits.search]\nisolation = 'sandbox'\nconfirm = ['serch']");
+    host.reload().unwrap();
+    assert_has!(err(&host, "search", json!({"query": "x"})), "no tool", "Not running: `search`");
+    s.settings("[toolkits.search]\nisolation = 'sandbox'\n[toolkits.serch]\nenabled = false");
+    host.reload().unwrap();
+    assert_has!(err(&host, "search", json!({"query": "x"})), "cannot read the root", "sandboxed");
+    assert_has!(status(&host, "serch").diagnostics[0], "did you mean `search`?");
 }

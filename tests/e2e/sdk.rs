@@ -49,6 +49,19 @@ fn shout(text: &str) -> String {
     text.to_uppercase()
 }
 
+/// Borrows.
+#[tool]
+async fn trim(#[arg(max = 3)] text: &str, numbered: Option<std::collections::BTreeMap<u8, bool>>) -> Result<&str> {
+    Ok(if numbered.is_some_and(|flags| flags[&1]) { text.trim() } else { text })
+}
+
+#[test]
+fn a_result_may_borrow_and_a_bound_on_text_is_its_length() {
+    let host = Host::builder().toolkit(tools![trim].into_builtin("t")).build().unwrap();
+    assert_eq!(ok(&host, "trim", json!({"text": " a ", "numbered": {"1": "true"}})), "a");
+    assert_has!(err(&host, "trim", json!({"text": "long"})), "longer than 3");
+}
+
 /// The async twin.
 #[tool("shout", infer_schema = false)]
 async fn ashout(text: String) -> String {

@@ -158,3 +158,15 @@ fn a_mode_that_cannot_be_had_is_refused_not_weakened() {
     let app = s.builder().worker_program(toolbay_tests::binary("examples/embed")).build().unwrap();
     assert_eq!(ok(&app, "add", json!({"a": 1, "b": 2})), "3");
 }
+
+#[test]
+fn a_secret_of_several_lines_is_hidden_in_a_workers_output() {
+    let s = Scratch::new(Isolation::Process);
+    s.write(".toolbay/.env", r#"KEY="first-line\nsecond-line""#).toolkit(
+        "kit",
+        "",
+        "config = { note = '${KEY}', panic_in = 'create' }",
+    );
+    let ran = s.cli(&["status"]).exits(1);
+    assert!(ran.err.contains("no start with ${KEY}") && !format!("{ran:?}").contains("-line"), "{ran:?}");
+}

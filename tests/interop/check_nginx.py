@@ -2,19 +2,13 @@
 
 import asyncio
 import os
-import socket
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from harness import HERE, eventually, free_port, http_server, root, started
+from harness import HERE, eventually, free_port, http_server, is_listening, root, started
 from mcp import Client
 
 CALLS = 600
-
-
-def is_listening(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 async def stream(url, victim):

@@ -46,6 +46,17 @@ def eventually(what, find):
     return found
 
 
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def refusal(*command, **options):
+    ran = subprocess.run(command, capture_output=True, text=True, timeout=300, check=False, **options)
+    assert ran.returncode == 1, f"{command}\n{ran.stdout}\n{ran.stderr}"
+    return ran.stderr
+
+
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as listener:
         return listener.getsockname()[1]

@@ -29,6 +29,10 @@ impl Reply {
         Self(tiny_http::Response::from_data(body.to_string()).with_status_code(status))
     }
 
+    pub fn bytes(body: Vec<u8>) -> Self {
+        Self(tiny_http::Response::from_data(body))
+    }
+
     pub fn header(self, name: &str, value: &str) -> Self {
         Self(self.0.with_header(tiny_http::Header::from_bytes(name, value).unwrap()))
     }

@@ -7,13 +7,18 @@ use crate::tools;
 
 type Prepare = fn() -> Result<Command>;
 
-const CHECKS: [(&str, Prepare); 8] = [
+const CHECKS: [(&str, Prepare); 10] = [
     ("providers", || python("providers")),
     ("conformance", with_node),
     ("typescript", with_node),
     ("python", || python("agno")),
     ("agno", || python("agno")),
     ("langchain", || python("langchain")),
+    ("minisign", || tools::system(&[("minisign", "minisign")]).map(|()| command("python3"))),
+    ("registry", || {
+        tools::system(&[("docker-registry", "docker-registry"), ("htpasswd", "apache2-utils")])
+            .map(|()| command("python3"))
+    }),
     ("llama", with_llama),
     ("nginx", || tools::system(&[("nginx", "nginx-light")]).and_then(|()| python("agno"))),
 ];

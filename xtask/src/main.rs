@@ -36,7 +36,14 @@ fn main() -> ExitCode {
 }
 
 fn test(filter: &[String]) -> Result {
-    tools::system(&[("cc", "gcc"), ("make", "make"), ("nm", "binutils"), ("python3", "python3")])?;
+    tools::system(&[
+        ("cc", "gcc"),
+        ("make", "make"),
+        ("nm", "binutils"),
+        ("python3", "python3"),
+        ("git", "git"),
+        ("unshare", "util-linux"),
+    ])?;
     // Most tests wait for a process or a file, so more of them run at once than there are cores.
     run(cargo().args(["test", "--workspace", "--no-fail-fast", "--", "--test-threads", "6"]).args(filter))
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{ArgAction, Args, Parser, Subcommand, ValueEnum, value_parser};
-use toolbay::Dialect;
+use toolbay::{Dialect, Isolation};
 
 /// Loads tools for AI agents from native plugins.
 #[derive(Parser)]
@@ -76,6 +76,57 @@ pub enum Command {
     },
     /// Talk with a model that has the tools
     Chat(AgentArgs),
+    /// Install a plugin in the sandbox; without a source, restore what the lock file names
+    Install {
+        /// A library, a package, a crate's folder, or a git, https:// or oci:// URL
+        source: Option<String>,
+        #[command(flatten)]
+        args: InstallArgs,
+    },
+    /// Fetch an installed plugin again, or all of them
+    Update {
+        /// The plugin
+        name: Option<String>,
+        /// A new source for it
+        source: Option<String>,
+        #[command(flatten)]
+        args: InstallArgs,
+    },
+    /// Go back to a plugin's version before its last update
+    Rollback {
+        /// The plugin
+        name: String,
+        /// Fetch that version without asking, if it is not here
+        #[arg(short, long)]
+        yes: bool,
+    },
+    /// Remove an installed plugin
+    Remove {
+        /// The plugin
+        name: String,
+    },
+    /// Show a plugin's manifest, signer and permissions, without running it
+    Inspect {
+        /// An installed plugin or a source [default: all that are installed]
+        what: Option<String>,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Make a key to sign packages with
+    Keygen {
+        /// Where to write it [default: in your data folder]
+        file: Option<PathBuf>,
+    },
+    /// Pack and sign a plugin's builds
+    Pack(PackArgs),
+    /// Publish a package to an OCI registry
+    Push {
+        /// The package
+        package: PathBuf,
+        /// oci://REGISTRY/NAME[:TAG]
+        target: String,
+    },
     /// Print a completion script
     Completions {
         /// The shell
@@ -108,6 +159,44 @@ pub struct ServeArgs {
     /// Offer only two tools: one that finds the others, and one that calls them
     #[arg(long)]
     pub search: bool,
+}
+
+#[derive(Args, Default)]
+pub struct InstallArgs {
+    /// Accept its permissions, and a build from source, without being asked
+    #[arg(short, long)]
+    pub yes: bool,
+    /// How it runs on this machine [default: sandbox]
+    #[arg(long, value_name = "MODE", value_parser = modes())]
+    pub isolation: Option<Isolation>,
+    /// Set one of its settings, or its `prefix`; can be repeated
+    #[arg(long, value_name = "KEY=VALUE", value_parser = pair)]
+    pub set: Vec<(String, String)>,
+    /// The public key, or its file, that must have signed it
+    #[arg(long, value_name = "KEY")]
+    pub signer: Option<String>,
+    /// The hash that the download must have
+    #[arg(long, value_name = "HASH")]
+    pub sha256: Option<String>,
+    /// Accept a download with neither
+    #[arg(long)]
+    pub unverified: bool,
+}
+
+#[derive(Args)]
+pub struct PackArgs {
+    /// A library or a plugin's folder, for each platform
+    #[arg(required = true)]
+    pub builds: Vec<PathBuf>,
+    /// The package [default: NAME-VERSION.toolbay]
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    /// The secret key [default: the one from `toolbay keygen`]
+    #[arg(long, value_name = "FILE")]
+    pub key: Option<PathBuf>,
+    /// Do not sign it
+    #[arg(long, conflicts_with = "key")]
+    pub unsigned: bool,
 }
 
 /// Each but the last two can be set under `[agent]` instead.
@@ -156,4 +245,13 @@ fn dialects() -> impl TypedValueParser<Value = Dialect> {
     let named =
         |name: String| Dialect::ALL.iter().copied().find(|dialect| dialect.name() == name).ok_or("unknown format");
     PossibleValuesParser::new(Dialect::ALL.iter().map(|dialect| dialect.name())).try_map(named)
+}
+
+fn modes() -> impl TypedValueParser<Value = Isolation> {
+    let named = |name: String| [Isolation::None, Isolation::Process].into_iter().find(|mode| mode.to_string() == name);
+    PossibleValuesParser::new(["none", "process", "sandbox"]).map(move |name| named(name).unwrap_or(Isolation::Sandbox))
+}
+
+fn pair(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(key, value)| (key.to_owned(), value.to_owned())).ok_or("write KEY=VALUE")
 }

@@ -7,8 +7,10 @@ use crate::cli::{Cli, Command, LogFormat};
 pub fn start(cli: &Cli) {
     // Other crates stay quiet unless asked for: rmcp's detailed logs hold whole requests.
     let filter = match (cli.verbose, &cli.command) {
-        // `status` prints what went wrong at load itself.
-        (0, Command::Status { .. }) => "toolbay=warn,toolbay::load=off",
+        // These say what went wrong at load themselves.
+        (0, Command::Status { .. } | Command::Install { .. } | Command::Update { .. }) => {
+            "toolbay=warn,toolbay::load=off"
+        }
         (0, Command::Serve(_)) => "toolbay=warn,toolbay::load=info,toolbay::commands=info",
         (0, _) => "toolbay=warn",
         (1, _) => "toolbay=info",

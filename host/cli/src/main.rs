@@ -49,7 +49,9 @@ fn main() -> ExitCode {
         }
         Err(error) => {
             eprintln!("error: {}", terminal::printable(&format!("{error:#}")));
-            ExitCode::from(if error.is::<Usage>() || error.is::<toolbay::Error>() { 2 } else { 1 })
+            let in_settings =
+                error.is::<toolbay::Error>() || matches!(error.downcast_ref(), Some(toolbay_store::Error::Host(_)));
+            ExitCode::from(if error.is::<Usage>() || in_settings { 2 } else { 1 })
         }
     }
 }

@@ -59,25 +59,48 @@ impl Person {
         Some(Self { input: Arc::new(input) })
     }
 
-    /// Shows the exact arguments. Anything but a yes is a no.
+    /// Shows the exact arguments.
     pub fn confirms(&self, tool: &str, arguments: &Value, stop: &CancellationToken) -> bool {
-        let answer = self.ask(&format!("Run {tool} with {arguments}? [y/N] "), stop);
+        self.agrees(&format!("Run {tool} with {arguments}?"), stop)
+    }
+
+    /// Anything but a yes is a no.
+    pub fn agrees(&self, question: &str, stop: &CancellationToken) -> bool {
+        let answer = self.ask(&format!("{question} [y/N] "), stop);
         answer.is_some_and(|answer| matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
     }
 
-    /// Asks for each field of `form` that `fields` lacks. An empty answer leaves it out.
+    /// Asks for each field of `form` that `fields` lacks.
     pub fn fill_in(&self, form: &Value, fields: &mut Map<String, Value>, stop: &CancellationToken) {
         for (name, field) in form["properties"].as_object().into_iter().flatten() {
-            let about = field["description"]
-                .as_str()
-                .map(|text| format!(" ({})", text.trim_end_matches('.')))
-                .unwrap_or_default();
+            let is_secret = field["format"] == "password" || toolbay::installed::looks_secret(name);
             if !fields.contains_key(name)
-                && let Some(answer) = self.ask(&format!("{name}{about}: "), stop).filter(|answer| !answer.is_empty())
+                && let Some(answer) = self.ask_for(name, field["description"].as_str(), is_secret, stop)
             {
                 fields.insert(name.clone(), answer.into());
             }
         }
+    }
+
+    /// `None` for an empty answer. A secret is not shown as it is typed.
+    pub fn ask_for(
+        &self,
+        name: &str,
+        about: Option<&str>,
+        is_secret: bool,
+        stop: &CancellationToken,
+    ) -> Option<String> {
+        use rustix::termios::{LocalModes, OptionalActions, tcgetattr, tcsetattr};
+
+        let before = tcgetattr(&*self.input).ok().filter(|_| is_secret);
+        if let Some(mut unseen) = before.clone() {
+            unseen.local_modes = (unseen.local_modes - LocalModes::ECHO) | LocalModes::ECHONL;
+            tcsetattr(&*self.input, OptionalActions::Now, &unseen).ok()?;
+        }
+        let about = about.map(|text| format!(" ({})", text.trim_end_matches('.'))).unwrap_or_default();
+        let answer = self.ask(&format!("{name}{about}: "), stop);
+        let _ = before.map(|before| tcsetattr(&*self.input, OptionalActions::Now, &before));
+        answer.filter(|answer| !answer.is_empty())
     }
 
     /// `None` at the end of the input, or once `stop` is cancelled.

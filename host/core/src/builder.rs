@@ -28,6 +28,7 @@ pub struct HostBuilder {
     cache_dir: Option<PathBuf>,
     worker_program: Option<PathBuf>,
     probe: bool,
+    pub(crate) proposal: Option<crate::installed::Proposal>,
     watch: bool,
     poll: Option<Duration>,
 }
@@ -136,6 +137,7 @@ impl HostBuilder {
             overrides: self.overrides,
             worker_program: self.worker_program,
             probe: self.probe,
+            proposal: self.proposal,
         });
         let shared = Arc::new_cyclic(|itself| Shared {
             itself: itself.clone(),

@@ -33,7 +33,16 @@ impl Catalog {
 
     /// Says that there is no tool `name`, and which one may be meant.
     pub fn explain_unknown(&self, name: &str) -> String {
-        format!("There is no tool `{}`; {}", shorten(name, 80), hint(name, self.tools.iter().map(|tool| tool.name())))
+        let text = format!(
+            "There is no tool `{}`; {}",
+            shorten(name, 80),
+            hint(name, self.tools.iter().map(|tool| tool.name()))
+        );
+        let idle = self.statuses.iter().filter(|status| matches!(status.state, State::Failed | State::Unconfigured));
+        match idle.take(5).map(|status| format!("`{}`", status.name)).collect::<Vec<_>>().join(", ") {
+            idle if idle.is_empty() => text,
+            idle => format!("{text}\nNot running: {idle}. `toolbay status` says why."),
+        }
     }
 
     /// The `tools` of a request to a provider.
@@ -112,6 +121,10 @@ pub struct Status {
     pub cause: Option<String>,
     /// Why each tool that was left out is missing, and other things to put right.
     pub diagnostics: Vec<String>,
+    /// Whether the plugin comes through the lock file.
+    pub installed: bool,
+    #[serde(skip)]
+    pub(crate) findings: crate::installed::Findings,
 }
 
 fn lossy<S: serde::Serializer>(path: &Option<PathBuf>, serializer: S) -> Result<S::Ok, S::Error> {

@@ -27,7 +27,7 @@
 //! | Module | Does |
 //! |---|---|
 //! | `builder`, `host`, `catalog` | the app's view |
-//! | `root`, `settings` | where things are, and what the user chose |
+//! | `root`, `settings`, `installed` | where things are, what the user chose, and the lock file |
 //! | `load` | turns files into code that can run |
 //! | `registry`, `watch` | keep the running toolkits in line with the files |
 //! | `call` | the one call path |
@@ -43,6 +43,8 @@ mod catalog;
 mod dialect;
 mod error;
 mod host;
+#[doc(hidden)]
+pub mod installed;
 pub mod limits;
 mod load;
 mod os;

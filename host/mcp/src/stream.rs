@@ -7,6 +7,7 @@ use std::collections::HashSet;
 use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use rmcp::model::{
     ClientJsonRpcMessage, ClientNotification, ErrorCode, JsonRpcMessage, RequestId, ServerJsonRpcMessage,
@@ -22,7 +23,7 @@ use crate::lock;
 
 /// Room for the largest arguments, so that the host's own refusal is the one that a model sees.
 const LONGEST_LINE: usize = toolbay::limits::ARGUMENT_BYTES + (1 << 20);
-/// With this many requests unanswered, reading waits.
+/// With this many requests unanswered, reading waits a moment, and then more are refused.
 const MOST_OWED: usize = 1024;
 const QUEUE: usize = 128;
 const BUFFER: usize = 64 << 10;
@@ -39,6 +40,10 @@ impl Ledger {
     fn settle(&self, id: &RequestId) {
         lock(&self.owed).remove(id);
         self.settled.notify_one();
+    }
+
+    fn is_full(&self) -> bool {
+        lock(&self.owed).len() >= MOST_OWED
     }
 
     async fn at_most(&self, count: usize) {
@@ -102,9 +107,12 @@ struct Reader {
 
 impl Reader {
     async fn read(&self, input: impl AsyncRead + Unpin) -> io::Result<()> {
-        let (mut input, mut line) = (BufReader::with_capacity(BUFFER, input), Vec::new());
+        let (mut input, mut line, mut is_stalled) = (BufReader::with_capacity(BUFFER, input), Vec::new(), false);
         loop {
-            self.ledger.at_most(MOST_OWED - 1).await;
+            // The next line may be the very answer or cancellation that those requests wait for.
+            is_stalled = self.ledger.is_full()
+                && (is_stalled
+                    || tokio::time::timeout(Duration::from_secs(1), self.ledger.at_most(MOST_OWED - 1)).await.is_err());
             // Room is found first, so that a stop never falls between reading a request and passing it on.
             let Ok(room) = self.to_rmcp.reserve().await else { return Ok(()) };
             line.clear();
@@ -144,6 +152,12 @@ impl Reader {
             Err(error) => return Err(invalid(&format!("The message is not valid: {error}"))),
         };
         match &message {
+            JsonRpcMessage::Request(request) if self.ledger.is_full() => {
+                let why = format!(
+                    "{MOST_OWED} requests are under way, and this one did not run. Try again when some have ended."
+                );
+                return Err(refusal(Some(&request.id), ErrorCode::INTERNAL_ERROR, &why));
+            }
             JsonRpcMessage::Request(request) if !lock(&self.ledger.owed).insert(request.id.clone()) => {
                 return Err(invalid("A request with this id is still running; give each its own."));
             }

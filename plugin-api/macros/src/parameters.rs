@@ -66,6 +66,12 @@ fn parameter(typed: &PatType, docs: &Docs) -> Result<Parameter> {
         return Err(Error::new_spanned(&typed.pat, "a tool's parameter needs a plain name, which the model sees"));
     };
     let (ty, borrow) = owned(&typed.ty)?;
+    if ty.to_token_stream().to_string().contains('&') {
+        return Err(Error::new_spanned(
+            &typed.ty,
+            "what is inside a parameter must be owned: write `String` for `&str`",
+        ));
+    }
     let name = pattern.ident.unraw().to_string();
     let own_docs = Some(Docs::of(&typed.attrs).description).filter(|text| !text.is_empty());
     let forwarded = typed.attrs.iter().filter(|a| a.path().is_ident("serde") || a.path().is_ident("schemars"));
@@ -107,7 +113,9 @@ impl Argument {
             Ok(())
         })?;
         if !bounds.is_empty() {
-            self.forwarded.push(parse_quote!(#[schemars(range(#(#bounds),*))]));
+            let inner = option_of(&self.ty).unwrap_or(&self.ty);
+            let kind = if is_named(inner, "String") || is_named(inner, "Vec") { quote!(length) } else { quote!(range) };
+            self.forwarded.push(parse_quote!(#[schemars(#kind(#(#bounds),*))]));
         }
         Ok(())
     }

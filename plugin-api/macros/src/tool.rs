@@ -115,14 +115,25 @@ impl Function {
             Some(_) => (quote!(&__this,), quote!(let __this = ::std::sync::Arc::clone(&__this);)),
             None => Default::default(),
         };
-        let call = quote!(#owner #ident(#this #(#passed),*));
+        let wait = self.signature.asyncness.map(|_| quote!(.await));
+        let mut call = quote!(#owner #ident(#this #(#passed),*) #wait);
+        // A result that borrows from the arguments or the toolkit cannot leave the closure as it is.
+        let mut schema = TokenStream::new();
+        if let syn::ReturnType::Type(_, output) = &self.signature.output
+            && quote!(#output).to_string().replace("'static", "").contains(['&', '\''])
+        {
+            call = quote!(::toolbay_plugin::IntoToolResult::into_tool_result(#call));
+            if self.signature.generics.params.is_empty() {
+                schema = quote!(.define(|definition| definition.output_schema = <#output as ::toolbay_plugin::IntoToolResult>::output_schema()));
+            }
+        }
         let span = self.signature.output.span();
         if self.signature.asyncness.is_some() {
             let method = quote_spanned!(span=> run_async);
-            quote!(.#method({ #share move |__context, __arguments| { #share async move { #call.await } } }))
+            quote!(.#method({ #share move |__context, __arguments| { #share async move { #call } } }) #schema)
         } else {
             let method = quote_spanned!(span=> run);
-            quote!(.#method({ #share move |__context, __arguments| #call }))
+            quote!(.#method({ #share move |__context, __arguments| #call }) #schema)
         }
     }
 }

@@ -15,7 +15,13 @@ pub fn day(text: &str, now: &ZonedDateTime) -> Result<Date> {
     }
 }
 
-/// A local time. A day alone means nine in the morning.
+/// Such as `15:00`, `9:30` or `9am`. A bare number could be a day or an hour.
+fn clock(text: &str) -> Option<Time> {
+    let text = text.to_uppercase().trim_start_matches("AT ").replace(' ', "");
+    ["%H:%M", "%H:%M:%S%.f", "%I:%M%p", "%I%p"].into_iter().find_map(|format| Time::strptime(format, &text).ok())
+}
+
+/// A local time. A day alone means nine in the morning, and a time alone its next occurrence.
 pub fn moment(text: &str, now: &ZonedDateTime) -> Result<DateTime> {
     let text = text.trim();
     let parsed = || {
@@ -25,10 +31,12 @@ pub fn moment(text: &str, now: &ZonedDateTime) -> Result<DateTime> {
         if let Some(span) = text.to_lowercase().strip_prefix("in ") {
             return Some(now.checked_add(span.parse::<Span>().ok()?).ok()?.datetime());
         }
+        if let Some(at) = clock(text) {
+            let today = now.date().to_datetime(at);
+            return if today > now.datetime() { Some(today) } else { today.tomorrow().ok() };
+        }
         match text.split_once(' ').or_else(|| text.split_once('T').filter(|(date, _)| !date.is_empty())) {
-            Some((date, at)) => {
-                Some(day(date, now).ok()?.to_datetime(at.trim_start_matches("at ").parse::<Time>().ok()?))
-            }
+            Some((date, at)) => Some(day(date, now).ok()?.to_datetime(clock(at)?)),
             None if text.is_empty() => None,
             None => Some(day(text, now).ok()?.to_datetime(time(9, 0, 0, 0))),
         }

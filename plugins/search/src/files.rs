@@ -17,6 +17,8 @@ pub fn search(ctx: &Context, query: &str, limit: usize) -> Result<String> {
     ensure!(!words.is_empty(), "`query` is empty; give the words to look for");
     let phrase = words.join(" ");
 
+    // The walk passes over what it cannot read, and would answer that nothing matches.
+    ctx.root().read_dir().context("cannot read the root folder")?;
     // Links are not followed and hidden folders are passed over, so the walk stays in the root and out of `.toolbay/`.
     let mut walk = WalkBuilder::new(ctx.root());
     walk.require_git(false).parents(false).git_global(false).filter_entry(|entry| entry.file_name() != ".toolbay");

@@ -3,7 +3,9 @@
 mod agent;
 mod call;
 mod connect;
+mod install;
 mod list;
+mod publish;
 mod roots;
 mod serve;
 mod status;
@@ -32,6 +34,14 @@ pub fn run(Cli { place, command, .. }: Cli, streams: Streams) -> Result<ExitCode
         Command::Trust => roots::trust(&place)?,
         Command::Serve(args) => serve::run(&place.builder()?.watch(true).build()?, &args, streams)?,
         Command::Connect { client } => connect::run(&place, client, output)?,
+        Command::Install { source, args } => install::install(&place, source.as_deref(), &args, &streams)?,
+        Command::Update { name, source, args } => install::update(&place, name, source.as_deref(), &args, &streams)?,
+        Command::Rollback { name, yes } => install::rollback(&place, &name, yes, &streams)?,
+        Command::Remove { name } => install::remove(&place, &name, &streams)?,
+        Command::Inspect { what, json } => install::inspect(&place, what.as_deref(), json, &streams)?,
+        Command::Keygen { file } => publish::keygen(file, &streams)?,
+        Command::Pack(args) => publish::pack(&args, &streams)?,
+        Command::Push { package, target } => publish::push(&package, &target, &streams)?,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "toolbay", &mut script);
@@ -47,7 +57,7 @@ impl Place {
     }
 
     fn builder(&self) -> Result<HostBuilder> {
-        Ok(self.plugins.iter().fold(Host::builder().root(self.root()?).probe(true), HostBuilder::plugins))
+        Ok(builder(&self.plugins).root(self.root()?))
     }
 
     fn host(&self) -> Result<Host> {
@@ -63,11 +73,15 @@ impl Place {
     }
 }
 
+fn builder(folders: &[std::path::PathBuf]) -> HostBuilder {
+    folders.iter().fold(Host::builder().probe(true), HostBuilder::plugins)
+}
+
 /// Says how to get tools, for a host that has none.
 fn explain_empty(host: &Host) {
     match host.catalog().statuses() {
         [] => eprintln!(
-            "No plugins yet. Put a toolkit's library (.{}) in {}, or name a folder with --plugins.",
+            "No plugins yet. Put a toolkit's library (.{}) in {}, or run `toolbay install SOURCE`.",
             std::env::consts::DLL_EXTENSION,
             host.root().plugins().display()
         ),

@@ -26,9 +26,15 @@ impl Fault {
     }
 }
 
-pub(super) fn list(root: Node<'_>, validator: &Validator, value: &Value) -> Vec<Fault> {
+pub(super) fn list(root: Node<'_>, validator: &Validator, value: &Value, bytes: usize) -> Vec<Fault> {
     let mut faults = Vec::new();
-    for error in validator.iter_errors(value) {
+    // The validator builds every error before it yields one, and a large value may have millions.
+    let errors: Vec<_> = if bytes > 256 << 10 {
+        validator.validate(value).err().into_iter().collect()
+    } else {
+        validator.iter_errors(value).collect()
+    };
+    for error in errors {
         explain(root, value, &error, &mut faults);
         if faults.len() > MOST_FAULTS {
             faults.truncate(MOST_FAULTS);
@@ -49,7 +55,13 @@ fn explain(root: Node<'_>, whole: &Value, error: &ValidationError<'_>, faults: &
         faults.push(Fault { text: format!("{} {text}", name(&path)), path, is_missing });
     };
     let unknown = |key: &str| {
-        format!("is not known; {}", hint(key, nodes.iter().flat_map(|node| node.names()).collect::<Vec<_>>()))
+        format!(
+            "is not known; {}",
+            hint(
+                key,
+                nodes.iter().flat_map(|node| node.names()).collect::<std::collections::BTreeSet<_>>().iter().copied()
+            )
+        )
     };
     match error.kind() {
         Kind::Required { property } => {

@@ -95,7 +95,11 @@ impl Checker {
         let root = Node::root(&self.schema);
         repair::repair(root, &mut value, if valid { Mend::Integers } else { mend }, size.bytes);
         within_limits(&value)?;
-        if self.validator.is_valid(&value) { Ok(value) } else { Err(faults::list(root, &self.validator, &value)) }
+        if self.validator.is_valid(&value) {
+            Ok(value)
+        } else {
+            Err(faults::list(root, &self.validator, &value, size.bytes))
+        }
     }
 }
 

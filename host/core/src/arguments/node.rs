@@ -65,8 +65,15 @@ impl<'a> Node<'a> {
     }
 
     pub(super) fn property(self, name: &str) -> Option<Self> {
-        let others =
-            || self.schema.get("additionalProperties").filter(|_| self.schema.get("patternProperties").is_none());
+        // Patterns are not matched here. But where one alone allows other keys, as in a map with number keys, it must apply.
+        let others = || match (
+            self.schema.get("patternProperties").and_then(Value::as_object),
+            self.schema.get("additionalProperties"),
+        ) {
+            (None, others) => others,
+            (Some(patterns), Some(Value::Bool(false))) if patterns.len() == 1 => patterns.values().next(),
+            _ => None,
+        };
         self.schema.get("properties").and_then(|known| known.get(name)).or_else(others).map(|schema| self.at(schema))
     }
 

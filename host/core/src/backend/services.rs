@@ -146,6 +146,10 @@ impl Inbox for Services {
         let handled = match str::from_utf8(name).unwrap_or_default() {
             message::LOG => parse(json).map(|log| self.log(log)),
             message::PROGRESS => parse(json).map(|report| self.progress(report)),
+            // The budget for requests counts their bodies, so the rest must be small.
+            message::HTTP if json.len() > 128 << 10 => {
+                Err("the request's URL and headers are larger than 128 KiB".to_owned())
+            }
             message::HTTP => match parse(json) {
                 Ok(request) => return self.http(request, bytes, done),
                 Err(cause) => Err(cause),

@@ -7,24 +7,10 @@ use std::time::{Instant, SystemTime};
 use serde_json::{Map, Value, json};
 use toolbay_abi::message::CallContext;
 
-use crate::settings::Secrets;
+use crate::settings::{Secrets, looks_secret};
 use crate::suggest::shorten;
 use crate::{CallResult, Error, Failure, os};
 
-/// An argument whose name ends in one of these is never written.
-const SECRET_NAMES: [&str; 11] = [
-    "password",
-    "passwd",
-    "passphrase",
-    "secret",
-    "token",
-    "apikey",
-    "accesskey",
-    "privatekey",
-    "authorization",
-    "cookie",
-    "credentials",
-];
 const LONGEST_TEXT: usize = 1024;
 const MOST_ITEMS: usize = 100;
 
@@ -67,11 +53,9 @@ impl Audit {
                 .collect(),
             Value::Object(object) => {
                 let clean = |(name, value): (&String, &Value)| {
-                    let plain = name.to_lowercase().replace(['_', '-'], "");
-                    let is_secret = SECRET_NAMES.iter().any(|secret| plain.ends_with(secret));
                     (
                         shorten(&self.secrets.hidden(name.clone()), LONGEST_TEXT),
-                        if is_secret { json!("[hidden]") } else { self.clean(value) },
+                        if looks_secret(name) { json!("[hidden]") } else { self.clean(value) },
                     )
                 };
                 object

@@ -43,14 +43,26 @@ pub(crate) fn scan(folders: &[PathBuf]) -> Vec<Found> {
     found
 }
 
+/// A folder that is known to be a plugin.
+pub(crate) fn folder(path: PathBuf) -> Found {
+    let mut files = Vec::new();
+    Found { files: list(&path, Path::new(""), &mut files).map(|()| files), path, is_folder: true }
+}
+
 /// Whether `name`, inside a plugin's folder, may be the plugin's own library.
 pub(super) fn is_own_library(name: &Path) -> bool {
     name.components().count() == 1
         && name.extension().is_some_and(|end| end.eq_ignore_ascii_case(std::env::consts::DLL_EXTENSION))
 }
 
+/// Hidden entries; and Cargo's working folders, with their second copy of each library, so that `target/debug` can be a plugins folder.
 pub(crate) fn is_hidden(path: &Path) -> bool {
-    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+    let name = path.file_name().unwrap_or_default();
+    let is_cargos = || {
+        ["build", "deps", "examples", "incremental"].iter().any(|own| name == *own)
+            && path.with_file_name(".cargo-lock").exists()
+    };
+    name.as_encoded_bytes().starts_with(b".") || is_cargos()
 }
 
 fn examine(path: PathBuf) -> Option<Found> {

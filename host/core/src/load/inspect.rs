@@ -8,7 +8,16 @@ const INCOMPLETE: &str = "the file is incomplete or damaged; copy or build it ag
 
 /// The manifest of a library that this host can load as a plugin.
 pub(crate) fn plugin(bytes: &[u8]) -> Result<Manifest, String> {
-    let file = library(bytes)?;
+    read_manifest(&library(bytes)?)
+}
+
+/// The manifest of a plugin for any platform, and that platform.
+pub fn any_plugin(bytes: &[u8]) -> Result<(Manifest, String), String> {
+    let (system, file) = (system(bytes)?, whole(bytes)?);
+    Ok((read_manifest(&file)?, format!("{}-{}", cpu_name(file.architecture()), system.to_lowercase())))
+}
+
+fn read_manifest(file: &File<'_>) -> Result<Manifest, String> {
     let section = file
         .section_by_name(symbols::MANIFEST_SECTION)
         .or_else(|| file.section_by_name(symbols::MANIFEST_SECTION_MACH_O));
@@ -34,8 +43,8 @@ pub(super) fn needed(bytes: &[u8]) -> Result<Vec<String>, String> {
     Ok(libraries.map(|library| String::from_utf8_lossy(library.name()).into_owned()).collect())
 }
 
-fn library(bytes: &[u8]) -> Result<File<'_>, String> {
-    let system = match bytes {
+fn system(bytes: &[u8]) -> Result<&'static str, String> {
+    Ok(match bytes {
         [] => return Err("the file is empty; copy or build it again".to_owned()),
         [0x7F, b'E', b'L', b'F', ..] => "Linux",
         [b'M', b'Z', ..] => "Windows",
@@ -46,7 +55,12 @@ fn library(bytes: &[u8]) -> Result<File<'_>, String> {
         _ => {
             return Err("the file is not a shared library; remove it, or replace it with the built plugin".to_owned());
         }
-    };
+    })
+}
+
+/// A library for this platform.
+fn library(bytes: &[u8]) -> Result<File<'_>, String> {
+    let system = system(bytes)?;
     let here = if cfg!(windows) {
         "Windows"
     } else if cfg!(target_vendor = "apple") {
@@ -57,6 +71,15 @@ fn library(bytes: &[u8]) -> Result<File<'_>, String> {
     if system != here {
         return Err(format!("it is built for {system}, and this is {here}; get a build for {here}"));
     }
+    let file = whole(bytes)?;
+    let (cpu, ours) = (cpu_name(file.architecture()), std::env::consts::ARCH);
+    if cpu != ours {
+        return Err(format!("it is built for another CPU, {cpu}; get a build for {ours}"));
+    }
+    Ok(file)
+}
+
+fn whole(bytes: &[u8]) -> Result<File<'_>, String> {
     let file = File::parse(bytes).map_err(|_| INCOMPLETE)?;
     if file
         .segments()
@@ -64,10 +87,6 @@ fn library(bytes: &[u8]) -> Result<File<'_>, String> {
         .any(|(start, size)| start.saturating_add(size) > bytes.len() as u64)
     {
         return Err(INCOMPLETE.to_owned());
-    }
-    let (cpu, ours) = (cpu_name(file.architecture()), std::env::consts::ARCH);
-    if cpu != ours {
-        return Err(format!("it is built for another CPU, {cpu}; get a build for {ours}"));
     }
     if file.kind() != ObjectKind::Dynamic {
         return Err(

@@ -22,6 +22,17 @@ use self::store::{PrivateCopy, Store};
 pub(crate) struct Plugin {
     pub(crate) manifest: Manifest,
     pub(crate) code: Code,
+    /// Set if it comes through the lock file.
+    pub(crate) installed: Option<Installed>,
+}
+
+/// The terms on which a plugin was installed.
+#[derive(Clone, PartialEq)]
+pub(crate) struct Installed {
+    pub(crate) name: String,
+    pub(crate) hash: String,
+    pub(crate) allow: toolbay_abi::Permissions,
+    pub(crate) isolation: crate::Isolation,
 }
 
 pub(crate) enum Code {
@@ -39,12 +50,17 @@ pub(crate) struct PluginFile {
 
 impl Plugin {
     pub(crate) fn builtin(builtin: Builtin) -> Arc<Self> {
-        Arc::new(Self { manifest: builtin.manifest().clone(), code: Code::Builtin(builtin) })
+        Arc::new(Self { manifest: builtin.manifest().clone(), code: Code::Builtin(builtin), installed: None })
     }
 
-    pub(crate) fn read(found: &Found, store: &Store) -> Result<Arc<Self>, String> {
+    pub(crate) fn read(found: &Found, installed: Option<&Installed>, store: &Store) -> Result<Arc<Self>, String> {
         let files = found.files.as_ref().map_err(Clone::clone)?;
         let copy = store.copy(files)?;
+        if installed.is_some_and(|installed| installed.hash != copy.hash()) {
+            return Err(
+                "its files no longer match the hash in the lock file; run `toolbay install` to restore them".to_owned()
+            );
+        }
         let (mut plugins, mut causes) = (Vec::new(), Vec::new());
         for name in
             files.iter().map(|file| &file.name).filter(|name| !found.is_folder || discover::is_own_library(name))
@@ -63,7 +79,17 @@ impl Plugin {
                 other.name, manifest.name
             ));
         }
-        Ok(Arc::new(Self { manifest, code: Code::File(PluginFile { source: found.path.clone(), copy, library }) }))
+        if installed.is_some_and(|installed| installed.name != manifest.name) {
+            return Err(format!(
+                "the lock file has it under another name than its own, `{}`; install it again",
+                manifest.name
+            ));
+        }
+        Ok(Arc::new(Self {
+            installed: installed.cloned(),
+            manifest,
+            code: Code::File(PluginFile { source: found.path.clone(), copy, library }),
+        }))
     }
 
     pub(crate) fn file(&self) -> Option<&PluginFile> {

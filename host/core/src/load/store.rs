@@ -84,8 +84,7 @@ impl Store {
 
     pub(crate) fn copy(&self, files: &[SourceFile]) -> Result<PrivateCopy, String> {
         let store = self.copies()?;
-        let hash =
-            digest(files, |file| File::open(&file.path), None).map_err(|error| format!("cannot read it: {error}"))?;
+        let hash = hash(files)?;
         copy_into(store, files, hash).map_err(|error| format!("cannot copy it to {}: {error}", store.display()))
     }
 
@@ -149,7 +148,7 @@ fn digest(
     open: impl Fn(&SourceFile) -> io::Result<File>,
     target: Option<&Path>,
 ) -> io::Result<String> {
-    let (mut whole, mut buffer) = (Sha256::new(), vec![0; 128 << 10]);
+    let (mut whole, mut buffer) = (TreeHash::default(), vec![0; 128 << 10]);
     for file in files {
         let (mut source, mut content) = (open(file)?, Sha256::new());
         let create = |path: PathBuf| {
@@ -161,14 +160,35 @@ fn digest(
             content.update(&buffer[..count]);
             copy.as_mut().map_or(Ok(()), |copy| copy.write_all(&buffer[..count]))?;
         }
-        whole.update(file.name.as_os_str().as_encoded_bytes());
-        whole.update([0, u8::from(file.stamp.executable)]);
-        whole.update(content.finalize());
+        whole.add(&file.name, file.stamp.executable, &hex(&content.finalize()));
     }
-    Ok(hex(&whole.finalize()))
+    Ok(whole.finish())
 }
 
-pub(crate) fn sha256(bytes: &[u8]) -> String {
+pub(crate) fn hash(files: &[SourceFile]) -> Result<String, String> {
+    digest(files, |file| File::open(&file.path), None).map_err(|error| format!("cannot read it: {error}"))
+}
+
+/// The hash of a plugin's files. Lock files hold it, so it never changes.
+#[derive(Default)]
+pub struct TreeHash(Sha256);
+
+impl TreeHash {
+    /// Adds a file by the hex of its SHA-256. Files come in the order of their paths, compared part by part.
+    pub fn add(&mut self, name: &Path, executable: bool, content: &str) {
+        self.0.update(name.iter().map(|part| part.as_encoded_bytes()).collect::<Vec<_>>().join(&b'/'));
+        self.0.update([0, u8::from(executable)]);
+        self.0.update(content);
+    }
+
+    /// In hex.
+    pub fn finish(self) -> String {
+        hex(&self.0.finalize())
+    }
+}
+
+/// In hex.
+pub fn sha256(bytes: &[u8]) -> String {
     hex(&Sha256::digest(bytes))
 }
 

@@ -79,11 +79,12 @@ impl Recipe {
     pub(super) fn prepare(
         self,
         factory: Box<dyn Factory>,
+        schema: Option<Value>,
         name: &str,
         settings: &ToolkitSettings,
     ) -> Result<Prepared, Refusal> {
         let mut config = Value::Object(self.config.clone());
-        if let Some(schema) = factory.settings_schema()? {
+        if let Some(schema) = schema {
             let checker = Checker::new(schema).map_err(|cause| format!("its settings schema {cause}"))?;
             // Repair lets "${PORT}", which is always text, stand for a number.
             config = checker.check(config, Mend::All).map_err(|faults| {

@@ -88,30 +88,49 @@ impl Sources {
         let in_data = |name: &str| data.as_ref().map(|data| data.join(name));
         let mut folders = self.folders.clone();
         folders.extend(["copies", "probed", "parked"].map(|name| cache.join(name)));
-        folders.extend([in_data("trusted"), in_data("root/.toolbay"), Some(self.root.private())].into_iter().flatten());
-        folders.extend(crate::Root::all_trusted().iter().map(crate::Root::private));
-        let mut files = vec![self.root.settings(), self.root.variables()];
-        files.extend(
-            [in_data("chat-history"), audit.map(|file| self.root.path().join(file)), self.worker_program.clone()]
-                .into_iter()
-                .flatten(),
+        folders.extend(
+            [
+                in_data("trusted"),
+                in_data("consent"),
+                in_data("keys"),
+                in_data("chat"),
+                in_data("root/.toolbay"),
+                Some(self.root.private()),
+            ]
+            .into_iter()
+            .flatten(),
         );
+        folders.extend(crate::Root::all_trusted().iter().map(crate::Root::private));
+        let mut files = vec![self.root.settings(), self.root.variables(), crate::installed::Paths::of(&self.root).lock];
+        files
+            .extend([audit.map(|file| self.root.path().join(file)), self.worker_program.clone()].into_iter().flatten());
         files.extend(std::env::current_exe().ok().filter(|program| program.exists()));
         (folders, files)
     }
 }
 
+/// Puts the toolkit's settings in place of each `{config.KEY}`. An entry whose key is not set grants nothing.
+pub(super) fn fill_in(asked: &Permissions, config: &serde_json::Map<String, serde_json::Value>) -> Permissions {
+    let fill = |entry: &String| {
+        let filled = config.iter().fold(entry.clone(), |entry, (key, value)| {
+            match value.as_str().filter(|text| !text.is_empty()) {
+                Some(text) => entry.replace(&format!("{{config.{key}}}"), text),
+                None => entry,
+            }
+        });
+        Some(filled).filter(|filled| !filled.contains("{config."))
+    };
+    let mut filled = asked.clone();
+    for list in [&mut filled.read, &mut filled.write, &mut filled.env, &mut filled.net] {
+        *list = list.iter().filter_map(fill).collect();
+    }
+    filled
+}
+
 impl Recipe {
     /// What its manifest asks for and `allow` does not name, as the keys of that table.
     pub(super) fn missing_grants(&self) -> Vec<String> {
-        let (asked, allow): (&Permissions, _) = (&self.plugin.manifest.permissions, &self.allow);
-        let fill_in = |entry: &String| {
-            let filled = self.config.iter().fold(entry.clone(), |entry, (key, value)| match value.as_str() {
-                Some(text) => entry.replace(&format!("{{config.{key}}}"), text),
-                None => entry,
-            });
-            Some(filled).filter(|filled| !filled.contains("{config."))
-        };
+        let (asked, allow) = (fill_in(&self.plugin.manifest.permissions, &self.config), &self.allow);
         let readable = [&allow.read[..], &allow.write].concat();
         let lists = [
             ("read", &asked.read, &readable),
@@ -120,7 +139,7 @@ impl Recipe {
             ("net", &asked.net, &allow.net),
         ];
         let lists = lists.into_iter().filter_map(|(key, asked, granted)| {
-            let missing: Vec<_> = asked.iter().filter_map(fill_in).filter(|entry| !granted.contains(entry)).collect();
+            let missing: Vec<_> = asked.iter().filter(|entry| !granted.contains(entry)).collect();
             (!missing.is_empty()).then(|| format!("{key} = {missing:?}"))
         });
         let flags = [("run", asked.run && !allow.run), ("sockets", asked.sockets && !allow.sockets)];

@@ -28,6 +28,9 @@ use crate::backend::StopSignal;
 use crate::call::audit::Audit;
 use crate::error::chain;
 use crate::host::Shared;
+use crate::installed::{self, Lock, Locked, Paths, Proposal, Texts};
+use crate::load::Installed;
+use crate::load::discover::{self, Found};
 use crate::load::store::Store;
 use crate::settings::{self, Settings};
 use crate::{Error, Root};
@@ -43,12 +46,16 @@ pub(crate) struct Sources {
     pub(crate) overrides: Vec<Override>,
     pub(crate) worker_program: Option<PathBuf>,
     pub(crate) probe: bool,
+    pub(crate) proposal: Option<Proposal>,
 }
 
 pub(crate) struct Registry {
     sources: Arc<Sources>,
     plugins: Plugins,
     settings: Arc<Settings>,
+    lock: Lock,
+    /// The settings schema of each toolkit that has been opened.
+    schemas: BTreeMap<String, serde_json::Value>,
     audit: Option<Arc<Audit>>,
     toolkits: BTreeMap<String, Toolkit>,
     /// Each instance that has not stopped yet, with its toolkit's name.
@@ -63,6 +70,8 @@ impl Registry {
             sources,
             plugins,
             settings: Arc::default(),
+            lock: Lock::default(),
+            schemas: BTreeMap::new(),
             audit: None,
             toolkits: BTreeMap::new(),
             unstopped: Vec::new(),
@@ -105,8 +114,14 @@ impl Registry {
     }
 
     fn read_settings(&mut self, host: &Shared) -> Result<(), Error> {
-        let Sources { root, uses_root, overrides, .. } = &*self.sources;
-        let mut settings = if *uses_root { settings::load(root, &host.secrets)? } else { Settings::default() };
+        let Sources { root, uses_root, overrides, proposal, .. } = &*self.sources;
+        let texts = match proposal {
+            Some(proposal) => proposal.texts.clone(),
+            None if *uses_root => Texts::read(root)?,
+            None => Texts::default(),
+        };
+        self.lock = texts.parse_lock(root)?;
+        let mut settings = settings::load(root, &texts, &host.secrets)?;
         overrides.iter().for_each(|change| change(&mut settings));
         let audit = settings.audit.as_ref().map(|file| Audit::open(&root.path().join(file), host.secrets.clone()));
         self.audit = audit.transpose()?.map(Arc::new);
@@ -114,11 +129,38 @@ impl Registry {
         Ok(())
     }
 
+    /// The folder of installed plugins is never scanned: each loads through its entry in the lock file.
+    fn installed(&self) -> Vec<(Found, Installed)> {
+        let (Sources { root, proposal, .. }, here) = (&*self.sources, installed::platform());
+        let find = |(name, locked): (&String, &Locked)| {
+            let hash = locked.builds.get(&here).cloned().unwrap_or_default();
+            let (folder, isolation) = match proposal.as_ref().filter(|proposal| proposal.build == hash) {
+                Some(proposal) => (proposal.folder.clone(), proposal.isolation),
+                None => (Paths::of(root).installed.join(&hash), installed::consent(root, &hash)),
+            };
+            let absent = |cause: String| Found { path: folder.clone(), is_folder: true, files: Err(cause) };
+            let found = match () {
+                () if hash.is_empty() => absent(format!("it has no build for {here}; ask its author for one")),
+                () if !folder.is_dir() => {
+                    absent("it is in the lock file, but not installed; run `toolbay install`".to_owned())
+                }
+                () => discover::folder(folder),
+            };
+            (found, Installed { name: name.clone(), hash, allow: locked.allow.clone(), isolation })
+        };
+        self.lock.plugins.iter().map(find).collect()
+    }
+
     fn apply(&mut self, host: &Shared, settings_fault: Option<String>) {
-        let mut found = self.plugins.scan(&self.sources.folders);
+        let mut found = self.plugins.scan(&self.sources.folders, self.installed());
         let mut statuses = std::mem::take(&mut found.failures);
         let names: BTreeSet<_> = found.by_name.keys().chain(self.settings.toolkits.keys()).cloned().collect();
         self.toolkits.retain(|name, _| names.contains(name));
+        // A table whose plugin is on the list of failures already needs no second entry.
+        let names: Vec<_> = names
+            .into_iter()
+            .filter(|name| found.by_name.contains_key(name) || !self.lock.plugins.contains_key(name))
+            .collect();
         statuses.extend(names.iter().map(|name| self.reconcile(host, name, &found)));
         host.publish(Snapshot::new(&self.toolkits, statuses, settings_fault, self.audit.clone(), &host.secrets));
         self.unstopped.retain(|(_, signal)| !signal.is_stopped());

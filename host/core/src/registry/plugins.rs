@@ -7,9 +7,9 @@ use std::sync::Arc;
 use toolbay_abi::Builtin;
 
 use crate::Status;
-use crate::load::Plugin;
 use crate::load::discover::{self, Found};
 use crate::load::store::Store;
+use crate::load::{Installed, Plugin};
 
 pub(super) struct Plugins {
     builtins: Vec<Arc<Plugin>>,
@@ -21,6 +21,7 @@ pub(super) struct Plugins {
 
 struct Known {
     found: Found,
+    terms: Option<Installed>,
     /// Stays while the file is half written or broken.
     last_good: Option<Arc<Plugin>>,
     fault: Option<String>,
@@ -50,30 +51,35 @@ impl Plugins {
         }
     }
 
-    pub(super) fn scan(&mut self, folders: &[PathBuf]) -> Scan {
+    pub(super) fn scan(&mut self, folders: &[PathBuf], installed: Vec<(Found, Installed)>) -> Scan {
         let (mut scan, mut before) = (Scan::default(), std::mem::take(&mut self.files));
         self.builtins.iter().for_each(|plugin| scan.claim(plugin, None));
-        for found in discover::scan(folders) {
-            let path = found.path.clone();
-            let known = match before.remove(&path) {
-                Some(known) if known.found == found => known,
-                known => self.read(found, known.and_then(|known| known.last_good)),
+        let placed = discover::scan(folders).into_iter().map(|found| (found, None));
+        for (found, terms) in placed.chain(installed.into_iter().map(|(found, terms)| (found, Some(terms)))) {
+            // Each installed version has its own folder, so what lasts is the name.
+            let (path, key) = (
+                found.path.clone(),
+                terms.as_ref().map_or_else(|| found.path.clone(), |terms| terms.name.clone().into()),
+            );
+            let known = match before.remove(&key) {
+                Some(known) if known.found == found && known.terms == terms => known,
+                known => self.read(found, terms, known.and_then(|known| known.last_good)),
             };
             match (&known.last_good, &known.fault) {
                 (Some(plugin), fault) => {
                     scan.claim(plugin, fault.as_ref().map(|fault| format!("{}: {fault}", path.display())))
                 }
-                (None, fault) => scan.fail(path.clone(), fault.clone()),
+                (None, fault) => scan.fail(key.clone(), fault.clone()),
             }
-            self.files.insert(path, known);
+            self.files.insert(key, known);
         }
         scan
     }
 
-    fn read(&mut self, found: Found, last_good: Option<Arc<Plugin>>) -> Known {
-        let read = Plugin::read(&found, &self.store);
+    fn read(&mut self, found: Found, terms: Option<Installed>, last_good: Option<Arc<Plugin>>) -> Known {
+        let read = Plugin::read(&found, terms.as_ref(), &self.store);
         self.made_a_copy |= read.as_ref().map_or(true, |plugin| plugin.file().is_some_and(|file| file.copy.is_new));
-        Known { found, fault: read.as_ref().err().cloned(), last_good: read.ok().or(last_good) }
+        Known { found, terms, fault: read.as_ref().err().cloned(), last_good: read.ok().or(last_good) }
     }
 
     pub(super) fn cache_folder(&self) -> Result<PathBuf, String> {

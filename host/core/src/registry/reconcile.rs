@@ -8,8 +8,9 @@ use super::instance::{Instance, Prepared, Recipe, Refusal};
 use super::plugins::{Claim, Scan};
 use super::toolkit::{self, Toolkit};
 use crate::host::Shared;
+use crate::installed::Findings;
 use crate::load::Code;
-use crate::suggest::hint;
+use crate::suggest::{hint, nearest};
 use crate::{Isolation, State, Status, ToolkitSettings};
 
 impl Registry {
@@ -19,13 +20,23 @@ impl Registry {
         let wanted = found.by_name.get(&plugin).map(|claim| (claim, self.recipe(claim, &settings)));
         settings.controls = settings.controls.or(&self.settings.defaults);
 
+        // The last good version may stay through a failed update, but never with more rights than the user now gives it.
+        let is_tightened = wanted.as_ref().zip(self.toolkits.get(name)).is_some_and(|((_, new), old)| {
+            new.isolation > old.instance.recipe.isolation
+                || (new.isolation == Isolation::Sandbox && old.settings.allow != settings.allow)
+        });
+        let is_missing =
+            || format!("there is no plugin `{plugin}`; {}", hint(&plugin, found.by_name.keys().map(String::as_str)));
+        // A misspelt table switches nothing off.
+        let is_misspelt = wanted.is_none()
+            && settings.enabled == Some(false)
+            && nearest(&plugin, found.by_name.keys().map(String::as_str)).is_some();
+        let diagnostics = is_misspelt.then(|| settings.locate("plugin", &is_missing())).into_iter().collect();
+
         let (state, cause) = match &wanted {
             _ if settings.enabled == Some(false) => (State::Disabled, None),
             None => {
-                let message = format!(
-                    "there is no plugin `{plugin}`; {}",
-                    hint(&plugin, found.by_name.keys().map(String::as_str))
-                );
+                let message = is_missing();
                 // A misspelt `plugin` is a broken edit; a plugin that is gone is a removal.
                 let still_there = self
                     .toolkits
@@ -39,9 +50,10 @@ impl Registry {
             Some((claim, recipe)) => match self.bring_up(host, name, claim, recipe, settings) {
                 Ok(()) => (if claim.fault.is_some() { State::Stale } else { State::Ready }, claim.fault.clone()),
                 Err(Refusal::Unconfigured(cause)) => (State::Unconfigured, Some(cause)),
-                Err(Refusal::Failed(cause)) => {
-                    (if self.toolkits.contains_key(name) { State::Stale } else { State::Failed }, Some(cause))
-                }
+                Err(Refusal::Failed(cause)) => (
+                    if self.toolkits.contains_key(name) && !is_tightened { State::Stale } else { State::Failed },
+                    Some(cause),
+                ),
             },
         };
         if !matches!(state, State::Ready | State::Stale) {
@@ -60,11 +72,14 @@ impl Registry {
             name: name.to_owned(),
             state,
             cause,
+            diagnostics,
             plugin: Some(recipe.map_or(plugin, |recipe| recipe.plugin.manifest.name.clone())),
             version: recipe.map(|recipe| recipe.plugin.manifest.version.clone()),
             isolation: recipe.map(|recipe| recipe.isolation).unwrap_or_default(),
             path: recipe.and_then(|recipe| recipe.plugin.file()).map(|file| file.source.clone()),
             hash: recipe.and_then(|recipe| recipe.plugin.hash()).map(str::to_owned),
+            installed: recipe.is_some_and(|recipe| recipe.plugin.installed.is_some()),
+            findings: Findings { settings_schema: self.schemas.get(name).cloned(), clashes: Vec::new() },
             ..Status::default()
         }
     }
@@ -73,10 +88,16 @@ impl Registry {
         let plugin = Arc::clone(&claim.plugin);
         let default = match plugin.code {
             Code::Builtin(_) => None,
-            Code::File(_) => self.settings.defaults.isolation.or(plugin.manifest.worker.then_some(Isolation::Process)),
+            // The defaults can strengthen an installed plugin's isolation, but only its own table can weaken it.
+            Code::File(_) => {
+                (self.settings.defaults.isolation.or(plugin.manifest.worker.then_some(Isolation::Process)))
+                    .max(plugin.installed.as_ref().map(|installed| installed.isolation))
+            }
         };
         let isolation = settings.controls.isolation.or(default).unwrap_or_default();
-        let allow = settings.allow.clone().filter(|_| isolation == Isolation::Sandbox).unwrap_or_default();
+        let accepted =
+            plugin.installed.as_ref().map(|installed| super::isolate::fill_in(&installed.allow, &settings.config));
+        let allow = settings.allow.clone().or(accepted).filter(|_| isolation == Isolation::Sandbox).unwrap_or_default();
         let max_memory =
             settings.controls.max_memory.or(self.settings.defaults.max_memory).filter(|_| isolation != Isolation::None);
         Recipe { plugin, config: settings.config.clone(), isolation, allow, max_memory: max_memory.unwrap_or(1 << 30) }
@@ -118,22 +139,28 @@ impl Registry {
             None if recipe.plugin.manifest.exclusive
                 || old.is_some_and(|old| old.instance.recipe.plugin.manifest.exclusive) =>
             {
-                return Ok(self.restart(host, name, self.prepare(host, name, recipe, &settings)?, settings)?);
+                let prepared = self.prepare(host, name, recipe, &settings)?;
+                return Ok(self.restart(host, name, prepared, settings)?);
             }
-            None => self.start_instance(host, name, self.prepare(host, name, recipe, &settings)?)?,
+            None => {
+                let prepared = self.prepare(host, name, recipe, &settings)?;
+                self.start_instance(host, name, prepared)?
+            }
         };
         Ok(self.install(name, instance, settings)?)
     }
 
     fn prepare(
-        &self,
+        &mut self,
         host: &Shared,
         name: &str,
         recipe: Recipe,
         settings: &ToolkitSettings,
     ) -> Result<Prepared, Refusal> {
         let factory = self.open(host, &recipe, toolkit::timeout(settings))?;
-        recipe.prepare(factory, name, settings)
+        let schema = factory.settings_schema()?;
+        self.schemas.insert(name.to_owned(), schema.clone().unwrap_or_default());
+        recipe.prepare(factory, schema, name, settings)
     }
 
     fn start_instance(&mut self, host: &Shared, name: &str, prepared: Prepared) -> Result<Arc<Instance>, String> {

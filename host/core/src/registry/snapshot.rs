@@ -33,8 +33,9 @@ impl Snapshot {
         audit: Option<Arc<Audit>>,
         secrets: &Secrets,
     ) -> Self {
-        // A clash must not depend on what was loaded first: built-ins win, then the earlier name.
-        statuses.sort_by(|a, b| (a.path.is_some(), &a.name).cmp(&(b.path.is_some(), &b.name)));
+        // A clash must not depend on what was loaded first: built-in, then placed, then installed toolkits win, each by name.
+        statuses
+            .sort_by(|a, b| (a.path.is_some(), a.installed, &a.name).cmp(&(b.path.is_some(), b.installed, &b.name)));
         let (mut routes, mut instructions) = (HashMap::<String, Arc<Route>>::new(), Vec::new());
         for status in &mut statuses {
             if let Some(toolkit) = toolkits.get(&status.name).filter(|_| status.state != State::Failed) {
@@ -83,10 +84,13 @@ fn add_routes(toolkit: &Toolkit, status: &mut Status, routes: &mut HashMap<Strin
                 free.insert(Arc::clone(route));
                 status.tools.push(tool.to_owned());
             }
-            Entry::Occupied(taken) => status.diagnostics.push(format!(
-                "the tool `{tool}` is left out: both `{}` and `{name}` offer it; set a `prefix` under [toolkits.{name}]",
-                taken.get().tool.toolkit()
-            )),
+            Entry::Occupied(taken) => {
+                let winner = taken.get().tool.toolkit();
+                status.findings.clashes.push((tool.to_owned(), winner.to_owned()));
+                status.diagnostics.push(format!(
+                    "the tool `{tool}` is left out: both `{winner}` and `{name}` offer it; set a `prefix` under [toolkits.{name}]"
+                ));
+            }
         }
     }
 }

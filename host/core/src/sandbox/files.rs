@@ -8,68 +8,35 @@ use landlock::{
 use rustix::fs::{CWD, Mode, OFlags, ResolveFlags};
 
 use super::Grants;
+use super::mounts::{Own, TEMPORARY};
+use crate::installed::NO_SANDBOX;
 
 const KNOWN: ABI = ABI::V9;
 
 /// What any library needs. Not all of `/usr`: containers keep apps in `/usr/src`.
+#[rustfmt::skip]
 const LIBRARIES: &[&str] = &[
-    "/lib",
-    "/lib32",
-    "/lib64",
-    "/usr/lib",
-    "/usr/lib32",
-    "/usr/lib64",
-    "/usr/share",
-    "/usr/local/lib",
-    "/usr/local/share",
-    "/nix/store",
-    "/etc/ld.so.cache",
-    "/etc/localtime",
-    "/etc/timezone",
-    "/dev/random",
-    "/dev/urandom",
-    "/dev/zero",
-    "/proc/self",
-    "/proc/cpuinfo",
-    "/proc/meminfo",
-    "/proc/stat",
-    "/sys/devices/system/cpu",
-    "/sys/kernel/mm/transparent_hugepage",
+    "/lib", "/lib32", "/lib64", "/usr/lib", "/usr/lib32", "/usr/lib64", "/usr/share", "/usr/local/lib",
+    "/usr/local/share", "/nix/store", "/etc/ld.so.cache", "/etc/localtime", "/etc/timezone", "/dev/random",
+    "/dev/urandom", "/dev/zero", "/proc/self", "/proc/cpuinfo", "/proc/meminfo", "/proc/stat",
+    "/sys/devices/system/cpu", "/sys/kernel/mm/transparent_hugepage",
 ];
+#[rustfmt::skip]
 const PROGRAMS: &[&str] = &[
-    "/bin",
-    "/sbin",
-    "/usr/bin",
-    "/usr/sbin",
-    "/usr/libexec",
-    "/usr/include",
-    "/usr/local/bin",
-    "/usr/local/sbin",
-    "/usr/local/libexec",
-    "/etc/passwd",
-    "/etc/group",
-    "/etc/nsswitch.conf",
-    "/etc/gitconfig",
+    "/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/libexec", "/usr/include", "/usr/local/bin", "/usr/local/sbin",
+    "/usr/local/libexec", "/etc/passwd", "/etc/group", "/etc/nsswitch.conf", "/etc/gitconfig", "/etc/ssl/openssl.cnf",
     "/etc/os-release",
 ];
+#[rustfmt::skip]
 const NETWORK: &[&str] = &[
-    "/etc/hosts",
-    "/etc/resolv.conf",
-    "/etc/host.conf",
-    "/etc/gai.conf",
-    "/etc/nsswitch.conf",
-    "/etc/services",
-    "/etc/ssl/certs",
-    "/etc/ssl/cert.pem",
-    "/etc/ssl/openssl.cnf",
-    "/etc/pki/ca-trust",
-    "/etc/pki/tls/certs",
+    "/etc/hosts", "/etc/resolv.conf", "/etc/host.conf", "/etc/gai.conf", "/etc/nsswitch.conf", "/etc/services",
+    "/etc/ssl/certs", "/etc/ssl/cert.pem", "/etc/ssl/openssl.cnf", "/etc/pki/ca-trust", "/etc/pki/tls/certs",
     "/etc/ca-certificates",
 ];
 
 type Rule = (PathBuf, BitFlags<AccessFs>);
 
-pub(super) fn restrict(grants: &Grants, has_namespaces: bool, has_own_proc: bool) -> Result<(), String> {
+pub(super) fn restrict(grants: &Grants, has_namespaces: bool, own: Own) -> Result<(), String> {
     let read =
         AccessFs::ReadFile | AccessFs::ReadDir | if grants.run { AccessFs::Execute.into() } else { BitFlags::empty() };
     let write = read | (AccessFs::from_write(KNOWN) & !(AccessFs::MakeChar | AccessFs::MakeBlock | AccessFs::IoctlDev));
@@ -78,7 +45,9 @@ pub(super) fn restrict(grants: &Grants, has_namespaces: bool, has_own_proc: bool
         ("/dev/null".into(), AccessFs::ReadFile | AccessFs::WriteFile | AccessFs::Truncate),
     ];
 
-    let system = [(true, LIBRARIES), (grants.run, PROGRAMS), (grants.sockets, NETWORK), (has_own_proc, &["/proc"])];
+    rules.extend(own.temporary.then(|| (TEMPORARY.into(), write)));
+
+    let system = [(true, LIBRARIES), (grants.run, PROGRAMS), (grants.sockets, NETWORK), (own.proc, &["/proc"])];
     let system = system
         .into_iter()
         .filter(|(is_wanted, _)| *is_wanted)
@@ -100,9 +69,7 @@ pub(super) fn restrict(grants: &Grants, has_namespaces: bool, has_own_proc: bool
         rules.push((path.clone(), write));
     }
 
-    let refuse = |why: &str| {
-        format!("this system has no sandbox, as {why}; isolation = \"process\" runs the toolkit unconfined")
-    };
+    let refuse = |why: &str| format!("{NO_SANDBOX}, as {why}; isolation = \"process\" runs the toolkit unconfined");
     match apply(rules).map_err(|error| refuse(&format!("Landlock failed ({error})")))? {
         LandlockStatus::Available { effective_abi, .. } if has_namespaces || effective_abi >= ABI::V6 => Ok(()),
         // Nothing else would keep it from signalling the user's other processes.

@@ -1,6 +1,5 @@
 //! `allow`, as real paths; and the host's own files, which no grant includes.
 
-use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Component, Path, PathBuf};
@@ -34,41 +33,35 @@ impl Grants {
         folders: &[PathBuf],
         files: &[PathBuf],
     ) -> Result<Self, String> {
+        // A toolkit could have planted a link wherever it may write, to widen its next worker's grants.
+        let could_write: Vec<_> =
+            allow.write.iter().filter_map(|path| absolute(root, path).canonicalize().ok()).collect();
         let resolve_all = |paths: &[String], create| {
-            paths.iter().filter_map(|path| resolve(root, path, create).transpose()).collect::<Result<Vec<_>, _>>()
+            paths
+                .iter()
+                .filter_map(|path| resolve(root, path, create, &could_write).transpose())
+                .collect::<Result<Vec<_>, _>>()
         };
         let (write, read) = (resolve_all(&allow.write, true)?, resolve_all(&allow.read, false)?);
         let is_writable = |path: &Path| write.iter().any(|grant| path.starts_with(grant));
 
         // What does not exist cannot be covered, and the toolkit could create it.
-        for path in folders
-            .iter()
-            .chain(files)
-            .filter(|path| !path.exists() && !path.starts_with(root.join(crate::root::PRIVATE)))
-        {
-            if path.ancestors().find_map(|above| above.canonicalize().ok()).is_some_and(|above| is_writable(&above)) {
-                let is_file = files.contains(path);
-                let made = fs::create_dir_all(path.parent().filter(|_| is_file).unwrap_or(path));
-                made.and_then(|()| if is_file { crate::os::append_privately(path).map(drop) } else { Ok(()) })
-                    .map_err(|error| format!("cannot create {}: {error}", path.display()))?;
-            }
+        for folder in folders.iter().filter(|folder| !folder.exists() && is_writable(&existing_part(folder))) {
+            fs::create_dir_all(folder).map_err(|error| format!("cannot create {}: {error}", folder.display()))?;
         }
-        if is_writable(root) {
-            fs::create_dir_all(root.join(crate::root::PRIVATE))
-                .map_err(|error| format!("cannot create .toolbay: {error}"))?;
-        }
-        let all: BTreeSet<PathBuf> = Interest::of(folders, files).into_entries();
         let mut protected: Vec<PathBuf> = Vec::new();
-        for path in all {
+        for path in Interest::of(folders, files).into_entries() {
             if protected.iter().any(|above| path.starts_with(above)) {
                 continue;
-            } else if path.exists() && !path.is_symlink() {
-                protected.push(path);
-            } else if is_writable(&path) {
+            }
+            // A link cannot be covered, and a file loses its cover when a build or a log rotation replaces it.
+            if is_writable(&path) && (path.is_symlink() || !path.is_dir()) {
                 let path = path.display();
                 return Err(format!(
-                    "`allow.write` would let it replace {path}, a link on the way to the host's own files; grant a narrower folder"
+                    "`allow.write` includes {path}, which the host itself uses; grant a narrower folder, or move that into .toolbay/"
                 ));
+            } else if path.exists() && !path.is_symlink() {
+                protected.push(path);
             }
         }
         if let Some(grant) = read.iter().chain(&write).find(|grant| protected.iter().any(|own| grant.starts_with(own)))
@@ -87,8 +80,9 @@ impl Grants {
         })
     }
 
-    pub(crate) fn environment(&self) -> impl Iterator<Item = (&String, OsString)> {
-        self.env.iter().filter_map(|name| Some((name, std::env::var_os(name)?)))
+    pub(crate) fn environment(&self) -> impl Iterator<Item = (&str, OsString)> {
+        let granted = self.env.iter().filter_map(|name| Some((name.as_str(), std::env::var_os(name)?)));
+        std::iter::once(("TMPDIR", super::mounts::TEMPORARY.into())).chain(granted)
     }
 
     /// The host's own paths inside `folder`.
@@ -97,19 +91,34 @@ impl Grants {
     }
 }
 
-/// `None` for a path to read that does not exist and is outside the root.
-fn resolve(root: &Path, granted: &str, is_for_writing: bool) -> Result<Option<PathBuf>, String> {
-    let path = match granted.strip_prefix("~/").zip(dirs::home_dir()) {
-        Some((rest, home)) => home.join(rest),
-        None => root.join(granted),
-    };
+fn absolute(root: &Path, granted: &str) -> PathBuf {
+    granted.strip_prefix("~/").zip(dirs::home_dir()).map_or_else(|| root.join(granted), |(rest, home)| home.join(rest))
+}
+
+fn existing_part(path: &Path) -> PathBuf {
+    path.ancestors().find_map(|above| above.canonicalize().ok()).unwrap_or_default()
+}
+
+/// `None` for a path to read that does not exist, and is not made.
+fn resolve(
+    root: &Path,
+    granted: &str,
+    is_for_writing: bool,
+    could_write: &[PathBuf],
+) -> Result<Option<PathBuf>, String> {
+    let path = absolute(root, granted);
     let is_meant_inside = path.starts_with(root) && !path.components().any(|part| part == Component::ParentDir);
     let failed = |error| format!("cannot use `{granted}` of `allow`: {error}");
-    // A toolkit that may write in the root could have planted the link.
-    let existing = path.ancestors().find_map(|above| above.canonicalize().ok()).unwrap_or_default();
-    if is_meant_inside && !existing.starts_with(root) {
+    // Another toolkit, or a cloned repository, could have planted this one.
+    if is_meant_inside && !existing_part(&path).starts_with(root) {
         return Err(format!(
             "`{granted}` of `allow` is a link that leads out of the root; grant its target by its full path"
+        ));
+    }
+    let on_the_way = Interest::of(&[], std::slice::from_ref(&path)).into_entries();
+    if on_the_way.iter().any(|link| link.is_symlink() && could_write.iter().any(|grant| link.starts_with(grant))) {
+        return Err(format!(
+            "`{granted}` of `allow` goes through a link that the toolkit can change; grant its target instead"
         ));
     }
     if is_meant_inside && path.strip_prefix(root).is_ok_and(|inside| inside.starts_with(crate::root::PRIVATE)) {

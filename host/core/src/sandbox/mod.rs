@@ -34,9 +34,13 @@ pub(crate) fn enter(grants: &Grants, has_namespaces: bool) -> Result<(), String>
     let failed = |step: &'static str| {
         move |error: io::Error| format!("the sandbox cannot {step}: {error}; the toolkit does not run without it")
     };
-    let has_own_proc = has_namespaces && mounts::arrange(grants).map_err(failed("arrange its mounts"))?;
+    let own = if has_namespaces {
+        mounts::arrange(grants).map_err(failed("arrange its mounts"))?
+    } else {
+        mounts::Own::default()
+    };
     std::env::set_current_dir(&grants.root).map_err(failed("enter the root"))?;
-    files::restrict(grants, has_namespaces, has_own_proc)?;
+    files::restrict(grants, has_namespaces, own)?;
     // With no new privileges, which Landlock has set, not even root gets these back by `exec`.
     let none = CapabilitySets {
         effective: CapabilitySet::empty(),

@@ -20,8 +20,17 @@ pub(super) fn make_private() -> io::Result<()> {
     Ok(mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)?)
 }
 
-/// True if the worker has a `/proc` that shows only its own processes. Containers often forbid that.
-pub(super) fn arrange(grants: &Grants) -> io::Result<bool> {
+/// Programs expect a temporary folder. This one is the worker's own, in memory.
+pub(super) const TEMPORARY: &str = "/dev/shm";
+
+/// What the worker got of its own. Containers often forbid a new `/proc`.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Own {
+    pub(super) proc: bool,
+    pub(super) temporary: bool,
+}
+
+pub(super) fn arrange(grants: &Grants) -> io::Result<Own> {
     let own = File::open(&grants.own)?;
     // A mount point cannot be renamed or removed, so no folder above a covered one can be swapped for another.
     let mut pinned: BTreeSet<&Path> = grants.write.iter().map(AsRef::as_ref).collect();
@@ -42,14 +51,14 @@ pub(super) fn arrange(grants: &Grants) -> io::Result<bool> {
         if !path.is_dir() {
             mount_bind("/dev/null", *path)?;
         } else if grants.own.starts_with(path) {
-            mount("tmpfs", *path, "tmpfs", sealed, c"mode=0100")?;
+            mount("tmpfs", *path, "tmpfs", sealed, c"mode=0500")?;
             fs::create_dir_all(&grants.own)?;
             mount_bind(format!("/proc/self/fd/{}", own.as_raw_fd()), &grants.own)?;
         } else {
-            mount("tmpfs", *path, "tmpfs", sealed, c"mode=0")?;
+            mount("tmpfs", *path, "tmpfs", sealed, c"mode=0500")?;
         }
     }
-    let has_own_proc = mount("proc", "/proc", "proc", sealed, None).is_ok();
+    let proc = mount("proc", "/proc", "proc", sealed, None).is_ok();
 
     change(Path::new("/"), libc::MOUNT_ATTR_RDONLY, 0, libc::AT_RECURSIVE)?;
     for path in &pinned {
@@ -60,7 +69,22 @@ pub(super) fn arrange(grants: &Grants) -> io::Result<bool> {
     covered
         .iter()
         .try_for_each(|path| change(path, libc::MOUNT_ATTR_RDONLY | libc::MOUNT_ATTR_NODEV, 0, libc::AT_RECURSIVE))?;
-    Ok(has_own_proc)
+    let hides_a_grant = grants
+        .read
+        .iter()
+        .chain(&grants.write)
+        .chain([&grants.root, &grants.own])
+        .any(|path| path.starts_with(TEMPORARY));
+    let temporary = !hides_a_grant
+        && mount(
+            "tmpfs",
+            TEMPORARY,
+            "tmpfs",
+            MountFlags::NOSUID | MountFlags::NODEV,
+            c"mode=0700,size=128m,nr_inodes=16k",
+        )
+        .is_ok();
+    Ok(Own { proc, temporary })
 }
 
 fn change(mount: &Path, set: u64, clear: u64, flags: libc::c_int) -> io::Result<()> {

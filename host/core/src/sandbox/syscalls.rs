@@ -112,14 +112,16 @@ pub(super) fn restrict(grants: &Grants, has_namespaces: bool) -> Result<()> {
     }
     install(denied, SeccompAction::Errno(EPERM as u32), SeccompAction::Allow)?;
 
+    // These would read any file's attributes. `ls -l` complains of every other error.
+    let attributes = always(&[SYS_getxattr, SYS_lgetxattr, SYS_listxattr, SYS_llistxattr]);
+    install(attributes.clone(), SeccompAction::Errno(EOPNOTSUPP as u32), SeccompAction::Allow)?;
+
     // Never a Unix socket: behind those are Docker, D-Bus and the user's agents. The error is one that a denial can be told by.
     let families = if grants.sockets { vec![rule(&[is_not(0, AF_INET), is_not(0, AF_INET6)])?] } else { Vec::new() };
     install([(SYS_socket, families)].into(), SeccompAction::Errno(EAFNOSUPPORT as u32), SeccompAction::Allow)?;
-    install(
-        always(&[ALLOWED, METADATA, OLDER, FORKS].concat()),
-        SeccompAction::Allow,
-        SeccompAction::Errno(ENOSYS as u32),
-    )
+    let mut allowed = always(&[ALLOWED, METADATA, OLDER, FORKS].concat());
+    allowed.extend(attributes);
+    install(allowed, SeccompAction::Allow, SeccompAction::Errno(ENOSYS as u32))
 }
 
 /// Each condition is an argument's index, and a test of its low 32 bits.

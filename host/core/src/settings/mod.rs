@@ -20,7 +20,10 @@ use toolbay_abi::Permissions;
 
 pub(crate) use self::read::load;
 pub(crate) use self::secrets::Secrets;
+pub use self::secrets::looks_secret;
 use self::section::Section;
+pub(crate) use self::text::line_at;
+pub use self::text::read as read_text;
 
 #[derive(Default)]
 pub(crate) struct Settings {
@@ -30,8 +33,8 @@ pub(crate) struct Settings {
     pub(crate) sections: BTreeMap<String, Section>,
 }
 
-/// Where a toolkit's code runs.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+/// Where a toolkit's code runs, from the weakest to the strongest.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Isolation {

@@ -5,6 +5,7 @@ use toolbay_abi::{Permissions, ToolDefinition};
 use super::entry::{Entry, Read, Source};
 use super::variables::Variables;
 use super::{Controls, Isolation, Secrets, Section, Settings, ToolkitSettings, text};
+use crate::installed::Texts;
 use crate::suggest::hint;
 use crate::{Error, Root};
 
@@ -26,9 +27,9 @@ const TOOLKIT: [&str; 13] = [
     "config",
 ];
 
-pub(crate) fn load(root: &Root, secrets: &Secrets) -> Result<Settings, Error> {
+pub(crate) fn load(root: &Root, texts: &Texts, secrets: &Secrets) -> Result<Settings, Error> {
     let file = root.settings();
-    let text = text::read(&file)?;
+    let text = &texts.settings;
     let error = |line, message| Error::Settings { file: file.clone(), line, message };
     // The parser's own report quotes the line, which may hold a key.
     let document = toml_edit::Document::parse(text.as_str()).map_err(|fault| {
@@ -36,7 +37,7 @@ pub(crate) fn load(root: &Root, secrets: &Secrets) -> Result<Settings, Error> {
         let advice = advice(line.and_then(|line| text.lines().nth(line - 1)).unwrap_or_default());
         error(line, format!("invalid TOML: {}{advice}", fault.message().trim().replace('\n', "; ")))
     })?;
-    let source = Source { text: &text, variables: Variables::load(&root.variables(), secrets)? };
+    let source = Source { text, variables: Variables::load(&root.variables(), &texts.variables, secrets)? };
     settings(&Entry::root(document.as_table(), &source))
         .map_err(|mistake| error(Some(mistake.line), secrets.hidden(mistake.message)))
 }

@@ -31,7 +31,8 @@ impl Secrets {
             &origin,
         ];
         let mut known = lock(&self.0);
-        for form in forms.into_iter().filter(|form| form.len() >= SHORTEST) {
+        // Output is also read line by line.
+        for form in forms.into_iter().chain(value.lines().map(str::trim)).filter(|form| form.len() >= SHORTEST) {
             if !known.iter().any(|(value, _)| value == form) {
                 known.push((form.to_owned(), format!("${{{name}}}")));
             }
@@ -61,4 +62,12 @@ impl Secrets {
         self.hide(&mut text);
         text
     }
+}
+
+/// Whether a key's name says that its value is a secret.
+pub fn looks_secret(name: &str) -> bool {
+    const ENDINGS: [&str; 9] =
+        ["password", "passwd", "passphrase", "secret", "token", "key", "authorization", "cookie", "credentials"];
+    let plain = name.to_lowercase();
+    plain != "key" && ENDINGS.iter().any(|ending| plain.ends_with(ending))
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use crate::Error;
 
 /// The text with `\n` line ends; empty if there is no such file.
-pub(super) fn read(file: &Path) -> Result<String, Error> {
+pub fn read(file: &Path) -> Result<String, Error> {
     let bytes = match std::fs::read(file) {
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Vec::new(),
         read => read.map_err(Error::io("read", file))?,
@@ -34,6 +34,6 @@ fn decode(bytes: &[u8]) -> Result<String, Option<usize>> {
     if text.contains('\0') { Err(None) } else { Ok(text.trim_start_matches('\u{feff}').to_owned()) }
 }
 
-pub(super) fn line_at(text: &[u8], offset: usize) -> usize {
+pub(crate) fn line_at(text: &[u8], offset: usize) -> usize {
     1 + text.iter().take(offset).filter(|byte| **byte == b'\n').count()
 }

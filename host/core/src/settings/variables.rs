@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use super::{Secrets, text};
+use super::Secrets;
 use crate::Error;
 
 pub(super) struct Variables<'a> {
@@ -14,9 +14,9 @@ pub(super) struct Variables<'a> {
 impl<'a> Variables<'a> {
     /// The crates for this format expand `$` inside values and quote a bad line in their errors;
     /// both are wrong for a file of secrets.
-    pub(super) fn load(file: &Path, secrets: &'a Secrets) -> Result<Self, Error> {
+    pub(super) fn load(file: &Path, text: &str, secrets: &'a Secrets) -> Result<Self, Error> {
         let mut from_file = HashMap::new();
-        for (index, line) in text::read(file)?.lines().map(str::trim).enumerate() {
+        for (index, line) in text.lines().map(str::trim).enumerate() {
             if line.is_empty() || line.starts_with('#') {
                 continue;
             }

@@ -86,7 +86,11 @@ impl Watching {
     /// Watches what there is now, since folders and links come and go. True if a file has changed.
     fn renew(&mut self) -> bool {
         let Sources { root, uses_root, folders, .. } = &*Arc::clone(&self.sources);
-        let files = if *uses_root { vec![root.settings(), root.variables()] } else { Vec::new() };
+        let files = if *uses_root {
+            vec![root.settings(), root.variables(), crate::installed::Paths::of(root).lock]
+        } else {
+            Vec::new()
+        };
         if self.poll.is_none() {
             let interest = Interest::of(folders, &files);
             if let Err(cause) = self.subscribe(interest) {

@@ -135,7 +135,11 @@ impl Process {
             cause: format!("it did not load within {}", humantime::format_duration(self.patience)),
             is_crash: true,
         };
-        answered.recv_timeout(self.patience).unwrap_or_else(|_| Err(late()))
+        answered.recv_timeout(self.patience).unwrap_or_else(|_| Err(late())).inspect_err(|_| {
+            // What it printed may explain the failure, and a command exits right after this.
+            self.kill("was stopped");
+            self.gone.wait(Instant::now() + Duration::from_secs(2));
+        })
     }
 
     pub(super) fn call(&self, job: &Job, twin: Twin, done: Done) {
@@ -276,12 +280,11 @@ impl Process {
 /// Returns its last line.
 fn pass_on(output: PipeReader, secrets: Option<&Secrets>) -> String {
     let (mut output, mut line, mut last) = (BufReader::new(output), Vec::new(), String::new());
-    while (&mut output).take(16 << 10).read_until(b'\n', &mut line).is_ok_and(|count| count > 0) {
-        let mut text = String::from_utf8_lossy(&std::mem::take(&mut line))
-            .trim_end()
-            .replace(|c: char| c.is_control() && c != '\t', " ");
-        if let Some(secrets) = secrets {
-            secrets.hide(&mut text);
+    while (&mut output).take(1 << 20).read_until(b'\n', &mut line).is_ok_and(|count| count > 0) {
+        let mut text = String::from_utf8_lossy(&std::mem::take(&mut line)).into_owned();
+        secrets.inspect(|secrets| secrets.hide(&mut text));
+        let text = text.trim_end().replace(|c: char| c.is_control() && c != '\t', " ");
+        if secrets.is_some() {
             let _ = writeln!(io::stderr(), "{text}");
         }
         if !text.is_empty() && !text.starts_with("note: ") {

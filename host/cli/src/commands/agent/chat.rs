@@ -81,6 +81,6 @@ fn typed_lines() -> Result<impl Iterator<Item = Result<String>>> {
 }
 
 fn history_file() -> Option<PathBuf> {
-    let folder = dirs::data_local_dir()?.join("toolbay");
-    std::fs::create_dir_all(&folder).ok().map(|()| folder.join("chat-history"))
+    let folder = dirs::data_local_dir()?.join("toolbay/chat");
+    std::fs::create_dir_all(&folder).ok().map(|()| folder.join("history"))
 }

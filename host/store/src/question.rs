@@ -1,0 +1,83 @@
+//! What an operation asks of a person.
+
+use std::fmt;
+
+use crate::Description;
+
+/// A yes-or-no question. Its `Display` is what to show before asking.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Question<'a> {
+    /// Build this source? Its build scripts run with all the user's rights.
+    Build(&'a str),
+    /// Go on with a download that has neither a trusted signer nor a pinned hash?
+    Unverified(&'a Description),
+    /// Install this, with the permissions that it asks for?
+    Install(&'a Description),
+    /// Replace the first with the second, which asks for more or has another signer?
+    Update(&'a Description, &'a Description),
+    /// There is no sandbox here, for this reason. Run it in a worker with all the user's rights?
+    Unconfined(&'a str),
+}
+
+impl Question<'_> {
+    /// Whether a blanket `--yes` may answer it. The others give up a protection, and need an answer of their own.
+    pub fn is_routine(&self) -> bool {
+        !matches!(self, Self::Unverified(_) | Self::Unconfined(_))
+    }
+
+    pub(crate) fn how_to_agree(&self) -> &'static str {
+        match self {
+            Self::Unverified(_) => {
+                "a download needs --signer KEY or --sha256 HASH from its author, or else --unverified"
+            }
+            Self::Unconfined(_) => "to run it without the sandbox, pass --isolation process",
+            _ => "agree on a terminal, or pass --yes",
+        }
+    }
+}
+
+impl fmt::Display for Question<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Build(source) => write!(
+                f,
+                "Building {source} runs its build scripts and macros with all your rights, outside any sandbox."
+            ),
+            Self::Unverified(found) => match &found.signer {
+                Some(signer) => {
+                    write!(f, "{} is signed by {signer}, whom you have not named as trusted.", found.source)
+                }
+                None => write!(f, "{} is not signed, so nothing shows who made it.", found.source),
+            },
+            Self::Install(found) => found.fmt(f),
+            Self::Update(old, new) => {
+                write!(f, "{new}")?;
+                if old.signer != new.signer {
+                    write!(
+                        f,
+                        "\nThe signer has changed: {} was {}.",
+                        old.version,
+                        old.signer.as_deref().map_or("not signed".to_owned(), |key| format!("signed by {key}"))
+                    )?;
+                }
+                new.grown_since(old)
+                    .iter()
+                    .try_for_each(|grant| write!(f, "\nNew since {}: it may {grant}.", old.version))
+            }
+            Self::Unconfined(cause) => write!(f, "It cannot be confined: {cause}."),
+        }
+    }
+}
+
+/// A setting that a plugin requires, and that has no value yet.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Setting {
+    /// Its key in `config`.
+    pub name: String,
+    /// What the plugin says of it.
+    pub description: Option<String>,
+    /// It should be typed unseen, and is kept in a private file.
+    pub is_secret: bool,
+}
