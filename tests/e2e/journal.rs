@@ -26,7 +26,7 @@ in_each_mode! {
     }
 
     fn reminders_live_in_a_file_that_people_can_edit(s) {
-        let edited = "\u{feff}# Mine\r\n\r\nA note.\r\n* [ ] #7 2001-02-03 04:05 Old thing\r\n- [ ] no number";
+        let edited = "\u{feff}# Mine\r\n\r\nA note.\r* [ ] #7 2001-02-03 04:05 Old thing\r\n- [ ] no number";
         let host = s.write("journal/reminders.md", edited).toolkit("journal", ALLOW, "").host();
         let add = |due: &str| json!({"text": "Buy\ntea", "due": due});
         assert_eq!(ok(&host, "add_reminder", add("2999-01-02T03:04")), "Added reminder #8, due 2999-01-02 03:04");

@@ -10,6 +10,7 @@ use toolbay_store::{SigningKey, Store, pack};
 use toolbay_tests::{Ran, Scratch, assert_has, cc, properties};
 
 type Files = Vec<(String, Vec<u8>)>;
+type Spoil<'a> = &'a dyn Fn(&mut Files);
 
 /// A plugin's folder with data, and a build of it for another CPU.
 fn builds(s: &Scratch) -> [std::path::PathBuf; 2] {
@@ -81,7 +82,7 @@ fn a_bad_package_is_refused_with_its_cause_before_anything_is_installed() {
     let packed = |builds, key| pack(builds, key, Some(&file)).map(|_| read(&fs::read(&file).unwrap())).unwrap();
     let (signed, unsigned, foreign) = (packed(&builds, Some(&key)), packed(&builds, None), packed(&builds[1..], None));
     let here = toolbay::installed::platform();
-    let cases: [(&Files, &dyn Fn(&mut Files), &str); 12] = [
+    let cases: [(&Files, Spoil<'_>, &str); 12] = [
         (&signed, &|files| files[2].1[0] ^= 1, "does not match its hash"),
         (
             &signed,

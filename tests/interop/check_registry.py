@@ -50,6 +50,8 @@ with root() as folder:
         assert "docker login" in refusal("toolbay", "push", package, name, env={**login, "TOOLBAY_REGISTRY": "other"})
         output("toolbay", "push", package, name, env={**login, "TOOLBAY_REGISTRY": address})
         assert "docker login" in refusal(*TOOLBAY, "install", name, "--yes")
-        Path("config.json").write_text(json.dumps({"auths": {address: {"auth": base64.b64encode(b"author:word").decode()}}}))
+        Path("config.json").write_text(
+            json.dumps({"auths": {address: {"auth": base64.b64encode(b"author:word").decode()}}})
+        )
         output(*TOOLBAY, "install", name, "--yes")
         assert "Added" in output(*TOOLBAY, "call", "add_journal_entry", "content=Pulled.")

@@ -15,6 +15,11 @@ pub use self::mcp::{HttpServer, Stdio, stateless};
 pub use self::scratch::{Ran, Scratch, Started};
 pub use self::web::{Reply, Seen, Web};
 
+/// The Rust examples in the manual are compiled.
+#[cfg(doctest)]
+#[doc = concat!(include_str!("../../README.md"), include_str!("../../docs/toolkits.md"))]
+struct Manual;
+
 /// Far more than anything should take. Tests wait for events, and never judge speed.
 pub const PATIENCE: Duration = Duration::from_secs(30);
 

@@ -4,6 +4,8 @@ use std::fs;
 use std::io::Cursor;
 use std::path::{Path, PathBuf};
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use minisign::{KeyPair, PublicKey, SecretKey, SecretKeyBox, SignatureBox};
 
 use crate::error::{Error, Result, io};
@@ -42,15 +44,17 @@ impl SigningKey {
     /// Reads a key of Toolbay's or of minisign's. `password` is asked for only if it has one.
     pub fn open(file: &Path, password: impl FnOnce() -> Option<String>) -> Result<Self> {
         let text = key_text(file)?;
-        let boxed = || SecretKeyBox::from(text.clone());
-        let secret = boxed().into_unencrypted_secret_key().or_else(|_| {
+        // minisign leaves the checksum of a key without a password blank, which the crate's own reader refuses.
+        let bytes = text.lines().nth(1).and_then(|line| STANDARD.decode(line.trim()).ok());
+        let plain = bytes.and_then(|bytes| SecretKey::from_bytes(&bytes).ok()).filter(|key| !key.is_encrypted());
+        let secret = plain.ok_or(()).or_else(|()| {
             let password = password().ok_or_else(|| {
                 Error::Invalid(format!(
                     "{} needs a password, or is no secret key; set TOOLBAY_KEY_PASSWORD",
                     file.display()
                 ))
             })?;
-            boxed()
+            SecretKeyBox::from(text)
                 .into_secret_key(Some(password))
                 .map_err(|error| Error::Invalid(format!("cannot open the key {}: {error}", file.display())))
         })?;

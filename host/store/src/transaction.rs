@@ -186,7 +186,7 @@ fn replace(path: &Path, bytes: &[u8], is_private: bool) -> Result<()> {
 
 /// Creates a file that only this user can read, and never replaces one.
 pub(crate) fn write_new(path: &Path, bytes: &[u8]) -> Result<()> {
-    draft_of(path, bytes).and_then(|draft| Ok(drop(draft.persist_noclobber(path)?))).map_err(io("write", path))
+    draft_of(path, bytes).and_then(|draft| Ok(draft.persist_noclobber(path)?)).map(drop).map_err(io("write", path))
 }
 
 fn draft_of(path: &Path, bytes: &[u8]) -> std::io::Result<tempfile::NamedTempFile> {

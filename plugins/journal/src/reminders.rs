@@ -22,7 +22,7 @@ struct Reminder<'a> {
 /// Every task in the file, even one that a person added without a number or a time.
 fn parse(text: &str) -> impl Iterator<Item = Reminder<'_>> {
     let mut end = 0;
-    text.split_inclusive('\n').filter_map(move |line| {
+    text.split_inclusive(['\n', '\r']).filter_map(move |line| {
         end += line.len();
         let task = line.trim_start_matches(['\u{feff}', ' ', '\t']).strip_prefix(['-', '*', '+'])?;
         let marked = task.trim_start().strip_prefix('[')?;

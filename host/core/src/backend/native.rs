@@ -16,7 +16,7 @@ use crate::runtime::RUNTIME;
 
 /// Code that keeps the plugin's side of the ABI.
 pub(crate) enum NativeCode {
-    Builtin(Builtin),
+    Builtin(Box<Builtin>),
     Library(Exports),
 }
 

@@ -18,7 +18,7 @@ impl Registry {
         timeout: std::time::Duration,
     ) -> Result<Box<dyn Factory>, String> {
         match (&recipe.plugin.code, recipe.isolation) {
-            (Code::Builtin(builtin), Isolation::None) => Ok(Box::new(NativeCode::Builtin(builtin.clone()))),
+            (Code::Builtin(builtin), Isolation::None) => Ok(Box::new(NativeCode::Builtin(Box::new(builtin.clone())))),
             (Code::Builtin(_), mode) => Err(format!(
                 "it is compiled into the app, so it cannot have isolation = \"{mode}\"; load it from a file"
             )),

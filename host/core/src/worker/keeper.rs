@@ -21,12 +21,8 @@ const BUSY: Duration = Duration::from_millis(20);
 const IDLE: Duration = Duration::from_secs(2);
 
 pub(super) fn run() -> ! {
-    let kept = keep();
-    kept.iter().for_each(|()| exit(0));
-    eprintln!(
-        "this is a Toolbay worker, which only a host can start: {}",
-        kept.err().map(|error| error.to_string()).unwrap_or_default()
-    );
+    let Err(error) = keep() else { exit(0) };
+    eprintln!("this is a Toolbay worker, which only a host can start: {error}");
     exit(1)
 }
 

@@ -37,7 +37,10 @@ impl Probe {
             // The real load reports an ordinary failure.
             Err(_) => Ok(()),
             // Without its mark, it is just tried again.
-            Ok(()) => Ok(drop(mark.parent().map(std::fs::create_dir_all).map(|_| std::fs::write(&mark, "")))),
+            Ok(()) => {
+                let _ = mark.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| std::fs::write(&mark, ""));
+                Ok(())
+            }
         }
     }
 }

@@ -41,8 +41,10 @@ struct State {
     /// Set when the host ends it, which is no crash.
     killed_for: Option<&'static str>,
     ended: Option<String>,
-    on_crash: Option<Box<dyn FnOnce(&str) + Send>>,
+    on_crash: Option<Report>,
 }
+
+type Report = Box<dyn FnOnce(&str) + Send>;
 
 /// Why a worker did not load its plugin.
 pub(super) struct Failed {

@@ -68,7 +68,7 @@ impl Dashboard {
     pub fn end_turn(&self, ended: &Result<Outcome, Error>) {
         self.pause();
         let mut state = lock(&self.state);
-        self.print(&markdown::render(&state.text));
+        self.print(&markdown::render(&state.text, columns()));
         state.running.values().for_each(|call| self.print(&call.line(style("✗").red(), "cancelled")));
         if let Ok(Outcome::Direct(result)) = ended {
             self.print(&printable(&result.to_text()));
@@ -112,7 +112,7 @@ impl State {
             AgentEvent::Replied(reply) => {
                 self.usage += reply.usage;
                 self.text.clear();
-                return Some(markdown::render(&reply.text));
+                return Some(markdown::render(&reply.text, columns()));
             }
             AgentEvent::CallStarted(index, call) => {
                 let label = format!("{} {}", style(one_line(&call.name)).bold(), one_line(&call.arguments.to_string()));
@@ -144,7 +144,7 @@ impl State {
     fn live_lines(&self) -> Vec<String> {
         let frame = self.began.map_or(0, |began| began.elapsed().as_millis() / 80) as usize;
         let spinner = style(['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'][frame % 10]).cyan();
-        let reply = markdown::render(&self.text);
+        let reply = markdown::render(&self.text, columns());
         let mut lines: Vec<_> = reply.lines().rev().take(LIVE_LINES).map(str::to_owned).collect();
         lines.reverse();
         lines.extend(self.running.values().take(LIVE_LINES).map(|call| call.line(&spinner, &call.progress)));
@@ -166,9 +166,13 @@ impl Running {
     }
 }
 
+fn columns() -> usize {
+    Term::stderr().size().1.into()
+}
+
 /// Cuts `text` to leave `spare` columns of the terminal.
 fn fit(text: &str, spare: usize) -> String {
-    truncate_str(text, usize::from(Term::stderr().size().1).saturating_sub(spare).max(10), "…").into_owned()
+    truncate_str(text, columns().saturating_sub(spare).max(10), "…").into_owned()
 }
 
 fn one_line(text: &str) -> String {

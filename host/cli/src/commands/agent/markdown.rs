@@ -5,8 +5,9 @@ use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
 use crate::terminal::printable;
 
-pub fn render(markdown: &str) -> String {
-    let mut page = Page::default();
+/// Prose is wrapped at `width`; code and tables are left as they are.
+pub fn render(markdown: &str, width: usize) -> String {
+    let mut page = Page { width, ..Page::default() };
     Parser::new_ext(markdown, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS)
         .for_each(|event| page.take(event));
     page.end_line();
@@ -15,6 +16,8 @@ pub fn render(markdown: &str) -> String {
 
 #[derive(Default)]
 struct Page {
+    width: usize,
+    in_code: bool,
     lines: Vec<String>,
     line: String,
     /// One for each open tag.
@@ -61,7 +64,10 @@ impl Page {
         }
         match &tag {
             Tag::BlockQuote(_) => self.margins.push("│ ".to_owned()),
-            Tag::CodeBlock(_) => self.margins.push("  ".to_owned()),
+            Tag::CodeBlock(_) => {
+                self.in_code = true;
+                self.margins.push("  ".to_owned());
+            }
             Tag::List(first) => self.lists.push(*first),
             Tag::Item => {
                 let number =
@@ -90,6 +96,7 @@ impl Page {
             TagEnd::BlockQuote(_) | TagEnd::CodeBlock | TagEnd::Item => {
                 self.end_line();
                 self.margins.pop();
+                self.in_code = false;
             }
             TagEnd::List(_) => drop(self.lists.pop()),
             // The address is always shown, so that a link cannot pose as another.
@@ -129,8 +136,15 @@ impl Page {
             if index > 0 {
                 self.break_line();
             }
-            if !piece.is_empty() {
-                self.line.push_str(&style.apply_to(piece).to_string());
+            let mut used = measure_text_width(&self.margins.concat()) + measure_text_width(&self.line);
+            for word in piece.split_inclusive(' ') {
+                let may_wrap = !self.in_code && self.table.is_empty() && !self.line.is_empty();
+                if may_wrap && used + measure_text_width(word) > self.width {
+                    self.break_line();
+                    used = measure_text_width(&self.margins.concat());
+                }
+                used += measure_text_width(word);
+                self.line.push_str(&style.apply_to(word).to_string());
             }
         }
     }
@@ -165,6 +179,7 @@ mod tests {
         let expected =
             "Hi\n\na b c (http://d) \\u{1b}[2J\n\n1. x\n   • y\n2. z\n\n│ q\n\n  \\u{7}\n  \n  end\n\na     b\nlong  2";
         console::set_colors_enabled(false);
-        assert_eq!(super::render(markdown), expected);
+        assert_eq!(super::render(markdown, 80), expected);
+        assert_eq!(super::render("- one two three", 12), "• one two \n  three");
     }
 }
