@@ -45,7 +45,7 @@ impl Hook for PassOn {
 }
 
 fn add<'a>(name: &'a str, builder: HostBuilder) -> Case<'a> {
-    let host = builder.build().unwrap();
+    let host = builder.worker_program(std::env::current_exe().unwrap()).build().unwrap();
     let right = [toolbay::Content::text("42")];
     (name, Box::new(move || assert_eq!(host.call_blocking("add", black_box(ADD)).content, right)))
 }
@@ -65,12 +65,34 @@ fn large_call(megabytes: usize, as_strings: bool) -> impl Fn() {
     move || assert_eq!(host.call_blocking("sum", text.as_str()).to_text(), format!("{count}000000"))
 }
 
+/// From a new build's rename into the folder until the catalog has it.
+fn reload_time() {
+    let s = Scratch::default();
+    let host = s.builder().worker_program(std::env::current_exe().unwrap()).probe(true).watch(true).build().unwrap();
+    let (mut changes, mut build) = (host.subscribe(), std::fs::read(toolbay_tests::library("math")).unwrap());
+    let swap = |_| {
+        build.push(0);
+        s.write(s.plugin_path("math.so"), &build);
+        let began = Instant::now();
+        assert!(changes.next_blocking().unwrap().tool("add").is_some());
+        began.elapsed().as_millis()
+    };
+    let mut times: Vec<_> = (0..ROUNDS).map(swap).collect();
+    times.sort_unstable();
+    println!(
+        "\nA new build serves after {} ms; the slowest of {ROUNDS} took {} ms",
+        times[ROUNDS / 2],
+        times[ROUNDS - 1]
+    );
+}
+
 fn peak_memory() -> usize {
     let status = std::fs::read_to_string("/proc/self/status").unwrap();
     status.split("VmHWM:").nth(1).unwrap().split_whitespace().next().unwrap().parse::<usize>().unwrap() >> 10
 }
 
 fn main() {
+    toolbay::run_worker_if_asked();
     // Peak memory is measured in a process that does nothing else.
     if let Some(megabytes) = std::env::args().nth(1).and_then(|word| word.parse().ok()) {
         let (call, before) = (large_call(megabytes, true), peak_memory());
@@ -125,6 +147,7 @@ fn main() {
             add("in the sandbox", math.builder().defaults(|all| all.isolation = Some(toolbay::Isolation::Sandbox))),
         ],
     );
+    reload_time();
     for (title, as_strings) in [("Valid arguments", false), ("Arguments of which every item needs repair", true)] {
         compare(
             title,

@@ -99,3 +99,25 @@ fn a_plugin_with_another_layout_is_refused_before_its_factory_runs() {
         "rebuild"
     );
 }
+
+#[test]
+fn the_short_way_to_write_and_read_a_result_agrees_with_serde() {
+    use proptest::prelude::*;
+    use toolbay::{Content, ToolResult};
+
+    let check = |(texts, is_error): (Vec<String>, bool)| {
+        let mut result = texts.into_iter().map(Content::text).fold(ToolResult::default(), ToolResult::with);
+        result.is_error = is_error;
+        let wire = result.to_wire()?;
+        prop_assert_eq!(&wire, &serde_json::to_vec(&result)?);
+        prop_assert_eq!(ToolResult::from_wire(&wire)?, result);
+        Ok(())
+    };
+    toolbay_tests::properties(300)
+        .run(&(prop::collection::vec(r#"[a"\\}\]é\n]{0,6}"#, 0..3), any::<bool>()), check)
+        .unwrap();
+    assert_eq!(
+        ToolResult::from_wire(b"{\"content\":[{\"type\":\"text\",\"text\":\"caf\xe9\"}]}").unwrap().to_text(),
+        "caf\u{fffd}"
+    );
+}

@@ -10,15 +10,7 @@ static BUILT: LazyLock<PathBuf> = LazyLock::new(|| {
     cargo.current_dir(workspace()).args(["build", "--quiet"]);
     match cfg!(debug_assertions) {
         true => cargo.args(["--workspace", "--lib", "--bins", "--examples"]),
-        false => cargo.args([
-            "--release",
-            "--package",
-            "toolbay-math",
-            "--package",
-            "toolbay-cli",
-            "--package",
-            "toolbay-tests",
-        ]),
+        false => cargo.args(["--release", "--package", "toolbay-math", "--package", "toolbay-tests"]),
     };
     // Build scripts watch these, and would run again.
     for (name, _) in

@@ -80,7 +80,7 @@ impl Host {
         // The app's futures may use tokio's timers, and the caller's runtime is blocked, if there is one.
         let _inside =
             (!shared.hooks.is_empty() || shared.approver.is_some() || call.has_approver()).then(|| RUNTIME.enter());
-        block_on(path::run(shared, call, Twin::Sync))
+        block_on(std::pin::pin!(path::run(shared, call, Twin::Sync)))
     }
 
     /// Runs the tool calls in a model's reply at the same time, and returns the messages that
@@ -180,6 +180,6 @@ impl Changes {
 
     /// [`next`](Self::next), blocking.
     pub fn next_blocking(&mut self) -> Option<Arc<Catalog>> {
-        block_on(self.next())
+        block_on(std::pin::pin!(self.next()))
     }
 }

@@ -1,6 +1,7 @@
 //! The library's own threads, so that calls work in any async runtime, or in none.
 
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::task::{Context, Poll, Waker};
 
 use tokio::runtime::{Builder, Runtime};
 
@@ -19,7 +20,11 @@ pub(crate) static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
 });
 
 /// Blocks on `future`, on any thread.
-pub(crate) fn block_on<F: Future>(future: F) -> F::Output {
+pub(crate) fn block_on<F: Future>(mut future: std::pin::Pin<&mut F>) -> F::Output {
+    // An inline call is done at once, and needs no waker.
+    if let Poll::Ready(output) = future.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+        return output;
+    }
     // Inside a tokio task, a spent budget would defer a wake-up until the task yields, which it never does.
     pollster::block_on(tokio::task::coop::unconstrained(future))
 }

@@ -73,6 +73,39 @@ impl ToolResult {
     }
 }
 
+/// Most results are one text, and going through serde for them is a third of a short call.
+const BEFORE_TEXT: &str = r#"{"content":[{"type":"text","text":"#;
+const AFTER_TEXT: &str = "}]}";
+
+impl ToolResult {
+    /// The JSON that crosses the ABI.
+    #[doc(hidden)]
+    pub fn to_wire(&self) -> serde_json::Result<Vec<u8>> {
+        match &self.content[..] {
+            [Content::Text { text }]
+                if !self.is_error && self.structured_content.is_none() && self.artifacts.is_empty() =>
+            {
+                let mut json = Vec::with_capacity(text.len() + 64);
+                json.extend_from_slice(BEFORE_TEXT.as_bytes());
+                serde_json::to_writer(&mut json, text)?;
+                json.extend_from_slice(AFTER_TEXT.as_bytes());
+                Ok(json)
+            }
+            _ => serde_json::to_vec(self),
+        }
+    }
+
+    /// Reads that JSON. A C tool may pass on any bytes, so what is not UTF-8 becomes U+FFFD.
+    #[doc(hidden)]
+    pub fn from_wire(json: &[u8]) -> serde_json::Result<Self> {
+        let text = json.strip_prefix(BEFORE_TEXT.as_bytes()).and_then(|rest| rest.strip_suffix(AFTER_TEXT.as_bytes()));
+        match text.and_then(|text| serde_json::from_slice::<String>(text).ok()) {
+            Some(text) => Ok(Self::text(text)),
+            None => serde_json::from_str(&String::from_utf8_lossy(json)),
+        }
+    }
+}
+
 impl From<Content> for ToolResult {
     fn from(content: Content) -> Self {
         Self { content: vec![content], ..Self::default() }

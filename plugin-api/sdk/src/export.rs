@@ -91,7 +91,7 @@ pub unsafe fn settings_schema<T: Construct>(reply: Reply) {
     // SAFETY: answered before the export returns, on its thread.
     unsafe {
         match std::panic::catch_unwind(T::settings_schema) {
-            Ok(schema) => instance::answer(reply, &schema),
+            Ok(schema) => instance::answer(reply, serde_json::to_vec(&schema)),
             Err(_) => reply.answer(toolbay_abi::Answer::error("it panicked while it described its settings")),
         }
     }

@@ -6,7 +6,6 @@ use std::ffi::c_void;
 use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
-use serde::Serialize;
 use toolbay_abi::message::Level;
 use toolbay_abi::tables::{Bytes, Call, HostTable, Reply, Toolkit, Vtable};
 use toolbay_abi::{Answer, ToolResult};
@@ -100,10 +99,10 @@ unsafe fn open<'a>(call: *const Call) -> (u64, &'a [u8], &'a [u8], &'a [u8]) {
 
 /// # Safety
 /// As for [`Reply::answer`].
-pub(crate) unsafe fn answer(reply: Reply, document: &impl Serialize) {
+pub(crate) unsafe fn answer(reply: Reply, json: serde_json::Result<Vec<u8>>) {
     // SAFETY: the caller's duty.
     unsafe {
-        match serde_json::to_vec(document) {
+        match json {
             Ok(json) => reply.answer(Answer::ok(&json)),
             Err(error) => reply.answer(Answer::error(&error.to_string())),
         }
@@ -116,13 +115,18 @@ fn missing(kind: &str, name: &[u8]) -> ToolResult {
 
 unsafe extern "C" fn definitions(state: *mut c_void, reply: Reply) {
     // SAFETY: the host passes our state, and this answers before it returns.
-    unsafe { answer(reply, &instance(state).tools.definitions()) }
+    unsafe { answer(reply, serde_json::to_vec(&instance(state).tools.definitions())) }
 }
 
 unsafe extern "C" fn execute(state: *mut c_void, call: *const Call, reply: Reply) {
     // SAFETY: the host passes our state, and lends the call until this returns.
     let (instance, (handle, name, arguments, context)) = unsafe { (instance(state), open(call)) };
     let result = match instance.tools.find(name).and_then(|tool| tool.run.as_ref()) {
+        // Without a context it has no deadline, so it is inline, and nothing can cancel it.
+        Some(run) if context == b"{}" => {
+            let context = Context::new(Arc::clone(&instance.setup), handle, &[]);
+            context.enter(|| run(&context, arguments)).unwrap_or_else(|panic| panicked(&panic))
+        }
         Some(run) => {
             let context = instance.begin(handle, context);
             let result = context.enter(|| run(&context, arguments));
@@ -132,7 +136,7 @@ unsafe extern "C" fn execute(state: *mut c_void, call: *const Call, reply: Reply
         None => missing("sync", name),
     };
     // SAFETY: answered before this returns, on its thread.
-    unsafe { answer(reply, &result) }
+    unsafe { answer(reply, result.to_wire()) }
 }
 
 unsafe extern "C" fn execute_async(state: *mut c_void, call: *const Call, reply: Reply) {
@@ -142,7 +146,7 @@ unsafe extern "C" fn execute_async(state: *mut c_void, call: *const Call, reply:
     let done: crate::tool::Done = Box::new(move |result| {
         lock(&running).remove(&handle);
         // SAFETY: this slot's reply may be answered later, from any thread.
-        unsafe { answer(reply, &result) }
+        unsafe { answer(reply, result.to_wire()) }
     });
     match instance.tools.find(name).and_then(|tool| tool.start.as_ref()) {
         Some(start) => start(instance.begin(handle, context), arguments, done),

@@ -143,10 +143,8 @@ fn read(answer: Answer<'_>) -> CallResult {
     if answer.status == WORKER_ENDED {
         return CallResult::failed(Failure::Crashed, String::from_utf8_lossy(answer.json));
     }
-    // Checking the text once is faster than checking each string, and C tools may pass on any bytes.
     let parse = |json| {
-        let text = str::from_utf8(json).map_or_else(|_| String::from_utf8_lossy(json), Cow::Borrowed);
-        serde_json::from_str(&text).map_err(|error| format!("The plugin's answer is not a valid result: {error}"))
+        ToolResult::from_wire(json).map_err(|error| format!("The plugin's answer is not a valid result: {error}"))
     };
     answer.result().and_then(parse).unwrap_or_else(ToolResult::error).into()
 }
