@@ -34,6 +34,8 @@ pub struct Description {
     pub permissions: Permissions,
     /// Where it runs.
     pub isolation: Isolation,
+    /// An `allow` in the settings replaces `permissions`.
+    pub has_own_grants: bool,
 }
 
 impl Description {
@@ -48,6 +50,7 @@ impl Description {
             platforms: locked.builds.keys().cloned().collect(),
             permissions: locked.allow.clone(),
             isolation,
+            has_own_grants: false,
         }
     }
 
@@ -99,6 +102,9 @@ impl fmt::Display for Description {
         writeln!(f, "  signer   {}", line(self.signer.as_deref().unwrap_or("none")))?;
         writeln!(f, "  builds   {}", line(&self.platforms.join(", ")))?;
         match (self.isolation, self.grants()) {
+            (Isolation::Sandbox, _) if self.has_own_grants => {
+                write!(f, "  may      reach what `allow` in your settings grants it: it is sandboxed")
+            }
             (Isolation::Sandbox, grants) if grants.is_empty() => {
                 write!(f, "  may      touch nothing: it is sandboxed, and asks for no permission")
             }

@@ -2,10 +2,11 @@
 
 use serde_json::Value;
 use toml_edit::{DocumentMut, InlineTable, Item, Table, TableLike};
+use toolbay::Isolation;
 use toolbay::installed::{Texts, looks_secret};
 
-use crate::Setting;
 use crate::error::{Error, Result};
+use crate::{Description, Setting};
 
 /// Marks what `remove` switched off, so that an install can switch it on again.
 const REMOVED: &str = " # its plugin was removed";
@@ -55,6 +56,20 @@ pub(crate) fn switch_on(texts: &mut Texts, plugin: &str) -> Result<()> {
             .for_each(|table| drop(table.remove("enabled")));
         Some(())
     })
+}
+
+/// Puts in `shown` what the plugin's tables override, so that nobody is promised a sandbox that the settings take away.
+pub(crate) fn overridden(texts: &Texts, mut shown: Description) -> Description {
+    let (mut document, name) = (texts.settings.parse::<DocumentMut>().unwrap_or_default(), shown.name.clone());
+    for table in tables_of(&mut document, &name) {
+        match table.get("isolation").and_then(Item::as_str) {
+            Some("none") => shown.isolation = Isolation::None,
+            Some("process") => shown.isolation = shown.isolation.min(Isolation::Process),
+            _ => {}
+        }
+        shown.has_own_grants |= table.contains_key("allow");
+    }
+    shown
 }
 
 /// What `schema` requires, and the settings lack.

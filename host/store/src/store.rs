@@ -78,7 +78,7 @@ impl Store {
             )));
         }
         self.check_origin(&change, &candidate, options, None)?;
-        self.ask(Question::Install(&candidate.describe(isolation)))?;
+        self.ask(Question::Install(&configure::overridden(&change.texts, candidate.describe(isolation))))?;
         self.commit(change, candidate, isolation, options)
     }
 
@@ -103,7 +103,7 @@ impl Store {
         self.check_origin(&change, &candidate, options, Some(&old))?;
         let new = candidate.describe(options.isolation.unwrap_or(was.isolation));
         if new.signer != was.signer || !new.grown_since(&was).is_empty() {
-            self.ask(Question::Update(&was, &new))?;
+            self.ask(Question::Update(&was, &configure::overridden(&change.texts, new.clone())))?;
         }
         self.commit(change, candidate, new.isolation, options).map(Some)
     }
@@ -114,7 +114,7 @@ impl Store {
         let (change, mut restored) = (Transaction::begin(&self.root)?, Vec::new());
         for (name, locked) in &change.lock.plugins {
             if self.bring_back(&change, name, locked, isolation)? {
-                restored.push(self.describe(name, locked));
+                restored.push(configure::overridden(&change.texts, self.describe(name, locked)));
             }
         }
         if !restored.is_empty() {
@@ -137,7 +137,7 @@ impl Store {
             .take()
             .ok_or_else(|| Error::Unfit(format!("`{name}` has no earlier version to go back to")))?;
         self.bring_back(&change, name, &earlier, None)?;
-        let description = self.describe(name, &earlier);
+        let description = configure::overridden(&change.texts, self.describe(name, &earlier));
         earlier.previous = Some(Box::new(current));
         change.lock.plugins.insert(name.to_owned(), earlier);
         change.commit().map(|()| description)
@@ -154,12 +154,9 @@ impl Store {
 
     /// Every installed plugin.
     pub fn list(&self) -> Result<Vec<Description>> {
-        Ok(Texts::read(&self.root)?
-            .parse_lock(&self.root)?
-            .plugins
-            .iter()
-            .map(|(name, locked)| self.describe(name, locked))
-            .collect())
+        let texts = Texts::read(&self.root)?;
+        let describe = |(name, locked): (&String, _)| configure::overridden(&texts, self.describe(name, locked));
+        Ok(texts.parse_lock(&self.root)?.plugins.iter().map(describe).collect())
     }
 
     /// Describes an installed plugin or a source, and runs none of its code.
@@ -252,7 +249,8 @@ impl Store {
         let isolation = self.try_out(&mut change, &candidate, isolation, options)?;
         change.add(&build, &candidate.folder)?;
         change.set_isolation(&build, isolation)?;
-        change.commit().map(|()| candidate.describe(isolation))
+        let installed = configure::overridden(&change.texts, candidate.describe(isolation));
+        change.commit().map(|()| installed)
     }
 
     /// Makes sure of the files of a version in the lock file. True if anything had to be done.
@@ -273,7 +271,7 @@ impl Store {
         }
         wanted.isolation = isolation.unwrap_or(wanted.isolation);
         // A lock file may come from anyone, so what it grants is shown here too.
-        self.ask(Question::Install(&wanted))?;
+        self.ask(Question::Install(&configure::overridden(&change.texts, wanted.clone())))?;
         if !change.has_whole(build) {
             let (source, draft) =
                 (Source::parse(locked.pinned.as_ref().unwrap_or(&locked.source), self.root.path())?, change.draft()?);
