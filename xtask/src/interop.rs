@@ -7,7 +7,7 @@ use crate::tools;
 
 type Prepare = fn() -> Result<Command>;
 
-const CHECKS: [(&str, Prepare); 10] = [
+const CHECKS: [(&str, Prepare); 11] = [
     ("providers", || python("providers")),
     ("conformance", with_node),
     ("typescript", with_node),
@@ -19,6 +19,7 @@ const CHECKS: [(&str, Prepare); 10] = [
         tools::system(&[("docker-registry", "docker-registry"), ("htpasswd", "apache2-utils")])
             .map(|()| command("python3"))
     }),
+    ("tls", || tools::system(&[("openssl", "openssl")]).map(|()| command("python3"))),
     ("llama", with_llama),
     ("nginx", || tools::system(&[("nginx", "nginx-light")]).and_then(|()| python("agno"))),
 ];
