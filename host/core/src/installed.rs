@@ -1,6 +1,6 @@
 //! What `toolbay-store` writes and a host reads: the lock file, the installed files, and consent.
 //!
-//! It is public for that crate alone, and not part of this one's API.
+//! It is public for that crate and the command alone, and not part of this one's API.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

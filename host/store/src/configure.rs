@@ -11,16 +11,17 @@ use crate::{Description, Setting};
 /// Marks what `remove` switched off, so that an install can switch it on again.
 const REMOVED: &str = " # its plugin was removed";
 
-fn edit<T>(texts: &mut Texts, change: impl FnOnce(&mut DocumentMut) -> Option<T>) -> Result<T> {
+fn edit(texts: &mut Texts, change: impl FnOnce(&mut DocumentMut) -> Option<()>) -> Result<()> {
     let invalid =
         || Error::Unfit("cannot edit .toolbay/config.toml; `toolbay status` says what is wrong with it".to_owned());
     let mut document: DocumentMut = texts.settings.parse().map_err(|_| invalid())?;
     let before = document.to_string();
-    let changed = change(&mut document).ok_or_else(invalid)?;
-    if document.to_string() != before {
-        texts.settings = document.to_string();
+    change(&mut document).ok_or_else(invalid)?;
+    let after = document.to_string();
+    if after != before {
+        texts.settings = after;
     }
-    Ok(changed)
+    Ok(())
 }
 
 /// The tables of every toolkit of a plugin.

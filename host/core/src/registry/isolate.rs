@@ -151,7 +151,11 @@ impl Recipe {
     /// Names the grant that a sandboxed toolkit's error points to. A denial is only an error code to
     /// the plugin, so this goes by the system's words for it.
     pub(crate) fn explain_denial(&self, toolkit: &str, error: &str) -> Option<String> {
-        let says = |words: &str| self.isolation == Isolation::Sandbox && error.to_lowercase().contains(words);
+        if self.isolation != Isolation::Sandbox {
+            return None;
+        }
+        let error = error.to_lowercase();
+        let says = |words: &str| error.contains(words);
         let lacks = match () {
             () if says("address family not supported") && !self.allow.sockets => "`sockets = true`",
             () if says("operation not permitted") && !self.allow.run => "`run = true`",

@@ -154,13 +154,10 @@ impl Registry {
     fn apply(&mut self, host: &Shared, settings_fault: Option<String>) {
         let mut found = self.plugins.scan(&self.sources.folders, self.installed());
         let mut statuses = std::mem::take(&mut found.failures);
-        let names: BTreeSet<_> = found.by_name.keys().chain(self.settings.toolkits.keys()).cloned().collect();
+        let mut names: BTreeSet<_> = found.by_name.keys().chain(self.settings.toolkits.keys()).cloned().collect();
         self.toolkits.retain(|name, _| names.contains(name));
         // A table whose plugin is on the list of failures already needs no second entry.
-        let names: Vec<_> = names
-            .into_iter()
-            .filter(|name| found.by_name.contains_key(name) || !self.lock.plugins.contains_key(name))
-            .collect();
+        names.retain(|name| found.by_name.contains_key(name) || !self.lock.plugins.contains_key(name));
         statuses.extend(names.iter().map(|name| self.reconcile(host, name, &found)));
         host.publish(Snapshot::new(&self.toolkits, statuses, settings_fault, self.audit.clone(), &host.secrets));
         self.unstopped.retain(|(_, signal)| !signal.is_stopped());
