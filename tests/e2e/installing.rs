@@ -345,9 +345,12 @@ fn installs_that_race_all_land_and_an_app_can_be_one_of_them() {
 fn the_question_shows_what_the_settings_override() {
     let s = Scratch::default();
     let x = build(&s, "x.so", "one", "");
-    for (table, told) in
-        [("isolation = 'none'", "do all that you can"), ("allow.read = ['/']", "`allow` in your settings")]
-    {
+    s.write(".toolbay/.env", "MODE=none");
+    for (table, told) in [
+        ("isolation = 'none'", "do all that you can"),
+        ("isolation = '${MODE}'", "do all that you can"),
+        ("allow.read = ['/']", "`allow` in your settings"),
+    ] {
         assert_has!(s.settings(format!("[toolkits.x]\n{table}")).cli(&["install", &x]).exits(1).err, told);
     }
 }

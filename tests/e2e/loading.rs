@@ -224,3 +224,26 @@ fn private_copies_are_checked_and_pruned() {
         .unwrap();
     assert_has!(cause(&s.host(), "x.so"), "another user can write", "TOOLBAY_CACHE_DIR");
 }
+
+#[test]
+fn a_remembered_hash_is_dropped_when_the_plugin_or_its_copy_changes() {
+    let s = Scratch::default();
+    for name in ["a", "b"] {
+        s.c_plugin(&format!("{name}.so"), name, &["-DANSWER=\"old\""]);
+    }
+    let (copies, answer) = (s.outside("home/.cache/toolbay/copies"), |tool| s.cli(&["call", tool]).exits(0).out);
+    toolbay_tests::eventually("both hashes are remembered", || {
+        answer("a") == "old\n" && copies.join("memos").read_dir().is_ok_and(|memos| memos.count() == 2)
+    });
+    // In place, with the same size and the same time of modification.
+    let tamper = |path: &std::path::Path| {
+        let (mut bytes, time) = (fs::read(path).unwrap(), path.metadata().unwrap().modified().unwrap());
+        let at = bytes.windows(4).position(|window| window == b"old\0").unwrap();
+        bytes[at..at + 3].copy_from_slice(b"new");
+        fs::write(path, bytes).and_then(|()| fs::File::open(path)?.set_modified(time)).unwrap();
+    };
+    let hash = s.cli(&["status", "--json"]).json()[1]["hash"].as_str().unwrap().to_owned();
+    tamper(&copies.join(hash).join("files/b.so"));
+    tamper(&s.plugin_path("a.so"));
+    assert_eq!([answer("a"), answer("b")], ["new\n", "old\n"]);
+}

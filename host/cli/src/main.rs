@@ -6,10 +6,14 @@
 //! | `commands` | one module for each |
 //! | `streams`, `terminal` | the real input and output, kept from plugins; what a person sees and types |
 //! | `logging`, `signals` | the log on standard error; Ctrl-C and SIGTERM |
+//! | `os` | what differs between systems |
 
 mod cli;
 mod commands;
 mod logging;
+#[cfg_attr(unix, path = "os/unix.rs")]
+#[cfg_attr(windows, path = "os/windows.rs")]
+mod os;
 mod signals;
 mod streams;
 mod terminal;

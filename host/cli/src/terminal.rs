@@ -7,6 +7,8 @@ use std::sync::Arc;
 use serde_json::{Map, Value};
 use toolbay::CancellationToken;
 
+use crate::os;
+
 /// Text from a tool or a model, with each character that could command a terminal, or reorder a
 /// line, written as an escape.
 pub fn printable(text: &str) -> String {
@@ -90,16 +92,9 @@ impl Person {
         is_secret: bool,
         stop: &CancellationToken,
     ) -> Option<String> {
-        use rustix::termios::{LocalModes, OptionalActions, tcgetattr, tcsetattr};
-
-        let before = tcgetattr(&*self.input).ok().filter(|_| is_secret);
-        if let Some(mut unseen) = before.clone() {
-            unseen.local_modes = (unseen.local_modes - LocalModes::ECHO) | LocalModes::ECHONL;
-            tcsetattr(&*self.input, OptionalActions::Now, &unseen).ok()?;
-        }
         let about = about.map(|text| format!(" ({})", text.trim_end_matches('.'))).unwrap_or_default();
-        let answer = self.ask(&format!("{name}{about}: "), stop);
-        let _ = before.map(|before| tcsetattr(&*self.input, OptionalActions::Now, &before));
+        let ask = || self.ask(&format!("{name}{about}: "), stop);
+        let answer = if is_secret { os::unseen(&self.input, ask)? } else { ask() };
         answer.filter(|answer| !answer.is_empty())
     }
 
@@ -109,8 +104,7 @@ impl Person {
             return None;
         }
         // What was typed before the question showed is no answer to it.
-        #[cfg(unix)]
-        let _ = rustix::termios::tcflush(&*self.input, rustix::termios::QueueSelector::IFlush);
+        os::discard_typed(&self.input);
         eprint!("{}", printable(question));
         let mut line = Vec::new();
         while !line.ends_with(b"\n") {
@@ -129,15 +123,7 @@ impl Person {
     }
 
     fn wait_for_input(&self, stop: &CancellationToken) -> Option<()> {
-        #[cfg(unix)]
-        {
-            use rustix::event::{PollFd, PollFlags, Timespec, poll};
-            let moment = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };
-            while !stop.is_cancelled()
-                && !matches!(poll(&mut [PollFd::new(&*self.input, PollFlags::IN)], Some(&moment)), Ok(1..))
-            {
-            }
-        }
+        while !stop.is_cancelled() && !os::may_read(&self.input) {}
         (!stop.is_cancelled()).then_some(())
     }
 }

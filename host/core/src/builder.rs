@@ -117,7 +117,7 @@ impl HostBuilder {
     }
 
     /// Tries each new build of an in-process plugin in a worker first, so that one that crashes on load
-    /// is reported. Its constructor so runs one more time. Only on Linux.
+    /// is reported. Its constructor so runs one more time.
     pub fn probe(mut self, probe: bool) -> Self {
         self.probe = probe;
         self

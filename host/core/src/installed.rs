@@ -92,6 +92,11 @@ impl Texts {
         Ok(Self { settings, variables: read_text(&paths.variables)?, lock })
     }
 
+    /// A text of the settings with each `${NAME}` filled in; `None` if one is not set.
+    pub fn expand(&self, text: &str) -> Option<String> {
+        crate::settings::expand(&self.variables, text)
+    }
+
     pub fn parse_lock(&self, root: &Root) -> Result<Lock, Error> {
         #[derive(Deserialize)]
         struct Versioned {
@@ -152,12 +157,12 @@ pub fn consent(root: &Root, build: &str) -> Isolation {
 
 /// The hash of the files in a plugin's folder, as a host computes it.
 pub fn hash_folder(folder: &Path) -> Result<String, String> {
-    crate::load::store::hash(&crate::load::discover::folder(folder.to_owned()).files?)
+    crate::load::store::hash(&crate::load::discover::at(folder.to_owned()).files?)
 }
 
 /// Each file of a plugin's folder, with its path inside it and whether it is executable.
 pub fn list_folder(folder: &Path) -> Result<Vec<(PathBuf, bool)>, String> {
-    Ok(crate::load::discover::folder(folder.to_owned())
+    Ok(crate::load::discover::at(folder.to_owned())
         .files?
         .into_iter()
         .map(|file| (file.name, file.stamp.executable))

@@ -34,6 +34,8 @@
 //! | `arguments`, `dialect` | repair and validation; each provider's formats |
 //! | `backend` | runs a toolkit, and serves its messages |
 //! | `worker`, `sandbox` | run one in another process; confine that process |
+//! | `os` | what else differs between systems |
+//! | `internal` | what the `toolbay` command needs beyond the API |
 
 mod arguments;
 mod backend;
@@ -45,18 +47,19 @@ mod error;
 mod host;
 #[doc(hidden)]
 pub mod installed;
+#[doc(hidden)]
+pub mod internal;
 pub mod limits;
 mod load;
 mod os;
 mod registry;
 mod root;
 mod runtime;
-#[cfg(target_os = "linux")]
+#[cfg_attr(not(target_os = "linux"), path = "sandbox/absent.rs")]
 mod sandbox;
 mod settings;
 mod suggest;
 mod watch;
-#[cfg(target_os = "linux")]
 mod worker;
 
 pub use tokio_util::sync::CancellationToken;
@@ -79,6 +82,5 @@ pub use self::settings::{Controls, Isolation, ToolkitSettings};
 /// Call it first in `main`, before any thread or async runtime is started. An app that cannot uses
 /// [`HostBuilder::worker_program`].
 pub fn run_worker_if_asked() {
-    #[cfg(target_os = "linux")]
     worker::run_if_asked();
 }

@@ -18,8 +18,7 @@ impl Root {
     /// A folder that the user named, which is consent to run its plugins.
     pub fn at(path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
-        let real = path
-            .canonicalize()
+        let real = dunce::canonicalize(path)
             .and_then(|real| if real.is_dir() { Ok(real) } else { Err(ErrorKind::NotADirectory.into()) });
         real.map(Self).map_err(Error::io("open the root folder", path))
     }
@@ -31,7 +30,8 @@ impl Root {
             return Self::at(named);
         }
         let own = data_folder().map(|data| data.join("root"));
-        let is_own = |root: &Self| own.as_ref().is_ok_and(|own| own.canonicalize().is_ok_and(|own| own == root.0));
+        let is_own =
+            |root: &Self| own.as_ref().is_ok_and(|own| dunce::canonicalize(own).is_ok_and(|own| own == root.0));
         match Self::nearest() {
             Some(root) if root.is_trusted() || is_own(&root) => Ok(root),
             Some(root) => Err(Error::Untrusted { root: root.0 }),
@@ -84,7 +84,6 @@ impl Root {
     }
 
     /// Every root that the user has trusted.
-    #[cfg(target_os = "linux")]
     pub(crate) fn all_trusted() -> Vec<Self> {
         let records =
             data_folder().ok().and_then(|data| data.join("trusted").read_dir().ok()).into_iter().flatten().flatten();

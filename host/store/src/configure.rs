@@ -63,9 +63,11 @@ pub(crate) fn switch_on(texts: &mut Texts, plugin: &str) -> Result<()> {
 pub(crate) fn overridden(texts: &Texts, mut shown: Description) -> Description {
     let (mut document, name) = (texts.settings.parse::<DocumentMut>().unwrap_or_default(), shown.name.clone());
     for table in tables_of(&mut document, &name) {
-        match table.get("isolation").and_then(Item::as_str) {
-            Some("none") => shown.isolation = Isolation::None,
-            Some("process") => shown.isolation = shown.isolation.min(Isolation::Process),
+        let mode = table.get("isolation").and_then(Item::as_str).map(|mode| texts.expand(mode));
+        match mode.as_ref().map(Option::as_deref) {
+            // A variable that is not set yet may come to say anything.
+            Some(Some("none") | None) => shown.isolation = Isolation::None,
+            Some(Some("process")) => shown.isolation = shown.isolation.min(Isolation::Process),
             _ => {}
         }
         shown.has_own_grants |= table.contains_key("allow");

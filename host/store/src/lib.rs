@@ -42,5 +42,7 @@ pub use self::error::Error;
 pub use self::keys::SigningKey;
 pub use self::package::pack;
 pub use self::question::{Question, Setting};
+#[doc(hidden)]
+pub use self::source::build::cargo_library;
 pub use self::source::oci::push;
 pub use self::store::{Options, Store};

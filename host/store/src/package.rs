@@ -74,6 +74,8 @@ pub fn pack(builds: &[PathBuf], key: Option<&SigningKey>, output: Option<&Path>)
         }
         for (name, executable) in installed::list_folder(&folder).map_err(Error::Invalid)? {
             let bytes = fs::read(folder.join(&name)).map_err(io("read", build))?;
+            // Windows has no such flag, so its hosts would compute another hash.
+            let executable = executable && !platform.ends_with("windows");
             let listed = Listed { sha256: sha256(&bytes), size: bytes.len() as u64, executable };
             contents.push((Path::new("builds").join(&platform).join(&name), bytes));
             index.builds.entry(platform.clone()).or_default().insert(name, listed);

@@ -54,10 +54,8 @@ pub fn expand(input: TokenStream) -> Result<TokenStream> {
 /// A path that ends in a lower-case name is a `#[tool]` function; anything else converts into a `Tool`.
 pub fn tools(input: TokenStream) -> Result<TokenStream> {
     let tools = Punctuated::<Expr, Token![,]>::parse_terminated.parse2(input)?.into_iter().map(|mut entry| {
-        if let Expr::Path(path) = &mut entry
-            && let Some(last) = path.path.segments.last_mut()
-            && !last.ident.to_string().starts_with(char::is_uppercase)
-        {
+        let last = if let Expr::Path(path) = &mut entry { path.path.segments.last_mut() } else { None };
+        if let Some(last) = last.filter(|last| !last.ident.to_string().starts_with(char::is_uppercase)) {
             last.ident = factory_name(&last.ident);
             return quote!(#entry());
         }

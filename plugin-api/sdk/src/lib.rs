@@ -29,6 +29,7 @@
 //! | `schema`, `output` | a Rust type as a schema; a return value as a result |
 //! | `context`, `setup`, `paths`, [`http`] | what a tool and a constructor are given |
 //! | `export`, `instance`, `host`, `logs`, `runtime` | the plugin's side of the ABI |
+//! | [`testing`] | a host for `cargo test` |
 
 mod by_hand;
 mod context;
@@ -43,6 +44,7 @@ mod paths;
 mod runtime;
 mod schema;
 mod setup;
+pub mod testing;
 mod tool;
 mod tools;
 

@@ -1,18 +1,23 @@
 //! From what a model sent to a value that the tool's schema accepts.
 //!
 //! `text` reads the whole, `repair` mends the parts, `faults` says what is still wrong, and `node`
-//! is their view of a schema. The `jsonschema` crate alone decides what is valid.
+//! is their view of a schema. The `jsonschema` crate decides what is valid; `plain` is a quick way to
+//! its most common yes.
 
 mod faults;
 pub(crate) mod node;
+mod plain;
 mod repair;
 mod text;
+
+use std::sync::OnceLock;
 
 use jsonschema::Validator;
 use serde_json::{Map, Value};
 
 pub(crate) use self::faults::Fault;
 use self::node::Node;
+use self::plain::Plain;
 pub(crate) use self::repair::Mend;
 use crate::limits;
 
@@ -54,7 +59,9 @@ impl From<&str> for Arguments {
 #[derive(Debug)]
 pub(crate) struct Checker {
     schema: Value,
-    validator: Validator,
+    plain: Option<Plain>,
+    /// For a plain schema it is made on first use: the first in a process takes milliseconds.
+    validator: OnceLock<Result<Validator, String>>,
 }
 
 impl Checker {
@@ -66,18 +73,25 @@ impl Checker {
             }
             Some(_) => {}
         }
-        // `offline` holds even if the app switches on the crate's fetching features.
-        let validator =
-            jsonschema::options().offline().should_validate_formats(false).build(&schema).map_err(|error| {
-                let reason = crate::suggest::shorten(&error.to_string(), 200);
-                match error.kind() {
-                    jsonschema::error::ValidationErrorKind::Referencing(_) => {
-                        format!("has a `$ref` that is not inside it, and none is ever fetched: {reason}")
-                    }
-                    _ => format!("is not valid JSON Schema at `#{}`: {reason}", error.instance_path()),
-                }
-            })?;
-        Ok(Self { schema, validator })
+        let checker = Self { plain: Plain::of(&schema), schema, validator: OnceLock::new() };
+        if checker.plain.is_none() {
+            checker.validator()?;
+        }
+        Ok(checker)
+    }
+
+    fn validator(&self) -> Result<&Validator, String> {
+        self.validator.get_or_init(|| compile(&self.schema)).as_ref().map_err(Clone::clone)
+    }
+
+    /// The JSON for the tool, if it is quick to see that the arguments are right as they are.
+    pub(crate) fn accept(&self, arguments: &Arguments) -> Option<Vec<u8>> {
+        let json = match arguments {
+            Arguments::Text(text) if text.len() > limits::ARGUMENT_BYTES => None,
+            Arguments::Text(text) => self.plain.as_ref()?.accept_text(text),
+            Arguments::Value(value) => self.plain.as_ref()?.accept(value),
+        };
+        json.filter(|json| json.len() <= limits::ARGUMENT_BYTES)
     }
 
     /// Reads a call's arguments. `text_input` says that a bare string stands for `input`.
@@ -88,19 +102,32 @@ impl Checker {
 
     pub(crate) fn check(&self, mut value: Value, mend: Mend) -> Result<Value, Vec<Fault>> {
         let size = within_limits(&value)?;
-        let valid = self.validator.is_valid(&value);
+        if self.plain.as_ref().is_some_and(|plain| plain.accept(&value).is_some()) {
+            return Ok(value);
+        }
+        let validator = self.validator().map_err(|cause| Fault::whole(format!("the schema {cause}")))?;
+        let valid = validator.is_valid(&value);
         if valid && !size.has_whole_float {
             return Ok(value);
         }
         let root = Node::root(&self.schema);
         repair::repair(root, &mut value, if valid { Mend::Integers } else { mend }, size.bytes);
         within_limits(&value)?;
-        if self.validator.is_valid(&value) {
-            Ok(value)
-        } else {
-            Err(faults::list(root, &self.validator, &value, size.bytes))
-        }
+        if validator.is_valid(&value) { Ok(value) } else { Err(faults::list(root, validator, &value, size.bytes)) }
     }
+}
+
+fn compile(schema: &Value) -> Result<Validator, String> {
+    // `offline` holds even if the app switches on the crate's fetching features.
+    jsonschema::options().offline().should_validate_formats(false).build(schema).map_err(|error| {
+        let reason = crate::suggest::shorten(&error.to_string(), 200);
+        match error.kind() {
+            jsonschema::error::ValidationErrorKind::Referencing(_) => {
+                format!("has a `$ref` that is not inside it, and none is ever fetched: {reason}")
+            }
+            _ => format!("is not valid JSON Schema at `#{}`: {reason}", error.instance_path()),
+        }
+    })
 }
 
 fn within_limits(value: &Value) -> Result<Size, Vec<Fault>> {

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use serde_json::Value;
 use tokio::sync::oneshot;
 use toolbay_abi::message::CallContext;
 use toolbay_abi::{Answer, ToolResult};
@@ -20,7 +19,7 @@ use crate::{CallResult, Failure};
 
 pub(super) async fn run(
     route: &Arc<Route>,
-    arguments: &Value,
+    arguments: Vec<u8>,
     context: &CallContext,
     options: &Options,
     preferred: Twin,
@@ -45,7 +44,7 @@ pub(super) async fn run(
 
 async fn elsewhere(
     route: &Arc<Route>,
-    arguments: &Value,
+    arguments: Vec<u8>,
     context: &CallContext,
     options: &Options,
     twin: Twin,
@@ -112,10 +111,8 @@ fn start(
     (Running(route, handle), receiver)
 }
 
-fn job(route: &Route, arguments: &Value, context: &CallContext) -> Job {
+fn job(route: &Route, arguments: Vec<u8>, context: &CallContext) -> Job {
     static NEXT: AtomicU64 = AtomicU64::new(1);
-    // The text that was sent is not passed on: with a repeated key, a plugin might read another value than was validated.
-    let arguments = serde_json::to_vec(arguments).unwrap_or_default();
     let is_plain = context.call_id.is_none()
         && context.user.is_none()
         && context.conversation.is_none()

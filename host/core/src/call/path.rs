@@ -122,6 +122,28 @@ impl Steps<'_> {
     }
 
     async fn all(&self, arguments: Arguments) -> CallResult {
+        match self.nothing_reads_the_arguments().then(|| self.route.checker.accept(&arguments)).flatten() {
+            Some(json) => execute::run(self.route, json, &self.options.context, self.options, self.twin).await,
+            None => Box::pin(self.one_by_one(arguments)).await,
+        }
+    }
+
+    /// Whether every step between validation and the tool is switched off.
+    fn nothing_reads_the_arguments(&self) -> bool {
+        let route = self.route;
+        self.host.hooks.is_empty()
+            && self.record.is_none()
+            && route.user_fields.is_none()
+            && route.cache.is_none()
+            && !route.tool.definition().external
+            && !self.needs_confirmation()
+    }
+
+    fn needs_confirmation(&self) -> bool {
+        self.route.tool.definition().confirm || (self.options.confirm_destructive && self.route.confirm_if_destructive)
+    }
+
+    async fn one_by_one(&self, arguments: Arguments) -> CallResult {
         let tool = &self.route.tool;
         let mend = match self.options.dialect {
             _ if self.route.repair => Mend::All,
@@ -159,7 +181,7 @@ impl Steps<'_> {
         };
         let arguments = completed.as_ref().unwrap_or(from_model);
 
-        if tool.definition().confirm || (options.confirm_destructive && route.confirm_if_destructive) {
+        if self.needs_confirmation() {
             let confirmation = Confirmation {
                 tool: Arc::clone(tool),
                 arguments: from_model.clone(),
@@ -184,7 +206,9 @@ impl Steps<'_> {
             result.is_cached = true;
             return result;
         }
-        let result = execute::run(route, arguments, context, options, self.twin).await;
+        // The text that was sent is not passed on: with a repeated key, a plugin might read another value than was validated.
+        let json = serde_json::to_vec(arguments).unwrap_or_default();
+        let result = execute::run(route, json, context, options, self.twin).await;
         if let Some((cache, _, key)) = cache.filter(|_| !result.is_error) {
             cache.put(key, &result);
         }

@@ -43,10 +43,11 @@ pub(crate) fn scan(folders: &[PathBuf]) -> Vec<Found> {
     found
 }
 
-/// A folder that is known to be a plugin.
-pub(crate) fn folder(path: PathBuf) -> Found {
-    let mut files = Vec::new();
-    Found { files: list(&path, Path::new(""), &mut files).map(|()| files), path, is_folder: true }
+/// A file or a folder that is taken to be a plugin.
+pub(crate) fn at(path: PathBuf) -> Found {
+    let (is_folder, mut files) = (path.is_dir(), Vec::new());
+    let name = path.file_name().filter(|_| !is_folder).unwrap_or_default();
+    Found { files: list(&path, name.as_ref(), &mut files).map(|()| files), path, is_folder }
 }
 
 /// Whether `name`, inside a plugin's folder, may be the plugin's own library.
@@ -66,20 +67,14 @@ pub(crate) fn is_hidden(path: &Path) -> bool {
 }
 
 fn examine(path: PathBuf) -> Option<Found> {
-    let (is_folder, name) = (path.is_dir(), Path::new(path.file_name()?));
-    let is_plugin = if is_folder {
+    let is_plugin = if path.is_dir() {
         visible(&path).map_or(true, |inside| {
             inside.iter().filter_map(|file| file.file_name()).any(|file| is_own_library(file.as_ref()))
         })
     } else {
         path.extension().is_some_and(|end| ["so", "dll", "dylib"].iter().any(|known| end.eq_ignore_ascii_case(known)))
     };
-    if !is_plugin {
-        return None;
-    }
-    let mut files = Vec::new();
-    let listed = list(&path, if is_folder { Path::new("") } else { name }, &mut files);
-    Some(Found { files: listed.map(|()| files), path, is_folder })
+    is_plugin.then(|| at(path))
 }
 
 fn list(path: &Path, name: &Path, files: &mut Vec<SourceFile>) -> Result<(), String> {

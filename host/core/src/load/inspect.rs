@@ -1,14 +1,16 @@
 //! Reads a library without running it. The system's loader would crash on one that is cut short.
 
-use object::{Architecture, BinaryFormat, File, Object, ObjectKind, ObjectSection, ObjectSegment};
+use std::path::Path;
+
+use object::{Architecture, BinaryFormat, File, Object, ObjectKind, ObjectSection, ObjectSegment, ReadCache, ReadRef};
 use serde_json::Value;
 use toolbay_abi::{ABI, Manifest, ToolDefinition, symbols};
 
 const INCOMPLETE: &str = "the file is incomplete or damaged; copy or build it again";
 
 /// The manifest of a library that this host can load as a plugin.
-pub(crate) fn plugin(bytes: &[u8]) -> Result<Manifest, String> {
-    read_manifest(&library(bytes)?)
+pub(crate) fn plugin(path: &Path) -> Result<Manifest, String> {
+    read_manifest(&library(&open(path)?)?)
 }
 
 /// The manifest of a plugin for any platform, and that platform.
@@ -17,7 +19,12 @@ pub fn any_plugin(bytes: &[u8]) -> Result<(Manifest, String), String> {
     Ok((read_manifest(&file)?, format!("{}-{}", cpu_name(file.architecture()), system.to_lowercase())))
 }
 
-fn read_manifest(file: &File<'_>) -> Result<Manifest, String> {
+/// Only the parts that are looked at are read.
+fn open(path: &Path) -> Result<ReadCache<std::fs::File>, String> {
+    std::fs::File::open(path).map(ReadCache::new).map_err(|error| format!("cannot read {}: {error}", path.display()))
+}
+
+fn read_manifest<'a>(file: &File<'a, impl ReadRef<'a>>) -> Result<Manifest, String> {
     let section = file
         .section_by_name(symbols::MANIFEST_SECTION)
         .or_else(|| file.section_by_name(symbols::MANIFEST_SECTION_MACH_O));
@@ -37,14 +44,16 @@ fn read_manifest(file: &File<'_>) -> Result<Manifest, String> {
 }
 
 /// The names of the libraries that a library links to.
-pub(super) fn needed(bytes: &[u8]) -> Result<Vec<String>, String> {
-    let file = library(bytes)?;
+pub(super) fn needed(path: &Path) -> Result<Vec<String>, String> {
+    let bytes = open(path)?;
+    let file = library(&bytes)?;
     let libraries = file.import_libraries().map_err(|_| INCOMPLETE)?.flatten();
     Ok(libraries.map(|library| String::from_utf8_lossy(library.name()).into_owned()).collect())
 }
 
-fn system(bytes: &[u8]) -> Result<&'static str, String> {
-    Ok(match bytes {
+fn system<'a>(bytes: impl ReadRef<'a>) -> Result<&'static str, String> {
+    let start = bytes.len().and_then(|length| bytes.read_bytes_at(0, length.min(4)));
+    Ok(match start.map_err(|()| INCOMPLETE)? {
         [] => return Err("the file is empty; copy or build it again".to_owned()),
         [0x7F, b'E', b'L', b'F', ..] => "Linux",
         [b'M', b'Z', ..] => "Windows",
@@ -59,7 +68,7 @@ fn system(bytes: &[u8]) -> Result<&'static str, String> {
 }
 
 /// A library for this platform.
-fn library(bytes: &[u8]) -> Result<File<'_>, String> {
+fn library<'a, R: ReadRef<'a>>(bytes: R) -> Result<File<'a, R>, String> {
     let system = system(bytes)?;
     let here = if cfg!(windows) {
         "Windows"
@@ -79,13 +88,9 @@ fn library(bytes: &[u8]) -> Result<File<'_>, String> {
     Ok(file)
 }
 
-fn whole(bytes: &[u8]) -> Result<File<'_>, String> {
-    let file = File::parse(bytes).map_err(|_| INCOMPLETE)?;
-    if file
-        .segments()
-        .map(|segment| segment.file_range())
-        .any(|(start, size)| start.saturating_add(size) > bytes.len() as u64)
-    {
+fn whole<'a, R: ReadRef<'a>>(bytes: R) -> Result<File<'a, R>, String> {
+    let (file, length) = (File::parse(bytes).map_err(|_| INCOMPLETE)?, bytes.len().map_err(|()| INCOMPLETE)?);
+    if file.segments().map(|segment| segment.file_range()).any(|(start, size)| start.saturating_add(size) > length) {
         return Err(INCOMPLETE.to_owned());
     }
     if file.kind() != ObjectKind::Dynamic {

@@ -13,13 +13,15 @@ use crate::error::chain;
 
 /// A plugin's exports, valid for ever.
 #[derive(Clone, Copy)]
-pub(crate) struct Exports {
-    pub(crate) create: CreateFn,
-    pub(crate) settings_schema: Option<SettingsSchemaFn>,
+pub struct Exports {
+    /// `create_tools`.
+    pub create: CreateFn,
+    /// `toolbay_settings_schema`.
+    pub settings_schema: Option<SettingsSchemaFn>,
 }
 
 /// Opens the library of the plugin `name`, which has been inspected.
-pub(crate) fn open_plugin(path: &Path, name: &str) -> Result<Exports, String> {
+pub fn open_plugin(path: &Path, name: &str) -> Result<Exports, String> {
     super::linked::open_bundled(path, name)?;
     let library = open(path)?;
     // SAFETY: the manifest states this ABI, which fixes each symbol's type, and the library stays mapped.

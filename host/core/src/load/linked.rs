@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use super::store::sha256;
-use super::{inspect, library, read_file};
+use super::{inspect, library};
 use crate::runtime::lock;
 
 /// For each library that a plugin has brought into this process, its hash and that plugin.
@@ -22,7 +22,7 @@ struct Bundled {
 /// Opens what `library` links to from its own folder, so that it needs no search path of its own.
 pub(super) fn open_bundled(library: &Path, plugin: &str) -> Result<(), String> {
     let (mut bundled, mut others) = (Vec::new(), Vec::new());
-    gather(library.parent().unwrap_or(library), &read_file(library)?, &mut Vec::new(), &mut bundled, &mut others)?;
+    gather(library.parent().unwrap_or(library), library, &mut Vec::new(), &mut bundled, &mut others)?;
     let mut brought = lock(&BROUGHT);
     if let Some((name, (_, owner))) = others.iter().find_map(|name| brought.get_key_value(name)) {
         return Err(format!(
@@ -52,12 +52,12 @@ pub(super) fn open_bundled(library: &Path, plugin: &str) -> Result<(), String> {
 /// Lists what `bytes` links to, each library after those that it needs.
 fn gather(
     folder: &Path,
-    bytes: &[u8],
+    library: &Path,
     seen: &mut Vec<String>,
     bundled: &mut Vec<Bundled>,
     others: &mut Vec<String>,
 ) -> Result<(), String> {
-    for name in inspect::needed(bytes)? {
+    for name in inspect::needed(library)? {
         if seen.contains(&name) {
             continue;
         }
@@ -65,8 +65,8 @@ fn gather(
         let file = Path::new(&name).file_name().unwrap_or_default();
         match [folder.join(file), folder.join("lib").join(file)].into_iter().find(|path| path.is_file()) {
             Some(path) => {
-                let bytes = read_file(&path)?;
-                gather(folder, &bytes, seen, bundled, others).map_err(|cause| format!("{name}: {cause}"))?;
+                let bytes = std::fs::read(&path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+                gather(folder, &path, seen, bundled, others).map_err(|cause| format!("{name}: {cause}"))?;
                 bundled.push(Bundled { name, path, hash: sha256(&bytes) });
             }
             None => others.push(name),

@@ -1,5 +1,6 @@
 //! From a folder to code that can run, in this order: `discover` the files, copy them to the
 //! `store`, `inspect` the copy, and open it as a `library` after those that it is `linked` to.
+//! A `memo` saves hashing a file that has not changed.
 //!
 //! Each step's error is one line with the cause and the fix, for a plugin's status.
 
@@ -7,9 +8,9 @@ pub(crate) mod discover;
 pub(crate) mod inspect;
 pub(crate) mod library;
 mod linked;
+mod memo;
 pub(crate) mod store;
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -61,24 +62,7 @@ impl Plugin {
                 "its files no longer match the hash in the lock file; run `toolbay install` to restore them".to_owned()
             );
         }
-        let (mut plugins, mut causes) = (Vec::new(), Vec::new());
-        for name in
-            files.iter().map(|file| &file.name).filter(|name| !found.is_folder || discover::is_own_library(name))
-        {
-            let library = copy.folder().join(name);
-            match read_file(&library).and_then(|bytes| inspect::plugin(&bytes)) {
-                Ok(manifest) => plugins.push((manifest, library)),
-                Err(cause) if found.is_folder => causes.push(format!("{}: {cause}", name.display())),
-                Err(cause) => causes.push(cause),
-            }
-        }
-        let (manifest, library) = plugins.pop().ok_or_else(|| causes.join("; "))?;
-        if let Some((other, _)) = plugins.first() {
-            return Err(format!(
-                "the folder holds two plugins, `{}` and `{}`; give each its own",
-                other.name, manifest.name
-            ));
-        }
+        let (manifest, library) = pick(found, copy.folder())?;
         if installed.is_some_and(|installed| installed.name != manifest.name) {
             return Err(format!(
                 "the lock file has it under another name than its own, `{}`; install it again",
@@ -106,6 +90,30 @@ impl Plugin {
     }
 }
 
-fn read_file(path: &Path) -> Result<Vec<u8>, String> {
-    fs::read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))
+/// The manifest and the library of the plugin that is the file or the folder `path`, which is not copied.
+pub fn plugin_at(path: &Path) -> Result<(Manifest, PathBuf), String> {
+    let found = discover::at(path.to_owned());
+    pick(&found, if found.is_folder { path } else { path.parent().unwrap_or(path) })
+}
+
+/// The one plugin among the files of `found`, as `folder` has them.
+fn pick(found: &Found, folder: &Path) -> Result<(Manifest, PathBuf), String> {
+    let names = found.files.as_ref().map_err(Clone::clone)?.iter().map(|file| &file.name);
+    let (mut plugins, mut causes) = (Vec::new(), Vec::new());
+    for name in names.filter(|name| !found.is_folder || discover::is_own_library(name)) {
+        let library = folder.join(name);
+        match inspect::plugin(&library) {
+            Ok(manifest) => plugins.push((manifest, library)),
+            Err(cause) if found.is_folder => causes.push(format!("{}: {cause}", name.display())),
+            Err(cause) => causes.push(cause),
+        }
+    }
+    match (plugins.pop(), plugins.first()) {
+        (Some((one, _)), Some((other, _))) => {
+            Err(format!("the folder holds two plugins, `{}` and `{}`; give each its own", other.name, one.name))
+        }
+        (Some(only), None) => Ok(only),
+        (None, _) if causes.is_empty() => Err("the folder holds no library; build the plugin first".to_owned()),
+        (None, _) => Err(causes.join("; ")),
+    }
 }

@@ -14,6 +14,7 @@ use std::sync::OnceLock;
 use sha2::{Digest, Sha256};
 
 use super::discover::SourceFile;
+use super::memo::{self, Memo};
 use crate::os;
 
 const LOCK: &str = "lock";
@@ -54,7 +55,7 @@ impl Store {
     fn choose_folder(&self) -> Result<PathBuf, String> {
         let prepare = |base: PathBuf| {
             let folder = base.join("copies");
-            os::private_folder(&folder).and_then(|()| folder.canonicalize()).map_err(|error| {
+            os::private_folder(&folder).and_then(|()| dunce::canonicalize(&folder)).map_err(|error| {
                 format!(
                     "cannot keep private copies in {}: {error}; set TOOLBAY_CACHE_DIR to a folder of your own",
                     folder.display()
@@ -84,8 +85,14 @@ impl Store {
 
     pub(crate) fn copy(&self, files: &[SourceFile]) -> Result<PrivateCopy, String> {
         let store = self.copies()?;
-        let hash = hash(files)?;
-        copy_into(store, files, hash).map_err(|error| format!("cannot copy it to {}: {error}", store.display()))
+        let failed = |error| format!("cannot copy it to {}: {error}", store.display());
+        let (_no_pruning, memo) = (hold(store).map_err(failed)?, Memo::of(store, files));
+        let (hash, is_new) = match memo.recall() {
+            Some(hash) => (hash, false),
+            None => copy_into(store, files, hash(files)?).inspect(|(hash, _)| memo.keep(hash)).map_err(failed)?,
+        };
+        let _in_use = share(&store.join(&hash)).map_err(failed)?;
+        Ok(PrivateCopy { folder: files_of(store, &hash), hash, is_new, _in_use })
     }
 
     /// Removes the copies that no process uses. What cannot be removed now is left for next time.
@@ -104,38 +111,48 @@ impl Store {
             }
         }
         for entry in store.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()) {
-            if lock_file(&entry).is_ok_and(|lock| lock.try_lock().is_ok()) {
+            if !entry.ends_with(memo::FOLDER) && lock_file(&entry).is_ok_and(|lock| lock.try_lock().is_ok()) {
                 let _ = fs::remove_dir_all(entry);
             }
         }
+        memo::prune(store);
     }
 }
 
-fn copy_into(store: &Path, files: &[SourceFile], mut hash: String) -> io::Result<PrivateCopy> {
+/// Keeps the store from being pruned.
+fn hold(store: &Path) -> io::Result<File> {
     // A cache cleaner may have removed it since the host started.
     if !store.is_dir() {
         os::private_folder(store)?;
     }
-    let no_pruning = lock_file(store)?;
-    no_pruning.lock_shared()?;
+    share(store)
+}
+
+/// Makes sure of a whole copy. Returns its hash, and whether it is new.
+fn copy_into(store: &Path, files: &[SourceFile], hash: String) -> io::Result<(String, bool)> {
     let is_whole = |hash: &str| {
-        digest(files, |file| File::open(store.join(hash).join(FILES).join(&file.name)), None)
-            .is_ok_and(|found| found == hash)
+        digest(files, |file| File::open(files_of(store, hash).join(&file.name)), None).is_ok_and(|found| found == hash)
     };
-    let is_new = !is_whole(&hash);
-    if is_new {
-        let draft = tempfile::tempdir_in(store)?;
-        // The source may have changed since it was hashed: what was copied is what counts.
-        hash = digest(files, |file| File::open(&file.path), Some(&draft.path().join(FILES)))?;
-        let entry = store.join(&hash);
-        if fs::rename(draft.path(), &entry).is_err() && !is_whole(&hash) {
-            fs::remove_dir_all(&entry)?;
-            fs::rename(draft.path(), &entry)?;
-        }
+    if is_whole(&hash) {
+        return Ok((hash, false));
     }
-    let in_use = lock_file(&store.join(&hash))?;
-    in_use.lock_shared()?;
-    Ok(PrivateCopy { folder: store.join(&hash).join(FILES), hash, is_new, _in_use: in_use })
+    let draft = tempfile::tempdir_in(store)?;
+    // The source may have changed since it was hashed: what was copied is what counts.
+    let hash = digest(files, |file| File::open(&file.path), Some(&draft.path().join(FILES)))?;
+    let entry = store.join(&hash);
+    if fs::rename(draft.path(), &entry).is_err() && !is_whole(&hash) {
+        fs::remove_dir_all(&entry)?;
+        fs::rename(draft.path(), &entry)?;
+    }
+    Ok((hash, true))
+}
+
+pub(super) fn files_of(store: &Path, hash: &str) -> PathBuf {
+    store.join(hash).join(FILES)
+}
+
+fn share(folder: &Path) -> io::Result<File> {
+    lock_file(folder).and_then(|lock| lock.lock_shared().map(|()| lock))
 }
 
 fn lock_file(folder: &Path) -> io::Result<File> {
@@ -193,5 +210,6 @@ pub fn sha256(bytes: &[u8]) -> String {
 }
 
 fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+    let digits = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);
+    digits.filter_map(|digit| char::from_digit(digit.into(), 16)).collect()
 }

@@ -184,3 +184,8 @@ fn object_schema(schema: &mut Value) -> Result<Checker, String> {
     spell_out(schema);
     Checker::new(schema.clone())
 }
+
+/// Why a host would refuse a tool's schema. One that it takes is left as the host would offer it.
+pub fn check_schema(schema: &mut Value) -> Result<(), String> {
+    object_schema(schema).map(drop)
+}

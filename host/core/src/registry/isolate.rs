@@ -1,5 +1,9 @@
 //! Opens a plugin where its isolation says: in this process, or in a worker.
 
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
 use toolbay_abi::Permissions;
 
 use super::instance::Recipe;
@@ -9,46 +13,35 @@ use crate::backend::Factory;
 use crate::backend::native::NativeCode;
 use crate::host::Shared;
 use crate::load::{Code, PluginFile, library};
+use crate::sandbox::Grants;
+use crate::worker::probe::{Probe, Probed};
+use crate::worker::{Launch, supervise};
 
 impl Registry {
-    pub(super) fn open(
-        &self,
-        host: &Shared,
-        recipe: &Recipe,
-        timeout: std::time::Duration,
-    ) -> Result<Box<dyn Factory>, String> {
+    pub(super) fn open(&self, host: &Shared, recipe: &Recipe, timeout: Duration) -> Result<Box<dyn Factory>, String> {
         match (&recipe.plugin.code, recipe.isolation) {
             (Code::Builtin(builtin), Isolation::None) => Ok(Box::new(NativeCode::Builtin(Box::new(builtin.clone())))),
             (Code::Builtin(_), mode) => Err(format!(
                 "it is compiled into the app, so it cannot have isolation = \"{mode}\"; load it from a file"
             )),
-            #[cfg(target_os = "linux")]
-            (Code::File(file), mode) if mode != Isolation::None || self.sources.probe => {
-                self.open_with_worker(host, recipe, file, timeout)
-            }
-            (Code::File(file), Isolation::None) => open_here(recipe, file),
-            (Code::File(_), mode) => Err(format!("isolation = \"{mode}\" needs Linux, so the toolkit does not run")),
+            (Code::File(file), Isolation::None) if !self.sources.probe => open_here(recipe, file),
+            (Code::File(file), _) => self.open_with_worker(host, recipe, file, timeout),
         }
     }
 
-    #[cfg(target_os = "linux")]
     fn open_with_worker(
         &self,
         host: &Shared,
         recipe: &Recipe,
         file: &PluginFile,
-        timeout: std::time::Duration,
+        timeout: Duration,
     ) -> Result<Box<dyn Factory>, String> {
-        use crate::worker::probe::{Probe, Probed};
-        use crate::worker::{Launch, supervise};
-
-        let (sources, cache, allow) =
-            (std::sync::Arc::clone(&self.sources), self.plugins.cache_folder()?, recipe.allow.clone());
+        let (sources, cache, allow) = (Arc::clone(&self.sources), self.plugins.cache_folder()?, recipe.allow.clone());
         let (marks, own, audit) =
             (cache.join("probed").join(file.copy.hash()), file.copy.folder().to_owned(), self.settings.audit.clone());
         let grants = move || {
             let (folders, files) = sources.own_paths(&cache, audit.as_deref());
-            crate::sandbox::Grants::new(&allow, sources.root.path(), &own, &folders, &files)
+            Grants::new(&allow, sources.root.path(), &own, &folders, &files)
         };
         let launch = Launch {
             program: self.sources.worker_program.clone(),
@@ -56,7 +49,7 @@ impl Registry {
             plugin: recipe.plugin.manifest.name.clone(),
             max_memory: if recipe.isolation == Isolation::None { usize::MAX } else { recipe.max_memory },
             sandbox: (recipe.isolation == Isolation::Sandbox).then(|| Box::new(grants) as _),
-            patience: timeout.clamp(std::time::Duration::from_secs(5), std::time::Duration::from_secs(600)),
+            patience: timeout.clamp(Duration::from_secs(5), Duration::from_secs(600)),
             secrets: host.secrets.clone(),
         };
         if recipe.isolation != Isolation::None {
@@ -76,14 +69,9 @@ fn open_here(recipe: &Recipe, file: &PluginFile) -> Result<Box<dyn Factory>, Str
     Ok(Box::new(NativeCode::Library(library::open_plugin(&file.library, &recipe.plugin.manifest.name)?)))
 }
 
-#[cfg(target_os = "linux")]
 impl Sources {
     /// The folders and the files through which a toolkit could run code unconfined, or learn secrets.
-    fn own_paths(
-        &self,
-        cache: &std::path::Path,
-        audit: Option<&std::path::Path>,
-    ) -> (Vec<std::path::PathBuf>, Vec<std::path::PathBuf>) {
+    fn own_paths(&self, cache: &Path, audit: Option<&Path>) -> (Vec<PathBuf>, Vec<PathBuf>) {
         let data = crate::root::data_folder().ok();
         let in_data = |name: &str| data.as_ref().map(|data| data.join(name));
         let mut folders = self.folders.clone();

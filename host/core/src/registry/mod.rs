@@ -20,6 +20,7 @@ use std::time::{Duration, Instant};
 
 use toolbay_abi::Builtin;
 
+pub use self::instance::check_schema;
 use self::plugins::Plugins;
 pub(crate) use self::snapshot::{Snapshot, Target};
 pub(crate) use self::toolkit::Route;
@@ -144,7 +145,7 @@ impl Registry {
                 () if !folder.is_dir() => {
                     absent("it is in the lock file, but not installed; run `toolbay install`".to_owned())
                 }
-                () => discover::folder(folder),
+                () => discover::at(folder),
             };
             (found, Installed { name: name.clone(), hash, allow: locked.allow.clone(), isolation })
         };

@@ -156,3 +156,8 @@ impl std::fmt::Debug for ToolkitSettings {
             .finish_non_exhaustive()
     }
 }
+
+/// `text` with each `${NAME}` filled in, given the text of `.env`.
+pub(crate) fn expand(variables: &str, text: &str) -> Option<String> {
+    variables::Variables::load(".env".as_ref(), variables, &Secrets::default()).ok()?.expand(text).ok()
+}

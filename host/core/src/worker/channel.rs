@@ -1,34 +1,30 @@
-//! The host's writing end of a worker's socket. It never waits, whatever the worker does.
+//! The host's way to a worker. It never waits, whatever the worker does.
 
 use std::collections::VecDeque;
-use std::io;
-use std::net::Shutdown;
-use std::os::unix::net::UnixStream;
 use std::sync::{Arc, Mutex};
 
-use rustix::net::{SendFlags, send};
-
+use super::system::Child;
 use crate::runtime::{RUNTIME, lock};
 
 /// A worker that leaves this much unread is cut off.
 const LARGEST_BACKLOG: usize = 1 << 30;
 
 pub(super) struct Channel {
-    socket: UnixStream,
+    pub(super) child: Child,
     /// `Some` while a thread is writing it out, with its size.
     backlog: Mutex<Option<(VecDeque<Vec<u8>>, usize)>>,
 }
 
 impl Channel {
-    pub(super) fn new(socket: UnixStream) -> Arc<Self> {
-        Arc::new(Self { socket, backlog: Mutex::default() })
+    pub(super) fn new(child: Child) -> Arc<Self> {
+        Arc::new(Self { child, backlog: Mutex::default() })
     }
 
-    /// A failure shows where the socket is read.
+    /// A failure shows where the worker's output is read.
     pub(super) fn send(self: &Arc<Self>, mut frame: Vec<u8>) {
         let mut backlog = lock(&self.backlog);
         if backlog.is_none() {
-            let sent = send(&self.socket, &frame, SendFlags::DONTWAIT | SendFlags::NOSIGNAL).unwrap_or(0);
+            let sent = self.child.try_write(&frame);
             if sent == frame.len() {
                 return;
             }
@@ -38,7 +34,7 @@ impl Channel {
         }
         let (frames, size) = backlog.get_or_insert_default();
         *size += frame.len();
-        if *size > LARGEST_BACKLOG { self.cut() } else { frames.push_back(frame) }
+        if *size > LARGEST_BACKLOG { self.child.cut() } else { frames.push_back(frame) }
     }
 
     fn write_backlog(&self) {
@@ -50,27 +46,9 @@ impl Channel {
                 return *backlog = None;
             };
             drop(backlog);
-            if self.write_all(&frame).is_err() {
+            if self.child.write_all(&frame).is_err() {
                 return;
             }
         }
-    }
-
-    fn write_all(&self, mut rest: &[u8]) -> io::Result<()> {
-        while !rest.is_empty() {
-            rest = &rest[rustix::io::retry_on_intr(|| send(&self.socket, rest, SendFlags::NOSIGNAL))?..];
-        }
-        Ok(())
-    }
-
-    /// Ends both directions, which wakes the reader.
-    pub(super) fn cut(&self) {
-        let _ = self.socket.shutdown(Shutdown::Both);
-    }
-}
-
-impl io::Read for &Channel {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        (&self.socket).read(buffer)
     }
 }

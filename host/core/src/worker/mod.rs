@@ -1,17 +1,18 @@
 //! A toolkit in a process of its own.
 //!
 //! In the host, `supervise` is the backend: it restarts and parks, `process` is one run of a worker,
-//! and `probe` is a worker that only tries a plugin. In the child, a `keeper` process watches over
-//! the worker's `tree`, and the worker itself runs `serve`. The two sides talk in `frame`s over a `channel`.
+//! and `probe` is a worker that only tries a plugin. The worker itself runs `serve`. The two sides
+//! talk in `frame`s over a `channel`. `system`, in `linux/` or `piped/`, starts and ends the process.
 
 mod channel;
 mod frame;
-mod keeper;
 pub(crate) mod probe;
 mod process;
 mod serve;
 pub(crate) mod supervise;
-mod tree;
+#[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
+#[cfg_attr(not(target_os = "linux"), path = "piped/mod.rs")]
+mod system;
 
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -29,8 +30,11 @@ static CAN_BE_WORKER: AtomicBool = AtomicBool::new(false);
 
 pub(crate) fn run_if_asked() {
     CAN_BE_WORKER.store(true, Ordering::Relaxed);
-    if std::env::args_os().nth(1).is_some_and(|first| first == FLAG) {
-        keeper::run();
+    if std::env::args_os().nth(1).is_some_and(|first| first == FLAG)
+        && let Err(error) = system::run()
+    {
+        eprintln!("this is a Toolbay worker, which only a host can start: {error}");
+        std::process::exit(1);
     }
 }
 
@@ -61,8 +65,7 @@ impl Launch {
     fn program(&self) -> Result<PathBuf, String> {
         match &self.program {
             Some(program) => Ok(program.clone()),
-            // This name stays right even if the file is replaced while the host runs.
-            None if CAN_BE_WORKER.load(Ordering::Relaxed) => Ok("/proc/self/exe".into()),
+            None if CAN_BE_WORKER.load(Ordering::Relaxed) => system::this_program().map_err(|error| format!("cannot find this program, to run it as a worker: {error}")),
             None => Err("it needs a worker process, and this app offers none; call toolbay::run_worker_if_asked() first in main, \
                          or name a program with HostBuilder::worker_program"
                 .to_owned()),

@@ -2,19 +2,15 @@
 
 use std::collections::HashMap;
 use std::io::{self, BufRead, BufReader, PipeReader, Read, Write};
-use std::net::Shutdown;
-use std::os::fd::OwnedFd;
-use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
-use std::process::{Child, Command};
+use std::process::Command;
 use std::sync::{Arc, Mutex, OnceLock, mpsc};
 use std::time::{Duration, Instant};
 
-use rustix::net::SendFlags;
 use toolbay_abi::Answer;
 
 use super::channel::Channel;
 use super::frame::{self, Kind};
+use super::system::Child;
 use super::{FLAG, Launch, Plan};
 use crate::backend::{Done, Inbox, Job, Phase, StopSignal, Twin, WORKER_ENDED};
 use crate::runtime::lock;
@@ -26,8 +22,6 @@ const LOADING: u64 = 0;
 
 pub(super) struct Process {
     channel: Arc<Channel>,
-    /// Leads to the keeper, which ends everything when it closes, and says why the worker ended.
-    lifeline: UnixStream,
     state: Mutex<State>,
     inbox: OnceLock<Arc<dyn Inbox>>,
     patience: Duration,
@@ -37,7 +31,7 @@ pub(super) struct Process {
 #[derive(Default)]
 struct State {
     waiting: HashMap<u64, Done>,
-    keeper_woken: Option<Instant>,
+    work_announced: Option<Instant>,
     /// Set when the host ends it, which is no crash.
     killed_for: Option<&'static str>,
     ended: Option<String>,
@@ -83,12 +77,12 @@ impl Process {
         );
         let mut command = Command::new(&program);
         // The last argument is for people who read a list of processes.
-        command.arg0("toolbay").arg(FLAG).arg(&launch.library).process_group(0);
+        command.arg(FLAG).arg(&launch.library);
         if let Some(grants) = &plan.sandbox {
             command.env_clear().envs(grants.environment());
         }
         let secrets = (!is_quiet).then(|| launch.secrets.clone());
-        let process = Self::spawn(command, launch.patience, secrets)
+        let process = Self::spawn(command, launch, secrets)
             .map_err(|error| format!("cannot start the worker {}: {error}", program.display()))?;
         let plan = serde_json::to_vec(&plan).map_err(|error| format!("cannot tell a worker of it: {error}"))?;
         let schema = process.0.load(Kind::Open, &plan)?;
@@ -101,24 +95,19 @@ impl Process {
         self.load(Kind::Create, setup)
     }
 
-    fn spawn(mut command: Command, patience: Duration, secrets: Option<Secrets>) -> io::Result<Owned> {
-        let ((socket, their_socket), (lifeline, their_lifeline), (output, their_output)) =
-            (UnixStream::pair()?, UnixStream::pair()?, io::pipe()?);
-        let child = command
-            .stdin(OwnedFd::from(their_socket))
-            .stdout(OwnedFd::from(their_lifeline))
-            .stderr(their_output)
-            .spawn()?;
-        drop(command);
+    fn spawn(mut command: Command, launch: &Launch, secrets: Option<Secrets>) -> io::Result<Owned> {
+        let (output, their_output) = io::pipe()?;
+        command.stderr(their_output);
+        let (channel, patience) = (Channel::new(Child::spawn(command, launch.max_memory)?), launch.patience);
         let (state, inbox, gone) = (Mutex::default(), OnceLock::new(), StopSignal::default());
-        let process = Owned(Arc::new(Self { channel: Channel::new(socket), lifeline, state, inbox, patience, gone }));
+        let process = Owned(Arc::new(Self { channel, state, inbox, patience, gone }));
         let (thread, reading) =
             (|name: &str| std::thread::Builder::new().name(name.to_owned()), Arc::clone(&process.0));
         let (sender, last_words) = mpsc::channel();
         thread("toolbay-output").spawn(move || sender.send(pass_on(output, secrets.as_ref())))?;
         thread("toolbay-worker").spawn(move || {
             let broke_protocol = reading.read_frames().kind() == io::ErrorKind::InvalidData;
-            reading.bury(child, broke_protocol, &last_words);
+            reading.bury(broke_protocol, &last_words);
         })?;
         Ok(process)
     }
@@ -163,10 +152,9 @@ impl Process {
             return done(Answer::new(WORKER_ENDED, how.as_bytes(), &[]));
         }
         state.waiting.insert(id, done);
-        // An idle keeper looks at memory only now and then.
-        if state.keeper_woken.is_none_or(|woken| woken.elapsed() > Duration::from_millis(500)) {
-            state.keeper_woken = Some(Instant::now());
-            let _ = rustix::net::send(&self.lifeline, b"!", SendFlags::DONTWAIT | SendFlags::NOSIGNAL);
+        if state.work_announced.is_none_or(|last| last.elapsed() > Duration::from_millis(500)) {
+            state.work_announced = Some(Instant::now());
+            self.channel.child.expect_work();
         }
         // Sent under the lock, so that a cancellation cannot overtake its call.
         self.channel.send(frame::encode(kind, 0, id, parts));
@@ -199,11 +187,11 @@ impl Process {
 
     pub(super) fn kill(&self, how: &'static str) {
         lock(&self.state).killed_for.get_or_insert(how);
-        self.channel.cut();
+        self.channel.child.cut();
     }
 
     fn read_frames(&self) -> io::Error {
-        let mut input = BufReader::with_capacity(64 << 10, &*self.channel);
+        let mut input = BufReader::with_capacity(64 << 10, self.channel.child.output());
         loop {
             let frame = match frame::read(&mut input) {
                 Ok(frame) => frame,
@@ -238,18 +226,8 @@ impl Process {
     }
 
     /// Waits until nothing of the worker is left, and fails its calls with the cause.
-    fn bury(&self, mut child: Child, broke_protocol: bool, last_words: &mpsc::Receiver<String>) {
-        self.channel.cut();
-        let mut report = Vec::new();
-        let _ = self
-            .lifeline
-            .shutdown(Shutdown::Write)
-            .and_then(|()| self.lifeline.set_read_timeout(Some(Duration::from_secs(5))));
-        // A program that is no worker at all may never end by itself.
-        if (&self.lifeline).take(4096).read_to_end(&mut report).is_err() || report.is_empty() {
-            let _ = child.kill();
-        }
-        let _ = child.wait();
+    fn bury(&self, broke_protocol: bool, last_words: &mpsc::Receiver<String>) {
+        let report = self.channel.child.reap();
         let said = last_words.recv_timeout(Duration::from_millis(500)).unwrap_or_default();
         let said = if said.is_empty() { said } else { format!(" (its last output: {said})") };
 
@@ -257,8 +235,7 @@ impl Process {
         let how = match state.killed_for {
             Some(how) => how.to_owned(),
             None if broke_protocol => "sent bytes that are no valid message, and was ended".to_owned(),
-            None if report.is_empty() => format!("ended without a word{said}"),
-            None => format!("{}{said}", String::from_utf8_lossy(&report)),
+            None => format!("{}{said}", report.as_deref().unwrap_or("ended without a word")),
         };
         let (waiting, on_crash) =
             (std::mem::take(&mut state.waiting), state.on_crash.take().filter(|_| state.killed_for.is_none()));

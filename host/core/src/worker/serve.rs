@@ -1,8 +1,7 @@
-//! The worker itself: an in-process toolkit, with a socket in place of the call path.
+//! The worker itself: an in-process toolkit, with frames in place of the call path.
 
 use std::collections::HashMap;
-use std::io::{BufReader, Write};
-use std::os::unix::net::UnixStream;
+use std::io::{BufReader, Read, Write};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
@@ -19,7 +18,7 @@ use crate::runtime::lock;
 
 /// The way to the host.
 struct Uplink {
-    socket: Mutex<UnixStream>,
+    output: Mutex<Box<dyn Write + Send>>,
     waiting: Mutex<HashMap<u64, Done>>,
     last_id: AtomicU64,
     is_closed: AtomicBool,
@@ -27,8 +26,8 @@ struct Uplink {
 
 impl Uplink {
     fn send(&self, kind: Kind, status: u32, id: u64, parts: [&[u8]; 3]) {
-        // If the host is gone, the keeper is about to end this process.
-        let _ = lock(&self.socket).write_all(&frame::encode(kind, status, id, parts));
+        // If the host is gone, this process is about to end.
+        let _ = lock(&self.output).write_all(&frame::encode(kind, status, id, parts));
     }
 
     fn answer(&self, id: u64, answer: Answer<'_>) {
@@ -75,16 +74,21 @@ impl Inbox for Uplink {
 }
 
 /// Loads the plugin unless `confined` is an error, and serves until told to stop.
-pub(super) fn run(socket: &UnixStream, plan: &Plan, confined: Result<(), String>) -> std::io::Result<()> {
+pub(super) fn run(
+    input: impl Read,
+    output: impl Write + Send + 'static,
+    plan: &Plan,
+    confined: Result<(), String>,
+) -> std::io::Result<()> {
     let (waiting, last_id, is_closed) = Default::default();
-    let uplink = Arc::new(Uplink { socket: Mutex::new(socket.try_clone()?), waiting, last_id, is_closed });
+    let uplink = Arc::new(Uplink { output: Mutex::new(Box::new(output)), waiting, last_id, is_closed });
     let opened = confined.and_then(|()| library::open_plugin(&plan.library, &plan.plugin));
     let schema = opened.clone().and_then(|exports| NativeCode::Library(exports).settings_schema());
     uplink.answer_loading(schema.map(|schema| serde_json::json!(schema).to_string()).as_ref().map(String::as_bytes));
     let Ok(exports) = opened else { return Ok(()) };
 
     let (mut input, toolkit) =
-        (BufReader::with_capacity(64 << 10, socket), Arc::new(OnceLock::<Arc<dyn Backend>>::new()));
+        (BufReader::with_capacity(64 << 10, input), Arc::new(OnceLock::<Arc<dyn Backend>>::new()));
     loop {
         let frame = frame::read(&mut input)?;
         match (frame.kind, toolkit.get()) {

@@ -1,6 +1,6 @@
 //! A plugin from its source, with git and cargo.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use serde_json::Value;
@@ -35,8 +35,7 @@ pub(super) fn from_git(url: &str, revision: Option<&str>) -> Result<(Vec<u8>, St
 }
 
 pub(super) fn from_crate(folder: &Path) -> Result<Vec<u8>> {
-    let folder = folder.canonicalize().map_err(io("open", folder))?;
-    let manifest = folder.join("Cargo.toml");
+    let folder = dunce::canonicalize(folder).map_err(io("open", folder))?;
     // With this machine's paths left out, the same compiler makes the same bytes anywhere, which a restore needs.
     let home = std::env::var_os("CARGO_HOME").map(Into::into).or_else(|| Some(dirs::home_dir()?.join(".cargo")));
     let remap =
@@ -49,22 +48,19 @@ pub(super) fn from_crate(folder: &Path) -> Result<Vec<u8>> {
         .map(remap)
         .collect();
     let mut cargo = Command::new("cargo");
-    cargo.args([
-        "build",
-        "--release",
-        "--message-format",
-        "json-render-diagnostics",
-        "--config",
-        &format!("build.rustflags={flags}"),
-        "--manifest-path",
-    ]);
-    cargo.arg(&manifest).arg("--target-dir").arg(folder.join("target/toolbay-install")).current_dir(&folder);
+    cargo.args(["build", "--release", "--config", &format!("build.rustflags={flags}"), "--target-dir"]);
+    read_file(&cargo_library(cargo.arg(folder.join("target/toolbay-install")), &folder)?)
+}
 
-    let messages: Vec<Value> = output(&mut cargo)?.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
+/// Runs `cargo`, a build, for the crate in `folder`, and returns the library that it made. The path must be real.
+pub fn cargo_library(cargo: &mut Command, folder: &Path) -> Result<PathBuf> {
+    cargo.args(["--message-format", "json-render-diagnostics", "--manifest-path"]).arg(folder.join("Cargo.toml"));
+    let messages: Vec<Value> =
+        output(cargo.current_dir(folder))?.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
     let is_ours = |message: &&Value| {
         let is_cdylib =
             message["target"]["crate_types"].as_array().is_some_and(|kinds| kinds.contains(&"cdylib".into()));
-        is_cdylib && message["manifest_path"].as_str().is_some_and(|path| Path::new(path).starts_with(&folder))
+        is_cdylib && message["manifest_path"].as_str().is_some_and(|path| Path::new(path).starts_with(folder))
     };
     let files = messages
         .iter()
@@ -73,7 +69,7 @@ pub(super) fn from_crate(folder: &Path) -> Result<Vec<u8>> {
         .flatten()
         .filter_map(Value::as_str);
     match files.filter(|file| file.ends_with(std::env::consts::DLL_SUFFIX)).collect::<Vec<_>>()[..] {
-        [library] => read_file(library.as_ref()),
+        [library] => Ok(library.into()),
         [] => {
             Err(Error::Source("the crate builds no plugin; it needs crate-type = [\"cdylib\"] under [lib]".to_owned()))
         }

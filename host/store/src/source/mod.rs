@@ -1,6 +1,6 @@
 //! Where a plugin comes from: a local path, a `download`, an `oci` registry, or a crate to `build`.
 
-mod build;
+pub(crate) mod build;
 mod download;
 pub(crate) mod oci;
 

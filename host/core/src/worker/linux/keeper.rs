@@ -13,20 +13,15 @@ use std::time::{Duration, Instant};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::{self, Pid, Signal, WaitOptions, WaitStatus};
 
-use super::{Plan, frame, serve, tree};
+use super::tree;
 use crate::sandbox;
+use crate::worker::{Plan, frame, serve};
 
 /// How often memory is looked at: for a while after a call or a change, and else.
 const BUSY: Duration = Duration::from_millis(20);
 const IDLE: Duration = Duration::from_secs(2);
 
-pub(super) fn run() -> ! {
-    let Err(error) = keep() else { exit(0) };
-    eprintln!("this is a Toolbay worker, which only a host can start: {error}");
-    exit(1)
-}
-
-fn keep() -> io::Result<()> {
+pub(in crate::worker) fn run() -> io::Result<()> {
     close_inherited_descriptors()?;
     let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     let lifeline = UnixStream::from(io::stdout().as_fd().try_clone_to_owned()?);
@@ -47,7 +42,7 @@ fn keep() -> io::Result<()> {
     let how = watch(worker, &lifeline, &signals, plan.max_memory, has_namespaces);
     // The host may be gone.
     let _ = (&lifeline).write_all(how.as_bytes());
-    Ok(())
+    exit(0)
 }
 
 /// In the child: becomes the worker.
@@ -69,7 +64,7 @@ fn work(socket: UnixStream, plan: &Plan, has_namespaces: bool) -> io::Result<()>
     // With no terminal of its own, it can neither read the user's nor type into it.
     process::setsid()?;
     let confined = plan.sandbox.as_ref().map_or(Ok(()), |grants| sandbox::enter(grants, has_namespaces));
-    let served = serve::run(&socket, plan, confined);
+    let served = serve::run(&socket, socket.try_clone()?, plan, confined);
     std::process::exit(served.is_err().into())
 }
 

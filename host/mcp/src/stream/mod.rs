@@ -3,6 +3,8 @@
 //! rmcp's own transport gives up on running calls five seconds after the input ends, leaves some bad
 //! requests unanswered, and reads without limit. This one keeps count of what it owes.
 
+mod line;
+
 use std::collections::HashSet;
 use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -13,12 +15,11 @@ use rmcp::model::{
     ClientJsonRpcMessage, ClientNotification, ErrorCode, JsonRpcMessage, RequestId, ServerJsonRpcMessage,
 };
 use rmcp::{RoleServer, ServiceExt};
-use serde::Deserialize;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader, BufWriter};
 use tokio::sync::{Notify, mpsc};
 
 use crate::handler::{Handler, Shared};
-use crate::incoming::{Head, refusal};
+use crate::incoming::refusal;
 use crate::lock;
 
 /// Room for the largest arguments, so that the host's own refusal is the one that a model sees.
@@ -119,7 +120,7 @@ impl Reader {
             line.shrink_to(BUFFER);
             let taken = match (&mut input).take(LONGEST_LINE as u64).read_until(b'\n', &mut line).await? {
                 0 => return Ok(()),
-                LONGEST_LINE if !line.ends_with(b"\n") => Err(skip_long_line(&mut input, &mut line).await?),
+                LONGEST_LINE if !line.ends_with(b"\n") => Err(line::skip_long(&mut input, &mut line).await?),
                 _ => self.take(line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line)),
             };
             match taken {
@@ -132,25 +133,7 @@ impl Reader {
 
     /// The message for rmcp, or else the answer for the client.
     fn take(&self, line: &[u8]) -> Result<Option<ClientJsonRpcMessage>, Vec<u8>> {
-        if line.trim_ascii().is_empty() {
-            return Ok(None);
-        }
-        let head = Head::of(line).map_err(|error| match error.is_data() {
-            true => refusal(
-                find_id(line).as_ref(),
-                ErrorCode::INVALID_REQUEST,
-                "Send one JSON-RPC message a line, as an object; batches are not supported.",
-            ),
-            false => refusal(find_id(line).as_ref(), ErrorCode::PARSE_ERROR, &format!("The line is not JSON: {error}")),
-        })?;
-        let invalid = |why: &str| refusal(head.id.as_ref(), ErrorCode::INVALID_REQUEST, why);
-        let is_request = head.id.is_some() && head.method.is_some();
-        let message = match serde_json::from_slice(head.wrap(line).as_deref().unwrap_or(line)) {
-            Ok(message) if is_request == matches!(message, JsonRpcMessage::Request(_)) => message,
-            _ if head.id.is_none() && head.method.is_some() => return Ok(None),
-            Ok(_) => return Err(invalid("The message is not a valid request.")),
-            Err(error) => return Err(invalid(&format!("The message is not valid: {error}"))),
-        };
+        let Some(message) = line::parse(line)? else { return Ok(None) };
         match &message {
             JsonRpcMessage::Request(request) if self.ledger.is_full() => {
                 let why = format!(
@@ -159,7 +142,8 @@ impl Reader {
                 return Err(refusal(Some(&request.id), ErrorCode::INTERNAL_ERROR, &why));
             }
             JsonRpcMessage::Request(request) if !lock(&self.ledger.owed).insert(request.id.clone()) => {
-                return Err(invalid("A request with this id is still running; give each its own."));
+                let why = "A request with this id is still running; give each its own.";
+                return Err(refusal(Some(&request.id), ErrorCode::INVALID_REQUEST, why));
             }
             JsonRpcMessage::Request(_) => {}
             // A cancelled request gets no answer.
@@ -173,47 +157,6 @@ impl Reader {
         }
         Ok(Some(message))
     }
-}
-
-/// Reads to the end of a line that is too long, and returns its refusal.
-async fn skip_long_line(input: &mut BufReader<impl AsyncRead + Unpin>, line: &mut Vec<u8>) -> io::Result<Vec<u8>> {
-    let id = find_id(line);
-    while !line.ends_with(b"\n") {
-        line.drain(..line.len().saturating_sub(256));
-        if (&mut *input).take(BUFFER as u64).read_until(b'\n', line).await? == 0 {
-            break;
-        }
-    }
-    // Some clients write the id last.
-    let last_member =
-        || line.iter().rposition(|byte| *byte == b',').and_then(|comma| find_id(&[b"{", &line[comma + 1..]].concat()));
-    let why = format!("The message is longer than the limit of {} MiB; send less.", LONGEST_LINE >> 20);
-    Ok(refusal(id.or_else(last_member).as_ref(), ErrorCode::INVALID_REQUEST, &why))
-}
-
-/// The id among the members that come before a message breaks off.
-fn find_id(message: &[u8]) -> Option<RequestId> {
-    struct Seek<'a>(&'a mut Option<RequestId>);
-
-    impl<'de> serde::de::Visitor<'de> for Seek<'_> {
-        type Value = ();
-
-        fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-            f.write_str("an object")
-        }
-
-        fn visit_map<M: serde::de::MapAccess<'de>>(self, mut members: M) -> Result<(), M::Error> {
-            while members.next_key::<String>()?.is_some_and(|key| key != "id") {
-                members.next_value::<serde::de::IgnoredAny>()?;
-            }
-            *self.0 = RequestId::deserialize(members.next_value::<serde_json::Value>()?).ok();
-            Ok(())
-        }
-    }
-
-    let mut id = None;
-    let _ = serde::Deserializer::deserialize_map(&mut serde_json::Deserializer::from_slice(message), Seek(&mut id));
-    id
 }
 
 #[derive(Clone)]

@@ -1,0 +1,45 @@
+//! Ctrl-C and the console on Windows. `unix.rs` says what each function is for.
+#![allow(unsafe_code, reason = "calls the console's API")]
+
+use std::fs::File;
+use std::io;
+use std::os::windows::io::AsRawHandle;
+
+use windows_sys::Win32::System::Console::{ENABLE_ECHO_INPUT, FlushConsoleInputBuffer, GetConsoleMode, SetConsoleMode};
+
+use crate::streams::{Reader, Writer};
+
+pub fn on_signal(mut handle: impl FnMut(bool) + Send + 'static) -> io::Result<()> {
+    ctrlc::set_handler(move || handle(true)).map_err(io::Error::other)
+}
+
+pub fn unseen<T>(terminal: &File, ask: impl FnOnce() -> T) -> Option<T> {
+    let (console, mut before) = (terminal.as_raw_handle(), 0);
+    // SAFETY: the handle is open, and `before` outlives the call.
+    let is_hidden = unsafe {
+        GetConsoleMode(console, &mut before) != 0 && SetConsoleMode(console, before & !ENABLE_ECHO_INPUT) != 0
+    };
+    let answer = is_hidden.then(ask)?;
+    // SAFETY: the handle is open.
+    unsafe { SetConsoleMode(console, before) };
+    eprintln!();
+    Some(answer)
+}
+
+pub fn discard_typed(terminal: &File) {
+    // SAFETY: the handle is open.
+    unsafe { FlushConsoleInputBuffer(terminal.as_raw_handle()) };
+}
+
+/// Ctrl-C ends a read from the console by itself.
+pub fn may_read(_: &File) -> bool {
+    true
+}
+
+pub fn polled_reader(_: &File) -> Option<Reader> {
+    None
+}
+
+pub fn polled_writer(_: &File) -> Option<Writer> {
+    None
+}

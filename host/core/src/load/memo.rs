@@ -1,0 +1,60 @@
+//! Remembers a plugin's hash for as long as its files and their private copy keep their stamps.
+//!
+//! Hashing both is most of the time that a start takes. A stamp holds the time of a file's last
+//! change, which no program can set back. Windows has no such time, so there a plugin is always hashed.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::discover::SourceFile;
+use super::store::{files_of, sha256};
+use crate::os::Stamp;
+
+/// The folder of memos, among the copies.
+pub(super) const FOLDER: &str = "memos";
+
+pub(super) struct Memo<'a> {
+    store: &'a Path,
+    files: &'a [SourceFile],
+    /// `None` if a file is so new that its next change might not show.
+    path: Option<PathBuf>,
+}
+
+impl<'a> Memo<'a> {
+    /// Make it before the files are read.
+    pub(super) fn of(store: &'a Path, files: &'a [SourceFile]) -> Self {
+        let first = files.first().filter(|_| files.iter().all(|file| file.stamp.is_settled()));
+        let path = first.map(|file| store.join(FOLDER).join(sha256(file.path.as_os_str().as_encoded_bytes())));
+        Self { store, files, path }
+    }
+
+    pub(super) fn recall(&self) -> Option<String> {
+        let text = fs::read_to_string(self.path.as_ref()?).ok()?;
+        let (hash, _) = text.split_once(' ')?;
+        (self.text(hash)? == text).then(|| hash.to_owned())
+    }
+
+    /// Without its memo, a plugin is just hashed again.
+    pub(super) fn keep(&self, hash: &str) {
+        if let Some((path, text)) = self.path.as_ref().zip(self.text(hash)) {
+            let _ = fs::create_dir_all(self.store.join(FOLDER)).and_then(|()| fs::write(path, text));
+        }
+    }
+
+    fn text(&self, hash: &str) -> Option<String> {
+        let copy = files_of(self.store, hash);
+        let stamps =
+            |file: &SourceFile| Some(format!("{file:?}{:?}", Stamp::of(&copy.join(&file.name).metadata().ok()?)));
+        Some(format!("{hash} {}", sha256(self.files.iter().map(stamps).collect::<Option<String>>()?.as_bytes())))
+    }
+}
+
+/// Removes the memos whose copies are gone.
+pub(super) fn prune(store: &Path) {
+    for memo in store.join(FOLDER).read_dir().into_iter().flatten().flatten().map(|memo| memo.path()) {
+        let text = fs::read_to_string(&memo).unwrap_or_default();
+        if !text.split_once(' ').is_some_and(|(hash, _)| files_of(store, hash).exists()) {
+            let _ = fs::remove_file(memo);
+        }
+    }
+}

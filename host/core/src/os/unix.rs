@@ -1,0 +1,62 @@
+//! Linux and macOS.
+
+use std::fs::{DirBuilder, File, Metadata, OpenOptions};
+use std::io;
+use std::os::fd::AsFd;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::path::Path;
+use std::time::{Duration, UNIX_EPOCH};
+
+use super::Stamp;
+
+/// Makes a folder, and proves that only this user can write in it or put another in its place.
+pub(crate) fn private_folder(path: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path)?;
+    let (real, user) = (path.canonicalize()?, user_id());
+    for folder in real.ancestors() {
+        let (metadata, is_above) = (folder.metadata()?, folder != real);
+        let owned = metadata.uid() == user || (is_above && metadata.uid() == 0);
+        // Above it, a sticky folder such as /tmp is safe, and so is the group that many systems give each user.
+        let shared = if is_above { metadata.mode() & 0o1002 == 0o002 } else { metadata.mode() & 0o022 != 0 };
+        if !owned || shared {
+            return Err(io::Error::other(format!("another user can write to {}", folder.display())));
+        }
+    }
+    Ok(())
+}
+
+/// Whether `path` is on a file system that reports no changes made by other machines.
+pub(crate) fn lacks_file_events(path: &Path) -> bool {
+    // Linux's numbers for NFS, SMB, CIFS, SMB2, 9p, FUSE (virtiofs too), Ceph and VirtualBox's shared folders.
+    const REMOTE: [u64; 8] =
+        [0x6969, 0x517B, 0xFF53_4D42, 0xFE53_4D42, 0x0102_1997, 0x6573_5546, 0x00C3_6400, 0x786F_4256];
+    cfg!(target_os = "linux")
+        && rustix::fs::statfs(path).is_ok_and(|system| REMOTE.contains(&(system.f_type as u64 & 0xFFFF_FFFF)))
+}
+
+/// Tells this user's temporary files from another's.
+pub(crate) fn user_id() -> u32 {
+    rustix::process::geteuid().as_raw()
+}
+
+pub(super) fn take_streams() -> io::Result<(File, File)> {
+    let taken = (io::stdin().as_fd().try_clone_to_owned()?.into(), io::stdout().as_fd().try_clone_to_owned()?.into());
+    rustix::stdio::dup2_stdin(File::open("/dev/null")?)?;
+    rustix::stdio::dup2_stdout(io::stderr())?;
+    Ok(taken)
+}
+
+pub(super) fn options(mode: u32) -> OpenOptions {
+    File::options().mode(mode).clone()
+}
+
+pub(super) fn stamp(metadata: &Metadata) -> Stamp {
+    let changed = u64::try_from(metadata.ctime()).map(|seconds| Duration::new(seconds, metadata.ctime_nsec() as u32));
+    Stamp {
+        size: metadata.len(),
+        modified: metadata.modified().ok(),
+        identity: (metadata.dev(), metadata.ino()),
+        changed: changed.ok().and_then(|changed| UNIX_EPOCH.checked_add(changed)),
+        executable: metadata.mode() & 0o100 != 0,
+    }
+}

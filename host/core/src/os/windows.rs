@@ -1,0 +1,54 @@
+//! Windows. A new file takes its rights from its folder, and a user's own folders are private.
+#![allow(unsafe_code, reason = "replaces the standard handles")]
+
+use std::fs::{self, File, Metadata, OpenOptions};
+use std::io;
+use std::os::windows::io::AsHandle;
+use std::path::Path;
+
+use windows_sys::Win32::System::Console::{STD_INPUT_HANDLE, STD_OUTPUT_HANDLE, SetStdHandle};
+
+use super::Stamp;
+
+pub(crate) fn private_folder(path: &Path) -> io::Result<()> {
+    fs::create_dir_all(path)
+}
+
+pub(crate) fn lacks_file_events(_: &Path) -> bool {
+    false
+}
+
+/// Each user has a temporary folder of their own.
+pub(crate) fn user_id() -> u32 {
+    0
+}
+
+pub(super) fn take_streams() -> io::Result<(File, File)> {
+    let (input, output) =
+        (io::stdin().as_handle().try_clone_to_owned()?, io::stdout().as_handle().try_clone_to_owned()?);
+    // The C runtime has its own table, which `printf` uses. Its `dup2` also closes the handles that children would inherit.
+    // SAFETY: the descriptors are the runtime's own, and nothing else holds the handles that are closed.
+    let is_done = unsafe {
+        let empty = libc::open(c"NUL".as_ptr(), libc::O_RDWR);
+        empty >= 0
+            && libc::dup2(empty, 0) >= 0
+            && (libc::dup2(2, 1) >= 0 || libc::dup2(empty, 1) >= 0)
+            && SetStdHandle(STD_INPUT_HANDLE, libc::get_osfhandle(0) as _) != 0
+            && SetStdHandle(STD_OUTPUT_HANDLE, libc::get_osfhandle(1) as _) != 0
+    };
+    if is_done { Ok((input.into(), output.into())) } else { Err(io::Error::last_os_error()) }
+}
+
+pub(super) fn options(_mode: u32) -> OpenOptions {
+    File::options()
+}
+
+pub(super) fn stamp(metadata: &Metadata) -> Stamp {
+    Stamp {
+        size: metadata.len(),
+        modified: metadata.modified().ok(),
+        identity: (0, 0),
+        changed: None,
+        executable: false,
+    }
+}

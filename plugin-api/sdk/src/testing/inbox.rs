@@ -1,0 +1,109 @@
+//! A test host's answers to its toolkit's messages.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Mutex;
+
+use anyhow::{Context as _, Result, anyhow};
+use serde_json::json;
+use toolbay_abi::message::{self, HttpRequest, HttpResponse, Log, Progress};
+
+use crate::lock;
+
+pub(super) type Server = Box<dyn Fn(&Request) -> Response + Send + Sync>;
+
+/// An HTTP request that a toolkit made.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Request {
+    /// In upper case.
+    pub method: String,
+    /// With its query.
+    pub url: String,
+    /// Names and values.
+    pub headers: Vec<(String, String)>,
+    /// Empty if there is none.
+    pub body: Vec<u8>,
+}
+
+impl Request {
+    /// The first header of that name.
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, value)| value.as_str())
+    }
+}
+
+/// What the fake HTTP service answers. A redirect is not followed.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Response(Result<(HttpResponse, Vec<u8>), String>);
+
+impl Response {
+    /// A response with any status.
+    pub fn new(status: u16, body: impl Into<Vec<u8>>) -> Self {
+        let mut head = HttpResponse::default();
+        head.status = status;
+        Self(Ok((head, body.into())))
+    }
+
+    /// Status 200, with JSON.
+    pub fn json(body: &serde_json::Value) -> Self {
+        Self::new(200, body.to_string()).header("content-type", "application/json")
+    }
+
+    /// No response at all, as when the server cannot be reached.
+    pub fn failure(cause: impl Into<String>) -> Self {
+        Self(Err(cause.into()))
+    }
+
+    /// Adds a header.
+    pub fn header(mut self, name: &str, value: impl Into<String>) -> Self {
+        if let Ok((head, _)) = &mut self.0 {
+            head.headers.push((name.to_lowercase(), value.into()));
+        }
+        self
+    }
+}
+
+pub(super) struct Inbox {
+    server: Option<Server>,
+    pub(super) received: Mutex<Received>,
+}
+
+#[derive(Default)]
+pub(super) struct Received {
+    pub(super) requests: Vec<Request>,
+    pub(super) logs: Vec<String>,
+    pub(super) progress: Vec<(f64, Option<f64>)>,
+}
+
+impl Inbox {
+    /// A host's table lives for ever, and so does this.
+    pub(super) fn open(server: Option<Server>) -> &'static Self {
+        Box::leak(Box::new(Self { server, received: Mutex::default() }))
+    }
+
+    /// The answer's JSON and bytes; `None` for a message that it does not know.
+    pub(super) fn receive(&self, name: &[u8], json: &[u8], bytes: &[u8]) -> Result<Option<(String, Vec<u8>)>> {
+        match std::str::from_utf8(name)? {
+            message::LOG => lock(&self.received).logs.push(serde_json::from_slice::<Log>(json)?.message),
+            message::PROGRESS => {
+                let Progress { progress, total, .. } = serde_json::from_slice(json)?;
+                lock(&self.received).progress.push((progress, total));
+            }
+            message::HTTP => return self.http(serde_json::from_slice(json)?, bytes).map(Some),
+            _ => return Ok(None),
+        }
+        Ok(Some(("{}".to_owned(), Vec::new())))
+    }
+
+    fn http(&self, HttpRequest { method, url, headers, .. }: HttpRequest, body: &[u8]) -> Result<(String, Vec<u8>)> {
+        let method = if method.is_empty() { "GET".to_owned() } else { method.to_uppercase() };
+        let request = Request { method, url, headers, body: body.to_vec() };
+        lock(&self.received).requests.push(request.clone());
+        let server = self.server.as_ref().context("the test has no HTTP service; give it one with `.http(…)`")?;
+        // A failed assertion must not unwind through the ABI. The panic hook has printed it.
+        let response = catch_unwind(AssertUnwindSafe(|| server(&request)));
+        let response = response.map_err(|_| anyhow!("the test's HTTP service panicked"))?;
+        response.0.map(|(head, body)| (json!(head).to_string(), body)).map_err(anyhow::Error::msg)
+    }
+}
