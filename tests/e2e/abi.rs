@@ -2,9 +2,10 @@
 
 use std::mem::offset_of;
 
+use serde_json::json;
 use toolbay_abi::tables::{Bytes, Call, ERROR, HostTable, OK, Reply, Toolkit, UNKNOWN, Vtable};
 use toolbay_abi::{ABI, symbols};
-use toolbay_tests::{Ran, Scratch, assert_has, library};
+use toolbay_tests::{Ran, Scratch, assert_has, cc, eventually, library};
 
 use crate::cause;
 
@@ -64,7 +65,9 @@ fn the_header_and_rust_agree_on_the_frozen_tables() {
     }
     let scratch = Scratch::default();
     let compile = ["-xc", "-std=c11", "-pedantic", "-Wall", "-Wextra", "-Werror", "-fsyntax-only", "-"];
-    Ran::of(scratch.program("cc").args(compile), &format!("{}\n{c}", toolbay_abi::HEADER)).exits(0);
+    for header in [toolbay_abi::HEADER, include_str!("../fixtures/c/v1/toolbay.h")] {
+        Ran::of(scratch.program("cc").args(compile), &format!("{header}\n{c}")).exits(0);
+    }
 }
 
 #[test]
@@ -89,6 +92,35 @@ fn the_names_that_the_layout_check_compares_are_frozen() {
         },
     );
     assert_eq!(names, ["Bytes", "Reply", "HostTable", "Call", "Vtable", "Toolkit"]);
+}
+
+in_each_mode! {
+    fn a_plugin_built_from_the_frozen_header_uses_every_slot(s) {
+        cc("v1/plugin.c", &s.plugin_path("frozen.so"), &[]);
+        let host = s.table("frozen", "", "").table("refusing", "", "plugin = 'frozen'\nconfig.word = 'refuse'").host();
+        assert_has!(cause(&host, "refusing"), "it was told to refuse");
+        assert_eq!(host.catalog().instructions(), Some("frozen: Be brief."));
+
+        let (sender, events) = std::sync::mpsc::channel();
+        let echo = toolbay::Call::new("frozen_echo", json!({"a": [1]})).user("u-1");
+        let result = host.run_blocking(echo.on_event(move |event| drop(sender.send(event))));
+        assert_eq!((result.to_text(), &result.structured_content), ("frozen".to_owned(), &Some(json!({"a": [1]}))));
+        assert_eq!(result.artifacts["context"]["user"], "u-1");
+        assert_has!(format!("{:?}", Vec::from_iter(events)), "done: 1.0, total: Some(2.0)", "hello");
+
+        // It is busy until the first has been cancelled.
+        let times_out = || {
+            let wait = toolbay::Call::new("frozen_wait", json!({})).timeout(std::time::Duration::from_millis(50));
+            host.run_blocking(wait).failure() == Some(toolbay::Failure::Timeout)
+        };
+        assert!(times_out());
+        eventually("the call is cancelled", times_out);
+    }
+}
+
+#[test]
+fn a_rust_plugin_with_the_layout_of_version_1_loads() {
+    assert_has!(cause(&Scratch::default().plugin("frozen_layout").host(), "frozen"), "its layout was accepted");
 }
 
 #[test]

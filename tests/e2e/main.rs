@@ -30,7 +30,9 @@ macro_rules! in_each_mode {
 mod abi;
 mod agent;
 mod arguments;
+mod authoring;
 mod calls;
+mod checking;
 mod cli;
 mod control;
 mod dialects;

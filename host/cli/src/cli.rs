@@ -1,6 +1,7 @@
 //! The commands and their flags.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{ArgAction, Args, Parser, Subcommand, ValueEnum, value_parser};
@@ -127,6 +128,28 @@ pub enum Command {
         /// oci://REGISTRY/NAME[:TAG]
         target: String,
     },
+    /// Start a toolkit: a project that builds, with a test
+    New {
+        /// Its folder, which also names it
+        dir: PathBuf,
+        /// The language
+        #[arg(long, default_value = "rust")]
+        lang: Language,
+    },
+    /// Build a toolkit on each save, and offer it to this root's running hosts
+    Dev {
+        /// The project's folder
+        #[arg(default_value = ".")]
+        dir: PathBuf,
+    },
+    /// Test a plugin against the ABI's contract and each dialect, in child processes with your rights
+    Check(CheckArgs),
+    /// Run one step of `check`
+    #[command(hide = true)]
+    CheckStep { plan: PathBuf },
+    /// Write the man pages
+    #[command(hide = true)]
+    Manual { dir: PathBuf },
     /// Print a completion script
     Completions {
         /// The shell
@@ -199,6 +222,27 @@ pub struct PackArgs {
     pub unsigned: bool,
 }
 
+#[derive(Args)]
+pub struct CheckArgs {
+    /// A library, or a plugin's folder
+    pub file: PathBuf,
+    /// Also call these tools with made-up arguments; without names, all that are not marked as harmful
+    #[arg(long, value_name = "TOOL", num_args = 0..)]
+    pub call: Option<Vec<String>>,
+    /// Chooses those arguments
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub seed: u64,
+    /// Set one of its settings; can be repeated
+    #[arg(long, value_name = "KEY=VALUE", value_parser = pair)]
+    pub set: Vec<(String, String)>,
+    /// How long to wait for one answer
+    #[arg(long, value_name = "TIME", default_value = "10s", value_parser = humantime::parse_duration)]
+    pub timeout: Duration,
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
 /// Each but the last two can be set under `[agent]` instead.
 #[derive(Args)]
 pub struct AgentArgs {
@@ -239,6 +283,13 @@ pub enum Client {
     Cursor,
     #[value(alias = "vs-code")]
     Vscode,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Language {
+    Rust,
+    C,
+    Go,
 }
 
 fn dialects() -> impl TypedValueParser<Value = Dialect> {

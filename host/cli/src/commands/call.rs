@@ -91,16 +91,20 @@ fn read_arguments(words: &[String], tool: Option<&ToolDefinition>, streams: &Str
         let (key, text) = pair(word).ok_or_else(|| {
             Usage(format!("`{word}` is not key=value; give such pairs, or one JSON object in quotes"))
         })?;
-        // The shell has no types: a value is text if the tool takes text, and else JSON if it reads as that.
-        let is_text = tool.is_some_and(|tool| {
-            takes_text(&tool.input_schema["properties"][key]) || tool.user_input.iter().any(|field| field == key)
-        });
-        let value = serde_json::from_str(text).ok().filter(|_| !is_text).unwrap_or_else(|| Value::from(text));
+        let value = match tool {
+            Some(tool) if tool.user_input.iter().any(|field| field == key) => text.into(),
+            _ => typed(text, tool.map_or(&Value::Null, |tool| &tool.input_schema["properties"][key])),
+        };
         if object.insert(key.to_owned(), value).is_some() {
             return Err(Usage(format!("`{key}` is given twice; write a list as {key}='[\"one\", \"two\"]'")).into());
         }
     }
     Ok(object.into())
+}
+
+/// The shell has no types: a value is text if `schema` takes text, and else JSON if it reads as that.
+pub(super) fn typed(text: &str, schema: &Value) -> Value {
+    serde_json::from_str(text).ok().filter(|_| !takes_text(schema)).unwrap_or_else(|| text.into())
 }
 
 fn takes_text(schema: &Value) -> bool {

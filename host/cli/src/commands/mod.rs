@@ -2,9 +2,12 @@
 
 mod agent;
 mod call;
+mod check;
 mod connect;
+mod dev;
 mod install;
 mod list;
+mod new;
 mod publish;
 mod roots;
 mod serve;
@@ -42,6 +45,11 @@ pub fn run(Cli { place, command, .. }: Cli, streams: Streams) -> Result<ExitCode
         Command::Keygen { file } => publish::keygen(file, &streams)?,
         Command::Pack(args) => publish::pack(&args, &streams)?,
         Command::Push { package, target } => publish::push(&package, &target, &streams)?,
+        Command::New { dir, lang } => new::run(&dir, lang)?,
+        Command::Dev { dir } => dev::run(&place, &dir)?,
+        Command::Check(args) => return check::run(&args, output),
+        Command::CheckStep { plan } => check::run_step(&plan, output)?,
+        Command::Manual { dir } => clap_mangen::generate_to(Cli::command(), dir)?,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "toolbay", &mut script);
@@ -81,7 +89,8 @@ fn builder(folders: &[std::path::PathBuf]) -> HostBuilder {
 fn explain_empty(host: &Host) {
     match host.catalog().statuses() {
         [] => eprintln!(
-            "No plugins yet. Put a toolkit's library (.{}) in {}, or run `toolbay install SOURCE`.",
+            "No plugins yet. Put a toolkit's library (.{}) in {},\n\
+             or run `toolbay install SOURCE` to install one, or `toolbay new DIR` to write one.",
             std::env::consts::DLL_EXTENSION,
             host.root().plugins().display()
         ),

@@ -1,0 +1,142 @@
+//! `check`: does a plugin keep the ABI's contract, and will every client take its tools?
+//!
+//! This process only reads: the file, and the `definitions`. All that runs the plugin is one of the
+//! `steps`, each in a `child` of its own, which calls it as a `toolkit`. `sample` makes arguments.
+
+mod child;
+mod definitions;
+mod report;
+mod sample;
+mod steps;
+mod toolkit;
+
+use std::fs::File;
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+use toolbay::ToolDefinition;
+use toolbay_abi::{Manifest, symbols};
+
+use self::child::Children;
+pub use self::child::run_step;
+use self::report::{Findings, Report};
+use self::steps::Step;
+use crate::Usage;
+use crate::cli::CheckArgs;
+use crate::terminal::print;
+
+pub fn run(args: &CheckArgs, output: &File) -> Result<ExitCode> {
+    let path = dunce::canonicalize(&args.file)
+        .map_err(|error| Usage(format!("cannot open {}: {error}; name a built plugin", args.file.display())))?;
+    let mut report = Report::new(args.seed);
+    examine(&path, args, &mut report)?;
+    print(output, &if args.json { format!("{:#}", report.to_json()) } else { report.to_string() })?;
+    Ok(u8::from(!report.has_passed()).into())
+}
+
+/// Stops where the checks that are left depend on one that failed.
+fn examine(path: &Path, args: &CheckArgs, report: &mut Report) -> Result<()> {
+    let (manifest, library) = match toolbay::internal::plugin_at(path) {
+        Ok(found) => found,
+        Err(cause) => {
+            let name = if cause.contains(symbols::CREATE) { "symbols" } else { "manifest" };
+            report.add(name, Findings::fault(cause));
+            return Ok(());
+        }
+    };
+    report.plugin = Some(manifest.name.clone());
+    report.add("manifest", check_manifest(&manifest));
+    report.add("panic", check_unwinding(&std::fs::read(&library).context("cannot read the library")?));
+
+    let mut children = Children::new(&library, &manifest, args.timeout)?;
+    let Some(schema) = report.add("symbols", children.run(Step::Open)?) else { return Ok(()) };
+    let Some(config) = report.add("settings", check_settings(schema, &args.set)) else { return Ok(()) };
+    children.configure(config);
+    let Some(listed) = report.add("create", children.run(Step::Create)?) else { return Ok(()) };
+    for (name, step) in
+        [("unknown-tool", Step::UnknownTool), ("unknown-message", Step::UnknownMessage), ("lifecycle", Step::Lifecycle)]
+    {
+        report.add(name, children.run(step)?);
+    }
+
+    let tools: Vec<ToolDefinition> = serde_json::from_value(listed)?;
+    report.add("names", definitions::names(&tools));
+    report.add("descriptions", definitions::descriptions(&tools));
+    let has_schemas = report.add("schemas", definitions::schemas(&tools)).is_some();
+    if has_schemas {
+        report.add("dialects", definitions::dialects(&tools));
+    }
+    if let Some(named) = args.call.as_ref().filter(|_| has_schemas) {
+        report.add("calls", check_calls(&children, &tools, named, args.seed)?);
+    }
+    Ok(())
+}
+
+fn check_manifest(manifest: &Manifest) -> Findings {
+    let mut found = Findings::default();
+    if manifest.version.trim().is_empty() {
+        found.faults.push("its `version` is empty; give it one, such as \"0.1.0\"".to_owned());
+    }
+    if manifest.description.trim().is_empty() {
+        found.warnings.push("it has no `description` for the person who installs it".to_owned());
+    }
+    found
+}
+
+/// Only a Rust build that can unwind holds the code that raises a panic.
+fn check_unwinding(library: &[u8]) -> Findings {
+    let has = |marker: &str| memchr::memmem::find(library, marker.as_bytes()).is_some();
+    let unwinds = ["_Unwind_RaiseException", "_CxxThrowException", "MOZ\0RUST"].into_iter().any(has);
+    if has("RUST_BACKTRACE") && !unwinds {
+        let fix = "remove that line from its Cargo profile";
+        return Findings::fault(format!(
+            "it is built with panic = \"abort\", so a panic in a tool ends the host; {fix}"
+        ));
+    }
+    Findings::default()
+}
+
+/// Gives the toolkit's `config`.
+fn check_settings(mut schema: Value, given: &[(String, String)]) -> Findings {
+    let typed = |(key, text): &(String, String)| (key.clone(), super::call::typed(text, &schema["properties"][key]));
+    let config = Value::Object(given.iter().map(typed).collect());
+    if schema.is_null() {
+        return Findings::of(config);
+    } else if let Err(cause) = toolbay::internal::check_schema(&mut schema) {
+        return Findings::fault(format!("its settings schema {cause}"));
+    }
+    match sample::fault(&schema, &config) {
+        Some(cause) => Findings::fault(format!("it cannot start, as in its settings {cause}; pass --set KEY=VALUE")),
+        None => Findings::of(config),
+    }
+}
+
+fn check_calls(children: &Children, tools: &[ToolDefinition], named: &[String], seed: u64) -> Result<Findings> {
+    if let Some(unknown) = named.iter().find(|name| !tools.iter().any(|tool| tool.name == **name)) {
+        let known = tools.iter().map(|tool| tool.name.as_str()).collect::<Vec<_>>().join(", ");
+        return Err(Usage(format!("--call names `{unknown}`, and the plugin's tools are: {known}")).into());
+    }
+    let mut found = Findings::default();
+    for tool in tools.iter().filter(|tool| !tool.external && (named.is_empty() || named.contains(&tool.name))) {
+        let name = &tool.name;
+        if named.is_empty() && (tool.confirm || tool.annotations.destructive == Some(true)) {
+            found.warnings.push(format!("`{name}` was not called, as it may do harm; --call {name} calls it"));
+            continue;
+        }
+        let samples = sample::arguments(&tool.input_schema, seed);
+        if samples.is_empty() {
+            found.warnings.push(format!("`{name}` was not called, as no arguments fit; give its schema `examples`"));
+        }
+        for arguments in samples {
+            let context = format!("`{name}` with {arguments}");
+            let faults = children.run(Step::Call(Box::new(tool.clone()), arguments))?.faults;
+            found.faults.extend(faults.iter().map(|fault| format!("{context}: {fault}")));
+            if !faults.is_empty() {
+                break;
+            }
+        }
+    }
+    Ok(found)
+}

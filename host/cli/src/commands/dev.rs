@@ -1,0 +1,146 @@
+//! `dev`: builds a project on each save, and puts the result where hosts look.
+
+use std::env::consts::DLL_SUFFIX;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::{Duration, Instant, SystemTime};
+
+use anyhow::{Context, Error, Result, bail, ensure};
+use serde_json::Value;
+use toolbay::internal::plugin_at;
+use toolbay::{CancellationToken, Root};
+use toolbay_abi::Manifest;
+
+use crate::cli::Place;
+use crate::terminal::printable;
+use crate::{Usage, signals};
+
+/// Each source file, with its size and the time of its last change.
+type Sources = Vec<(PathBuf, u64, Option<SystemTime>)>;
+
+pub fn run(place: &Place, project: &Path) -> Result<()> {
+    let is_project = |folder: &&Path| ["Cargo.toml", "Makefile"].iter().any(|file| folder.join(file).is_file());
+    let here = dunce::canonicalize(project).with_context(|| format!("cannot open {}", project.display()))?;
+    let project = here.ancestors().find(is_project).ok_or_else(|| {
+        Usage(format!(
+            "{} is in no project with a Cargo.toml or a Makefile; `toolbay new DIR` makes one",
+            here.display()
+        ))
+    })?;
+    let (root, stop) = (place.root()?, signals::stop_token()?);
+    let folder = place.plugins.first().cloned().unwrap_or_else(|| root.plugins());
+    let folder = fs::create_dir_all(&folder)
+        .and_then(|()| dunce::canonicalize(&folder))
+        .with_context(|| format!("cannot make {}", folder.display()))?;
+    eprintln!("Watching {}. Each build goes to {}, until Ctrl-C.", project.display(), folder.display());
+
+    let (mut placed, mut seen) = (Placed(None), None);
+    while let Some(sources) = next_change(project, seen.as_ref(), &stop) {
+        seen = Some(sources);
+        let began = Instant::now();
+        match build(project).and_then(|library| placed.replace(&library, &folder)) {
+            _ if stop.is_cancelled() => {}
+            Ok(manifest) => {
+                eprintln!("Built {} in {:.1} s.", manifest.name, began.elapsed().as_secs_f64());
+                // A second instance would fight the running one for its port or its lock.
+                if !manifest.exclusive {
+                    show_state(&root, &folder, &manifest.name)?;
+                }
+            }
+            Err(error) => {
+                let rest = if placed.0.is_some() { "The last good build stays." } else { "Save a file to try again." };
+                eprintln!("error: {}. {rest}", printable(&format!("{error:#}")));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Waits until the sources differ from `seen` and have stopped changing. Looking works with every
+/// editor and file system, and takes at most a twentieth of a core.
+fn next_change(project: &Path, seen: Option<&Sources>, stop: &CancellationToken) -> Option<Sources> {
+    let mut last = None;
+    while !stop.is_cancelled() {
+        let (began, now) = (Instant::now(), sources(project));
+        if seen != Some(&now) && last.as_ref() == Some(&now) {
+            return Some(now);
+        }
+        last = Some(now);
+        std::thread::sleep((began.elapsed() * 20).clamp(Duration::from_millis(40), Duration::from_secs(2)));
+    }
+    None
+}
+
+/// All but hidden files, what `.gitignore` names, and what a build writes.
+fn sources(project: &Path) -> Sources {
+    let is_source = |entry: &ignore::DirEntry| {
+        let name = entry.file_name().to_string_lossy();
+        !matches!(&*name, "target" | "Cargo.lock") && ![DLL_SUFFIX, ".o", "~"].iter().any(|end| name.ends_with(end))
+    };
+    let mut walk = ignore::WalkBuilder::new(project);
+    walk.parents(false).require_git(false).follow_links(true).sort_by_file_name(Ord::cmp).filter_entry(is_source);
+    let stamp = |entry: ignore::DirEntry| {
+        let metadata = entry.metadata().ok().filter(fs::Metadata::is_file)?;
+        Some((entry.into_path(), metadata.len(), metadata.modified().ok()))
+    };
+    walk.build().flatten().filter_map(stamp).collect()
+}
+
+/// Returns the library. The compiler's messages go to standard error.
+fn build(project: &Path) -> Result<PathBuf> {
+    if project.join("Cargo.toml").is_file() {
+        return Ok(toolbay_store::cargo_library(Command::new("cargo").args(["build", "--lib"]), project)?);
+    }
+    let made = Command::new("make").arg("--silent").current_dir(project).status().context("cannot run make")?;
+    ensure!(made.success(), "make failed; its own message is above");
+    let files = fs::read_dir(project)?.flatten().map(|entry| entry.path());
+    match &files.filter(|path| path.to_string_lossy().ends_with(DLL_SUFFIX)).collect::<Vec<_>>()[..] {
+        [library] => Ok(library.clone()),
+        all => bail!("make must leave one {DLL_SUFFIX} file in {}, and there are {}", project.display(), all.len()),
+    }
+}
+
+/// The copy in the plugins folder, which is removed on drop.
+struct Placed(Option<PathBuf>);
+
+impl Placed {
+    fn replace(&mut self, library: &Path, folder: &Path) -> Result<Manifest> {
+        let (manifest, _) = plugin_at(library).map_err(Error::msg)?;
+        if library.parent() != Some(folder) {
+            let file = folder.join(format!("{}.dev{DLL_SUFFIX}", manifest.name));
+            let draft = tempfile::NamedTempFile::new_in(folder)?.into_temp_path();
+            fs::copy(library, &draft)
+                .and_then(|_| Ok(draft.persist(&file)?))
+                .with_context(|| format!("cannot write {}", file.display()))?;
+            // A toolkit that was renamed leaves its old file behind.
+            drop(Self(self.0.replace(file.clone()).filter(|old| *old != file)));
+        }
+        Ok(manifest)
+    }
+}
+
+impl Drop for Placed {
+    fn drop(&mut self) {
+        let _ = self.0.as_ref().map(fs::remove_file);
+    }
+}
+
+/// Says what a host makes of the build. A child does the loading, as a library is never unloaded.
+fn show_state(root: &Root, folder: &Path, plugin: &str) -> Result<()> {
+    let mut status = Command::new(std::env::current_exe()?);
+    let ran = status.arg("--root").arg(root.path()).arg("--plugins").arg(folder).args(["status", "--json"]).output()?;
+    let Ok(statuses) = serde_json::from_slice::<Vec<Value>>(&ran.stdout) else {
+        eprint!("{}", printable(&String::from_utf8_lossy(&ran.stderr)));
+        return Ok(());
+    };
+    for status in statuses.iter().filter(|status| status["plugin"] == plugin) {
+        let text = |key: &str| status[key].as_str();
+        let list = |key: &str| status[key].as_array().into_iter().flatten().filter_map(Value::as_str);
+        let detail = text("cause").map_or_else(|| list("tools").collect::<Vec<_>>().join(", "), str::to_owned);
+        let mut line = format!("{} is {}: {detail}", text("name").unwrap_or(plugin), text("state").unwrap_or_default());
+        line.extend(list("diagnostics").map(|note| format!("\n    {note}")));
+        eprintln!("{}", printable(&line));
+    }
+    Ok(())
+}

@@ -1,0 +1,3 @@
+module greeter-toolkit
+
+go 1.21
