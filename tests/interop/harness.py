@@ -12,6 +12,7 @@ import time
 from pathlib import Path
 
 HERE = Path(__file__).parent
+REPOSITORY = HERE.resolve().parents[1]
 BUILT = Path(os.environ["TOOLBAY_BUILT"])
 os.environ["PATH"] = f"{BUILT}{os.pathsep}{os.environ['PATH']}"
 os.environ["NO_PROXY"] = "127.0.0.1,localhost"
@@ -28,8 +29,50 @@ def root(*plugins):
         yield Path(folder)
 
 
+@contextlib.contextmanager
+def new_user(programs=BUILT):
+    """An empty home as the working directory, and `programs` first on the PATH. Only the compilers stay."""
+    before, home = dict(os.environ), Path.home()
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        for name in [name for name in os.environ if name.startswith(("XDG_", "TOOLBAY_", "CARGO_TARGET_DIR"))]:
+            del os.environ[name]
+        os.environ.setdefault("CARGO_HOME", str(home / ".cargo"))
+        os.environ.setdefault("RUSTUP_HOME", str(home / ".rustup"))
+        os.environ.update(HOME=folder, PATH=f"{programs}{os.pathsep}{os.environ['PATH']}")
+        try:
+            yield Path(folder)
+        finally:
+            os.environ.clear()
+            os.environ.update(before)
+
+
+class Session:
+    """An MCP server on stdio, spoken to in raw JSON-RPC."""
+
+    def __init__(self, *command):
+        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, encoding="utf-8")
+        hello = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "check", "version": "1"}}
+        self.request("initialize", hello)
+        self.send({"method": "notifications/initialized"})
+
+    def send(self, message):
+        print(json.dumps({"jsonrpc": "2.0", **message}), file=self.process.stdin, flush=True)
+
+    def request(self, method, params):
+        self.send({"id": 1, "method": method, "params": params})
+        return next(message for message in map(json.loads, self.process.stdout) if "method" not in message)
+
+    def call(self, tool, **arguments):
+        answer = self.request("tools/call", {"name": tool, "arguments": arguments})
+        return answer["result"]["content"][0]["text"] if "result" in answer else answer["error"]["message"]
+
+    def close(self):
+        self.process.stdin.close()
+        assert self.process.wait(60) == 0
+
+
 def output(*command, **options):
-    ran = subprocess.run(command, capture_output=True, text=True, timeout=300, check=False, **options)
+    ran = subprocess.run(command, capture_output=True, text=True, timeout=1200, check=False, **options)
     assert ran.returncode == 0, f"{command}\n{ran.stdout}\n{ran.stderr}"
     return ran.stdout
 
@@ -38,8 +81,8 @@ def toolbay_json(*args):
     return json.loads(output("toolbay", "--root", ".", *args))
 
 
-def eventually(what, find):
-    deadline = time.monotonic() + 60
+def eventually(what, find, patience=60):
+    deadline = time.monotonic() + patience
     while not (found := find()):
         assert time.monotonic() < deadline, f"never happened: {what}"
         time.sleep(0.02)

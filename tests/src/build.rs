@@ -7,11 +7,8 @@ use std::sync::LazyLock;
 /// Cargo builds neither another package's binary nor a cdylib for a test, so the first test that needs one does.
 static BUILT: LazyLock<PathBuf> = LazyLock::new(|| {
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.current_dir(workspace()).args(["build", "--quiet"]);
-    match cfg!(debug_assertions) {
-        true => cargo.args(["--workspace", "--lib", "--bins", "--examples"]),
-        false => cargo.args(["--release", "--package", "toolbay-math", "--package", "toolbay-tests"]),
-    };
+    cargo.current_dir(workspace()).args(["build", "--quiet", "--workspace", "--lib", "--bins", "--examples"]);
+    cargo.args((!cfg!(debug_assertions)).then_some("--release"));
     // Build scripts watch these, and would run again.
     for (name, _) in
         std::env::vars().filter(|(name, _)| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_"))

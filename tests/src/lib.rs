@@ -1,4 +1,4 @@
-//! What the end-to-end tests and the benchmarks share. All of it is real: built libraries, the
+//! What the end-to-end tests share. All of it is real: built libraries, the
 //! `toolbay` binary, and servers on loopback.
 #![allow(missing_docs, clippy::unwrap_used, reason = "test support")]
 
@@ -17,7 +17,7 @@ pub use self::web::{Reply, Seen, Web};
 
 /// The Rust examples in the manual are compiled.
 #[cfg(doctest)]
-#[doc = concat!(include_str!("../../README.md"), include_str!("../../docs/toolkits.md"))]
+#[doc = concat!(include_str!("../../README.md"), include_str!("../../docs/toolkits.md"), include_str!("../../docs/porting.md"))]
 struct Manual;
 
 /// Far more than anything should take. Tests wait for events, and never judge speed.

@@ -4,9 +4,7 @@ use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
 use std::fs;
 use std::path::Path;
 
-use crate::shell::{self, Result, built, command, target, workspace};
-
-const PLUGINS: [&str; 5] = ["math", "shell", "api", "journal", "search"];
+use crate::shell::{self, PLUGINS, Result, built, command, target, workspace};
 
 const STEPS: [&[&str]; 9] = [
     &["status"],
@@ -23,9 +21,8 @@ const STEPS: [&[&str]; 9] = [
 pub fn run() -> Result {
     crate::tools::system(&[("cc", "gcc"), ("make", "make")])?;
     shell::build()?;
-    let root = target("demo")?;
-    let plugins = root.join(".toolbay/plugins");
-    fs::create_dir_all(&root).and_then(|()| fs::remove_dir_all(&root)).and_then(|()| fs::create_dir_all(&plugins))?;
+    let root = shell::empty(target("demo")?)?;
+    let plugins = shell::empty(root.join(".toolbay/plugins"))?;
     for file in PLUGINS.map(|name| format!("{DLL_PREFIX}toolbay_{name}{DLL_SUFFIX}")) {
         fs::copy(built()?.join(&file), plugins.join(&file))?;
     }

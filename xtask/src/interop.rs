@@ -7,7 +7,7 @@ use crate::tools;
 
 type Prepare = fn() -> Result<Command>;
 
-const CHECKS: [(&str, Prepare); 11] = [
+const CHECKS: [(&str, Prepare); 16] = [
     ("providers", || python("providers")),
     ("conformance", with_node),
     ("typescript", with_node),
@@ -22,28 +22,33 @@ const CHECKS: [(&str, Prepare); 11] = [
     ("tls", || tools::system(&[("openssl", "openssl")]).map(|()| command("python3"))),
     ("llama", with_llama),
     ("nginx", || tools::system(&[("nginx", "nginx-light")]).and_then(|()| python("agno"))),
+    ("compilers", with_compilers),
+    ("tutorial", || Ok(command("python3"))),
+    ("archive", with_archive),
+    ("crates", || Ok(command("python3"))),
+    ("install", || Ok(command("python3"))),
 ];
 
 pub fn run(names: &[String]) -> Result {
-    if let Some(unknown) = names.iter().find(|name| !CHECKS.iter().any(|(known, _)| known == name)) {
-        return Err(
-            format!("there is no check `{unknown}`; there are {}", CHECKS.map(|(name, _)| name).join(", ")).into()
-        );
-    }
     shell::build()?;
-    let (mut passed, mut failed) = (0, Vec::new());
-    for (name, prepare) in
-        CHECKS.iter().filter(|(name, _)| names.is_empty() || names.iter().any(|wanted| wanted == name))
-    {
-        println!("== {name}");
-        let script = format!("tests/interop/check_{name}.py");
-        match prepare().and_then(|mut python| shell::run(python.arg("-B").arg(script).env("TOOLBAY_BUILT", built()?))) {
-            Ok(()) => passed += 1,
-            Err(error) => failed.push(format!("{name}: {error}")),
-        }
-    }
-    println!("interop: {passed} passed, {} failed", failed.len());
-    if failed.is_empty() { Ok(()) } else { Err(failed.join("\n").into()) }
+    shell::run_each(&CHECKS, names, |name, prepare| script(name, &mut prepare()?))
+}
+
+pub fn script(name: &str, python: &mut Command) -> Result {
+    shell::run(python.arg("-B").arg(format!("tests/interop/check_{name}.py")).env("TOOLBAY_BUILT", built()?))
+}
+
+fn with_archive() -> Result<Command> {
+    let mut python = command("python3");
+    python.env("ARCHIVE", crate::dist::build(true)?);
+    Ok(python)
+}
+
+fn with_compilers() -> Result<Command> {
+    let older = tools::conda("rust-old", "--no-deps rust=1.85 rust-std-x86_64-unknown-linux-gnu=1.85")?;
+    let mut python = command("python3");
+    python.env("OLDER_RUST", older).env("NEWER_RUST", tools::newer_rust()?).env("GO", tools::go()?);
+    Ok(python)
 }
 
 fn python(environment: &str) -> Result<Command> {
@@ -57,12 +62,8 @@ fn with_llama() -> Result<Command> {
     Ok(python)
 }
 
-/// The conformance suite needs Node.js 22.
 fn with_node() -> Result<Command> {
-    let inherited = std::env::var_os("PATH").unwrap_or_default();
-    let path = std::env::join_paths(
-        std::iter::once(tools::conda("node", "nodejs=22")?).chain(std::env::split_paths(&inherited)),
-    )?;
+    let path = tools::node()?;
     let mut python = command("python3");
     python.env("NPM_FOLDER", tools::npm(&path)?).env("PATH", path);
     Ok(python)

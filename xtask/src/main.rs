@@ -3,7 +3,10 @@
 //! `shell` runs programs for them, and `tools` installs the outside ones under `target/tools/`.
 
 mod demo;
+mod dist;
 mod interop;
+mod measure;
+mod platforms;
 mod shell;
 mod tools;
 
@@ -13,11 +16,15 @@ use self::shell::{Result, cargo, run};
 
 const USAGE: &str = "Usage: cargo xtask TASK
 
-  demo              build the host and the plugins, and call some tools in a scratch root
-  test [FILTER]     run the tests
-  lint              check format, lints and docs, of Rust, Python and shell
-  interop [NAME]... check against other people's software, which it installs
-  bench             measure the call path";
+  demo                 build the host and the plugins, and call some tools in a scratch root
+  test [FILTER]        run the tests
+  lint                 check format, lints and docs, of Rust, Python, shell and the workflow
+  interop [NAME]...    check against other people's software, which it installs
+  bench [NAME]...      measure Toolbay beside its peers, which it installs
+  soak [NAME]...       endurance: a million calls, overload, valgrind
+  fuzz [NAME]...       run the fuzz targets, each for FUZZ_SECONDS (default 120)
+  platforms [NAME]...  Windows under wine, a check for macOS, the release archive
+  dist                 build the release archive in target/dist/";
 
 fn main() -> ExitCode {
     let args: Vec<String> = std::env::args().skip(1).collect();
@@ -26,7 +33,11 @@ fn main() -> ExitCode {
         Some(("test", filter)) => test(filter),
         Some(("lint", [])) => lint(),
         Some(("interop", names)) => interop::run(names),
-        Some(("bench", [])) => run(cargo().args(["bench", "--package", "toolbay-tests", "--bench", "call"])),
+        Some(("bench", names)) => measure::bench(names),
+        Some(("soak", names)) => measure::soak(names),
+        Some(("fuzz", names)) => measure::fuzz(names),
+        Some(("platforms", names)) => shell::run_each(&platforms::CHECKS, names, |_, check| check()),
+        Some(("dist", [])) => dist::build(false).map(|archive| println!("{}", archive.display())),
         _ => {
             eprintln!("{USAGE}");
             return ExitCode::from(2);
@@ -57,5 +68,9 @@ fn lint() -> Result {
     let linters = tools::python("lint")?;
     run(shell::command(linters.join("ruff")).args(["check", "--no-cache", "tests"]))?;
     run(shell::command(linters.join("ruff")).args(["format", "--no-cache", "--check", "tests"]))?;
-    run(shell::command(linters.join("shellcheck")).arg(".ci/run"))
+    run(shell::command(linters.join("shellcheck")).arg(".ci/run"))?;
+    run(shell::command(tools::conda("actionlint", "actionlint")?.join("actionlint"))
+        .arg("-shellcheck")
+        .arg(linters.join("shellcheck"))
+        .arg(".github/workflows/ci.yml"))
 }

@@ -1,10 +1,14 @@
 //! Runs programs.
 
 use std::ffi::OsStr;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 pub type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+/// The first-party plugins that are written in Rust.
+pub const PLUGINS: [&str; 5] = ["math", "shell", "api", "journal", "search"];
 
 pub fn workspace() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap_or(Path::new("."))
@@ -20,21 +24,32 @@ pub fn target(name: &str) -> Result<PathBuf> {
     Ok(built()?.with_file_name(name))
 }
 
+/// Makes `folder` anew.
+pub fn empty(folder: PathBuf) -> Result<PathBuf> {
+    fs::create_dir_all(&folder).and_then(|()| fs::remove_dir_all(&folder)).and_then(|()| fs::create_dir(&folder))?;
+    Ok(folder)
+}
+
+/// Cargo's flags for each `toolbay-NAME`.
+pub fn packages<const N: usize>(names: [&str; N]) -> [String; N] {
+    names.map(|name| format!("--package=toolbay-{name}"))
+}
+
 pub fn command(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(program);
     command.current_dir(workspace());
+    // `cargo run` sets these for this program. Build scripts watch them, and would run again.
+    let is_cargos = |name: &String| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_");
+    for name in std::env::vars().map(|(name, _)| name).filter(is_cargos) {
+        command.env_remove(name);
+    }
+    // So is this, and another compiler must not find this one's libraries.
+    command.env_remove("LD_LIBRARY_PATH");
     command
 }
 
 pub fn cargo() -> Command {
-    let mut cargo = command(env!("CARGO"));
-    // `cargo run` sets these for this program. Build scripts watch them, and would run again.
-    for (name, _) in
-        std::env::vars().filter(|(name, _)| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_"))
-    {
-        cargo.env_remove(name);
-    }
-    cargo
+    command(env!("CARGO"))
 }
 
 /// With the same features as the tests, so that nothing is compiled twice.
@@ -45,5 +60,27 @@ pub fn build() -> Result {
 pub fn run(command: &mut Command) -> Result {
     let status =
         command.status().map_err(|error| format!("cannot run {}: {error}", command.get_program().display()))?;
-    if status.success() { Ok(()) } else { Err(format!("{command:?} failed with {status}").into()) }
+    let words = std::iter::once(command.get_program()).chain(command.get_args()).map(OsStr::to_string_lossy);
+if status.success() { Ok(()) } else { Err(format!("`{}` failed with {status}", words.collect::<Vec<_>>().join(" ")).into()) }
+}
+
+/// Runs the checks that `names` has, or all of them, and goes on after one that fails.
+pub fn run_each<T: Copy>(checks: &[(&str, T)], names: &[String], run: impl Fn(&str, T) -> Result) -> Result {
+    let known: Vec<_> = checks.iter().map(|(name, _)| *name).collect();
+    if let Some(unknown) = names.iter().find(|name| !known.contains(&name.as_str())) {
+        return Err(format!("there is no `{unknown}`; there are {}", known.join(", ")).into());
+    }
+    let (mut passed, mut failed) = (0, Vec::new());
+    for (name, check) in checks.iter().filter(|(name, _)| names.is_empty() || names.iter().any(|wanted| wanted == name))
+    {
+        println!("== {name}");
+        let began = std::time::Instant::now();
+        match run(name, *check) {
+            Ok(()) => passed += 1,
+            Err(error) => failed.push(format!("{name}: {error}")),
+        }
+        println!("   {name} took {} s", began.elapsed().as_secs());
+    }
+    println!("{passed} passed, {} failed", failed.len());
+    if failed.is_empty() { Ok(()) } else { Err(failed.join("\n").into()) }
 }

@@ -1,5 +1,6 @@
 //! Installs other people's programs. Each list of versions is a file in `tests/interop/`.
 
+use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -60,21 +61,44 @@ pub fn python(name: &str) -> Result<PathBuf> {
     Ok(folder.join("bin"))
 }
 
-/// The `bin` folder of a conda-forge package.
+/// The `bin` folder of conda-forge's `package`, which may be several, and flags.
 pub fn conda(name: &str, package: &str) -> Result<PathBuf> {
     let folder = once(name, package, |folder| {
         if !exists("micromamba") {
             return Err(format!("install micromamba first, to get {package} from conda-forge").into());
         }
         run(command("micromamba")
-            .args(["create", "--quiet", "--yes", "--channel", "conda-forge", package, "--prefix"])
+            .args(["create", "--quiet", "--yes", "--channel", "conda-forge"])
+            .args(package.split(' '))
+            .arg("--prefix")
             .arg(folder))
     })?;
     Ok(folder.join("bin"))
 }
 
+pub fn newer_rust() -> Result<PathBuf> {
+    let parts = ["rust", "rust-std-x86_64-unknown-linux-gnu", "rust-src", "rust-std-aarch64-apple-darwin"];
+    conda("rust-new", &format!("--no-deps {}", parts.map(|part| format!("{part}=1.96.0")).join(" ")))
+}
+
+/// This build leaves C to the system's compiler.
+pub fn go() -> Result<PathBuf> {
+    conda("go", "go-nocgo")
+}
+
+/// A `PATH` that leads to Node.js 22, which the conformance suite needs.
+pub fn node() -> Result<OsString> {
+    path_with(conda("node", "nodejs=22")?)
+}
+
+/// `PATH`, with `folder` first.
+pub fn path_with(folder: PathBuf) -> Result<OsString> {
+    let inherited = std::env::var_os("PATH").unwrap_or_default();
+    Ok(std::env::join_paths(std::iter::once(folder).chain(std::env::split_paths(&inherited)))?)
+}
+
 /// A folder with the `node_modules` of `package.json`. `path` must lead to Node.js.
-pub fn npm(path: &std::ffi::OsStr) -> Result<PathBuf> {
+pub fn npm(path: &OsStr) -> Result<PathBuf> {
     let manifest = fs::read_to_string(workspace().join("tests/interop/package.json"))?;
     once("npm", &manifest, |folder| {
         fs::create_dir_all(folder).and_then(|()| fs::write(folder.join("package.json"), &manifest))?;
@@ -85,4 +109,13 @@ pub fn npm(path: &std::ffi::OsStr) -> Result<PathBuf> {
             "--no-fund",
         ]))
     })
+}
+
+pub fn cargo_fuzz() -> Result<PathBuf> {
+    const CRATE: &str = "cargo-fuzz@0.13.2";
+    system(&[("c++", "g++")])?;
+    let install = |folder: &Path| {
+        run(crate::shell::cargo().args(["install", "--debug", "--locked", CRATE, "--root"]).arg(folder))
+    };
+    Ok(once("cargo-fuzz", CRATE, install)?.join("bin/cargo-fuzz"))
 }

@@ -1,2 +1,64 @@
-//! x
-fn main() {}
+//! The program behind `cargo xtask bench` and `cargo xtask soak`, which build and install what it drives.
+//!
+//! | Module | Holds |
+//! |---|---|
+//! | `library`, `servers`, `authoring` | the benchmarks: in process, over MCP, and of a project's builds |
+//! | `soak`, `pressure` | endurance: calls during swaps and kills; clients that ask too much |
+//! | `stdio`, `http`, `extism` | the clients |
+//! | `place`, `process`, `figures` | scratch roots; what a process uses; medians and targets |
+
+mod authoring;
+mod extism;
+mod figures;
+mod http;
+mod library;
+mod place;
+mod pressure;
+mod process;
+mod servers;
+mod soak;
+mod stdio;
+
+use anyhow::{Result, bail, ensure};
+
+use self::figures::Targets;
+
+type Bench = fn(&mut Targets) -> Result<()>;
+
+const BENCHES: [(&str, Bench); 6] = [
+    ("library", library::against_peers),
+    ("features", library::features),
+    ("stdio", servers::over_stdio),
+    ("http", servers::over_http),
+    ("start", servers::start),
+    ("authoring", authoring::run),
+];
+
+fn main() -> Result<()> {
+    toolbay::run_worker_if_asked();
+    let args: Vec<String> = std::env::args().skip(1).collect();
+    match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["bench", ref names @ ..] => bench(names),
+        ["soak", "calls"] => soak::calls(),
+        ["soak", "retired"] => soak::retired(),
+        ["soak", "stalled"] => pressure::stalled(),
+        ["soak", "overload"] => pressure::overload(),
+        _ => bail!("run `cargo xtask bench` or `cargo xtask soak`"),
+    }
+}
+
+fn bench(names: &[&str]) -> Result<()> {
+    let known = BENCHES.map(|(name, _)| name);
+    ensure!(names.iter().all(|name| known.contains(name)), "the benchmarks are {}", known.join(", "));
+    let mut targets = Targets::default();
+    for (_, run) in BENCHES.iter().filter(|(name, _)| names.is_empty() || names.contains(name)) {
+        run(&mut targets)?;
+    }
+    targets.print();
+    if names.is_empty() {
+        let chart = place::built("../bench.svg")?;
+        std::fs::write(&chart, targets.chart())?;
+        println!("\nThe chart is {}", chart.canonicalize()?.display());
+    }
+    Ok(())
+}

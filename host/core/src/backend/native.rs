@@ -52,7 +52,8 @@ impl Factory for NativeCode {
             link.close(|| {});
             return Err(format!("it did not start: {}", failure.as_deref().unwrap_or("`create_tools` gave no reason")));
         };
-        let native = Native { state: State(state), vtable, link, stop: StopSignal::default() };
+        let library = if let Self::Library(exports) = *self { Some(exports.create as usize) } else { None };
+        let native = Native { state: State(state), vtable, link, stop: StopSignal::default(), library };
         let definitions = vtable.definitions.and_then(|definitions| {
             // SAFETY: the toolkit's own state; the slot answers before it returns.
             Reply::now(|reply| unsafe { definitions(state, reply) }, |answer| answer.result().map(<[u8]>::to_vec))
@@ -74,6 +75,8 @@ pub(crate) struct Native {
     vtable: Vtable,
     link: &'static Link,
     stop: StopSignal,
+    /// An address in its library. A built-in has none.
+    pub(crate) library: Option<usize>,
 }
 
 impl Job {

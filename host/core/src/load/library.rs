@@ -22,6 +22,7 @@ pub struct Exports {
 
 /// Opens the library of the plugin `name`, which has been inspected.
 pub fn open_plugin(path: &Path, name: &str) -> Result<Exports, String> {
+    super::retired::check_room()?;
     super::linked::open_bundled(path, name)?;
     let library = open(path)?;
     // SAFETY: the manifest states this ABI, which fixes each symbol's type, and the library stays mapped.

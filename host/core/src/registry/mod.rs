@@ -30,9 +30,9 @@ use crate::call::audit::Audit;
 use crate::error::chain;
 use crate::host::Shared;
 use crate::installed::{self, Lock, Locked, Paths, Proposal, Texts};
-use crate::load::Installed;
 use crate::load::discover::{self, Found};
 use crate::load::store::Store;
+use crate::load::{Installed, retired};
 use crate::settings::{self, Settings};
 use crate::{Error, Root};
 
@@ -59,9 +59,16 @@ pub(crate) struct Registry {
     schemas: BTreeMap<String, serde_json::Value>,
     audit: Option<Arc<Audit>>,
     toolkits: BTreeMap<String, Toolkit>,
-    /// Each instance that has not stopped yet, with its toolkit's name.
-    unstopped: Vec<(String, StopSignal)>,
+    unstopped: Vec<Unstopped>,
     is_stopped: bool,
+}
+
+/// An instance that had not stopped at the last reload.
+struct Unstopped {
+    toolkit: String,
+    signal: StopSignal,
+    /// An address in its library, if that is loaded in this process.
+    library: Option<usize>,
 }
 
 impl Registry {
@@ -105,7 +112,7 @@ impl Registry {
         self.is_stopped = true;
         self.toolkits.clear();
         let calls_end_by = Instant::now() + CANCELLED_CALLS;
-        for (_, signal) in self.unstopped.drain(..) {
+        for Unstopped { signal, .. } in self.unstopped.drain(..) {
             signal.wait(calls_end_by);
         }
     }
@@ -161,7 +168,9 @@ impl Registry {
         names.retain(|name| found.by_name.contains_key(name) || !self.lock.plugins.contains_key(name));
         statuses.extend(names.iter().map(|name| self.reconcile(host, name, &found)));
         host.publish(Snapshot::new(&self.toolkits, statuses, settings_fault, self.audit.clone(), &host.secrets));
-        self.unstopped.retain(|(_, signal)| !signal.is_stopped());
+        let stopped: Vec<_> = self.unstopped.extract_if(.., |one| one.signal.is_stopped()).collect();
+        let is_unused = |library: &usize| self.unstopped.iter().all(|one| one.library != Some(*library));
+        stopped.iter().filter_map(|one| one.library).filter(is_unused).for_each(retired::page_out);
         self.plugins.prune();
     }
 }

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::Registry;
 use super::instance::{Instance, Prepared, Recipe, Refusal};
 use super::plugins::{Claim, Scan};
 use super::toolkit::{self, Toolkit};
+use super::{Registry, Unstopped};
 use crate::host::Shared;
 use crate::installed::Findings;
 use crate::load::Code;
@@ -165,7 +165,9 @@ impl Registry {
 
     fn start_instance(&mut self, host: &Shared, name: &str, prepared: Prepared) -> Result<Arc<Instance>, String> {
         let instance = prepared.start(name, &self.sources, &host.secrets)?;
-        self.unstopped.push((name.to_owned(), instance.backend.stop_signal()));
+        let (signal, library) =
+            (instance.backend.stop_signal(), instance.backend.as_native().and_then(|native| native.library));
+        self.unstopped.push(Unstopped { toolkit: name.to_owned(), signal, library });
         Ok(instance)
     }
 
@@ -217,7 +219,7 @@ impl Registry {
         limit: Duration,
     ) -> Result<(), String> {
         let calls_end_by = Instant::now() + limit + Duration::from_secs(1);
-        if !self.unstopped.iter().filter(|(known, _)| known == name).all(|(_, signal)| signal.wait(calls_end_by)) {
+        if !self.unstopped.iter().filter(|one| one.toolkit == name).all(|one| one.signal.wait(calls_end_by)) {
             return Err("its old version must stop first, and is stuck in a call; restart the host".to_owned());
         }
         let instance = self.start_instance(host, name, prepared)?;

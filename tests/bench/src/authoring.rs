@@ -1,0 +1,61 @@
+//! The tutorial's project: its cold build, its size, and the time from a save to a call of the new code.
+
+use std::fs;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+
+use crate::figures::{Targets, median};
+use crate::place::{Place, source};
+use crate::process::{Started, eventually};
+use crate::stdio::Client;
+
+const COUNT: &str =
+    r#"{"jsonrpc":"2.0","id":3,"method":"tools/call","params":{"name":"count_words","arguments":{"file":"empty"}}}"#;
+
+fn seconds(command: &mut Command) -> Result<f64> {
+    let began = Instant::now();
+    ensure!(command.stderr(Stdio::null()).status()?.success(), "{command:?} failed");
+    Ok(began.elapsed().as_secs_f64())
+}
+
+pub fn run(targets: &mut Targets) -> Result<()> {
+    let place = Place::new("")?;
+    let (project, tutorial) = (place.path("words"), fs::read_to_string(source("../../docs/tutorial.md"))?);
+    let code = tutorial.split("```rust\n").nth(1).and_then(|rest| rest.split("```").next()).context("no code")?;
+    let edit =
+        |more: usize| fs::write(project.join("src/lib.rs"), code.replace(".count()", &format!(".count() + {more}")));
+    let cargo =
+        |args: &[&str]| seconds(Command::new("cargo").args(args).current_dir(&project).env_remove("CARGO_TARGET_DIR"));
+    seconds(place.toolbay(&["new"])?.arg(&project))?;
+    fs::write(place.path("root/empty"), "").and_then(|()| edit(0))?;
+    cargo(&["fetch"])?;
+    let (cold, release) = (cargo(&["build"])?, cargo(&["build", "--release"])?);
+    let size = project.join("target/release/libwords_toolkit.so").metadata()?.len() as f64 / 1000.0;
+    let alone = (1..=9).map(|more| edit(more).map_err(Into::into).and_then(|()| cargo(&["build"])));
+    let alone = median(alone.collect::<Result<_>>()?);
+
+    let dev = Started::new(place.toolbay(&["dev"])?.arg(&project).env_remove("CARGO_TARGET_DIR"))?;
+    dev.wait_for(&["is ready"])?;
+    let (_server, mut client, _) = Client::start(&mut place.toolbay(&["serve"])?)?;
+    let save = |more: usize| {
+        let began = Instant::now();
+        edit(more)?;
+        eventually("the new code answers", || {
+            std::thread::sleep(Duration::from_millis(5));
+            client.send(COUNT)?;
+            Ok(client.output.next()?.text() == more.to_string())
+        })?;
+        let took = began.elapsed().as_secs_f64();
+        dev.wait_for(&["is ready"]).map(|_| took)
+    };
+    let callable = median((10..19).map(save).collect::<Result<_>>()?);
+
+    println!("\nThe tutorial's plugin");
+    println!("  a cold build takes {cold:.0} s, and {release:.0} s for release, which has {size:.0} kB");
+    println!("  a save is callable after {callable:.2} s, which is {:.2}× `cargo build` alone", callable / alone);
+    targets.at_most("authoring: seconds from a save to a call", callable, 2.0);
+    targets.at_most("authoring: kB of the plugin", size, 500.0);
+    Ok(())
+}

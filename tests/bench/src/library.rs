@@ -1,0 +1,125 @@
+//! A call through the library, from JSON text to a checked result.
+
+use std::hint::black_box;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use serde_json::{Value, json};
+use toolbay::{Builtin, CallResult, Content, Hook, Host, HostBuilder, Invocation, Isolation, Next};
+use toolbay_plugin::{Tool, Tools, tool, tools};
+
+use crate::extism;
+use crate::figures::{Targets, alternate, time};
+use crate::place::{Place, python};
+use crate::process::Started;
+use crate::stdio::Client;
+
+const ADD: &str = r#"{"a": 2, "b": 40}"#;
+
+/// A name, and a round that gives the seconds of one call.
+type Case = (&'static str, Box<dyn FnMut() -> Result<f64>>);
+
+/// Prints each case's time and its ratio to the first, and returns the times.
+fn compare<const N: usize>(title: &str, mut cases: [Case; N]) -> Result<[f64; N]> {
+    let times = alternate(31, &mut cases, |(_, round)| Ok([round()?]))?;
+    println!("\n{title}");
+    for ((name, _), [own]) in cases.iter().zip(&times) {
+        println!("  {name:<52}{:>12.2} µs{:>9.2}×", own * 1e6, own / times[0][0]);
+    }
+    Ok(std::array::from_fn(|at| times[at][0]))
+}
+
+fn add(name: &'static str, builder: HostBuilder) -> Result<Case> {
+    let (host, right) = (builder.build()?, [Content::text("42")]);
+    let call = move || {
+        let result = host.call_blocking("add", black_box(ADD));
+        ensure!(result.content == right, result.to_text());
+        Ok(())
+    };
+    Ok((name, Box::new(move || time(&call))))
+}
+
+fn in_python(name: &'static str) -> Result<Case> {
+    let mut peer = Started::new(python("in_process.py")?.arg(name.to_lowercase()))?;
+    let mut client = Client::of(&mut peer)?;
+    let round = move || {
+        let _alive = &peer;
+        client.send("")?;
+        Ok(client.output.line()?.trim().parse()?)
+    };
+    Ok((name, Box::new(round)))
+}
+
+fn others(count: usize) -> Builtin {
+    let other = |n| {
+        let tool = Tool::builder::<Value>(&format!("t{n}"), "Other.");
+        tool.define(|tool| tool.input_schema = json!({"type": "object"})).run(|_, _| ()).build()
+    };
+    (0..count).map(other).fold(Tools::new(), Tools::with).into_builtin("others")
+}
+
+pub fn against_peers(targets: &mut Targets) -> Result<()> {
+    let (math, echo) = (Place::with("math", "")?, extism::echo(ADD)?);
+    let [ours, among_many, extism, agno, _] = compare(
+        "In process",
+        [
+            add("Toolbay, among 10 tools", math.builder().toolkit(others(9)))?,
+            add("Toolbay, among 10,000 tools", math.builder().toolkit(others(9999)))?,
+            ("Extism, which only echoes", Box::new(move || time(&echo))),
+            in_python("Agno")?,
+            in_python("LangChain")?,
+        ],
+    )?;
+    targets.at_least("library: speed, to Agno's", agno / ours, 150.0);
+    targets.at_least("library: speed, to Extism's", extism / ours, 12.0);
+    targets.at_most("library: time among 10,000 tools, to that among 10", among_many / ours, 1.2);
+    Ok(())
+}
+
+struct PassOn;
+
+impl Hook for PassOn {
+    async fn call(&self, call: Invocation, next: Next<'_>) -> CallResult {
+        next.run(call).await
+    }
+}
+
+/// Sums numbers.
+#[tool(inline)]
+fn sum(numbers: Vec<i64>) -> i64 {
+    numbers.iter().sum()
+}
+
+/// A list in about `megabytes` of JSON, of which each `item` has nine characters.
+fn large_call(name: &'static str, megabytes: usize, item: &str) -> Result<Case> {
+    let (host, count) = (Host::builder().toolkit(tools![sum].into_builtin("sum")).build()?, megabytes * 100_000);
+    let text = format!("{{\"numbers\":[{}]}}", vec![item; count].join(","));
+    let call = move || {
+        ensure!(host.call_blocking("sum", text.as_str()).to_text() == format!("{count}000000"), "a wrong sum");
+        Ok(())
+    };
+    Ok((name, Box::new(move || time(&call))))
+}
+
+pub fn features(_: &mut Targets) -> Result<()> {
+    let math = Place::with("math", "")?;
+    let isolated = |mode| math.builder().defaults(move |all| all.isolation = Some(mode));
+    let cached = math.builder().configure("math", |math| _ = math.cache.insert("add".into(), Duration::from_secs(600)));
+    compare(
+        "What each feature costs",
+        [
+            add("inline", math.builder())?,
+            add("with a hook", math.builder().hook(PassOn))?,
+            add("from the cache", cached)?,
+            add("with an audit file", math.builder().audit("/dev/null"))?,
+            add("on another thread, under a deadline", math.builder().defaults(|all| all.inline = Some(false)))?,
+            add("in a worker process", isolated(Isolation::Process))?,
+            add("in the sandbox", isolated(Isolation::Sandbox))?,
+        ],
+    )?;
+    for (title, item) in [("Large, valid arguments", "  1000000"), ("The same, each in need of repair", "\"1000000\"")]
+    {
+        compare(title, [large_call("1 MB", 1, item)?, large_call("10 MB", 10, item)?])?;
+    }
+    Ok(())
+}

@@ -1,0 +1,106 @@
+//! Clients that ask for more than a server can give. Its memory must stay bounded, and it must recover.
+
+use std::collections::HashSet;
+use std::io::Write;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow, ensure};
+use rustix::process::{Resource, getrlimit, setrlimit};
+
+use crate::http::{self, Connection};
+use crate::place::Place;
+use crate::process::{Started, eventually};
+use crate::stdio::{Answer, Client, call};
+
+/// The default of `max_concurrent`, and of `max_calls` over HTTP.
+const LIMIT: u64 = 256;
+const BOUND_MIB: f64 = 192.0;
+
+/// Each call gets one answer: its sum, or the word that it did not run.
+#[derive(Default)]
+struct Tally {
+    answered: HashSet<u64>,
+    refused: u64,
+}
+
+impl Tally {
+    fn read(&mut self, answer: &Answer<'_>) -> Result<()> {
+        ensure!(answer.id.is_none_or(|id| self.answered.insert(id)), "a second answer: {answer:?}");
+        if ["did not run", "nothing ran"].iter().any(|words| answer.text().contains(words)) {
+            self.refused += 1;
+            return Ok(());
+        }
+        answer.check()
+    }
+
+    fn report(&self, what: &str, calls: u64, server: &Started) -> Result<()> {
+        let peak = server.process().memory("VmHWM");
+        println!("{what}: {calls} calls, {} refused, at most {peak:.0} MiB", self.refused);
+        ensure!(peak < BOUND_MIB, "that is more than {BOUND_MIB} MiB");
+        Ok(())
+    }
+}
+
+/// Sends all calls at once, and reads nothing for a `pause`.
+fn flood_stdio(what: &str, calls: u64, more: &str, pause: Duration) -> Result<()> {
+    let place = Place::with("fixture_adders", "")?;
+    let (server, mut client, _) = Client::start(&mut place.toolbay(&["serve"])?)?;
+    let (Client { input, output }, mut tally) = (&mut client, Tally::default());
+    std::thread::scope(|scope| {
+        let write = |id| input.write_all((call(id, "add_slowly", more, "") + "\n").as_bytes());
+        let writer = scope.spawn(move || (0..calls).try_for_each(write));
+        std::thread::sleep(pause);
+        (0..calls).try_for_each(|_| tally.read(&output.next()?))?;
+        anyhow::Ok(writer.join().map_err(|_| anyhow!("the writer panicked"))??)
+    })?;
+    client.add(calls, "add_sync")?;
+    tally.report(what, calls, &server)
+}
+
+fn recovers(port: u16) -> Result<()> {
+    eventually("the server answers again", || {
+        let ask =
+            |mut connection: Connection| connection.send(1, "add_sync", "").and_then(|()| connection.next()?.check());
+        Ok(Connection::open(port).and_then(ask).is_ok())
+    })
+}
+
+pub fn stalled() -> Result<()> {
+    // Together the answers have more than a gigabyte.
+    const LARGE: &str = r#","millis":0,"width":60000"#;
+    const CALLS: u64 = 20_000;
+    const PAUSE: Duration = Duration::from_secs(10);
+    flood_stdio("stdio, not reading", CALLS, LARGE, PAUSE)?;
+
+    let place = Place::with("fixture_adders", "")?;
+    let ((server, port), mut tally) = (http::start(&mut place.toolbay(&["serve", "--http"])?)?, Tally::default());
+    let mut connections = (0..100).map(|_| Connection::open(port)).collect::<Result<Vec<_>>>()?;
+    (0..CALLS).try_for_each(|id| connections[id as usize % 100].send(id, "add_slowly", LARGE))?;
+    std::thread::sleep(PAUSE);
+    recovers(port)?;
+    (0..CALLS).try_for_each(|id| tally.read(&connections[id as usize % 100].next()?))?;
+    tally.report("HTTP, not reading", CALLS, &server)
+}
+
+pub fn overload() -> Result<()> {
+    const SLOW: &str = r#","millis":2000,"width":0"#;
+    const CALLS: u64 = 10 * LIMIT;
+    flood_stdio("stdio, ten times the limit", CALLS, SLOW, Duration::ZERO)?;
+
+    let mut descriptors = getrlimit(Resource::Nofile);
+    descriptors.current = descriptors.maximum;
+    setrlimit(Resource::Nofile, descriptors)?;
+    let place = Place::with("fixture_adders", "")?;
+    let ((server, port), mut tally) = (http::start(&mut place.toolbay(&["serve", "--http"])?)?, Tally::default());
+    let ask = |id| Connection::open(port).and_then(|mut one| one.send(id, "add_slowly", SLOW).map(|()| one));
+    for connection in (0..CALLS).map(ask).collect::<Vec<_>>() {
+        // Far past the cap on connections, the server just closes them.
+        match connection.ok().as_mut().and_then(|connection| connection.next().ok()) {
+            Some(answer) => tally.read(&answer)?,
+            None => tally.refused += 1,
+        }
+    }
+    ensure!(CALLS - tally.refused >= LIMIT, "fewer calls ran than the limit allows");
+    recovers(port)?;
+    tally.report("HTTP, ten times the limit", CALLS, &server)
+}

@@ -1,0 +1,104 @@
+//! A process that this program started, and what it uses.
+
+use std::fs;
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Command, Stdio};
+use std::sync::mpsc::{self, Receiver};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+
+/// Far more than anything should take.
+pub const PATIENCE: Duration = Duration::from_secs(60);
+
+pub fn eventually(what: &str, mut holds: impl FnMut() -> Result<bool>) -> Result<()> {
+    let began = Instant::now();
+    while !holds()? {
+        ensure!(began.elapsed() < PATIENCE, "never happened: {what}");
+        std::thread::sleep(Duration::from_millis(2));
+    }
+    Ok(())
+}
+
+/// Ends its process on drop.
+pub struct Started {
+    pub child: Child,
+    log: Receiver<String>,
+}
+
+impl Started {
+    pub fn new(command: &mut Command) -> Result<Self> {
+        let spawned = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+        let mut child = spawned.with_context(|| format!("cannot run {command:?}"))?;
+        let (errors, (sender, log)) = (BufReader::new(child.stderr.take().context("no log")?), mpsc::channel());
+        std::thread::spawn(move || errors.lines().map_while(Result::ok).try_for_each(|line| sender.send(line)));
+        Ok(Self { child, log })
+    }
+
+    /// Reads its log up to a line that holds all of `parts`.
+    pub fn wait_for(&self, parts: &[&str]) -> Result<String> {
+        let mut last = String::new();
+        while !parts.iter().all(|part| last.contains(part)) {
+            last = self.log.recv_timeout(PATIENCE).with_context(|| format!("no {parts:?} in the log after: {last}"))?;
+        }
+        Ok(last)
+    }
+
+    pub fn process(&self) -> Process {
+        Process(self.child.id())
+    }
+}
+
+impl Drop for Started {
+    fn drop(&mut self) {
+        let _ = self.child.kill().and_then(|()| self.child.wait());
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct Process(pub u32);
+
+impl Process {
+    pub fn read(self, file: &str) -> String {
+        String::from_utf8_lossy(&fs::read(format!("/proc/{}/{file}", self.0)).unwrap_or_default()).into_owned()
+    }
+
+    /// A line of its status, such as `VmRSS`, in MiB.
+    pub fn memory(self, kind: &str) -> f64 {
+        self.read("status").lines().find_map(|line| mebibytes(line, kind)).unwrap_or(0.0)
+    }
+
+    /// What is resident of the mappings of files under `folder`, in MiB.
+    pub fn mapped(self, folder: &str) -> f64 {
+        let (mut is_inside, mut sum) = (false, 0.0);
+        for line in self.read("smaps").lines() {
+            if line.split(' ').next().is_some_and(|range| range.contains('-')) {
+                is_inside = line.contains(folder);
+            }
+            sum += mebibytes(line, "Rss").filter(|_| is_inside).unwrap_or(0.0);
+        }
+        sum
+    }
+
+    pub fn threads_and_descriptors(self) -> [usize; 2] {
+        ["task", "fd"].map(|kind| fs::read_dir(format!("/proc/{}/{kind}", self.0)).map_or(0, Iterator::count))
+    }
+
+    pub fn children(self) -> Vec<Self> {
+        let is_child = |other: &Self| {
+            let status = other.read("stat");
+            status.rsplit(") ").next().and_then(|rest| rest.split(' ').nth(1)?.parse().ok()) == Some(self.0)
+        };
+        let all = fs::read_dir("/proc").into_iter().flatten().flatten();
+        all.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).map(Self).filter(is_child).collect()
+    }
+
+    /// The resident memory of it and all below it, in MiB. A page that two of them share counts twice.
+    pub fn resident(self) -> f64 {
+        self.memory("VmRSS") + self.children().into_iter().map(Self::resident).sum::<f64>()
+    }
+}
+
+fn mebibytes(line: &str, kind: &str) -> Option<f64> {
+    Some(line.strip_prefix(kind)?.strip_prefix(':')?.trim_end_matches("kB").trim().parse::<f64>().ok()? / 1024.0)
+}

@@ -1,0 +1,144 @@
+//! An MCP client on a child's pipes, light enough not to be what is measured.
+
+use std::borrow::Cow;
+use std::io::{BufRead, BufReader, Write};
+use std::process::{ChildStdin, ChildStdout, Command};
+
+use anyhow::{Context, Result, ensure};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::process::Started;
+
+/// The second term of every sum. The first is the call's id, so that no answer fits another call.
+const B: u64 = 40;
+
+/// One call's JSON. `more` is further arguments, and `meta` further parameters, each after a comma.
+pub fn call(id: u64, tool: &str, more: &str, meta: &str) -> String {
+    format!(
+        r#"{{"jsonrpc":"2.0","id":{id},"method":"tools/call","params":{{"name":"{tool}","arguments":{{"a":{id},"b":{B}{more}}}{meta}}}}}"#
+    )
+}
+
+/// A message from a server.
+#[derive(Debug, Deserialize)]
+pub struct Answer<'a> {
+    pub id: Option<u64>,
+    #[serde(borrow)]
+    result: Option<Outcome<'a>>,
+    error: Option<Value>,
+}
+
+#[derive(Debug, Deserialize)]
+struct Outcome<'a> {
+    #[serde(borrow)]
+    content: [Text<'a>; 1],
+}
+
+#[derive(Debug, Deserialize)]
+struct Text<'a> {
+    #[serde(borrow)]
+    text: Cow<'a, str>,
+}
+
+impl<'a> Answer<'a> {
+    pub fn read(json: &'a str) -> Result<Self> {
+        serde_json::from_str(json).with_context(|| format!("not an answer: {json}"))
+    }
+
+    pub fn text(&self) -> &str {
+        let refusal = || self.error.as_ref().and_then(|error| error["message"].as_str()).unwrap_or_default();
+        self.result.as_ref().map_or_else(refusal, |result| &result.content[0].text)
+    }
+
+    pub fn is_right(&self) -> bool {
+        self.id.is_some_and(|id| self.text().trim_end().parse() == Ok(id + B))
+    }
+
+    pub fn check(&self) -> Result<()> {
+        ensure!(self.is_right(), "a wrong answer: {self:?}");
+        Ok(())
+    }
+}
+
+pub struct Client {
+    pub input: ChildStdin,
+    pub output: Answers,
+}
+
+pub struct Answers(BufReader<ChildStdout>, String);
+
+impl Answers {
+    pub fn line(&mut self) -> Result<&str> {
+        self.1.clear();
+        ensure!(self.0.read_line(&mut self.1)? > 0, "the server ended");
+        Ok(&self.1)
+    }
+
+    pub fn next(&mut self) -> Result<Answer<'_>> {
+        Answer::read(self.line()?)
+    }
+
+    pub fn has_more(&self) -> bool {
+        self.0.buffer().contains(&b'\n')
+    }
+}
+
+impl Client {
+    /// Starts a server, and returns with its number of tools once it has listed them.
+    pub fn start(command: &mut Command) -> Result<(Started, Self, usize)> {
+        let mut server = Started::new(command)?;
+        let mut client = Self::of(&mut server)?;
+        let hello = json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "bench", "version": "1"}});
+        client.send(&json!({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": hello}).to_string())?;
+        client.output.line()?;
+        client.send(r#"{"jsonrpc":"2.0","method":"notifications/initialized"}"#)?;
+        client.send(r#"{"jsonrpc":"2.0","id":2,"method":"tools/list"}"#)?;
+        let listed: Value = serde_json::from_str(client.output.line()?)?;
+        Ok((server, client, listed["result"]["tools"].as_array().context("no list of tools")?.len()))
+    }
+
+    pub fn of(server: &mut Started) -> Result<Self> {
+        let (input, output) = server.child.stdin.take().zip(server.child.stdout.take()).context("no pipes")?;
+        Ok(Self { input, output: Answers(BufReader::with_capacity(64 << 10, output), String::new()) })
+    }
+
+    pub fn send(&mut self, line: &str) -> Result<()> {
+        Ok(self.input.write_all(format!("{line}\n").as_bytes())?)
+    }
+
+    pub fn add(&mut self, id: u64, tool: &str) -> Result<()> {
+        self.send(&call(id, tool, "", ""))?;
+        let answer = self.output.next()?;
+        ensure!(answer.id == Some(id), "{answer:?} does not answer {id}");
+        answer.check()
+    }
+
+    /// Keeps `in_flight` calls under way for as long as `next` makes one, and hands `read` each answer.
+    pub fn pump(
+        &mut self,
+        in_flight: usize,
+        mut next: impl FnMut() -> Option<String>,
+        mut read: impl FnMut(Answer<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let (mut owed, mut batch) = (0, String::new());
+        loop {
+            for line in std::iter::from_fn(&mut next).take(in_flight - owed) {
+                batch.extend([&line, "\n"]);
+                owed += 1;
+            }
+            if owed == 0 {
+                return Ok(());
+            }
+            self.input.write_all(batch.as_bytes())?;
+            batch.clear();
+            loop {
+                read(self.output.next()?)?;
+                owed = owed.checked_sub(1).context("an answer too many")?;
+                if !self.output.has_more() {
+                    break;
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,49 @@
+//! Builds the release archive.
+
+use std::env::consts::{ARCH, DLL_PREFIX, DLL_SUFFIX, EXE_SUFFIX, OS};
+use std::fs::{self, File};
+use std::path::PathBuf;
+
+use crate::shell::{self, PLUGINS, Result, cargo, command, empty, packages, run, target, workspace};
+
+const COMPLETIONS: [(&str, &str); 4] =
+    [("bash", "toolbay.bash"), ("zsh", "_toolbay"), ("fish", "toolbay.fish"), ("powershell", "toolbay.ps1")];
+
+/// Returns the archive. One of debug builds is quick to make, and has the same files.
+pub fn build(is_debug: bool) -> Result<PathBuf> {
+    let (programs, plugins) = if is_debug {
+        shell::build()?;
+        (shell::built()?, shell::built()?)
+    } else {
+        run(cargo().args(["build", "--locked", "--release"]).args(packages(["cli"])))?;
+        run(cargo().args(["build", "--locked", "--profile", "plugin"]).args(packages(PLUGINS)))?;
+        (target("release")?, target("plugin")?)
+    };
+    let name = format!("toolbay-{}-{ARCH}-{OS}{}", env!("CARGO_PKG_VERSION"), if is_debug { "-debug" } else { "" });
+    let folder = empty(target("dist")?.join(&name))?;
+    let part = |name: &str| empty(folder.join(name));
+
+    let toolbay = part("bin")?.join(format!("toolbay{EXE_SUFFIX}"));
+    fs::copy(programs.join(format!("toolbay{EXE_SUFFIX}")), &toolbay)?;
+    let into = part("plugins")?;
+    for file in PLUGINS.map(|name| format!("{DLL_PREFIX}toolbay_{name}{DLL_SUFFIX}")) {
+        fs::copy(plugins.join(&file), into.join(&file))?;
+    }
+    fs::copy(workspace().join("plugin-api/abi/include/toolbay.h"), part("include")?.join("toolbay.h"))?;
+    let into = part("share/completions")?;
+    for (shell, file) in COMPLETIONS {
+        run(command(&toolbay).args(["completions", shell]).stdout(File::create(into.join(file))?))?;
+    }
+    run(command(&toolbay).arg("manual").arg(part("share/man/man1")?))?;
+    let into = part("docs")?;
+    for page in fs::read_dir(workspace().join("docs"))?.flatten() {
+        fs::copy(page.path(), into.join(page.file_name()))?;
+    }
+    for file in ["LICENSE", "README.md"] {
+        fs::copy(workspace().join(file), folder.join(file))?;
+    }
+
+    let archive = format!("{name}.tar.gz");
+    run(command("tar").current_dir(target("dist")?).args(["-czf", &archive, &name]))?;
+    Ok(target("dist")?.join(archive))
+}

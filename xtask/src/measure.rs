@@ -1,0 +1,72 @@
+//! The benchmark, the soak test and the fuzzers. The first two are the program in `tests/bench/`.
+
+use std::process::Command;
+
+use crate::shell::{self, Result, cargo, command, packages, run, target, workspace};
+use crate::tools;
+
+/// The program, with all that it drives built for release.
+fn driver(task: &str) -> Result<Command> {
+    run(cargo().args(["build", "--release", "--package=peer-rmcp"]).args(packages(["cli", "bench"])))?;
+    run(cargo().args(["build", "--profile", "plugin"]).args(packages(["math", "fixture-adders"])))?;
+    let mut driver = command(target("release")?.join("toolbay-bench"));
+    driver.arg(task);
+    Ok(driver)
+}
+
+pub fn bench(names: &[String]) -> Result {
+    let (python, path) = (tools::python("bench")?, tools::node()?);
+    let mut driver = driver("bench")?;
+    run(driver.args(names).env("PYTHON", python.join("python")).env("NPM_FOLDER", tools::npm(&path)?).env("PATH", path))
+}
+
+pub fn soak(names: &[String]) -> Result {
+    let parts = ["calls", "retired", "stalled", "overload", "valgrind"].map(|name| (name, ()));
+    shell::run_each(
+        &parts,
+        names,
+        |name, ()| if name == "valgrind" { valgrind() } else { run(driver("soak")?.arg(name)) },
+    )
+}
+
+/// The tests in which a plugin runs in the test's own process.
+fn valgrind() -> Result {
+    tools::system(&[("valgrind", "valgrind")])?;
+    let flags =
+        "--quiet --error-exitcode=9 --leak-check=full --show-leak-kinds=definite --errors-for-leak-kinds=definite";
+    let runner = format!("target.'cfg(unix)'.runner = 'valgrind {flags} --fair-sched=yes'");
+    let tests = ["abi::", "sdk::", "calls::", "loading::", "reloading::", "authoring::the_test_kit"];
+    let mut cargo = cargo();
+    cargo.args(["test", "--workspace", "--test", "e2e", "--config", &runner, "--"]).args(tests);
+    run(cargo.args(["--skip", "in_a_worker", "--skip", "sandboxed", "--skip", "compile", "--test-threads", "2"]))
+}
+
+pub fn fuzz(names: &[String]) -> Result {
+    let (tool, seconds) = (tools::cargo_fuzz()?, std::env::var("FUZZ_SECONDS").unwrap_or("120".to_owned()));
+    let targets = ["repair", "schemas", "manifests", "frames", "packages"].map(|name| (name, ()));
+    shell::run_each(&targets, names, |name, ()| {
+        let corpus = target("fuzz")?.join("corpus").join(name);
+        std::fs::create_dir_all(&corpus)?;
+        if name == "manifests" {
+            run(command("make").args(["--silent", "-C", "plugins/c"]).env("OUT", &corpus))?;
+        }
+        // What these targets reach is safe Rust, so a sanitizer would only slow them.
+        let mut fuzz = command(&tool);
+        fuzz.args([
+            "fuzz",
+            "run",
+            "--sanitizer",
+            "none",
+            "--codegen-units",
+            "16",
+            "--fuzz-dir",
+            "tests/fuzz",
+            "--target-dir",
+        ]);
+        fuzz.arg(target("fuzz")?).args(["--features", "fuzzer", name]).env("RUSTC_BOOTSTRAP", "1");
+        fuzz.arg(corpus).arg(workspace().join("tests/fuzz/seeds").join(name));
+        run(fuzz
+            .args(["--", "-timeout=10", "-verbosity=0", "-print_final_stats=1"])
+            .arg(format!("-max_total_time={seconds}")))
+    })
+}

@@ -1,0 +1,49 @@
+//! The checks that are too slow for `.ci/run`: Windows under wine, macOS as far as it compiles, and the release archive.
+
+use std::process::Command;
+
+use crate::shell::{PLUGINS, Result, command, packages, run, target};
+use crate::{dist, interop, tools};
+
+const WINDOWS: &str = "x86_64-pc-windows-gnu";
+
+pub const CHECKS: [(&str, fn() -> Result); 3] = [("windows", windows), ("macos", macos), ("archive", archive)];
+
+/// The compiler that has the standard library for macOS, and its sources to build the one for Windows.
+fn cargo(task: &str, platform: &str) -> Result<Command> {
+    let bin = tools::newer_rust()?;
+    let mut cargo = command(bin.join("cargo"));
+    cargo.env("PATH", tools::path_with(bin)?);
+    cargo.args([task, "--locked", "--target", platform, "--target-dir"]).arg(target("platforms")?);
+    cargo.args(packages(PLUGINS)).args(packages(["cli", "fixture-adders"]));
+    Ok(cargo)
+}
+
+fn windows() -> Result {
+    tools::system(&[
+        ("x86_64-w64-mingw32-gcc", "gcc-mingw-w64-x86-64-win32"),
+        ("wine", "wine"),
+        ("wineserver", "wine64"),
+    ])?;
+    run(cargo("build", WINDOWS)?.arg("-Zbuild-std").env("RUSTC_BOOTSTRAP", "1"))?;
+    let built = target("platforms")?.join(WINDOWS).join("debug");
+    interop::script(
+        "windows",
+        command("python3").env("WINDOWS_BUILT", built).env("WINEPREFIX", target("tools")?.join("wine")),
+    )
+}
+
+/// aws-lc, under rustls, is C that needs Apple's SDK. A check links nothing, so cargo is told that it is built.
+fn macos() -> Result {
+    const MACOS: &str = "aarch64-apple-darwin";
+    let lock = std::fs::read_to_string(crate::shell::workspace().join("Cargo.lock"))?;
+    let version = lock.split_once("name = \"aws-lc-sys\"\nversion = \"").and_then(|(_, rest)| rest.split('"').next());
+    let links = format!("aws_lc_{}", version.ok_or("Cargo.lock has no aws-lc-sys")?.replace('.', "_"));
+    let built =
+        ["rustc-cfg=[\"universal\"]", "include=\"none\""].map(|key| format!("--config=target.{MACOS}.{links}.{key}"));
+    run(cargo("check", MACOS)?.args(built))
+}
+
+fn archive() -> Result {
+    interop::script("archive", command("python3").env("ARCHIVE", dist::build(false)?))
+}
