@@ -61,7 +61,11 @@ pub fn run(command: &mut Command) -> Result {
     let status =
         command.status().map_err(|error| format!("cannot run {}: {error}", command.get_program().display()))?;
     let words = std::iter::once(command.get_program()).chain(command.get_args()).map(OsStr::to_string_lossy);
-if status.success() { Ok(()) } else { Err(format!("`{}` failed with {status}", words.collect::<Vec<_>>().join(" ")).into()) }
+    if status.success() {
+        Ok(())
+    } else {
+        Err(format!("`{}` failed with {status}", words.collect::<Vec<_>>().join(" ")).into())
+    }
 }
 
 /// Runs the checks that `names` has, or all of them, and goes on after one that fails.

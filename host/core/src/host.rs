@@ -77,10 +77,14 @@ impl Host {
     /// [`call_blocking`](Self::call_blocking), with the same.
     pub fn run_blocking(&self, call: Call) -> CallResult {
         let shared = &*self.0.shared;
+        let call = match path::at_once(shared, call, Twin::Sync) {
+            Ok(result) => return result,
+            Err(call) => call,
+        };
         // The app's futures may use tokio's timers, and the caller's runtime is blocked, if there is one.
         let _inside =
             (!shared.hooks.is_empty() || shared.approver.is_some() || call.has_approver()).then(|| RUNTIME.enter());
-        block_on(std::pin::pin!(path::run(shared, call, Twin::Sync)))
+        block_on(std::pin::pin!(path::in_steps(shared, call, Twin::Sync)))
     }
 
     /// Runs the tool calls in a model's reply at the same time, and returns the messages that

@@ -49,7 +49,6 @@ pub(crate) async fn answer(
     }
 }
 
-/// Every event is sent before the result.
 async fn run(
     shared: &Shared,
     call: Call,
@@ -59,6 +58,16 @@ async fn run(
     if log_level.is_none() && context.meta.get_progress_token().is_none() {
         return shared.host.run(call).await;
     }
+    Box::pin(run_with_events(shared, call, context, log_level)).await
+}
+
+/// Every event is sent before the result.
+async fn run_with_events(
+    shared: &Shared,
+    call: Call,
+    context: &RequestContext<RoleServer>,
+    log_level: Option<LoggingLevel>,
+) -> CallResult {
     let (logger, (sender, mut events)) = (call.tool().to_owned(), mpsc::channel(BACKLOG));
     let forward = async {
         let (token, mut reached) = (context.meta.get_progress_token(), f64::NEG_INFINITY);

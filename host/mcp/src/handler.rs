@@ -94,15 +94,19 @@ impl ServerHandler for Handler {
         Some(rmcp::model::Tool::new(tool.name.clone(), "", tool.input_schema.as_object()?.clone()))
     }
 
-    async fn call_tool(
+    /// Boxed, as rmcp copies each request's future several times, whatever its method.
+    fn call_tool(
         &self,
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
-    ) -> Result<CallToolResponse, ErrorData> {
-        let log_level = context.meta.log_level().or(*lock(&self.log_level));
-        // An app's hook may panic, and the request must still be answered.
-        let answered = AssertUnwindSafe(calls::answer(&self.shared, request, &context, log_level)).catch_unwind().await;
-        answered.unwrap_or_else(|_| Err(ErrorData::internal_error("The server panicked in this call.", None)))
+    ) -> impl Future<Output = Result<CallToolResponse, ErrorData>> + Send {
+        Box::pin(async move {
+            let log_level = context.meta.log_level().or(*lock(&self.log_level));
+            // An app's hook may panic, and the request must still be answered.
+            let answered =
+                AssertUnwindSafe(calls::answer(&self.shared, request, &context, log_level)).catch_unwind().await;
+            answered.unwrap_or_else(|_| Err(ErrorData::internal_error("The server panicked in this call.", None)))
+        })
     }
 
     async fn set_level(&self, request: SetLevelRequestParams, _: RequestContext<RoleServer>) -> Result<(), ErrorData> {
@@ -135,7 +139,7 @@ impl ServerHandler for Handler {
             }
         };
         tokio::select! {
-            () = notify => {}
+            () = Box::pin(notify) => {}
             () = context.cancelled() => {}
             () = self.shared.closing.cancelled() => {}
         }

@@ -212,6 +212,7 @@ pub(crate) fn place_library(bytes: &[u8], folder: &Path) -> Result<()> {
 }
 
 /// Creates a file with its folders, and waits until it is on disk.
+#[cfg_attr(not(unix), allow(unused_variables, reason = "only Unix has such a bit"))]
 pub(crate) fn write_file(path: &Path, bytes: &[u8], executable: bool) -> Result<()> {
     let mut options = fs::File::options();
     #[cfg(unix)]

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tokio::sync::oneshot;
 use toolbay_abi::message::CallContext;
@@ -11,6 +11,7 @@ use toolbay_abi::{Answer, ToolResult};
 
 use super::Listener;
 use super::request::Options;
+use crate::backend::native::Native;
 use crate::backend::{Job, Twin, WORKER_ENDED};
 use crate::limits::RESULT_BYTES;
 use crate::registry::Route;
@@ -24,16 +25,36 @@ pub(super) async fn run(
     options: &Options,
     preferred: Twin,
 ) -> CallResult {
+    let Some(native) = inline(route, options, preferred) else {
+        return elsewhere(route, arguments, context, options, twin(route, options, preferred)).await;
+    };
+    let _slot = if route.counts_inline_calls { route.slots.acquire().await.ok() } else { None };
+    here(native, route, arguments, context, options)
+}
+
+fn twin(route: &Route, options: &Options, preferred: Twin) -> Twin {
     let definition = route.tool.definition();
-    let twin = match preferred {
+    match preferred {
         Twin::Async if definition.has_async && !options.prefer_sync => Twin::Async,
         _ if definition.has_sync => Twin::Sync,
         _ => Twin::Async,
-    };
-    let Some(native) = route.instance.backend.as_native().filter(|_| definition.inline && twin == Twin::Sync) else {
-        return Box::pin(elsewhere(route, arguments, context, options, twin)).await;
-    };
-    let _slot = if route.counts_inline_calls { Box::pin(route.slots.acquire()).await.ok() } else { None };
+    }
+}
+
+/// The toolkit, if this call is to run on the caller's thread.
+pub(super) fn inline<'a>(route: &'a Route, options: &Options, preferred: Twin) -> Option<&'a Native> {
+    let is_inline = route.tool.definition().inline && twin(route, options, preferred) == Twin::Sync;
+    route.instance.backend.as_native().filter(|_| is_inline)
+}
+
+#[inline]
+pub(super) fn here(
+    native: &Native,
+    route: &Route,
+    arguments: Vec<u8>,
+    context: &CallContext,
+    options: &Options,
+) -> CallResult {
     let job = job(route, arguments, context);
     let Some(listener) = &options.listener else { return native.run(&job, read) };
     route.instance.services.follow(job.handle, Some(Arc::clone(listener)));
@@ -49,10 +70,11 @@ async fn elsewhere(
     options: &Options,
     twin: Twin,
 ) -> CallResult {
-    let limit = options.timeout.unwrap_or(route.timeout);
+    let (began, limit) = (Instant::now(), options.timeout.unwrap_or(route.timeout));
     let mut context = context.clone();
     context.timeout_ms = Some(limit.as_millis().try_into().unwrap_or(u64::MAX));
-    let mut deadline = std::pin::pin!(deadline(limit));
+    // Most calls end before they need a timer, and setting one wakes a thread.
+    let mut deadline = std::pin::pin!(async { deadline(limit.saturating_sub(began.elapsed())).await });
     let (name, shown) = (route.tool.name(), humantime::format_duration(limit));
 
     let slot = tokio::select! {
@@ -64,15 +86,21 @@ async fn elsewhere(
         }
     };
     let (_running, answered) = start(route, job(route, arguments, &context), twin, options.listener.clone(), slot);
-    tokio::select! {
+    let late = async {
+        route.pace.linger(began).await;
+        deadline.await;
+    };
+    let result = tokio::select! {
         biased;
         result = answered => result.unwrap_or_else(|_| ToolResult::error("The tool ended without an answer.").into()),
-        () = deadline => {
+        () = late => {
             let unstoppable = twin == Twin::Sync && route.instance.backend.as_native().is_some();
             let fate = if unstoppable { "It was asked to stop, but may still be running." } else { "It was stopped." };
             CallResult::failed(Failure::Timeout, format!("`{name}` timed out after {shown}. {fate}"))
         }
-    }
+    };
+    route.pace.note(began.elapsed());
+    result
 }
 
 /// A timer on the library's own runtime, which any executor can wait for.

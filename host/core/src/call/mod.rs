@@ -9,6 +9,7 @@ mod cap;
 mod confirm;
 mod execute;
 mod hook;
+pub(crate) mod pace;
 pub(crate) mod path;
 mod request;
 mod result;

@@ -4,6 +4,7 @@ use std::sync::{Arc, LazyLock};
 use std::time::Instant;
 
 use serde_json::Value;
+use tokio_util::sync::CancellationToken;
 use toolbay_abi::message::CallContext;
 use tracing::Instrument;
 
@@ -18,8 +19,43 @@ use crate::host::Shared;
 use crate::registry::{Route, Target};
 use crate::{Arguments, Call, CallResult, Confirmation, Dialect, Failure, Invocation, Next, Pending, Tool};
 
+static PLAIN: LazyLock<Options> = LazyLock::new(Options::default);
+
 pub(crate) async fn run(host: &Shared, call: Call, twin: Twin) -> CallResult {
-    static PLAIN: LazyLock<Options> = LazyLock::new(Options::default);
+    match at_once(host, call, twin) {
+        Ok(result) => result,
+        Err(call) => Box::pin(in_steps(host, call, twin)).await,
+    }
+}
+
+/// An inline call with valid arguments, for which every other step is switched off, needs no future.
+/// Any other call is handed back.
+#[inline]
+pub(crate) fn at_once(host: &Shared, call: Call, twin: Twin) -> Result<CallResult, Call> {
+    let route = {
+        let snapshot = host.snapshot.load();
+        match snapshot.routes.get(&call.tool) {
+            Some(Target::Route(route)) if route.tool.definition().inline && snapshot.audit.is_none() => {
+                Arc::clone(route)
+            }
+            _ => return Err(call),
+        }
+    };
+    let (route, options) = (&route, call.options.as_deref().unwrap_or_else(|| &PLAIN));
+    let is_direct = Steps { host, route, options, twin, record: None }.nothing_reads_the_arguments()
+        && !route.counts_inline_calls
+        && !options.cancel.as_ref().is_some_and(CancellationToken::is_cancelled)
+        && !tracing::span_enabled!(tracing::Level::INFO);
+    let Some(native) = execute::inline(route, options, twin).filter(|_| is_direct) else { return Err(call) };
+    let Some(json) = route.checker.accept(&call.arguments) else { return Err(call) };
+
+    let mut result = execute::here(native, route, json, &options.context, options);
+    finish(host, route, &mut result);
+    (result.id, result.tool) = (options.context.call_id.clone(), call.tool);
+    Ok(result)
+}
+
+pub(crate) async fn in_steps(host: &Shared, call: Call, twin: Twin) -> CallResult {
     let Call { tool: name, arguments, options } = call;
     let options = options.as_deref().unwrap_or_else(|| &PLAIN);
     let context = &options.context;
@@ -46,10 +82,7 @@ pub(crate) async fn run(host: &Shared, call: Call, twin: Twin) -> CallResult {
     let mut result = match route {
         Ok(route) => {
             let steps = Steps { host, route: &route, options, twin, record: record.as_ref() };
-            let mut result = match (&options.cancel, began) {
-                (None, None) => steps.all(arguments).await,
-                _ => Box::pin(steps.until_cancelled(arguments).instrument(span.clone())).await,
-            };
+            let mut result = steps.until_cancelled(arguments).instrument(span.clone()).await;
             finish(host, &route, &mut result);
             result
         }
@@ -114,11 +147,12 @@ pub(super) struct Steps<'a> {
 
 impl Steps<'_> {
     async fn until_cancelled(&self, arguments: Arguments) -> CallResult {
-        let Some(token) = &self.options.cancel else { return self.all(arguments).await };
+        let all = std::pin::pin!(self.all(arguments));
+        let Some(token) = &self.options.cancel else { return all.await };
         let cancelled = || {
             CallResult::failed(Failure::Cancelled, format!("The call of `{}` was cancelled.", self.route.tool.name()))
         };
-        token.run_until_cancelled(self.all(arguments)).await.unwrap_or_else(cancelled)
+        token.run_until_cancelled(all).await.unwrap_or_else(cancelled)
     }
 
     async fn all(&self, arguments: Arguments) -> CallResult {

@@ -22,7 +22,10 @@ pub struct Exports {
 
 /// Opens the library of the plugin `name`, which has been inspected.
 pub fn open_plugin(path: &Path, name: &str) -> Result<Exports, String> {
-    super::retired::check_room()?;
+    if !crate::os::has_room_for_a_library() {
+        let fix = "restart the host, or set isolation = \"process\"";
+        return Err(format!("this process has loaded as many builds as the system has thread keys for; {fix}"));
+    }
     super::linked::open_bundled(path, name)?;
     let library = open(path)?;
     // SAFETY: the manifest states this ABI, which fixes each symbol's type, and the library stays mapped.

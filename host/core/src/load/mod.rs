@@ -1,6 +1,6 @@
 //! From a folder to code that can run, in this order: `discover` the files, copy them to the
 //! `store`, `inspect` the copy, and open it as a `library` after those that it is `linked` to.
-//! A `memo` saves hashing a file that has not changed, and `retired` limits what old builds cost.
+//! A `memo` saves hashing a file that has not changed.
 //!
 //! Each step's error is one line with the cause and the fix, for a plugin's status.
 
@@ -9,7 +9,6 @@ pub(crate) mod inspect;
 pub(crate) mod library;
 mod linked;
 mod memo;
-pub(crate) mod retired;
 pub(crate) mod store;
 
 use std::path::{Path, PathBuf};

@@ -1,5 +1,7 @@
 //! What differs between operating systems, but for loading a library and isolating one.
 
+#[cfg(target_os = "linux")]
+mod pages;
 #[cfg(unix)]
 mod unix;
 #[cfg(windows)]
@@ -10,7 +12,12 @@ use std::io;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-pub(crate) use self::system::{lacks_file_events, private_folder, user_id};
+#[cfg(target_os = "linux")]
+pub(crate) use self::pages::release_pages;
+pub(crate) use self::system::{has_room_for_a_library, lacks_file_events, private_folder, user_id};
+
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn release_pages(_address: usize) {}
 #[cfg(unix)]
 use self::unix as system;
 #[cfg(windows)]

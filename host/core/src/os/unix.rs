@@ -1,4 +1,5 @@
 //! Linux and macOS.
+#![allow(unsafe_code, reason = "counts thread keys")]
 
 use std::fs::{DirBuilder, File, Metadata, OpenOptions};
 use std::io;
@@ -37,6 +38,22 @@ pub(crate) fn lacks_file_events(path: &Path) -> bool {
 /// Tells this user's temporary files from another's.
 pub(crate) fn user_id() -> u32 {
     rustix::process::geteuid().as_raw()
+}
+
+/// False when one more library could end the process. Each Rust library that starts a thread takes one
+/// of a process's few keys for thread-local data, never gives it back, and aborts if there is none.
+pub(crate) fn has_room_for_a_library() -> bool {
+    // Libraries that are loaded already may yet take theirs.
+    const RESERVE: usize = 12;
+    let take = || {
+        let mut key = 0;
+        // SAFETY: `key` outlives the call, and there is no destructor.
+        (unsafe { libc::pthread_key_create(&mut key, None) } == 0).then_some(key)
+    };
+    let keys: Vec<_> = std::iter::from_fn(take).take(RESERVE).collect();
+    // SAFETY: the keys are ours alone, and were never used.
+    keys.iter().for_each(|key| _ = unsafe { libc::pthread_key_delete(*key) });
+    keys.len() == RESERVE
 }
 
 pub(super) fn take_streams() -> io::Result<(File, File)> {

@@ -23,6 +23,10 @@ pub(crate) fn user_id() -> u32 {
     0
 }
 
+pub(crate) fn has_room_for_a_library() -> bool {
+    true
+}
+
 pub(super) fn take_streams() -> io::Result<(File, File)> {
     let (input, output) =
         (io::stdin().as_handle().try_clone_to_owned()?, io::stdout().as_handle().try_clone_to_owned()?);

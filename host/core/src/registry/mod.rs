@@ -30,9 +30,9 @@ use crate::call::audit::Audit;
 use crate::error::chain;
 use crate::host::Shared;
 use crate::installed::{self, Lock, Locked, Paths, Proposal, Texts};
+use crate::load::Installed;
 use crate::load::discover::{self, Found};
 use crate::load::store::Store;
-use crate::load::{Installed, retired};
 use crate::settings::{self, Settings};
 use crate::{Error, Root};
 
@@ -170,7 +170,7 @@ impl Registry {
         host.publish(Snapshot::new(&self.toolkits, statuses, settings_fault, self.audit.clone(), &host.secrets));
         let stopped: Vec<_> = self.unstopped.extract_if(.., |one| one.signal.is_stopped()).collect();
         let is_unused = |library: &usize| self.unstopped.iter().all(|one| one.library != Some(*library));
-        stopped.iter().filter_map(|one| one.library).filter(is_unused).for_each(retired::page_out);
+        stopped.iter().filter_map(|one| one.library).filter(is_unused).for_each(crate::os::release_pages);
         self.plugins.prune();
     }
 }

@@ -167,6 +167,7 @@ impl Registry {
         let instance = prepared.start(name, &self.sources, &host.secrets)?;
         let (signal, library) =
             (instance.backend.stop_signal(), instance.backend.as_native().and_then(|native| native.library));
+        library.into_iter().for_each(crate::os::release_pages);
         self.unstopped.push(Unstopped { toolkit: name.to_owned(), signal, library });
         Ok(instance)
     }

@@ -10,6 +10,7 @@ use toolbay_abi::ToolDefinition;
 use super::instance::{Defined, Instance};
 use crate::arguments::Checker;
 use crate::call::cache::Cache;
+use crate::call::pace::Pace;
 use crate::suggest::hint;
 use crate::{Isolation, Tool, ToolkitSettings};
 
@@ -39,6 +40,7 @@ pub(crate) struct Route {
     pub(crate) counts_inline_calls: bool,
     pub(crate) timeout: Duration,
     pub(crate) max_output: usize,
+    pub(crate) pace: Pace,
 }
 
 pub(crate) struct UserFields {
@@ -105,6 +107,7 @@ impl Toolkit {
                     counts_inline_calls: controls.max_concurrent.is_some(),
                     timeout: timeout(&settings),
                     max_output: controls.max_output.unwrap_or(64 << 10),
+                    pace: Pace::default(),
                 })),
                 Err(cause) => diagnostics.push(left_out(own, &cause)),
             }
