@@ -25,6 +25,11 @@ use clap::Parser;
 use self::cli::Cli;
 use self::streams::Streams;
 
+/// The system's allocator takes a fifth of a server's time.
+#[cfg(target_os = "linux")]
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// A mistake in the command line, which exits with 2 as one in the settings does.
 #[derive(Debug)]
 struct Usage(String);

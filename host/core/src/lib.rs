@@ -34,8 +34,9 @@
 //! | `arguments`, `dialect` | repair and validation; each provider's formats |
 //! | `backend` | runs a toolkit, and serves its messages |
 //! | `worker`, `sandbox` | run one in another process; confine that process |
+//! | `runtime`, `linger` | the library's own threads, and how they wait |
 //! | `os` | what else differs between systems |
-//! | `internal` | what the `toolbay` command needs beyond the API |
+//! | `internal` | what the other Toolbay crates need beyond the API |
 
 mod arguments;
 mod backend;
@@ -50,6 +51,7 @@ pub mod installed;
 #[doc(hidden)]
 pub mod internal;
 pub mod limits;
+mod linger;
 mod load;
 mod os;
 mod registry;

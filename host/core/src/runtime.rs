@@ -5,6 +5,8 @@ use std::task::{Context, Poll, Waker};
 
 use tokio::runtime::{Builder, Runtime};
 
+use crate::linger::linger;
+
 /// Drives deadlines and HTTP, and lends threads to sync tools. The first call that is not inline starts it.
 pub(crate) static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
     Builder::new_multi_thread()
@@ -18,6 +20,32 @@ pub(crate) static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
         .build()
         .expect("the system refuses a thread or a descriptor")
 });
+
+type Work = Box<dyn FnOnce() + Send>;
+
+/// `Some` while a lent thread lingers, with the work that it is to do next.
+static LINGERING: Mutex<Option<Option<Work>>> = Mutex::new(None);
+
+/// Runs `work`, which may block, on another thread. It never waits behind other work.
+pub(crate) fn lend_thread(work: impl FnOnce() + Send + 'static) {
+    if let Some(next @ None) = &mut *lock(&LINGERING) {
+        *next = Some(Box::new(work));
+        return;
+    }
+    RUNTIME.spawn_blocking(|| {
+        work();
+        std::iter::from_fn(more_work).for_each(|work| work());
+    });
+}
+
+fn more_work() -> Option<Work> {
+    match &mut *lock(&LINGERING) {
+        Some(_) => return None,
+        free => *free = Some(None),
+    }
+    linger().find(|()| matches!(*lock(&LINGERING), Some(Some(_))));
+    lock(&LINGERING).take().flatten()
+}
 
 /// Blocks on `future`, on any thread.
 pub(crate) fn block_on<F: Future>(mut future: std::pin::Pin<&mut F>) -> F::Output {

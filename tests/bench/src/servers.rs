@@ -12,7 +12,10 @@ use crate::place::{Build, Place, built, python, source, variable};
 use crate::stdio::{Client, call};
 
 const IN_FLIGHT: usize = 64;
-const ROUND: Duration = Duration::from_millis(300);
+const ROUND: Duration = Duration::from_millis(100);
+
+/// Long enough for all of a server's threads to be asleep.
+const PAUSE: Duration = Duration::from_millis(2);
 
 fn typescript() -> Result<Command> {
     // Node.js looks for packages from the script's folder.
@@ -45,13 +48,19 @@ pub fn over_stdio(targets: &mut Targets) -> Result<()> {
         let (server, client, _) = Client::start(&mut command)?;
         running.push((name, server, client, tool, wanted));
     }
-    let figures =
-        alternate(15, &mut running, |(_, _, client, tool, _)| Ok([latency(client, tool)?, rate(client, tool)?]))?;
+    let figures = alternate(31, &mut running, |(_, _, client, tool, _)| {
+        Ok([latency(client, tool, Duration::ZERO)?, latency(client, tool, PAUSE)?, rate(client, tool)?])
+    })?;
 
-    println!("\n{:<30}{:>13}{:>12}{:>13}", "MCP over stdio", "median call", "calls/s", "memory");
-    let [their_time, their_rate] = figures[0];
-    for ((name, server, _, _, wanted), [time, rate]) in running.iter().zip(figures) {
-        println!("  {name:<28}{:>10.1} µs{rate:>12.0}{:>9.1} MiB", time * 1e6, server.process().resident());
+    println!("\n{:<30}{:>13}{:>15}{:>12}{:>13}", "MCP over stdio", "median call", "after a pause", "calls/s", "memory");
+    let [their_time, _, their_rate] = figures[0];
+    for ((name, server, _, _, wanted), [time, rested, rate]) in running.iter().zip(figures) {
+        println!(
+            "  {name:<28}{:>10.1} µs{:>12.1} µs{rate:>12.0}{:>9.1} MiB",
+            time * 1e6,
+            rested * 1e6,
+            server.process().resident()
+        );
         targets.bar(name, rate);
         if let Some(((most, least), kind)) = wanted.zip(name.strip_prefix("Toolbay, ")) {
             targets.at_most(&format!("stdio, {kind}: median, to rmcp's"), time / their_time, most);
@@ -61,9 +70,10 @@ pub fn over_stdio(targets: &mut Targets) -> Result<()> {
     Ok(())
 }
 
-fn latency(client: &mut Client, tool: &str) -> Result<f64> {
+fn latency(client: &mut Client, tool: &str, pause: Duration) -> Result<f64> {
     let (round, mut times) = (Instant::now(), Vec::new());
     while round.elapsed() < ROUND {
+        std::thread::sleep(pause);
         let began = Instant::now();
         client.add(times.len() as u64, tool)?;
         times.push(began.elapsed().as_secs_f64());
@@ -102,7 +112,7 @@ fn http_rate(port: u16) -> Result<f64> {
     let (began, mut sent, mut goes_on) = (Instant::now(), 0, true);
     (0..).zip(&mut connections).try_for_each(|(id, connection)| connection.send(id, "add", ""))?;
     while goes_on {
-        goes_on = began.elapsed() < 2 * ROUND;
+        goes_on = began.elapsed() < 5 * ROUND;
         for connection in &mut connections {
             let answer = connection.next()?;
             ensure!(answer.id == Some(sent) && answer.is_right(), "{answer:?} does not answer {sent}");

@@ -12,7 +12,7 @@ use toolbay_abi::{Answer, Builtin};
 use super::link::Link;
 use super::{Backend, Done, Factory, Inbox, Job, StopSignal, Twin};
 use crate::load::library::Exports;
-use crate::runtime::RUNTIME;
+use crate::runtime::{RUNTIME, lend_thread};
 
 /// Code that keeps the plugin's side of the ABI.
 pub(crate) enum NativeCode {
@@ -109,11 +109,11 @@ impl Backend for Native {
 
     fn start(self: Arc<Self>, job: Job, twin: Twin, done: Done) {
         match (twin, self.vtable.execute_async) {
-            (Twin::Sync, _) => drop(RUNTIME.spawn_blocking(move || {
+            (Twin::Sync, _) => lend_thread(move || {
                 // The call's slot is free only when `execute` has returned, not when it has answered.
                 let (status, json) = self.run(&job, |answer| (answer.status, answer.json.to_vec()));
                 done(Answer::new(status, &json, &[]));
-            })),
+            }),
             (Twin::Async, Some(execute_async)) => {
                 let alive = Arc::clone(&self);
                 let reply = Reply::later(move |answer| {

@@ -87,7 +87,7 @@ async fn elsewhere(
     };
     let (_running, answered) = start(route, job(route, arguments, &context), twin, options.listener.clone(), slot);
     let late = async {
-        route.pace.linger(began).await;
+        route.pace.linger().await;
         deadline.await;
     };
     let result = tokio::select! {

@@ -1,17 +1,16 @@
-//! Waiting for a quick tool without going to sleep. Waking a thread takes longer than many tools do.
+//! The caller of a quick tool lingers for its answer.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::Poll;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-/// The longest that a caller stays awake.
-const LINGER: Duration = Duration::from_micros(150);
+use crate::linger::{MOMENT, linger};
 
 /// Whether a tool's last call was slow.
 #[derive(Default)]
 pub(crate) struct Pace(AtomicBool);
 
-/// The right to stay awake, which one call in the process has at a time.
+/// The right to linger, which one call in the process has at a time.
 struct Turn;
 
 static IS_TAKEN: AtomicBool = AtomicBool::new(false);
@@ -23,25 +22,24 @@ impl Drop for Turn {
 }
 
 impl Pace {
-    /// Has its task polled again and again for a moment. Other tasks and threads go first.
-    pub(super) async fn linger(&self, began: Instant) {
+    /// Has its task polled again and again for a moment. Other tasks go first.
+    pub(super) async fn linger(&self) {
         if self.0.load(Ordering::Relaxed) || IS_TAKEN.swap(true, Ordering::Relaxed) {
             return;
         }
-        let _turn = Turn;
-        std::future::poll_fn(|task| {
-            if began.elapsed() > LINGER {
-                return Poll::Ready(());
+        let (_turn, mut steps) = (Turn, linger());
+        let step = |task: &mut std::task::Context<'_>| match steps.next() {
+            Some(()) => {
+                task.waker().wake_by_ref();
+                Poll::Pending
             }
-            std::thread::yield_now();
-            task.waker().wake_by_ref();
-            Poll::Pending
-        })
-        .await;
+            None => Poll::Ready(()),
+        };
+        std::future::poll_fn(step).await;
     }
 
     /// A caller that slept has also waited to be woken, which must not count against the tool.
     pub(super) fn note(&self, took: Duration) {
-        self.0.store(took > 2 * LINGER, Ordering::Relaxed);
+        self.0.store(took > 2 * MOMENT, Ordering::Relaxed);
     }
 }

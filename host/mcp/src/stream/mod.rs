@@ -96,6 +96,11 @@ async fn write(output: impl AsyncWrite + Unpin, mut messages: mpsc::Receiver<Vec
             output.write_all(&message).await?;
         }
         output.flush().await?;
+        // The next request may be moments away. Each yield has the runtime look for input.
+        let mut steps = toolbay::internal::linger();
+        while messages.is_empty() && steps.next().is_some() {
+            tokio::task::yield_now().await;
+        }
     }
     Ok(())
 }

@@ -64,7 +64,7 @@ fn work(socket: UnixStream, plan: &Plan, has_namespaces: bool) -> io::Result<()>
     // With no terminal of its own, it can neither read the user's nor type into it.
     process::setsid()?;
     let confined = plan.sandbox.as_ref().map_or(Ok(()), |grants| sandbox::enter(grants, has_namespaces));
-    let served = serve::run(&socket, socket.try_clone()?, plan, confined);
+    let served = serve::run(super::Lingering(&socket), socket.try_clone()?, plan, confined);
     std::process::exit(served.is_err().into())
 }
 

@@ -13,14 +13,25 @@ use std::process::Command;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use rustix::net::{SendFlags, send};
+use rustix::net::{RecvFlags, SendFlags, recv, send};
 
 pub(super) use self::keeper::run;
+use crate::linger::linger;
 use crate::runtime::lock;
 
 /// This name stays right even if the file is replaced while the host runs.
 pub(super) fn this_program() -> io::Result<PathBuf> {
     Ok("/proc/self/exe".into())
+}
+
+/// A worker's input.
+struct Lingering<'a>(&'a UnixStream);
+
+impl Read for Lingering<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let came = linger().find_map(|()| recv(self.0, &mut *buffer, RecvFlags::DONTWAIT).ok());
+        came.map_or_else(|| self.0.read(buffer), |(count, _)| Ok(count))
+    }
 }
 
 pub(super) struct Child {
