@@ -14,7 +14,8 @@ use crate::stdio::{Answer, Client, call};
 
 /// The default of `max_concurrent`, and of `max_calls` over HTTP.
 const LIMIT: u64 = 256;
-const BOUND_MIB: f64 = 192.0;
+/// A server owes at most 1,024 answers, each of which may be held in a few forms.
+const BOUND_MIB: f64 = 256.0;
 
 /// Each call gets one answer: its sum, or the word that it did not run.
 #[derive(Default)]
