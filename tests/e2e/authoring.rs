@@ -26,6 +26,8 @@ fn new_overwrites_nothing_and_refuses_a_name_that_no_host_takes() {
     assert!(!s.outside("kit/Cargo.toml").exists());
     assert_has!(s.cli(&["new", "2 kits"]).exits(2).err, "`2 kits` cannot");
     assert!(!s.outside("2 kits").exists());
+    s.write("../other/.gitignore", "mine\n").cli(&["new", "other"]).exits(0);
+    assert_eq!(s.read("../other/.gitignore"), "mine\n\n/target\n");
     assert_has!(s.cli(&["list"]).exits(0).err, "toolbay install", "toolbay new");
 }
 
@@ -56,7 +58,7 @@ fn dev_swaps_each_save_into_a_running_host_and_keeps_the_last_good_build() {
     edit("Howdy", "Hi");
     says("Hi, you!");
 
-    dev.signal(Signal::INT);
+    dev.signal(Signal::HUP);
     assert_eq!(dev.exit_code(), Some(0));
     assert_eq!(fs::read_dir(s.plugin_path("")).unwrap().count(), 0);
 }

@@ -108,6 +108,11 @@ fn a_file_that_cannot_load_fails_before_it_runs() {
         assert_fails(check(&s, &s.c_plugin("a.so", "a", &[flag]).plugin_path("a.so"), &[]), name, words);
     }
     assert_fails(check(&s, &library("foreign_layout"), &[]), "symbols", "laid out differently");
+    crate::loading::folder_with_library(&s, "linking", "libhelper.so", "x");
+    let folder = s.plugin_path("linking");
+    let library = folder.read_dir().unwrap().flatten().find(|file| file.file_name() != "libhelper.so").unwrap().path();
+    assert_fails(check(&s, &library, &[]), "symbols", "libhelper.so");
+    assert!(with_status(&check(&s, &folder, &[]), "passed").iter().any(|(name, _)| name == "symbols"));
     assert_has!(check(&s, Path::new("missing.so"), &[]).exits(2).err, "cannot open missing.so");
 }
 

@@ -354,3 +354,64 @@ fn the_question_shows_what_the_settings_override() {
         assert_has!(s.settings(format!("[toolkits.x]\n{table}")).cli(&["install", &x]).exits(1).err, told);
     }
 }
+
+#[test]
+fn a_command_removes_no_file_that_is_not_its_own_and_no_build_unless_it_commits() {
+    let s = Scratch::default();
+    std::os::unix::fs::symlink(s.write("mine/notes.txt", "kept").root.join("mine"), s.root.join(".toolbay/installed"))
+        .unwrap();
+    s.cli(&["install", &build(&s, "x.so", "one", ""), "--yes"]).exits(0);
+    let lock = s.read(".toolbay/toolbay.lock");
+    fs::remove_file(s.root.join(".toolbay/toolbay.lock")).unwrap();
+    s.cli(&["remove", "typo"]).exits(1);
+    assert_eq!(s.write(".toolbay/toolbay.lock", lock).cli(&["call", "x"]).out, "one\n");
+    assert_eq!(s.read("mine/notes.txt"), "kept");
+}
+
+#[test]
+fn an_exclusive_update_that_cannot_start_is_refused_unless_a_server_holds_its_lock() {
+    let s = Scratch::default();
+    let build = |file: &str, lock: &str| {
+        let flags = ["-DNAME=\"x\"", r#"-DFLAGS=",\"exclusive\":true""#, &format!("-DLOCK={:?}", s.outside(lock))];
+        cc("answer.c", &s.outside(file), &flags);
+    };
+    build("1.so", "lock");
+    s.cli(&["install", "1.so", "--yes", "--isolation", "process"]).exits(0);
+    build("2.so", "no/such/lock");
+    assert_has!(s.cli(&["update", "x", "2.so"]).exits(1).err, "would not work");
+    build("3.so", "./lock");
+    let _server = Stdio::open(&s, &[], json!({}));
+    s.cli(&["update", "x", "3.so"]).exits(0);
+}
+
+#[test]
+fn a_rollback_stays_in_the_sandbox_and_a_wrong_hash_is_never_up_to_date() {
+    let s = Scratch::default();
+    s.cli(&["install", &build(&s, "1.so", "one", ""), "--yes", "--isolation", "none"]).exits(0);
+    s.cli(&["update", "x", &build(&s, "2.so", "two", ""), "--isolation", "sandbox"]).exits(0);
+    assert_has!(s.cli(&["update", "x", "--sha256", "00"]).exits(1).err, "not 00");
+    assert_has!(s.cli(&["rollback", "x"]).exits(0).err, "isolation: sandbox");
+}
+
+#[test]
+fn one_lost_source_does_not_keep_the_others_from_being_restored() {
+    let s = Scratch::default();
+    for name in ["a", "b"] {
+        cc("answer.c", &s.outside(&format!("{name}.so")), &[&format!("-DNAME=\"{name}\"")]);
+        s.cli(&["install", &format!("{name}.so"), "--yes"]).exits(0);
+    }
+    fs::remove_file(s.outside("a.so")).and_then(|()| fs::remove_dir_all(s.root.join(".toolbay/installed"))).unwrap();
+    assert_has!(s.cli(&["install", "--yes"]).exits(1).err, "cannot find", "a.so");
+    assert_eq!(s.cli(&["call", "b"]).out, "b\n");
+}
+
+#[test]
+fn an_install_says_when_it_stays_off_and_keeps_any_secret_out_of_the_settings() {
+    let s = Scratch::default();
+    let x = build(&s, "x.so", "one", "");
+    s.settings("[toolkits]\nx = { prefix = 'p_' }").cli(&["install", &x, "--yes"]).exits(0);
+    s.cli(&["remove", "x"]).exits(0);
+    assert_has!(s.cli(&["install", &x, "--yes", "--set", "password=ab$${cd"]).exits(0).err, "`x` stays off");
+    assert!(!s.read(".toolbay/config.toml").contains("ab$"));
+    assert_has!(s.read(".toolbay/.env"), "ab${cd");
+}

@@ -38,7 +38,9 @@ with new_user("bin") as home, contextlib.ExitStack() as dev:
     shutil.copy(BUILT / "toolbay", "bin")
     os.environ["PATH"] = f"{home}/{os.environ['PATH']}"
     source, log = "", None
-    for kind, block in re.findall(r"```(console|rust)\n(.*?)```", (REPOSITORY / "docs/tutorial.md").read_text(), re.DOTALL):
+    for kind, block in re.findall(
+        r"```(console|rust)\n(.*?)```", (REPOSITORY / "docs/tutorial.md").read_text(), re.DOTALL
+    ):
         if kind == "rust":
             source += ("\n" if source else "") + block
             builds = log().count("is ready")
@@ -52,5 +54,6 @@ with new_user("bin") as home, contextlib.ExitStack() as dev:
 
     size = Path("target/release/libwords_toolkit.so").stat().st_size
     print(f"the tutorial's plugin has {size // 1000} kB")
-    assert size < 500_000
+    # A guard against growth. `cargo xtask bench authoring` holds it to the aim.
+    assert size < 620_000
     output("rustfmt", "--check", "--edition", "2024", "src/lib.rs")

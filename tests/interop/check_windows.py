@@ -49,10 +49,20 @@ def check_serving(is_isolated):
     host.close()
 
 
-output(GCC, "-Wall", "-Wextra", "-Werror", "-shared", REPOSITORY / "tests/fixtures/c/process_prng.c", "-ladvapi32", "-o", WINDOWS / "bcryptprimitives.dll")
+output(
+    GCC,
+    "-Wall",
+    "-Wextra",
+    "-Werror",
+    "-shared",
+    REPOSITORY / "tests/fixtures/c/process_prng.c",
+    "-ladvapi32",
+    "-o",
+    WINDOWS / "bcryptprimitives.dll",
+)
 # Wine's services would hold the pipes of the command that starts them.
 Path(os.environ["WINEPREFIX"]).mkdir(parents=True, exist_ok=True)
-for start in [["wineserver", "--persistent=60"], ["wine", "wineboot"]]:
+for start in [["wineserver", "-p60"], ["wine", "wineboot"]]:
     subprocess.run(start, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=start[0] == "wine")
 
 with root():
@@ -63,7 +73,9 @@ with root():
     for mode in ["none", "process"]:
         settings = f'[defaults]\nisolation = "{mode}"\n[toolkits.api]\nconfig.base_url = "https://api.invalid"\n'
         Path(".toolbay/config.toml").write_text(settings)
-        assert {(status["state"], status["isolation"]) for status in json.loads(toolbay("status", "--json"))} == {("ready", mode)}
+        assert {(status["state"], status["isolation"]) for status in json.loads(toolbay("status", "--json"))} == {
+            ("ready", mode)
+        }
         assert "fetch_data" in toolbay("list")
         check_calls()
         check_serving(mode == "process")

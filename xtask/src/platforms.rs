@@ -7,7 +7,9 @@ use crate::{dist, interop, tools};
 
 const WINDOWS: &str = "x86_64-pc-windows-gnu";
 
-pub const CHECKS: [(&str, fn() -> Result); 3] = [("windows", windows), ("macos", macos), ("archive", archive)];
+type Check = fn() -> Result;
+
+pub const CHECKS: [(&str, Check); 3] = [("windows", windows), ("macos", macos), ("archive", archive)];
 
 /// The compiler that has the standard library for macOS, and its sources to build the one for Windows.
 fn cargo(task: &str, platform: &str) -> Result<Command> {

@@ -8,7 +8,7 @@ use toolbay_abi::Builtin;
 
 use crate::call::{Approver, DynHook};
 use crate::host::{Owner, Shared};
-use crate::load::store::Store;
+use crate::load::copies::Copies;
 use crate::registry::{Override, Registry, Sources};
 use crate::runtime::lock;
 use crate::settings::Settings;
@@ -147,7 +147,7 @@ impl HostBuilder {
             hooks: self.hooks,
             approver: self.approver,
             secrets: Default::default(),
-            registry: Mutex::new(Registry::new(Arc::clone(&sources), self.builtins, Store::new(self.cache_dir))),
+            registry: Mutex::new(Registry::new(Arc::clone(&sources), self.builtins, Copies::new(self.cache_dir))),
         });
         let mut owner = Owner { shared: Arc::clone(&shared), watcher: None };
         // Watching starts first, so that no change falls between; its reloads wait for this lock.

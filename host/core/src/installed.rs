@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use toolbay_abi::Permissions;
 
+pub use crate::load::copies::{TreeHash, sha256};
 pub use crate::load::inspect::any_plugin as inspect;
-pub use crate::load::store::{TreeHash, sha256};
 pub use crate::settings::{looks_secret, read_text};
 use crate::{Error, Isolation, Root};
 
@@ -157,7 +157,7 @@ pub fn consent(root: &Root, build: &str) -> Isolation {
 
 /// The hash of the files in a plugin's folder, as a host computes it.
 pub fn hash_folder(folder: &Path) -> Result<String, String> {
-    crate::load::store::hash(&crate::load::discover::at(folder.to_owned()).files?)
+    crate::load::copies::hash(&crate::load::discover::at(folder.to_owned()).files?)
 }
 
 /// Each file of a plugin's folder, with its path inside it and whether it is executable.

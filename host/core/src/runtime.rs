@@ -23,28 +23,39 @@ pub(crate) static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
 
 type Work = Box<dyn FnOnce() + Send>;
 
-/// `Some` while a lent thread lingers, with the work that it is to do next.
-static LINGERING: Mutex<Option<Option<Work>>> = Mutex::new(None);
+/// The one lent thread that may linger for more work.
+enum Spare {
+    Nobody,
+    Lingering,
+    Given(Work),
+}
+
+static SPARE: Mutex<Spare> = Mutex::new(Spare::Nobody);
 
 /// Runs `work`, which may block, on another thread. It never waits behind other work.
 pub(crate) fn lend_thread(work: impl FnOnce() + Send + 'static) {
-    if let Some(next @ None) = &mut *lock(&LINGERING) {
-        *next = Some(Box::new(work));
+    if let spare @ Spare::Lingering = &mut *lock(&SPARE) {
+        *spare = Spare::Given(Box::new(work));
         return;
     }
     RUNTIME.spawn_blocking(|| {
         work();
-        std::iter::from_fn(more_work).for_each(|work| work());
+        while let Some(work) = more_work() {
+            work();
+        }
     });
 }
 
 fn more_work() -> Option<Work> {
-    match &mut *lock(&LINGERING) {
-        Some(_) => return None,
-        free => *free = Some(None),
+    match &mut *lock(&SPARE) {
+        spare @ Spare::Nobody => *spare = Spare::Lingering,
+        _ => return None,
     }
-    linger().find(|()| matches!(*lock(&LINGERING), Some(Some(_))));
-    lock(&LINGERING).take().flatten()
+    linger().find(|()| matches!(*lock(&SPARE), Spare::Given(_)));
+    match std::mem::replace(&mut *lock(&SPARE), Spare::Nobody) {
+        Spare::Given(work) => Some(work),
+        _ => None,
+    }
 }
 
 /// Blocks on `future`, on any thread.

@@ -109,7 +109,14 @@ impl fmt::Display for Description {
                 write!(f, "  may      touch nothing: it is sandboxed, and asks for no permission")
             }
             (Isolation::Sandbox, grants) => {
-                write!(f, "  may      {}\n           and nothing else: it is sandboxed", grants.join("\n           "))
+                write!(f, "  may      {}\n           and nothing else: it is sandboxed", grants.join("\n           "))?;
+                // So many could push a wide one off the screen.
+                let is_long = grants.concat().len() > 600;
+                if is_long {
+                    write!(f, "\n  caution  these are {} permissions; read them from the first", grants.len())
+                } else {
+                    Ok(())
+                }
             }
             (mode, _) => write!(f, "  may      do all that you can: its isolation is \"{mode}\""),
         }

@@ -38,7 +38,10 @@ pub(crate) fn switch_off(texts: &mut Texts, plugin: &str) -> Result<()> {
     edit(texts, |document| {
         // An inline table can hold no comment.
         let all = document.get("toolkits").and_then(Item::as_table);
-        let mark = if all.is_some_and(|all| all.iter().all(|(_, table)| table.is_table())) { REMOVED } else { "" };
+        let is_others = |name: &str, table: &Item| table.get("plugin").and_then(Item::as_str).unwrap_or(name) != plugin;
+        let has_room =
+            all.is_some_and(|all| all.iter().all(|(name, table)| table.is_table() || is_others(name, table)));
+        let mark = if has_room { REMOVED } else { "" };
         for table in
             tables_of(document, plugin).filter(|table| table.get("enabled").and_then(Item::as_bool) != Some(false))
         {
@@ -104,9 +107,10 @@ fn is_secret(schema: &Value, path: &[&str]) -> bool {
 pub(crate) fn set(texts: &mut Texts, toolkit: &str, schema: &Value, key: &str, value: &str) -> Result<()> {
     let in_config: Vec<_> = key.strip_prefix("config.").unwrap_or(key).split('.').collect();
     let path = if key == "prefix" { vec![key] } else { [&["config"], &in_config[..]].concat() };
-    let value = match is_secret(schema, &in_config) && !value.contains("${") {
+    let value = match is_secret(schema, &in_config) && !value.replace("$${", "").contains("${") {
         true => {
-            format!("${{{}}}", keep_secret(&mut texts.variables, &format!("{toolkit}_{}", in_config.join("_")), value))
+            let (name, secret) = (format!("{toolkit}_{}", in_config.join("_")), value.replace("$${", "${"));
+            format!("${{{}}}", keep_secret(&mut texts.variables, &name, &secret))
         }
         false => value.to_owned(),
     };

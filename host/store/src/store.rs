@@ -97,10 +97,13 @@ impl Store {
         }
         let is_same =
             Locked { previous: None, ..old.clone() } == candidate.locked && change.has_whole(candidate.build()?);
-        if is_same && options.isolation.is_none() && options.set.is_empty() {
+        let is_up_to_date = is_same && options.isolation.is_none() && options.set.is_empty();
+        if !is_up_to_date || options.signer.is_some() || options.sha256.is_some() {
+            self.check_origin(&change, &candidate, options, Some(&old))?;
+        }
+        if is_up_to_date {
             return Ok(None);
         }
-        self.check_origin(&change, &candidate, options, Some(&old))?;
         let new = candidate.describe(options.isolation.unwrap_or(was.isolation));
         if new.signer != was.signer || !new.grown_since(&was).is_empty() {
             self.ask(Question::Update(&was, &configure::overridden(&change.texts, new.clone())))?;
@@ -109,12 +112,15 @@ impl Store {
     }
 
     /// Installs exactly what the lock file names and is missing or changed here, and returns those. The
-    /// lock file and the settings stay as they are.
+    /// lock file and the settings stay as they are. If one fails, the others are still restored.
     pub fn restore(&self, isolation: Option<Isolation>) -> Result<Vec<Description>> {
-        let (change, mut restored) = (Transaction::begin(&self.root)?, Vec::new());
+        let change = Transaction::begin(&self.root)?;
+        let (mut restored, mut failure) = (Vec::new(), None);
         for (name, locked) in &change.lock.plugins {
-            if self.bring_back(&change, name, locked, isolation)? {
-                restored.push(configure::overridden(&change.texts, self.describe(name, locked)));
+            match self.bring_back(&change, name, locked, isolation) {
+                Ok(true) => restored.push(configure::overridden(&change.texts, self.describe(name, locked))),
+                Ok(false) => {}
+                Err(error) => failure = failure.or(Some(error)),
             }
         }
         if !restored.is_empty() {
@@ -125,7 +131,7 @@ impl Store {
                 .open(lock)
                 .and_then(|file| file.set_modified(std::time::SystemTime::now()));
         }
-        Ok(restored)
+        failure.map_or(Ok(restored), Err)
     }
 
     /// Goes back to the version before the last update, with its grants. Doing it again undoes that.
@@ -137,6 +143,9 @@ impl Store {
             .take()
             .ok_or_else(|| Error::Unfit(format!("`{name}` has no earlier version to go back to")))?;
         self.bring_back(&change, name, &earlier, None)?;
+        // Going back never loosens the isolation that the plugin has now.
+        let isolation = self.describe(name, &current).isolation.max(self.describe(name, &earlier).isolation);
+        earlier.builds.get(&installed::platform()).map_or(Ok(()), |build| change.set_isolation(build, isolation))?;
         let description = configure::overridden(&change.texts, self.describe(name, &earlier));
         earlier.previous = Some(Box::new(current));
         change.lock.plugins.insert(name.to_owned(), earlier);
@@ -247,6 +256,7 @@ impl Store {
             });
         change.lock.plugins.insert(name, candidate.locked.clone());
         let isolation = self.try_out(&mut change, &candidate, isolation, options)?;
+        change.check_unchanged()?;
         change.add(&build, &candidate.folder)?;
         change.set_isolation(&build, isolation)?;
         let installed = configure::overridden(&change.texts, candidate.describe(isolation));

@@ -38,7 +38,7 @@ impl<'a> Transaction<'a> {
         }
         let transaction =
             Self { root, paths, before: texts.clone(), lock: texts.parse_lock(root)?, texts, _alone: alone };
-        transaction.tidy();
+        transaction.remove_drafts();
         Ok(transaction)
     }
 
@@ -100,14 +100,17 @@ impl<'a> Transaction<'a> {
         Ok(Texts { lock: format!("{HEADING}{document}"), ..self.texts.clone() })
     }
 
+    /// Asking a person takes time, in which they may have edited a file.
+    pub(crate) fn check_unchanged(&self) -> Result<()> {
+        if Texts::read(self.root)? == self.before {
+            return Ok(());
+        }
+        Err(Error::Unfit("the settings changed meanwhile, so nothing was; run the command again".to_owned()))
+    }
+
     pub(crate) fn commit(self) -> Result<()> {
         let (after, settings) = (self.proposed()?, self.root.settings());
-        // Asking a person takes time, in which they may have edited a file.
-        if Texts::read(self.root)? != self.before {
-            return Err(Error::Unfit(
-                "the settings changed meanwhile, so nothing was; run the command again".to_owned(),
-            ));
-        }
+        self.check_unchanged()?;
         replace(&self.paths.installed.join(".gitignore"), b"*\n", false)?;
         if after.variables != self.before.variables {
             self.ignore_variables()?;
@@ -125,8 +128,9 @@ impl<'a> Transaction<'a> {
         replace(&self.paths.lock, after.lock.as_bytes(), false)?;
         // It has happened. If this fails, hosts read the staged settings until the next transaction.
         if !is_edited || replace_text(&settings, &after.settings, false).is_ok() {
-            self.tidy();
+            self.remove_drafts();
         }
+        self.remove_unnamed_builds();
         Ok(())
     }
 
@@ -140,22 +144,29 @@ impl<'a> Transaction<'a> {
         }
     }
 
-    /// Removes drafts, and builds that the lock file no longer names. A running host has its own copies.
-    fn tidy(&self) {
+    /// The folder may be a link to one with other files, so only names that a transaction makes are removed.
+    fn remove_where(&self, is_unwanted: impl Fn(&str) -> bool) -> Vec<String> {
+        let entries = self.paths.installed.read_dir().into_iter().flatten().flatten();
+        let names = entries.filter_map(|entry| entry.file_name().into_string().ok());
+        let names: Vec<_> = names.filter(|name| is_unwanted(name)).collect();
+        for path in names.iter().map(|name| self.paths.installed.join(name)) {
+            let _ = fs::remove_dir_all(&path).or_else(|_| fs::remove_file(&path));
+        }
+        names
+    }
+
+    fn remove_drafts(&self) {
+        self.remove_where(|name| (name.starts_with(".tmp") && name.len() == 10) || name.starts_with(".settings-"));
+    }
+
+    /// A running host has its own copies.
+    fn remove_unnamed_builds(&self) {
         let versions =
             self.lock.plugins.values().flat_map(|locked| [Some(locked), locked.previous.as_deref()]).flatten();
-        let kept: Vec<&str> = versions
-            .flat_map(|locked| locked.builds.values())
-            .map(String::as_str)
-            .chain([".lock", ".gitignore"])
-            .collect();
-        for entry in self.paths.installed.read_dir().into_iter().flatten().flatten() {
-            if let Some(name) = entry.file_name().to_str().filter(|name| !kept.contains(name)) {
-                let _ = (
-                    fs::remove_dir_all(entry.path()).or_else(|_| fs::remove_file(entry.path())),
-                    self.set_isolation(name, Isolation::Sandbox),
-                );
-            }
+        let kept: Vec<&str> = versions.flat_map(|locked| locked.builds.values()).map(String::as_str).collect();
+        let is_build = |name: &str| name.len() == 64 && name.bytes().all(|byte| byte.is_ascii_hexdigit());
+        for build in self.remove_where(|name| is_build(name) && !kept.contains(&name)) {
+            let _ = self.set_isolation(&build, Isolation::Sandbox);
         }
     }
 }

@@ -47,7 +47,17 @@ impl Store {
         if change.texts != before {
             tried = self.run(change, candidate, isolation)?;
         }
-        judge(&tried, candidate).map(|()| isolation)
+        judge(&tried, candidate, || self.is_held(name))?;
+        if own(&tried, name).is_some_and(|status| status.state == State::Disabled) {
+            tracing::warn!("`{name}` stays off until you remove `enabled = false` from its table in the settings");
+        }
+        Ok(isolation)
+    }
+
+    /// Whether the version that is installed cannot start either, as when a running server holds its port.
+    fn is_held(&self, name: &str) -> bool {
+        let host = (self.host)().root(&self.root).build();
+        host.is_ok_and(|host| own(host.catalog().statuses(), name).is_some_and(|status| status.state == State::Failed))
     }
 
     fn run(&self, change: &Transaction<'_>, candidate: &Candidate, isolation: Isolation) -> Result<Vec<Status>> {
@@ -66,7 +76,7 @@ fn own<'a>(statuses: &'a [Status], name: &str) -> Option<&'a Status> {
     statuses.iter().find(|status| status.name == name)
 }
 
-fn judge(statuses: &[Status], candidate: &Candidate) -> Result<()> {
+fn judge(statuses: &[Status], candidate: &Candidate, is_held: impl Fn() -> bool) -> Result<()> {
     let name = &candidate.manifest.name;
     let is_ours = |toolkit: &str| own(statuses, toolkit).is_some_and(|status| status.plugin.as_ref() == Some(name));
     for status in statuses {
@@ -85,7 +95,10 @@ fn judge(statuses: &[Status], candidate: &Candidate) -> Result<()> {
     }
     // A running server may hold the very port or lock that an exclusive plugin needs.
     let is_busy = |cause: &str| {
-        candidate.manifest.exclusive && candidate.locked.previous.is_some() && cause.starts_with("it did not start")
+        candidate.manifest.exclusive
+            && candidate.locked.previous.is_some()
+            && cause.starts_with("it did not start")
+            && is_held()
     };
     let failed = statuses
         .iter()

@@ -119,9 +119,8 @@ impl Function {
         let mut call = quote!(#owner #ident(#this #(#passed),*) #wait);
         // A result that borrows from the arguments or the toolkit cannot leave the closure as it is.
         let mut schema = TokenStream::new();
-        if let syn::ReturnType::Type(_, output) = &self.signature.output
-            && quote!(#output).to_string().replace("'static", "").contains(['&', '\''])
-        {
+        let output = if let syn::ReturnType::Type(_, output) = &self.signature.output { Some(output) } else { None };
+        if quote!(#output).to_string().replace("'static", "").contains(['&', '\'']) {
             call = quote!(::toolbay_plugin::IntoToolResult::into_tool_result(#call));
             if self.signature.generics.params.is_empty() {
                 schema = quote!(.define(|definition| definition.output_schema = <#output as ::toolbay_plugin::IntoToolResult>::output_schema()));
@@ -145,9 +144,8 @@ pub fn build(twins: &[&Function], owner: &TokenStream) -> Result<TokenStream> {
     let (main, description) = described.ok_or_else(|| {
         twins[0].error("a tool needs a description for the model: add a doc comment, or `description = \"…\"`")
     })?;
-    if let Some(twin) = twins.iter().find(|twin| twin.arguments().any(Argument::has_options))
-        && !main.arguments().any(Argument::has_options)
-    {
+    let with_options = twins.iter().find(|twin| twin.arguments().any(Argument::has_options));
+    if let Some(twin) = with_options.filter(|_| !main.arguments().any(Argument::has_options)) {
         return Err(twin.error("put #[arg] options on the twin that has the doc comment, which defines the tool"));
     }
     let name = &main.name;

@@ -114,9 +114,8 @@ fn read_method(method: &ImplItemFn) -> Result<Option<Function>> {
     let Some(attribute) = method.attrs.iter().find(|attribute| is_tool(attribute)) else {
         return Ok(None);
     };
-    if let Some(receiver) = method.sig.receiver()
-        && !matches!(receiver.kind, ReceiverKind::Reference(_, _, None))
-    {
+    let is_shared = |receiver: &syn::Receiver| matches!(receiver.kind, ReceiverKind::Reference(_, _, None));
+    if let Some(receiver) = method.sig.receiver().filter(|receiver| !is_shared(receiver)) {
         let fix = "a tool takes `&self`, as calls run at the same time: keep what changes in a Mutex or an atomic";
         return Err(Error::new_spanned(receiver, fix));
     }

@@ -127,13 +127,15 @@ fn kill_worker(server: &Started) -> Result<Span> {
 }
 
 /// The resident memory of a server beside its plugins' mappings, and that of those mappings.
-fn memory(server: &Started) -> [f64; 2] {
+type Memory = [f64; 2];
+
+fn memory(server: &Started) -> Memory {
     let mapped = server.process().mapped("/copies/");
     [server.process().memory("VmRSS") - mapped, mapped]
 }
 
 /// Returns the kills in each server, and its memory after a fifth of the swaps.
-fn disturb(place: &Place, servers: [&Started; 2], swapped: &AtomicU64) -> Result<([Vec<Span>; 2], [[f64; 2]; 2])> {
+fn disturb(place: &Place, servers: [&Started; 2], swapped: &AtomicU64) -> Result<([Vec<Span>; 2], [Memory; 2])> {
     let (build, mut kills, mut early) = (Build::of("fixture_adders")?, [vec![], vec![]], Default::default());
     for swap in 1..=SWAPS {
         let version = format!("{swap:05}");

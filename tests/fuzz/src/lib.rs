@@ -20,7 +20,7 @@ pub fn repair(input: &[u8]) {
     let Some(schema) = accepted(schema.as_bytes()) else { return };
     let echo = toolbay_plugin::Tool::builder::<Value>("echo", "Echoes.").run(|_, given| given);
     let echo = echo.define(|tool| (tool.input_schema, tool.inline) = (schema.clone(), true)).build();
-    let host = Host::builder().toolkit(toolbay_plugin::tools![echo].into_builtin("echo")).build().unwrap();
+    let host = Host::builder().toolkit(toolbay_plugin::Tools::new().with(echo).into_builtin("echo")).build().unwrap();
     let validator = jsonschema::options().offline().should_validate_formats(false).build(&schema).unwrap();
 
     let result = host.call_blocking("echo", sent);

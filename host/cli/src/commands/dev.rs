@@ -29,6 +29,7 @@ pub fn run(place: &Place, project: &Path) -> Result<()> {
         ))
     })?;
     let (root, stop) = (place.root()?, signals::stop_token()?);
+    crate::os::stop_on_hangup(stop.clone())?;
     let folder = place.plugins.first().cloned().unwrap_or_else(|| root.plugins());
     let folder = fs::create_dir_all(&folder)
         .and_then(|()| dunce::canonicalize(&folder))
@@ -114,7 +115,9 @@ impl Placed {
                 .and_then(|_| Ok(draft.persist(&file)?))
                 .with_context(|| format!("cannot write {}", file.display()))?;
             // A toolkit that was renamed leaves its old file behind.
-            drop(Self(self.0.replace(file.clone()).filter(|old| *old != file)));
+            if let Some(old) = self.0.replace(file.clone()).filter(|old| *old != file) {
+                let _ = fs::remove_file(old);
+            }
         }
         Ok(manifest)
     }

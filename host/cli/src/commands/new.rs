@@ -48,8 +48,14 @@ pub fn run(folder: &Path, language: Language) -> Result<()> {
     let own = template.iter().map(|(path, text)| (folder.join(path), fill(text)));
     let sdk = sdk.iter().map(|(path, text)| (folder.join("toolbay-sdk").join(path), (*text).to_owned()));
     let mut files: Vec<_> = own.chain(sdk).collect();
-    files.retain(|(path, _)| !(path.ends_with(".gitignore") && path.exists()));
-    if let Some((taken, _)) = files.iter().find(|(path, _)| path.symlink_metadata().is_ok()) {
+    // A new repository often has one already, to which the project's lines are added.
+    let ignored = folder.join(".gitignore");
+    let kept = fs::read_to_string(&ignored).ok();
+    if let Some((kept, (_, text))) = kept.as_ref().zip(files.iter_mut().find(|(path, _)| *path == ignored)) {
+        *text = format!("{kept}\n{text}");
+    }
+    let is_taken = |path: &Path| path.symlink_metadata().is_ok() && !(path == ignored && kept.is_some());
+    if let Some((taken, _)) = files.iter().find(|(path, _)| is_taken(path)) {
         return Err(Usage(format!("{} exists, so nothing was written; name a new folder", taken.display())).into());
     }
     for (path, text) in files {
@@ -68,6 +74,6 @@ fn name_of(folder: &Path) -> Result<String> {
     if ToolDefinition::is_valid_name(&name) {
         return Ok(name);
     }
-    let rule = "1 to 64 letters, digits, `_` or `-`, and starts with a letter";
+    let rule = "1 to 64 letters, digits, `_` or `-`, and starts with a letter or `_`";
     Err(Usage(format!("the folder names the toolkit, and `{name}` cannot: a name has {rule}")).into())
 }

@@ -7,7 +7,7 @@ use std::os::unix::fs::FileTypeExt;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::termios::{LocalModes, OptionalActions, QueueSelector, tcflush, tcgetattr, tcsetattr};
-use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 use tokio::net::UnixStream;
 use tokio::net::unix::pipe;
@@ -20,6 +20,12 @@ pub fn on_signal(mut handle: impl FnMut(bool) + Send + 'static) -> io::Result<()
     let mut signals = Signals::new([SIGINT, SIGTERM])?;
     let thread = std::thread::Builder::new().name("toolbay-signals".to_owned());
     thread.spawn(move || signals.forever().for_each(|signal| handle(signal == SIGINT))).map(drop)
+}
+
+/// For a command that must clean up when its terminal is closed.
+pub fn stop_on_hangup(stop: toolbay::CancellationToken) -> io::Result<()> {
+    let mut signals = Signals::new([SIGHUP])?;
+    std::thread::Builder::new().spawn(move || signals.forever().for_each(|_| stop.cancel())).map(drop)
 }
 
 /// Runs `ask` while the terminal does not show what is typed; `None` if it cannot.

@@ -13,6 +13,11 @@ pub fn on_signal(mut handle: impl FnMut(bool) + Send + 'static) -> io::Result<()
     ctrlc::set_handler(move || handle(true)).map_err(io::Error::other)
 }
 
+/// `on_signal` hears of a closed console too.
+pub fn stop_on_hangup(_: toolbay::CancellationToken) -> io::Result<()> {
+    Ok(())
+}
+
 pub fn unseen<T>(terminal: &File, ask: impl FnOnce() -> T) -> Option<T> {
     let (console, mut before) = (terminal.as_raw_handle(), 0);
     // SAFETY: the handle is open, and `before` outlives the call.

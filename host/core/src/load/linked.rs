@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use super::store::sha256;
+use super::copies::sha256;
 use super::{inspect, library};
 use crate::runtime::lock;
 

@@ -1,23 +1,23 @@
 //! From a folder to code that can run, in this order: `discover` the files, copy them to the
-//! `store`, `inspect` the copy, and open it as a `library` after those that it is `linked` to.
+//! `copies`, `inspect` the copy, and open it as a `library` after those that it is `linked` to.
 //! A `memo` saves hashing a file that has not changed.
 //!
 //! Each step's error is one line with the cause and the fix, for a plugin's status.
 
+pub(crate) mod copies;
 pub(crate) mod discover;
 pub(crate) mod inspect;
 pub(crate) mod library;
 mod linked;
 mod memo;
-pub(crate) mod store;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use toolbay_abi::{Builtin, Manifest};
 
+use self::copies::{Copies, PrivateCopy};
 use self::discover::Found;
-use self::store::{PrivateCopy, Store};
 
 /// A plugin of which no code has run yet.
 pub(crate) struct Plugin {
@@ -54,9 +54,9 @@ impl Plugin {
         Arc::new(Self { manifest: builtin.manifest().clone(), code: Code::Builtin(builtin), installed: None })
     }
 
-    pub(crate) fn read(found: &Found, installed: Option<&Installed>, store: &Store) -> Result<Arc<Self>, String> {
+    pub(crate) fn read(found: &Found, installed: Option<&Installed>, copies: &Copies) -> Result<Arc<Self>, String> {
         let files = found.files.as_ref().map_err(Clone::clone)?;
-        let copy = store.copy(files)?;
+        let copy = copies.copy(files)?;
         if installed.is_some_and(|installed| installed.hash != copy.hash()) {
             return Err(
                 "its files no longer match the hash in the lock file; run `toolbay install` to restore them".to_owned()

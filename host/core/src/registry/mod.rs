@@ -31,8 +31,8 @@ use crate::error::chain;
 use crate::host::Shared;
 use crate::installed::{self, Lock, Locked, Paths, Proposal, Texts};
 use crate::load::Installed;
+use crate::load::copies::Copies;
 use crate::load::discover::{self, Found};
-use crate::load::store::Store;
 use crate::settings::{self, Settings};
 use crate::{Error, Root};
 
@@ -72,8 +72,8 @@ struct Unstopped {
 }
 
 impl Registry {
-    pub(crate) fn new(sources: Arc<Sources>, builtins: Vec<Builtin>, store: Store) -> Self {
-        let plugins = Plugins::new(builtins, store);
+    pub(crate) fn new(sources: Arc<Sources>, builtins: Vec<Builtin>, copies: Copies) -> Self {
+        let plugins = Plugins::new(builtins, copies);
         Self {
             sources,
             plugins,

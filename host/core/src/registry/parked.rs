@@ -7,7 +7,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use super::Registry;
-use crate::load::store::sha256;
+use crate::load::copies::sha256;
 
 impl Registry {
     /// Why `toolkit` is parked, here or elsewhere.

@@ -7,13 +7,13 @@ use std::sync::Arc;
 use toolbay_abi::Builtin;
 
 use crate::Status;
+use crate::load::copies::Copies;
 use crate::load::discover::{self, Found};
-use crate::load::store::Store;
 use crate::load::{Installed, Plugin};
 
 pub(super) struct Plugins {
     builtins: Vec<Arc<Plugin>>,
-    store: Store,
+    copies: Copies,
     /// A file is read again only when it has changed.
     files: HashMap<PathBuf, Known>,
     made_a_copy: bool,
@@ -42,10 +42,10 @@ pub(super) struct Claim {
 }
 
 impl Plugins {
-    pub(super) fn new(builtins: Vec<Builtin>, store: Store) -> Self {
+    pub(super) fn new(builtins: Vec<Builtin>, copies: Copies) -> Self {
         Self {
             builtins: builtins.into_iter().map(Plugin::builtin).collect(),
-            store,
+            copies,
             files: HashMap::new(),
             made_a_copy: false,
         }
@@ -77,19 +77,19 @@ impl Plugins {
     }
 
     fn read(&mut self, found: Found, terms: Option<Installed>, last_good: Option<Arc<Plugin>>) -> Known {
-        let read = Plugin::read(&found, terms.as_ref(), &self.store);
+        let read = Plugin::read(&found, terms.as_ref(), &self.copies);
         self.made_a_copy |= read.as_ref().map_or(true, |plugin| plugin.file().is_some_and(|file| file.copy.is_new));
         Known { found, terms, fault: read.as_ref().err().cloned(), last_good: read.ok().or(last_good) }
     }
 
     pub(super) fn cache_folder(&self) -> Result<PathBuf, String> {
-        self.store.cache_folder()
+        self.copies.cache_folder()
     }
 
-    /// The store grows only by new copies, so only they are a reason to look for unused ones.
+    /// Only a new copy takes more room, so only that is a reason to look for unused ones.
     pub(super) fn prune(&mut self) {
         if std::mem::take(&mut self.made_a_copy) {
-            self.store.prune();
+            self.copies.prune();
         }
     }
 }

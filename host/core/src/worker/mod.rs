@@ -6,13 +6,14 @@
 
 mod channel;
 mod frame;
+#[cfg(target_os = "linux")]
+mod linux;
+#[cfg(not(target_os = "linux"))]
+mod piped;
 pub(crate) mod probe;
 mod process;
 mod serve;
 pub(crate) mod supervise;
-#[cfg_attr(target_os = "linux", path = "linux/mod.rs")]
-#[cfg_attr(not(target_os = "linux"), path = "piped/mod.rs")]
-mod system;
 
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -20,6 +21,10 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+#[cfg(target_os = "linux")]
+use self::linux as system;
+#[cfg(not(target_os = "linux"))]
+use self::piped as system;
 use crate::sandbox::Grants;
 use crate::settings::Secrets;
 

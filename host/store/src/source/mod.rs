@@ -54,7 +54,7 @@ impl Source {
             Some(url) if is_git(&url) => Ok(Self::Git(url.into(), revision)),
             Some(url) => Ok(Self::Download(url)),
             None if text.starts_with("git@") => Ok(Self::Git(address.to_owned(), revision)),
-            None => match base.join(text).canonicalize() {
+            None => match dunce::canonicalize(base.join(text)) {
                 Ok(path) if path.join("Cargo.toml").is_file() => Ok(Self::Crate(path)),
                 Ok(path) => Ok(Self::Local(path)),
                 Err(error) => Err(Error::Source(format!(

@@ -31,15 +31,20 @@ pub(super) struct Children {
 }
 
 impl Children {
-    pub(super) fn new(library: &Path, manifest: &Manifest, patience: Duration) -> Result<Self> {
-        let (folder, mut setup) = (tempfile::tempdir().context("cannot make a scratch root")?, Setup::default());
+    /// A plugin that is one file is copied, as a host would see none of the files beside it.
+    pub(super) fn new(plugin: &Path, library: &Path, manifest: &Manifest, patience: Duration) -> Result<Self> {
+        let folder = tempfile::tempdir().context("cannot make a scratch root")?;
+        let mut library = library.to_owned();
+        if plugin.is_file() {
+            let alone = folder.path().join("plugin");
+            library = alone.join(library.file_name().unwrap_or_default());
+            fs::create_dir(alone).and_then(|()| fs::copy(plugin, &library))?;
+        }
+        let mut setup = Setup::default();
         setup.root = dunce::canonicalize(folder.path())?.join("root");
         (setup.data_dir, setup.instance) = (library.parent().map(Path::to_owned), manifest.name.clone());
         fs::create_dir(&setup.root)?;
-        Ok(Self {
-            subject: Subject { library: library.to_owned(), manifest: manifest.clone(), setup, patience },
-            folder,
-        })
+        Ok(Self { subject: Subject { library, manifest: manifest.clone(), setup, patience }, folder })
     }
 
     pub(super) fn configure(&mut self, config: Value) {
@@ -49,10 +54,10 @@ impl Children {
     /// Files stand in for pipes, which a process that the plugin starts could hold open.
     pub(super) fn run(&self, step: Step) -> Result<Findings> {
         let [plan, found, said] = ["plan", "found", "said"].map(|name| self.folder.path().join(name));
-        fs::write(&plan, serde_json::to_vec(&(&self.subject, step))?)?;
+        fs::write(&plan, serde_json::to_vec(&(&self.subject, &step))?)?;
         let mut command = Command::new(std::env::current_exe()?);
         command.arg("check-step").arg(plan).current_dir(&self.subject.setup.root).stdin(Stdio::null());
-        let limit = self.subject.patience.saturating_mul(2);
+        let limit = self.subject.patience.saturating_mul(step.waits());
         let ended = run_for(command.stdout(File::create(&found)?).stderr(File::create(&said)?), limit)?;
 
         let how = match (ended, serde_json::from_slice(&fs::read(found)?)) {

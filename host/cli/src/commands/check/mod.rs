@@ -50,7 +50,7 @@ fn examine(path: &Path, args: &CheckArgs, report: &mut Report) -> Result<()> {
     report.add("manifest", check_manifest(&manifest));
     report.add("panic", check_unwinding(&std::fs::read(&library).context("cannot read the library")?));
 
-    let mut children = Children::new(&library, &manifest, args.timeout)?;
+    let mut children = Children::new(path, &library, &manifest, args.timeout)?;
     let Some(schema) = report.add("symbols", children.run(Step::Open)?) else { return Ok(()) };
     let Some(config) = report.add("settings", check_settings(schema, &args.set)) else { return Ok(()) };
     children.configure(config);

@@ -24,6 +24,16 @@ pub(super) enum Step {
     Call(Box<ToolDefinition>, Value),
 }
 
+impl Step {
+    /// How many times it may wait for the plugin.
+    pub(super) fn waits(&self) -> u32 {
+        match self {
+            Self::Lifecycle => CYCLES as u32 + 3,
+            _ => 3,
+        }
+    }
+}
+
 pub(super) fn run(subject: &Subject, step: Step) -> Result<Value> {
     let plugin = Plugin::open(subject)?;
     let on_a_toolkit = |check: &dyn Fn(&mut Toolkit) -> Result<Value>| {

@@ -15,7 +15,7 @@ use toolbay_abi::{Answer, message};
 use super::child::Subject;
 
 /// How long to listen for an answer that must not come.
-const LINGER: Duration = Duration::from_millis(30);
+const SILENCE: Duration = Duration::from_millis(30);
 
 pub(super) struct Said {
     pub(super) status: u32,
@@ -84,8 +84,8 @@ impl<'a> Plugin<'a> {
     pub(super) fn create(&self) -> Result<Toolkit> {
         static HOST: HostTable = HostTable { state: std::ptr::null_mut(), request };
         let (setup, mut made) = (serde_json::to_vec(&self.1.setup)?, None);
-        // SAFETY: the table lives for ever, and the set-up until this returns.
         let failure = Ear::lend("create_tools", |reply| {
+            // SAFETY: the table lives for ever, and the set-up until this returns.
             made = Some(unsafe { (self.0.create)(&HOST, Bytes::new(&setup), reply) })
         });
         // SAFETY: a vtable that is not null is valid until `destroy`.
@@ -159,7 +159,7 @@ impl Toolkit {
     pub(super) fn destroy(self) -> Result<()> {
         // SAFETY: every call has been answered, and taking `self` keeps this to one time.
         self.vtable.destroy.into_iter().for_each(|destroy| unsafe { destroy(self.state) });
-        thread::sleep(LINGER);
+        thread::sleep(SILENCE);
         self.ears.iter().try_for_each(Ear::no_more)
     }
 }

@@ -1,14 +1,19 @@
-//! A worker on Windows and macOS: a child on two pipes, in a `group` that ends as one.
+//! A worker on Windows and macOS: a child on two pipes, in a process `group` or a `job` that ends as one.
 
-#[cfg_attr(windows, path = "job.rs")]
+#[cfg(unix)]
 mod group;
+#[cfg(windows)]
+mod job;
 
 use std::io::{self, PipeReader, PipeWriter, Read, Write};
 use std::process::Command;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
+#[cfg(unix)]
 use self::group::Group;
+#[cfg(windows)]
+use self::job::Group;
 use super::{Plan, frame, serve};
 use crate::runtime::lock;
 

@@ -3,8 +3,8 @@
 //! Writing to a loaded library crashes the process, and opening a path again gives the old code.
 //! So the file that the user placed is never the one that is loaded.
 //!
-//! Processes share the store. Each holds a shared lock on every copy that it uses, and on the
-//! store while it makes one; pruning takes them exclusively.
+//! Processes share the cache. Each holds a shared lock on every copy that it uses, and on the
+//! cache while it makes one; pruning takes them exclusively.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
@@ -22,7 +22,7 @@ const FILES: &str = "files";
 /// How long it is remembered that a build has been tried in a child.
 const MARKS_LAST: std::time::Duration = std::time::Duration::from_secs(90 * 24 * 3600);
 
-pub(crate) struct Store {
+pub(crate) struct Copies {
     named: Option<PathBuf>,
     /// Made on first use: a host with only built-in toolkits needs none.
     folder: OnceLock<Result<PathBuf, String>>,
@@ -46,7 +46,7 @@ impl PrivateCopy {
     }
 }
 
-impl Store {
+impl Copies {
     pub(crate) fn new(named: Option<PathBuf>) -> Self {
         Self { named, folder: OnceLock::new() }
     }
@@ -84,24 +84,24 @@ impl Store {
     }
 
     pub(crate) fn copy(&self, files: &[SourceFile]) -> Result<PrivateCopy, String> {
-        let store = self.copies()?;
-        let failed = |error| format!("cannot copy it to {}: {error}", store.display());
-        let (_no_pruning, memo) = (hold(store).map_err(failed)?, Memo::of(store, files));
+        let cache = self.copies()?;
+        let failed = |error| format!("cannot copy it to {}: {error}", cache.display());
+        let (_no_pruning, memo) = (hold(cache).map_err(failed)?, Memo::of(cache, files));
         let (hash, is_new) = match memo.recall() {
             Some(hash) => (hash, false),
-            None => copy_into(store, files, hash(files)?).inspect(|(hash, _)| memo.keep(hash)).map_err(failed)?,
+            None => copy_into(cache, files, hash(files)?).inspect(|(hash, _)| memo.keep(hash)).map_err(failed)?,
         };
-        let _in_use = share(&store.join(&hash)).map_err(failed)?;
-        Ok(PrivateCopy { folder: files_of(store, &hash), hash, is_new, _in_use })
+        let _in_use = share(&cache.join(&hash)).map_err(failed)?;
+        Ok(PrivateCopy { folder: files_of(cache, &hash), hash, is_new, _in_use })
     }
 
     /// Removes the copies that no process uses. What cannot be removed now is left for next time.
     pub(crate) fn prune(&self) {
-        let Some(Ok(store)) = self.folder.get() else { return };
-        let Some(_alone) = lock_file(store).ok().filter(|lock| lock.try_lock().is_ok()) else {
+        let Some(Ok(cache)) = self.folder.get() else { return };
+        let Some(_alone) = lock_file(cache).ok().filter(|lock| lock.try_lock().is_ok()) else {
             return;
         };
-        for mark in store.with_file_name("probed").read_dir().into_iter().flatten().flatten() {
+        for mark in cache.with_file_name("probed").read_dir().into_iter().flatten().flatten() {
             if mark
                 .metadata()
                 .and_then(|mark| mark.modified())
@@ -110,36 +110,36 @@ impl Store {
                 let _ = fs::remove_file(mark.path());
             }
         }
-        for entry in store.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()) {
+        for entry in cache.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()) {
             if !entry.ends_with(memo::FOLDER) && lock_file(&entry).is_ok_and(|lock| lock.try_lock().is_ok()) {
                 let _ = fs::remove_dir_all(entry);
             }
         }
-        memo::prune(store);
+        memo::prune(cache);
     }
 }
 
-/// Keeps the store from being pruned.
-fn hold(store: &Path) -> io::Result<File> {
+/// Keeps the cache from being pruned.
+fn hold(cache: &Path) -> io::Result<File> {
     // A cache cleaner may have removed it since the host started.
-    if !store.is_dir() {
-        os::private_folder(store)?;
+    if !cache.is_dir() {
+        os::private_folder(cache)?;
     }
-    share(store)
+    share(cache)
 }
 
 /// Makes sure of a whole copy. Returns its hash, and whether it is new.
-fn copy_into(store: &Path, files: &[SourceFile], hash: String) -> io::Result<(String, bool)> {
+fn copy_into(cache: &Path, files: &[SourceFile], hash: String) -> io::Result<(String, bool)> {
     let is_whole = |hash: &str| {
-        digest(files, |file| File::open(files_of(store, hash).join(&file.name)), None).is_ok_and(|found| found == hash)
+        digest(files, |file| File::open(files_of(cache, hash).join(&file.name)), None).is_ok_and(|found| found == hash)
     };
     if is_whole(&hash) {
         return Ok((hash, false));
     }
-    let draft = tempfile::tempdir_in(store)?;
+    let draft = tempfile::tempdir_in(cache)?;
     // The source may have changed since it was hashed: what was copied is what counts.
     let hash = digest(files, |file| File::open(&file.path), Some(&draft.path().join(FILES)))?;
-    let entry = store.join(&hash);
+    let entry = cache.join(&hash);
     if fs::rename(draft.path(), &entry).is_err() && !is_whole(&hash) {
         fs::remove_dir_all(&entry)?;
         fs::rename(draft.path(), &entry)?;
@@ -147,8 +147,8 @@ fn copy_into(store: &Path, files: &[SourceFile], hash: String) -> io::Result<(St
     Ok((hash, true))
 }
 
-pub(super) fn files_of(store: &Path, hash: &str) -> PathBuf {
-    store.join(hash).join(FILES)
+pub(super) fn files_of(cache: &Path, hash: &str) -> PathBuf {
+    cache.join(hash).join(FILES)
 }
 
 fn share(folder: &Path) -> io::Result<File> {
