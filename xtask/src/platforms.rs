@@ -41,8 +41,8 @@ fn macos() -> Result {
     let lock = std::fs::read_to_string(crate::shell::workspace().join("Cargo.lock"))?;
     let version = lock.split_once("name = \"aws-lc-sys\"\nversion = \"").and_then(|(_, rest)| rest.split('"').next());
     let links = format!("aws_lc_{}", version.ok_or("Cargo.lock has no aws-lc-sys")?.replace('.', "_"));
-    let built =
-        ["rustc-cfg=[\"universal\"]", "include=\"none\""].map(|key| format!("--config=target.{MACOS}.{links}.{key}"));
+    let built = ["rustc-cfg=[\"universal\", \"aws_lc_has_native_private_seed\"]", "include=\"none\""]
+        .map(|key| format!("--config=target.{MACOS}.{links}.{key}"));
     run(cargo("check", MACOS)?.args(built))
 }
 

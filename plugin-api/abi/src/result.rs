@@ -99,7 +99,13 @@ impl ToolResult {
     #[doc(hidden)]
     pub fn from_wire(json: &[u8]) -> serde_json::Result<Self> {
         let text = json.strip_prefix(BEFORE_TEXT.as_bytes()).and_then(|rest| rest.strip_suffix(AFTER_TEXT.as_bytes()));
-        match text.and_then(|text| serde_json::from_slice::<String>(text).ok()) {
+        let read = |text: &[u8]| match text {
+            [b'"', plain @ .., b'"'] if plain.iter().all(|byte| !matches!(byte, 0..0x20 | b'"' | b'\\')) => {
+                String::from_utf8(plain.to_vec()).ok()
+            }
+            _ => serde_json::from_slice(text).ok(),
+        };
+        match text.and_then(read) {
             Some(text) => Ok(Self::text(text)),
             None => serde_json::from_str(&String::from_utf8_lossy(json)),
         }

@@ -1,4 +1,4 @@
-"""`add(a, b)` in Agno or LangChain, from JSON text to a checked result.
+"""`add(a, b)` in Agno or LangChain, from JSON text to a checked result; or an echo in Extism.
 
 For each line of input it prints the seconds that one call took, over a short round.
 """
@@ -6,6 +6,9 @@ For each line of input it prints the seconds that one call took, over a short ro
 import json
 import sys
 import time
+from pathlib import Path
+
+ADD = '{"a": 2, "b": 40}'
 
 
 def add(a: int, b: int) -> int:
@@ -18,19 +21,27 @@ def agno():
 
     function = Function(name="add", entrypoint=add)
     function.process_entrypoint()
-    return lambda arguments: FunctionCall(function=function, arguments=arguments).execute().result
+    return lambda: FunctionCall(function=function, arguments=json.loads(ADD)).execute().result == 42
 
 
 def langchain():
     from langchain_core.tools import tool
 
-    return tool(add).invoke
+    invoke = tool(add).invoke
+    return lambda: invoke(json.loads(ADD)) == 42
 
 
-call = {"agno": agno, "langchain": langchain}[sys.argv[1]]()
+def extism():
+    from extism import Plugin
+
+    plugin, text = Plugin(Path(__file__).with_name("echo.wat").read_bytes()), ADD.encode()
+    return lambda: plugin.call("echo", text) == text
+
+
+is_right = {"agno": agno, "langchain": langchain, "extism": extism}[sys.argv[1]]()
 for _ in sys.stdin:
     began, calls = time.perf_counter(), 0
     while time.perf_counter() - began < 0.02:
-        assert call(json.loads('{"a": 2, "b": 40}')) == 42
+        assert is_right()
         calls += 1
     print((time.perf_counter() - began) / calls, flush=True)

@@ -39,8 +39,8 @@ fn add(name: &'static str, builder: HostBuilder) -> Result<Case> {
     Ok((name, Box::new(move || time(&call))))
 }
 
-fn in_python(name: &'static str) -> Result<Case> {
-    let mut peer = Started::new(python("in_process.py")?.arg(name.to_lowercase()))?;
+fn in_python(name: &'static str, peer: &str) -> Result<Case> {
+    let mut peer = Started::new(python("in_process.py")?.arg(peer))?;
     let mut client = Client::of(&mut peer)?;
     let round = move || {
         let _alive = &peer;
@@ -60,18 +60,20 @@ fn others(count: usize) -> Builtin {
 
 pub fn against_peers(targets: &mut Targets) -> Result<()> {
     let (math, echo) = (Place::with("math", "")?, extism::echo(ADD)?);
-    let [ours, among_many, extism, agno, _] = compare(
+    let [ours, among_many, extism, extism_in_python, agno, _] = compare(
         "In process",
         [
             add("Toolbay, among 10 tools", math.builder().toolkit(others(9)))?,
             add("Toolbay, among 10,000 tools", math.builder().toolkit(others(9999)))?,
-            ("Extism, which only echoes", Box::new(move || time(&echo))),
-            in_python("Agno")?,
-            in_python("LangChain")?,
+            ("an Extism echo, through its C API", Box::new(move || time(&echo))),
+            in_python("an Extism echo, through its Python SDK", "extism")?,
+            in_python("Agno", "agno")?,
+            in_python("LangChain", "langchain")?,
         ],
     )?;
     targets.at_least("library: speed, to Agno's", agno / ours, 150.0);
-    targets.at_least("library: speed, to Extism's", extism / ours, 12.0);
+    targets.at_least("library: speed, to Extism's from Python", extism_in_python / ours, 12.0);
+    targets.at_least("library: speed, to Extism's from C", extism / ours, 12.0);
     targets.at_most("library: time among 10,000 tools, to that among 10", among_many / ours, 1.2);
     Ok(())
 }
