@@ -14,7 +14,7 @@ fn a_new_c_project_builds_passes_its_test_and_the_check_and_serves() {
     for goal in [&[][..], &["test"]] {
         Ran::of(s.program("make").args(["-C", "my-kit"]).args(goal), "").exits(0);
     }
-    assert_has!(s.cli(&["check", "my-kit/libmy-kit.so", "--call"]).exits(0).out, "my-kit passed.");
+    assert_has!(s.cli(&["check", "--call", "my-kit/libmy-kit.so"]).exits(0).out, "my-kit passed.");
     assert_eq!(s.cli(&["--plugins", "my-kit", "call", "greet", "name=\"é\"\\"]).exits(0).out, "Hello, \"é\"\\!\n");
 }
 
@@ -27,7 +27,8 @@ fn new_overwrites_nothing_and_refuses_a_name_that_no_host_takes() {
     assert_has!(s.cli(&["new", "2 kits"]).exits(2).err, "`2 kits` cannot");
     assert!(!s.outside("2 kits").exists());
     s.write("../other/.gitignore", "mine\n").cli(&["new", "other"]).exits(0);
-    assert_eq!(s.read("../other/.gitignore"), "mine\n\n/target\n");
+    assert_has!(s.read("../other/.gitignore"), "mine\n", "/target\n");
+    assert_has!(s.cli(&["check", "other"]).exits(2).err, "target/release");
     assert_has!(s.cli(&["list"]).exits(0).err, "toolbay install", "toolbay new");
 }
 
@@ -48,6 +49,7 @@ fn dev_swaps_each_save_into_a_running_host_and_keeps_the_last_good_build() {
 
     says("Hello, you!");
     logs("kit is ready: greet");
+    assert_has!(s.cli(&["dev", "kit"]).exits(1).err, "running for this project already");
     edit("Hello", "Howdy");
     says("Howdy, you!");
     edit("free(result);", "free(typo);");
@@ -57,6 +59,11 @@ fn dev_swaps_each_save_into_a_running_host_and_keeps_the_last_good_build() {
     edit("free(typo);", "free(result);");
     edit("Howdy", "Hi");
     says("Hi, you!");
+
+    s.settings("toolkits.kit.enabled = false");
+    logs("kit is disabled: remove `enabled = false`");
+    s.write(".toolbay/toolbay.lock", "format = 1\n[plugins.kit]\nversion = '1'\nsource = 's'\nallow = {}\nbuilds = {}");
+    logs("run `toolbay remove kit`");
 
     dev.signal(Signal::HUP);
     assert_eq!(dev.exit_code(), Some(0));

@@ -52,6 +52,7 @@ with new_user("bin") as home, contextlib.ExitStack() as dev:
         for command, *expected in map(str.splitlines, re.split(r"^\$ ", block, flags=re.MULTILINE)[1:]):
             log = run(command, expected, dev) or log
 
+    os.chdir("../words")
     size = Path("target/release/libwords_toolkit.so").stat().st_size
     print(f"the tutorial's plugin has {size // 1000} kB")
     # A guard against growth. `cargo xtask bench authoring` holds it to the aim.

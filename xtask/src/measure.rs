@@ -66,7 +66,7 @@ pub fn fuzz(names: &[String]) -> Result {
         fuzz.arg(target("fuzz")?).args(["--features", "fuzzer", name]).env("RUSTC_BOOTSTRAP", "1");
         fuzz.arg(corpus).arg(workspace().join("tests/fuzz/seeds").join(name));
         run(fuzz
-            .args(["--", "-timeout=10", "-verbosity=0", "-print_final_stats=1"])
+            .args(["--", "-dict=tests/fuzz/json.dict", "-timeout=10", "-verbosity=0", "-print_final_stats=1"])
             .arg(format!("-max_total_time={seconds}")))
     })
 }

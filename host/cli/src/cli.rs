@@ -225,7 +225,8 @@ pub struct PackArgs {
 #[derive(Args)]
 pub struct CheckArgs {
     /// A library, or a plugin's folder
-    pub file: PathBuf,
+    #[arg(required_unless_present = "call")]
+    pub file: Option<PathBuf>,
     /// Also call these tools with made-up arguments; without names, all that are not marked as harmful
     #[arg(long, value_name = "TOOL", num_args = 0..)]
     pub call: Option<Vec<String>>,

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Error, Result, bail, ensure};
 use serde_json::Value;
+use toolbay::installed::{Paths, Texts, sha256};
 use toolbay::internal::plugin_at;
 use toolbay::{CancellationToken, Root};
 use toolbay_abi::Manifest;
@@ -34,13 +35,13 @@ pub fn run(place: &Place, project: &Path) -> Result<()> {
     let folder = fs::create_dir_all(&folder)
         .and_then(|()| dunce::canonicalize(&folder))
         .with_context(|| format!("cannot make {}", folder.display()))?;
+    let (mut placed, mut seen) = (Placed::new(project, &folder)?, None);
     eprintln!("Watching {}. Each build goes to {}, until Ctrl-C.", project.display(), folder.display());
 
-    let (mut placed, mut seen) = (Placed(None), None);
-    while let Some(sources) = next_change(project, seen.as_ref(), &stop) {
+    while let Some(sources) = next_change(project, &root, seen.as_ref(), &stop) {
         seen = Some(sources);
         let began = Instant::now();
-        match build(project).and_then(|library| placed.replace(&library, &folder)) {
+        match build(project).and_then(|library| placed.replace(&library, &folder, &root)) {
             _ if stop.is_cancelled() => {}
             Ok(manifest) => {
                 eprintln!("Built {} in {:.1} s.", manifest.name, began.elapsed().as_secs_f64());
@@ -50,7 +51,8 @@ pub fn run(place: &Place, project: &Path) -> Result<()> {
                 }
             }
             Err(error) => {
-                let rest = if placed.0.is_some() { "The last good build stays." } else { "Save a file to try again." };
+                let rest =
+                    if placed.file.is_some() { "The last good build stays." } else { "Save a file to try again." };
                 eprintln!("error: {}. {rest}", printable(&format!("{error:#}")));
             }
         }
@@ -60,10 +62,10 @@ pub fn run(place: &Place, project: &Path) -> Result<()> {
 
 /// Waits until the sources differ from `seen` and have stopped changing. Looking works with every
 /// editor and file system, and takes at most a twentieth of a core.
-fn next_change(project: &Path, seen: Option<&Sources>, stop: &CancellationToken) -> Option<Sources> {
+fn next_change(project: &Path, root: &Root, seen: Option<&Sources>, stop: &CancellationToken) -> Option<Sources> {
     let mut last = None;
     while !stop.is_cancelled() {
-        let (began, now) = (Instant::now(), sources(project));
+        let (began, now) = (Instant::now(), sources(project, root));
         if seen != Some(&now) && last.as_ref() == Some(&now) {
             return Some(now);
         }
@@ -73,19 +75,20 @@ fn next_change(project: &Path, seen: Option<&Sources>, stop: &CancellationToken)
     None
 }
 
-/// All but hidden files, what `.gitignore` names, and what a build writes.
-fn sources(project: &Path) -> Sources {
+/// All but hidden files, what `.gitignore` names, and what a build writes; and the settings, which change its state.
+fn sources(project: &Path, root: &Root) -> Sources {
     let is_source = |entry: &ignore::DirEntry| {
         let name = entry.file_name().to_string_lossy();
         !matches!(&*name, "target" | "Cargo.lock") && ![DLL_SUFFIX, ".o", "~"].iter().any(|end| name.ends_with(end))
     };
     let mut walk = ignore::WalkBuilder::new(project);
     walk.parents(false).require_git(false).follow_links(true).sort_by_file_name(Ord::cmp).filter_entry(is_source);
-    let stamp = |entry: ignore::DirEntry| {
-        let metadata = entry.metadata().ok().filter(fs::Metadata::is_file)?;
-        Some((entry.into_path(), metadata.len(), metadata.modified().ok()))
+    let stamp = |path: PathBuf| {
+        let metadata = path.metadata().ok().filter(fs::Metadata::is_file)?;
+        Some((path, metadata.len(), metadata.modified().ok()))
     };
-    walk.build().flatten().filter_map(stamp).collect()
+    let files = walk.build().flatten().map(ignore::DirEntry::into_path);
+    files.chain([root.settings(), Paths::of(root).lock]).filter_map(stamp).collect()
 }
 
 /// Returns the library. The compiler's messages go to standard error.
@@ -103,19 +106,36 @@ fn build(project: &Path) -> Result<PathBuf> {
 }
 
 /// The copy in the plugins folder, which is removed on drop.
-struct Placed(Option<PathBuf>);
+struct Placed {
+    file: Option<PathBuf>,
+    /// Held, so that a second `dev` does not take this one's copy away.
+    lock: (PathBuf, fs::File),
+}
 
 impl Placed {
-    fn replace(&mut self, library: &Path, folder: &Path) -> Result<Manifest> {
+    fn new(project: &Path, folder: &Path) -> Result<Self> {
+        let path = folder.join(format!(".{}.dev.lock", &sha256(project.as_os_str().as_encoded_bytes())[..16]));
+        let lock = fs::File::create(&path).with_context(|| format!("cannot write in {}", folder.display()))?;
+        let is_taken = matches!(lock.try_lock(), Err(fs::TryLockError::WouldBlock));
+        ensure!(!is_taken, "`toolbay dev` is running for this project already; use that one, or stop it");
+        Ok(Self { file: None, lock: (path, lock) })
+    }
+
+    fn replace(&mut self, library: &Path, folder: &Path, root: &Root) -> Result<Manifest> {
         let (manifest, _) = plugin_at(library).map_err(Error::msg)?;
+        let name = &manifest.name;
+        // Two plugins of one name would both stop.
+        if Texts::read(root)?.parse_lock(root)?.plugins.contains_key(name) {
+            bail!("`{name}` is installed in this root; run `toolbay remove {name}`, or use another --root");
+        }
         if library.parent() != Some(folder) {
-            let file = folder.join(format!("{}.dev{DLL_SUFFIX}", manifest.name));
+            let file = folder.join(format!("{name}.dev{DLL_SUFFIX}"));
             let draft = tempfile::NamedTempFile::new_in(folder)?.into_temp_path();
             fs::copy(library, &draft)
                 .and_then(|_| Ok(draft.persist(&file)?))
                 .with_context(|| format!("cannot write {}", file.display()))?;
             // A toolkit that was renamed leaves its old file behind.
-            if let Some(old) = self.0.replace(file.clone()).filter(|old| *old != file) {
+            if let Some(old) = self.file.replace(file.clone()).filter(|old| *old != file) {
                 let _ = fs::remove_file(old);
             }
         }
@@ -125,7 +145,9 @@ impl Placed {
 
 impl Drop for Placed {
     fn drop(&mut self) {
-        let _ = self.0.as_ref().map(fs::remove_file);
+        for path in self.file.iter().chain([&self.lock.0]) {
+            let _ = fs::remove_file(path);
+        }
     }
 }
 
@@ -140,8 +162,15 @@ fn show_state(root: &Root, folder: &Path, plugin: &str) -> Result<()> {
     for status in statuses.iter().filter(|status| status["plugin"] == plugin) {
         let text = |key: &str| status[key].as_str();
         let list = |key: &str| status[key].as_array().into_iter().flatten().filter_map(Value::as_str);
-        let detail = text("cause").map_or_else(|| list("tools").collect::<Vec<_>>().join(", "), str::to_owned);
-        let mut line = format!("{} is {}: {detail}", text("name").unwrap_or(plugin), text("state").unwrap_or_default());
+        let (name, cause) = (text("name").unwrap_or(plugin), text("cause").unwrap_or_default());
+        let mut line = match text("state").unwrap_or_default() {
+            "ready" => format!("{name} is ready: {}", list("tools").collect::<Vec<_>>().join(", ")),
+            "disabled" => {
+                format!("{name} is disabled: remove `enabled = false` under [toolkits.{name}] in the settings")
+            }
+            "failed" => format!("{name} failed: {cause}"),
+            state => format!("{name} is {state}: {cause}"),
+        };
         line.extend(list("diagnostics").map(|note| format!("\n    {note}")));
         eprintln!("{}", printable(&line));
     }

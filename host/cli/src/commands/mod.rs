@@ -47,7 +47,7 @@ pub fn run(Cli { place, command, .. }: Cli, streams: Streams) -> Result<ExitCode
         Command::Push { package, target } => publish::push(&package, &target, &streams)?,
         Command::New { dir, lang } => new::run(&dir, lang)?,
         Command::Dev { dir } => dev::run(&place, &dir)?,
-        Command::Check(args) => return check::run(&args, output),
+        Command::Check(args) => return check::run(args, output),
         Command::CheckStep { plan } => check::run_step(&plan, output)?,
         Command::Manual { dir } => clap_mangen::generate_to(Cli::command(), dir)?,
         Command::Completions { shell } => {

@@ -14,19 +14,19 @@ const PLACEHOLDER: &str = "greeter";
 const SDK: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/sdk.rs"));
 
 const RUST: &[(&str, &str)] = &[
-    (".gitignore", "/target\n"),
+    (".gitignore", "/target\n/greeter-*.toolbay\n/.toolbay/plugins/*.dev.*\n"),
     ("Cargo.toml", include_str!("../../templates/rust/manifest.toml")),
     ("src/lib.rs", include_str!("../../templates/rust/lib.rs")),
 ];
 const C: &[(&str, &str)] = &[
-    (".gitignore", "/libgreeter.*\n/run-test*\n"),
+    (".gitignore", "/libgreeter.*\n/run-test*\n/greeter-*.toolbay\n/.toolbay/plugins/*.dev.*\n"),
     ("Makefile", include_str!("../../templates/c/Makefile")),
     ("test.c", include_str!("../../templates/c/test.c")),
     ("toolbay.h", toolbay_abi::HEADER),
     ("toolkit.c", include_str!("../../templates/c/toolkit.c")),
 ];
 const GO: &[(&str, &str)] = &[
-    (".gitignore", "/libgreeter.*\n"),
+    (".gitignore", "/libgreeter.*\n/greeter-*.toolbay\n/.toolbay/plugins/*.dev.*\n"),
     ("Makefile", include_str!("../../../../plugins/go/Makefile")),
     ("abi.go", include_str!("../../../../plugins/go/abi.go")),
     ("exports.c", include_str!("../../../../plugins/go/exports.c")),
@@ -64,6 +64,7 @@ pub fn run(folder: &Path, language: Language) -> Result<()> {
     }
     eprintln!("Made the toolkit `{name}` in {}. In that folder:", folder.display());
     eprintln!("  {test}     runs its test");
+    eprintln!("  toolbay init   makes it the root that its tools work in");
     eprintln!("  toolbay dev    builds it on each save, and offers its tools");
     Ok(())
 }
@@ -75,5 +76,5 @@ fn name_of(folder: &Path) -> Result<String> {
         return Ok(name);
     }
     let rule = "1 to 64 letters, digits, `_` or `-`, and starts with a letter or `_`";
-    Err(Usage(format!("the folder names the toolkit, and `{name}` cannot: a name has {rule}")).into())
+    Err(Usage(format!("`{name}` cannot name a toolkit; choose a folder whose name has {rule}")).into())
 }

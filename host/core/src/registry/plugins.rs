@@ -101,8 +101,16 @@ impl Scan {
             self.by_name.insert(name.clone(), Claim { plugin: Arc::clone(plugin), fault });
             return;
         };
-        let clash =
-            format!("{} and {} both hold a plugin named `{name}`; remove one", first.plugin.place(), plugin.place());
+        let how = if plugin.installed.is_some() {
+            format!(" (`toolbay remove {name}` for the installed one)")
+        } else {
+            String::new()
+        };
+        let clash = format!(
+            "{} and {} both hold a plugin named `{name}`; remove one{how}",
+            first.plugin.place(),
+            plugin.place()
+        );
         match (first.plugin.file(), plugin.file()) {
             // A file must not be able to take an app's own toolkit away.
             (None, Some(file)) => self.fail(file.source.clone(), Some(clash)),

@@ -27,11 +27,17 @@ use crate::Usage;
 use crate::cli::CheckArgs;
 use crate::terminal::print;
 
-pub fn run(args: &CheckArgs, output: &File) -> Result<ExitCode> {
-    let path = dunce::canonicalize(&args.file)
-        .map_err(|error| Usage(format!("cannot open {}: {error}; name a built plugin", args.file.display())))?;
+pub fn run(mut args: CheckArgs, output: &File) -> Result<ExitCode> {
+    // `--call` takes all the words after it, the file too.
+    let file = args.file.take().or_else(|| Some(args.call.as_mut()?.pop()?.into()));
+    let file = file.ok_or_else(|| Usage("name the plugin to check".to_owned()))?;
+    if file.join("Cargo.toml").is_file() {
+        return Err(Usage(format!("{} is a crate; name its library in target/release/", file.display())).into());
+    }
+    let path = dunce::canonicalize(&file)
+        .map_err(|error| Usage(format!("cannot open {}: {error}; name a built plugin", file.display())))?;
     let mut report = Report::new(args.seed);
-    examine(&path, args, &mut report)?;
+    examine(&path, &args, &mut report)?;
     print(output, &if args.json { format!("{:#}", report.to_json()) } else { report.to_string() })?;
     Ok(u8::from(!report.has_passed()).into())
 }
@@ -108,7 +114,9 @@ fn check_settings(mut schema: Value, given: &[(String, String)]) -> Findings {
         return Findings::fault(format!("its settings schema {cause}"));
     }
     match sample::fault(&schema, &config) {
-        Some(cause) => Findings::fault(format!("it cannot start, as in its settings {cause}; pass --set KEY=VALUE")),
+        Some(cause) => {
+            Findings::fault(format!("its settings are not complete and valid: {cause}; pass --set KEY=VALUE"))
+        }
         None => Findings::of(config),
     }
 }
