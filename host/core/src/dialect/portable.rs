@@ -10,8 +10,14 @@ use crate::arguments::node::resolve;
 use crate::limits::{SCHEMA_BYTES, SCHEMA_DEPTH};
 
 pub(super) fn rewrite(original: &Value) -> Value {
-    let mut inliner =
-        Inliner { root: original, open: vec![original], kept: Vec::new(), names: HashMap::new(), budget: SCHEMA_BYTES };
+    let mut inliner = Inliner {
+        root: original,
+        open: vec![original],
+        kept: Vec::new(),
+        names: HashMap::new(),
+        budget: SCHEMA_BYTES,
+        names_a_draft: false,
+    };
     let mut schema = original.clone();
     inliner.inline(&mut schema, 0);
     let mut definitions = Schema::new();
@@ -25,6 +31,9 @@ pub(super) fn rewrite(original: &Value) -> Value {
     }
     spell_out(&mut schema);
     bottom_up(&mut schema, &mut simplify);
+    if inliner.names_a_draft {
+        bottom_up(&mut schema, &mut drop_older_keywords);
+    }
     if let Value::Object(root) = &mut schema {
         flatten_root(root);
     }
@@ -40,11 +49,13 @@ struct Inliner<'a> {
     kept: Vec<&'a Value>,
     names: HashMap<*const Value, String>,
     budget: usize,
+    names_a_draft: bool,
 }
 
 impl<'a> Inliner<'a> {
     fn inline(&mut self, schema: &mut Value, depth: usize) {
         let Value::Object(object) = schema else { return };
+        self.names_a_draft |= object.contains_key("$schema");
         for keyword in ["$schema", "$id", "$anchor", "$comment", "$defs", "definitions"] {
             object.shift_remove(keyword);
         }
@@ -80,6 +91,11 @@ impl<'a> Inliner<'a> {
             format!("{}_{number}", last.replace(|c: char| !c.is_ascii_alphanumeric(), ""))
         })
     }
+}
+
+/// Providers read a schema as draft 2020-12, in which a keyword of an older one may be an error.
+fn drop_older_keywords(schema: &mut Schema) {
+    schema.retain(|keyword, value| jsonschema::draft202012::meta::is_valid(&json!({ keyword: value })));
 }
 
 fn simplify(schema: &mut Schema) {

@@ -10,7 +10,8 @@ use std::os::unix::fs::FileExt;
 /// used once, to start, or belong to a replaced build. One that is used again comes back from its file.
 pub(crate) fn release_pages(address: usize) {
     let Ok(map) = File::open("/proc/self/pagemap") else { return };
-    let page = rustix::param::page_size();
+    // SAFETY: this only reads a number. rustix finds it in a way that crashes under valgrind.
+    let page = unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as usize;
     for segment in read_only_segments(address) {
         let pages = segment.start.div_ceil(page)..segment.end / page;
         if is_as_in_its_file(&map, pages.clone()) {

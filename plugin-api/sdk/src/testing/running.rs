@@ -3,7 +3,7 @@
 
 use std::ffi::c_void;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::mpsc;
+use std::sync::{Mutex, mpsc};
 
 use anyhow::{Context as _, Error, Result};
 use toolbay_abi::tables::{Bytes, Call, HostTable, OK, Reply, Vtable};
@@ -28,7 +28,10 @@ fn read(answer: Answer<'_>) -> Result<Vec<u8>> {
 
 impl Running {
     pub(super) fn create(plugin: &Builtin, inbox: &'static Inbox, setup: &[u8]) -> Result<Self> {
-        let table = Box::leak(Box::new(HostTable { state: std::ptr::from_ref(inbox).cast_mut().cast(), request }));
+        /// Keeps them reachable, so that leak checkers stay quiet.
+        static TABLES: Mutex<Vec<&HostTable>> = Mutex::new(Vec::new());
+        let table = &*Box::leak(Box::new(HostTable { state: std::ptr::from_ref(inbox).cast_mut().cast(), request }));
+        crate::lock(&TABLES).push(table);
         let mut made = None;
         // SAFETY: the table lives for ever, and the set-up and the reply until this returns.
         Reply::now(|failure| made = Some(unsafe { plugin.create(table, setup, failure) }), read).transpose()?;
