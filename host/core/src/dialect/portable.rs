@@ -20,6 +20,12 @@ pub(super) fn rewrite(original: &Value) -> Value {
     };
     let mut schema = original.clone();
     inliner.inline(&mut schema, 0);
+    // The root must stay an object, so a reference that cannot be inlined there is left out.
+    if schema.get("$ref").is_some() {
+        schema = original.clone();
+        schema.as_object_mut().map(|root| root.shift_remove("$ref"));
+        inliner.inline(&mut schema, 0);
+    }
     let mut definitions = Schema::new();
     while let Some(&target) = inliner.kept.get(definitions.len()) {
         let mut definition = target.clone();
