@@ -34,7 +34,7 @@
 //! | `arguments`, `dialect` | repair and validation; each provider's formats |
 //! | `backend` | runs a toolkit, and serves its messages |
 //! | `worker`, `sandbox` | run one in another process; confine that process |
-//! | `runtime`, `linger` | the library's own threads, and how they wait |
+//! | `runtime`, `lend`, `linger` | the library's own threads, and how they wait |
 //! | `os` | what else differs between systems |
 //! | `internal` | what the other Toolbay crates need beyond the API |
 
@@ -50,6 +50,7 @@ mod host;
 pub mod installed;
 #[doc(hidden)]
 pub mod internal;
+mod lend;
 pub mod limits;
 mod linger;
 mod load;

@@ -5,8 +5,6 @@ use std::task::{Context, Poll, Waker};
 
 use tokio::runtime::{Builder, Runtime};
 
-use crate::linger::linger;
-
 /// Drives deadlines and HTTP, and lends threads to sync tools. The first call that is not inline starts it.
 pub(crate) static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
     Builder::new_multi_thread()
@@ -20,43 +18,6 @@ pub(crate) static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
         .build()
         .expect("the system refuses a thread or a descriptor")
 });
-
-type Work = Box<dyn FnOnce() + Send>;
-
-/// The one lent thread that may linger for more work.
-enum Spare {
-    Nobody,
-    Lingering,
-    Given(Work),
-}
-
-static SPARE: Mutex<Spare> = Mutex::new(Spare::Nobody);
-
-/// Runs `work`, which may block, on another thread. It never waits behind other work.
-pub(crate) fn lend_thread(work: impl FnOnce() + Send + 'static) {
-    if let spare @ Spare::Lingering = &mut *lock(&SPARE) {
-        *spare = Spare::Given(Box::new(work));
-        return;
-    }
-    RUNTIME.spawn_blocking(|| {
-        work();
-        while let Some(work) = more_work() {
-            work();
-        }
-    });
-}
-
-fn more_work() -> Option<Work> {
-    match &mut *lock(&SPARE) {
-        spare @ Spare::Nobody => *spare = Spare::Lingering,
-        _ => return None,
-    }
-    linger().find(|()| matches!(*lock(&SPARE), Spare::Given(_)));
-    match std::mem::replace(&mut *lock(&SPARE), Spare::Nobody) {
-        Spare::Given(work) => Some(work),
-        _ => None,
-    }
-}
 
 /// Blocks on `future`, on any thread.
 pub(crate) fn block_on<F: Future>(mut future: std::pin::Pin<&mut F>) -> F::Output {

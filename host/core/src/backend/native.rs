@@ -11,8 +11,9 @@ use toolbay_abi::{Answer, Builtin};
 
 use super::link::Link;
 use super::{Backend, Done, Factory, Inbox, Job, StopSignal, Twin};
+use crate::lend::lend_thread;
 use crate::load::library::Exports;
-use crate::runtime::{RUNTIME, lend_thread};
+use crate::runtime::RUNTIME;
 
 /// Code that keeps the plugin's side of the ABI.
 pub(crate) enum NativeCode {
