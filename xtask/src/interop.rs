@@ -7,7 +7,7 @@ use crate::tools;
 
 type Prepare = fn() -> Result<Command>;
 
-const CHECKS: [(&str, Prepare); 16] = [
+const CHECKS: [(&str, Prepare); 15] = [
     ("providers", || python("providers")),
     ("conformance", with_node),
     ("typescript", with_node),
@@ -25,7 +25,6 @@ const CHECKS: [(&str, Prepare); 16] = [
     ("compilers", with_compilers),
     ("tutorial", || Ok(command("python3"))),
     ("archive", with_archive),
-    ("crates", || Ok(command("python3"))),
     ("install", || Ok(command("python3"))),
 ];
 

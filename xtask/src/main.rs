@@ -23,7 +23,7 @@ const USAGE: &str = "Usage: cargo xtask TASK
   bench [NAME]...      measure Toolbay beside its peers, which it installs
   soak [NAME]...       endurance: a million calls, overload, valgrind
   fuzz [NAME]...       run the fuzz targets, each for FUZZ_SECONDS (default 120)
-  platforms [NAME]...  Windows under wine, a check for macOS, the release archive
+  platforms [NAME]...  Windows under wine, a check for macOS, the release archive, cargo package
   dist                 build the release archive in target/dist/";
 
 fn main() -> ExitCode {

@@ -1,4 +1,5 @@
-//! The checks that are too slow for `.ci/run`: Windows under wine, macOS as far as it compiles, and the release archive.
+//! The checks that are too slow for `.ci/run`: Windows under wine, macOS as far as it compiles,
+//! the release archive, and `cargo package`.
 
 use std::process::Command;
 
@@ -9,7 +10,8 @@ const WINDOWS: &str = "x86_64-pc-windows-gnu";
 
 type Check = fn() -> Result;
 
-pub const CHECKS: [(&str, Check); 3] = [("windows", windows), ("macos", macos), ("archive", archive)];
+pub const CHECKS: [(&str, Check); 4] =
+    [("windows", windows), ("macos", macos), ("archive", archive), ("crates", crates)];
 
 /// The compiler that has the standard library for macOS, and its sources to build the one for Windows.
 fn cargo(task: &str, platform: &str) -> Result<Command> {
@@ -48,4 +50,8 @@ fn macos() -> Result {
 
 fn archive() -> Result {
     interop::script("archive", command("python3").env("ARCHIVE", dist::build(false)?))
+}
+
+fn crates() -> Result {
+    interop::script("crates", &mut command("python3"))
 }

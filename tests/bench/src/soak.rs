@@ -178,8 +178,11 @@ pub fn calls() -> Result<()> {
         callers.extend((1..=CONNECTIONS).map(connect));
         let disturbed = disturb(&place, servers, swapped);
         swapped.store(SWAPS, Relaxed);
-        // A lost answer would hold its caller for ever, unless the server ends.
-        if eventually("every call is answered", || Ok(callers.iter().all(|caller| caller.is_finished()))).is_err() {
+        // A socket's read times out. On a pipe, a lost answer would hold its caller for ever, unless the server ends.
+        while !callers[1..].iter().all(|caller| caller.is_finished()) {
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        if eventually("every call is answered", || Ok(callers[0].is_finished())).is_err() {
             eprintln!("calls are unanswered after {PATIENCE:?}");
             kill_process(Pid::from_child(&stdio.child), Signal::KILL)?;
         }
