@@ -1,8 +1,8 @@
 //! Runs the tool: inline, or elsewhere under a deadline.
 
 use std::borrow::Cow;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 use tokio::sync::oneshot;
@@ -70,6 +70,8 @@ async fn elsewhere(
     options: &Options,
     twin: Twin,
 ) -> CallResult {
+    // Started here rather than by the first timer, so that a host's threads and descriptors do not depend on timing.
+    LazyLock::force(&RUNTIME);
     let (began, limit) = (Instant::now(), options.timeout.unwrap_or(route.timeout));
     let mut context = context.clone();
     context.timeout_ms = Some(limit.as_millis().try_into().unwrap_or(u64::MAX));
