@@ -48,7 +48,9 @@ fn manifest(workspace: &str, members: &str) -> String {
         let is_title = line.starts_with('[');
         table = if is_title { line } else { table };
         if table.starts_with("[workspace.") && (is_title || table != "[workspace.dependencies]" || is_used(line)) {
-            kept += &format!("{}{}\n", if is_title { "\n" } else { "" }, line.replace("plugin-api/", ""));
+            // Only the host reads raw values, and the feature adds 19 kB to a plugin.
+            let line = line.replace("plugin-api/", "").replace(", \"raw_value\"", "");
+            kept += &format!("{}{line}\n", if is_title { "\n" } else { "" });
         }
     }
     kept

@@ -56,5 +56,5 @@ with new_user("bin") as home, contextlib.ExitStack() as dev:
     size = Path("target/release/libwords_toolkit.so").stat().st_size
     print(f"the tutorial's plugin has {size // 1000} kB")
     # A guard against growth. `cargo xtask bench authoring` holds it to the aim.
-    assert size < 620_000
+    assert size < 570_000
     output("rustfmt", "--check", "--edition", "2024", "src/lib.rs")

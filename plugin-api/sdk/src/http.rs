@@ -9,7 +9,7 @@
 //! }
 //! ```
 
-use std::sync::{Arc, Mutex, mpsc};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::task::{Poll, Waker};
 use std::time::Duration;
 
@@ -76,9 +76,15 @@ impl Request {
 
     /// Sends it and blocks. A response with any status is a success.
     pub fn send(self) -> Result<Response> {
-        let (sender, receiver) = mpsc::channel();
-        self.host.request(HTTP, &self.head, &self.body, move |answer| drop(sender.send(Response::read(answer))));
-        receiver.recv().context("the host did not answer")?
+        // A channel would add 24 kB to the plugin.
+        let slot = Arc::new((Mutex::new(None), Condvar::new()));
+        let filled = Arc::clone(&slot);
+        self.host.request(HTTP, &self.head, &self.body, move |answer| {
+            *lock(&filled.0) = Some(Response::read(answer));
+            filled.1.notify_one();
+        });
+        let waited = slot.1.wait_while(lock(&slot.0), |response| response.is_none());
+        waited.unwrap_or_else(PoisonError::into_inner).take().context("the host did not answer")?
     }
 
     /// Sends it without blocking.

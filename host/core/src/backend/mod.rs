@@ -64,7 +64,7 @@ pub(crate) struct Job {
     pub(crate) handle: u64,
     pub(crate) tool: Arc<str>,
     pub(crate) arguments: Vec<u8>,
-    pub(crate) context: std::borrow::Cow<'static, [u8]>,
+    pub(crate) context: Vec<u8>,
     pub(crate) is_inline: bool,
 }
 
@@ -72,4 +72,11 @@ pub(crate) struct Job {
 pub(crate) enum Twin {
     Sync,
     Async,
+}
+
+impl Job {
+    /// The tool, the arguments and the context.
+    pub(crate) fn parts(&self) -> [&[u8]; 3] {
+        [self.tool.as_bytes(), &self.arguments, &self.context]
+    }
 }

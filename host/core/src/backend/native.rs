@@ -80,23 +80,16 @@ pub(crate) struct Native {
     pub(crate) library: Option<usize>,
 }
 
-impl Job {
-    fn as_call(&self) -> Call {
-        Call {
-            handle: self.handle,
-            tool: Bytes::new(&*self.tool),
-            arguments: Bytes::new(&self.arguments),
-            context: Bytes::new(&self.context),
-        }
-    }
+fn as_call(handle: u64, [tool, arguments, context]: [&[u8]; 3]) -> Call {
+    Call { handle, tool: Bytes::new(tool), arguments: Bytes::new(arguments), context: Bytes::new(context) }
 }
 
 impl Native {
-    /// Runs a sync tool on this thread, and hands `read` its answer.
-    pub(crate) fn run<T>(&self, job: &Job, read: impl Fn(Answer<'_>) -> T) -> T {
+    /// Runs a sync tool on this thread, and hands `read` its answer. The `parts` are as in [`Job::parts`].
+    pub(crate) fn run<T>(&self, handle: u64, parts: [&[u8]; 3], read: impl Fn(Answer<'_>) -> T) -> T {
         let answered = self.vtable.execute.and_then(|execute| {
-            // SAFETY: `self` keeps the state alive, `job` the call's slices, and the slot answers before it returns.
-            Reply::now(|reply| unsafe { execute(self.state.0, &job.as_call(), reply) }, &read)
+            // SAFETY: `self` keeps the state alive, `parts` the call's slices, and the slot answers before it returns.
+            Reply::now(|reply| unsafe { execute(self.state.0, &as_call(handle, parts), reply) }, &read)
         });
         answered
             .unwrap_or_else(|| read(Answer::error("The plugin's `execute` is missing, or returned without an answer.")))
@@ -112,7 +105,7 @@ impl Backend for Native {
         match (twin, self.vtable.execute_async) {
             (Twin::Sync, _) => lend_thread(move || {
                 // The call's slot is free only when `execute` has returned, not when it has answered.
-                let (status, json) = self.run(&job, |answer| (answer.status, answer.json.to_vec()));
+                let (status, json) = self.run(job.handle, job.parts(), |answer| (answer.status, answer.json.to_vec()));
                 done(Answer::new(status, &json, &[]));
             }),
             (Twin::Async, Some(execute_async)) => {
@@ -122,7 +115,7 @@ impl Backend for Native {
                     drop(alive);
                 });
                 // SAFETY: `self` keeps the state alive until this returns, and `alive` until the answer.
-                unsafe { execute_async(self.state.0, &job.as_call(), reply) }
+                unsafe { execute_async(self.state.0, &as_call(job.handle, job.parts()), reply) }
             }
             (Twin::Async, None) => done(Answer::error("The plugin defines an async tool, but has no `execute_async`.")),
         }

@@ -1,6 +1,5 @@
 //! Runs the tool: inline, or elsewhere under a deadline.
 
-use std::borrow::Cow;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
@@ -29,7 +28,7 @@ pub(super) async fn run(
         return elsewhere(route, arguments, context, options, twin(route, options, preferred)).await;
     };
     let _slot = if route.counts_inline_calls { route.slots.acquire().await.ok() } else { None };
-    here(native, route, arguments, context, options)
+    here(native, route, &arguments, context, options)
 }
 
 fn twin(route: &Route, options: &Options, preferred: Twin) -> Twin {
@@ -51,15 +50,21 @@ pub(super) fn inline<'a>(route: &'a Route, options: &Options, preferred: Twin) -
 pub(super) fn here(
     native: &Native,
     route: &Route,
-    arguments: Vec<u8>,
+    arguments: &[u8],
     context: &CallContext,
     options: &Options,
 ) -> CallResult {
-    let job = job(route, arguments, context);
-    let Some(listener) = &options.listener else { return native.run(&job, read) };
-    route.instance.services.follow(job.handle, Some(Arc::clone(listener)));
-    let result = native.run(&job, read);
-    route.instance.services.forget(job.handle);
+    let is_plain = context.call_id.is_none()
+        && context.user.is_none()
+        && context.conversation.is_none()
+        && context.values.is_empty()
+        && context.timeout_ms.is_none();
+    let context = if is_plain { &b"{}"[..] } else { &serde_json::to_vec(context).unwrap_or_default() };
+    let (handle, parts) = (next_handle(), [route.tool.own_name.as_bytes(), arguments, context]);
+    let Some(listener) = &options.listener else { return native.run(handle, parts, read) };
+    route.instance.services.follow(handle, Some(Arc::clone(listener)));
+    let result = native.run(handle, parts, read);
+    route.instance.services.forget(handle);
     result
 }
 
@@ -87,7 +92,14 @@ async fn elsewhere(
             return CallResult::failed(Failure::Timeout, text);
         }
     };
-    let (_running, answered) = start(route, job(route, arguments, &context), twin, options.listener.clone(), slot);
+    let job = Job {
+        handle: next_handle(),
+        tool: Arc::clone(&route.tool.own_name),
+        arguments,
+        context: serde_json::to_vec(&context).unwrap_or_default(),
+        is_inline: route.tool.definition().inline,
+    };
+    let (_running, answered) = start(route, job, twin, options.listener.clone(), slot);
     let late = async {
         route.pace.linger().await;
         deadline.await;
@@ -141,22 +153,9 @@ fn start(
     (Running(route, handle), receiver)
 }
 
-fn job(route: &Route, arguments: Vec<u8>, context: &CallContext) -> Job {
+fn next_handle() -> u64 {
     static NEXT: AtomicU64 = AtomicU64::new(1);
-    let is_plain = context.call_id.is_none()
-        && context.user.is_none()
-        && context.conversation.is_none()
-        && context.values.is_empty()
-        && context.timeout_ms.is_none();
-    let context =
-        if is_plain { Cow::Borrowed(&b"{}"[..]) } else { Cow::Owned(serde_json::to_vec(context).unwrap_or_default()) };
-    Job {
-        handle: NEXT.fetch_add(1, Ordering::Relaxed),
-        tool: Arc::clone(&route.tool.own_name),
-        arguments,
-        context,
-        is_inline: route.tool.definition().inline,
-    }
+    NEXT.fetch_add(1, Ordering::Relaxed)
 }
 
 fn read(answer: Answer<'_>) -> CallResult {

@@ -42,14 +42,14 @@ pub(crate) fn at_once(host: &Shared, call: Call, twin: Twin) -> Result<CallResul
         }
     };
     let (route, options) = (&route, call.options.as_deref().unwrap_or_else(|| &PLAIN));
-    let is_direct = Steps { host, route, options, twin, record: None }.nothing_reads_the_arguments()
+    let is_direct = nothing_reads_the_arguments(host, route, options)
         && !route.counts_inline_calls
         && !options.cancel.as_ref().is_some_and(CancellationToken::is_cancelled)
         && !tracing::span_enabled!(tracing::Level::INFO);
     let Some(native) = execute::inline(route, options, twin).filter(|_| is_direct) else { return Err(call) };
     let Some(json) = route.checker.accept(&call.arguments) else { return Err(call) };
 
-    let mut result = execute::here(native, route, json, &options.context, options);
+    let mut result = execute::here(native, route, &json, &options.context, options);
     finish(host, route, &mut result);
     (result.id, result.tool) = (options.context.call_id.clone(), call.tool);
     Ok(result)
@@ -137,6 +137,19 @@ fn finish(host: &Shared, route: &Route, result: &mut CallResult) {
     (result.return_direct, result.has_output_schema) = (definition.return_direct, definition.output_schema.is_some());
 }
 
+/// Whether every step between validation and the tool is switched off, the audit aside.
+fn nothing_reads_the_arguments(host: &Shared, route: &Route, options: &Options) -> bool {
+    host.hooks.is_empty()
+        && route.user_fields.is_none()
+        && route.cache.is_none()
+        && !route.tool.definition().external
+        && !needs_confirmation(route, options)
+}
+
+fn needs_confirmation(route: &Route, options: &Options) -> bool {
+    route.tool.definition().confirm || (options.confirm_destructive && route.confirm_if_destructive)
+}
+
 pub(super) struct Steps<'a> {
     host: &'a Shared,
     route: &'a Arc<Route>,
@@ -156,25 +169,11 @@ impl Steps<'_> {
     }
 
     async fn all(&self, arguments: Arguments) -> CallResult {
-        match self.nothing_reads_the_arguments().then(|| self.route.checker.accept(&arguments)).flatten() {
+        let is_direct = self.record.is_none() && nothing_reads_the_arguments(self.host, self.route, self.options);
+        match is_direct.then(|| self.route.checker.accept(&arguments)).flatten() {
             Some(json) => execute::run(self.route, json, &self.options.context, self.options, self.twin).await,
             None => Box::pin(self.one_by_one(arguments)).await,
         }
-    }
-
-    /// Whether every step between validation and the tool is switched off.
-    fn nothing_reads_the_arguments(&self) -> bool {
-        let route = self.route;
-        self.host.hooks.is_empty()
-            && self.record.is_none()
-            && route.user_fields.is_none()
-            && route.cache.is_none()
-            && !route.tool.definition().external
-            && !self.needs_confirmation()
-    }
-
-    fn needs_confirmation(&self) -> bool {
-        self.route.tool.definition().confirm || (self.options.confirm_destructive && self.route.confirm_if_destructive)
     }
 
     async fn one_by_one(&self, arguments: Arguments) -> CallResult {
@@ -215,7 +214,7 @@ impl Steps<'_> {
         };
         let arguments = completed.as_ref().unwrap_or(from_model);
 
-        if self.needs_confirmation() {
+        if needs_confirmation(route, options) {
             let confirmation = Confirmation {
                 tool: Arc::clone(tool),
                 arguments: from_model.clone(),

@@ -139,7 +139,7 @@ impl Process {
             Twin::Sync => Kind::CallSync,
             Twin::Async => Kind::CallAsync,
         };
-        self.ask(kind, job.handle, [job.tool.as_bytes(), &job.arguments, &job.context], done);
+        self.ask(kind, job.handle, job.parts(), done);
     }
 
     fn ask(&self, kind: Kind, id: u64, parts: [&[u8]; 3], done: Done) {

@@ -121,16 +121,10 @@ fn call(
     Frame { kind, id, parts: [tool, arguments, context], .. }: Frame,
     uplink: &Arc<Uplink>,
 ) {
-    let job = Job {
-        handle: id,
-        tool: String::from_utf8_lossy(&tool).into(),
-        arguments,
-        context: context.into(),
-        is_inline: kind == Kind::CallInline,
-    };
-    if let Some(native) = toolkit.as_native().filter(|_| job.is_inline) {
-        return native.run(&job, |answer| uplink.answer(id, answer));
+    if let Some(native) = toolkit.as_native().filter(|_| kind == Kind::CallInline) {
+        return native.run(id, [&tool, &arguments, &context], |answer| uplink.answer(id, answer));
     }
+    let job = Job { handle: id, tool: String::from_utf8_lossy(&tool).into(), arguments, context, is_inline: false };
     let (uplink, twin) = (Arc::clone(uplink), if kind == Kind::CallAsync { Twin::Async } else { Twin::Sync });
     Arc::clone(toolkit).start(job, twin, Box::new(move |answer| uplink.answer(id, answer)));
 }
