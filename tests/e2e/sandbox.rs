@@ -21,8 +21,9 @@ impl System {
     fn new(lacks: &'static str, user: Option<u32>) -> Self {
         let s = Scratch::new(Isolation::Sandbox);
         cc("without.c", &s.outside("without"), &[]);
-        // The build folder may be closed to another user.
-        fs::copy(binary("toolbay"), s.outside("toolbay")).unwrap();
+        // The build folder may be closed to another user. If this process wrote the copy, a child that
+        // another test is starting could inherit it open, and it would be too busy to run.
+        Ran::of(s.program("cp").arg(binary("toolbay")).arg(s.outside("toolbay")), "").exits(0);
         s.write(s.plugin_path("unruly.so"), fs::read(library("unruly")).unwrap()).write(".toolbay/.env", "KEY=private");
         s.write("in/a", "in").write("other/b", "other").write(s.outside("secret"), "secret");
         Self { s, lacks, user }
