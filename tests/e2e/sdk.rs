@@ -243,6 +243,39 @@ fn only_marked_methods_are_tools() {
     assert_eq!(ok(&host, "marked", json!({})), "7");
 }
 
+struct Twins;
+
+#[toolkit]
+impl Twins {
+    /// Pays.
+    #[tool]
+    fn pay(&self, sum: u8, pin: u8) -> u8 {
+        sum + pin
+    }
+
+    #[tool("pay")]
+    async fn apay(&self, sum: u8, #[arg(user)] pin: u8) -> u8 {
+        sum + pin
+    }
+
+    /// Fetches.
+    #[cfg(not(test))]
+    #[tool]
+    fn fetch(&self) {}
+
+    #[tool("fetch")]
+    async fn afetch(&self) -> &'static str {
+        "async"
+    }
+}
+
+#[test]
+fn either_twin_can_keep_an_argument_for_the_user_or_be_compiled_out() {
+    let host = Host::builder().toolkit(Twins).build().unwrap();
+    assert_eq!(host.catalog().tool("pay").unwrap().definition().user_input, ["pin"]);
+    assert_eq!(ok(&host, "fetch", json!({})), "async");
+}
+
 #[test]
 fn misuse_of_a_macro_is_a_helpful_compile_error() {
     // Cargo runs one build at a time in a target folder, so the plugins come first.

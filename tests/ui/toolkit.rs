@@ -38,4 +38,7 @@ impl A {
     fn outside(&self) {}
 }
 
+#[toolkit(permissions(read = ["a"], read = ["b"]))]
+impl A {}
+
 fn main() {}

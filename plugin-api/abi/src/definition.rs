@@ -89,6 +89,10 @@ impl ToolDefinition {
         }
     }
 
+    /// What [`is_valid_name`](Self::is_valid_name) asks, for a message.
+    #[doc(hidden)]
+    pub const NAME_RULE: &str = "a name has 1 to 64 letters, digits, `_` or `-`, and starts with a letter or `_`";
+
     /// Whether every provider accepts `name` as a tool's name.
     pub fn is_valid_name(name: &str) -> bool {
         name.len() <= 64

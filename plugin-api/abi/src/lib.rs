@@ -33,6 +33,10 @@ pub const ABI: u32 = 1;
 /// The text of `toolbay.h`.
 pub const HEADER: &str = include_str!("../include/toolbay.h");
 
+/// How the text of a result begins when its tool has panicked.
+#[doc(hidden)]
+pub const PANICKED: &str = "The tool panicked";
+
 /// The names under which a host finds the parts of a plugin.
 pub mod symbols {
     /// The factory, a [`CreateFn`](crate::tables::CreateFn).

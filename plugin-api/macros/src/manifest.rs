@@ -27,7 +27,7 @@ impl Manifest {
             "description" => self.description = Some(option.value()?.parse()?),
             "instructions" => self.instructions = Some(option.value()?.parse()?),
             "permissions" => option.parse_nested_meta(|permission| self.read_permission(&permission))?,
-            key @ ("worker" | "exclusive") => self.flags.push(format!(",\"{key}\":{}", flag(option)?)),
+            key @ ("worker" | "exclusive") => add(&mut self.flags, key, &flag(option)?.to_string(), option)?,
             key => {
                 return Err(option.error(format!(
                     "unknown option `{key}`; a toolkit takes name, version, description, instructions, \
@@ -53,8 +53,7 @@ impl Manifest {
                 return Err(option.error("unknown permission; there are read, write, env, net, run and sockets"));
             }
         };
-        self.permissions.push(format!("\"{key}\":{value}"));
-        Ok(())
+        add(&mut self.permissions, &key, &value, option)
     }
 
     /// An expression for the manifest's JSON, as a string literal. Version and description
@@ -70,13 +69,23 @@ impl Manifest {
             json(name),
             json(&description),
             self.permissions.join(","),
-            self.flags.concat()
+            self.flags.iter().map(|pair| format!(",{pair}")).collect::<String>()
         );
         match self.version.as_ref().map(|version| json(&version.value())) {
             Some(version) => quote!(::core::concat!(#head, #version, "}")),
             None => quote!(::core::concat!(#head, "\"", ::core::env!("CARGO_PKG_VERSION"), "\"}")),
         }
     }
+}
+
+/// A key that is there twice would make the manifest invalid.
+fn add(pairs: &mut Vec<String>, key: &str, value: &str, option: &ParseNestedMeta) -> Result<()> {
+    let start = format!("\"{key}\":");
+    if pairs.iter().any(|pair| pair.starts_with(&start)) {
+        return Err(option.error(format!("`{key}` is given twice; keep one")));
+    }
+    pairs.push(start + value);
+    Ok(())
 }
 
 fn json(text: &str) -> String {

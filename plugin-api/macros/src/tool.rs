@@ -29,7 +29,7 @@ pub fn expand(options: TokenStream, mut item: ItemFn) -> TokenStream {
             return Err(Error::new_spanned(when, "`when` looks at a toolkit's state: use it inside #[toolkit]"));
         }
         let (visibility, factory) = (&item.vis, factory_name(&item.sig.ident));
-        let tool = build(&[&function], &TokenStream::new())?;
+        let tool = build(&[&function], &[&function], &TokenStream::new())?;
         Ok(quote!(#[doc(hidden)] #visibility fn #factory() -> ::toolbay_plugin::Tool #tool))
     });
     parameters::strip_attributes(&mut item.sig);
@@ -137,8 +137,9 @@ impl Function {
     }
 }
 
-/// A block that makes the `Tool` of one function or of two twins. `owner` is the path before their names.
-pub fn build(twins: &[&Function], owner: &TokenStream) -> Result<TokenStream> {
+/// A block that makes the `Tool` of one function or of two twins. It calls those that are `compiled`.
+/// `owner` is the path before their names.
+pub fn build(twins: &[&Function], compiled: &[&Function], owner: &TokenStream) -> Result<TokenStream> {
     // Either twin may carry the doc comment; that one defines the tool.
     let described = twins.iter().find_map(|twin| Some((twin, twin.description()?)));
     let (main, description) = described.ok_or_else(|| {
@@ -150,7 +151,9 @@ pub fn build(twins: &[&Function], owner: &TokenStream) -> Result<TokenStream> {
     }
     let name = &main.name;
     let mut setters: TokenStream = twins.iter().map(|twin| twin.options.setters.clone()).collect();
-    for field in main.arguments().filter(|argument| argument.from_user).map(|argument| &argument.name) {
+    // A safeguard holds whichever twin asked for it.
+    let is_from_user = |at: usize| twins.iter().any(|twin| twin.arguments().nth(at).is_some_and(|one| one.from_user));
+    for field in main.arguments().enumerate().filter(|(at, _)| is_from_user(*at)).map(|(_, argument)| &argument.name) {
         setters.extend(quote!(definition.user_input.push(#field.into());));
     }
 
@@ -172,7 +175,7 @@ pub fn build(twins: &[&Function], owner: &TokenStream) -> Result<TokenStream> {
         }
         parameters::arguments_struct(arguments.iter())
     };
-    let handlers = twins.iter().map(|twin| twin.handler(owner, whole));
+    let handlers = compiled.iter().map(|twin| twin.handler(owner, whole));
     Ok(quote!({
         #declaration
         ::toolbay_plugin::Tool::builder::<__Arguments>(#name, #description)

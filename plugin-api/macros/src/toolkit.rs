@@ -79,17 +79,20 @@ fn generate(options: TokenStream, block: &ItemImpl) -> Result<TokenStream> {
 /// Statements that gather the block's tools in `__tools`.
 fn tools(block: &ItemImpl) -> Result<TokenStream> {
     let ty = &block.self_ty;
-    let mut groups: Vec<(Vec<Function>, Vec<&Attribute>)> = Vec::new();
+    // Twins, and for each the conditions under which it is compiled.
+    let mut groups: Vec<(Vec<Function>, Vec<TokenStream>)> = Vec::new();
     for method in methods(block) {
         let Some(function) = read_method(method)? else { continue };
         let conditions = method.attrs.iter().filter(|attribute| attribute.path().is_ident("cfg"));
+        let conditions = conditions.map(|one| Ok(&one.meta.require_list()?.tokens)).collect::<Result<Vec<_>>>()?;
+        let condition = quote!(all(#(all(#conditions)),*));
         match groups.iter_mut().find(|(twins, _)| twins[0].name.value() == function.name.value()) {
-            Some((twins, known_conditions)) => {
+            Some((twins, conditions)) => {
                 check_twin(twins, &function)?;
                 twins.push(function);
-                known_conditions.extend(conditions);
+                conditions.push(condition);
             }
-            None => groups.push((vec![function], conditions.collect())),
+            None => groups.push((vec![function], vec![condition])),
         }
     }
     if groups.is_empty() {
@@ -98,14 +101,24 @@ fn tools(block: &ItemImpl) -> Result<TokenStream> {
     }
     let mut statements = quote!(let __tools = ::toolbay_plugin::Tools::new(););
     for (twins, conditions) in &groups {
-        let tool = tool::build(&twins.iter().collect::<Vec<_>>(), &quote!(<#ty>::))?;
-        let added = match twins.iter().find_map(|twin| twin.options.when.as_ref()) {
-            Some(when) => quote! {
-                if ::toolbay_plugin::__private::apply(&*__this, #when) { __tools.with(#tool) } else { __tools }
-            },
-            None => quote!(__tools.with(#tool)),
-        };
-        statements.extend(quote!(#(#conditions)* let __tools = #added;));
+        let twins: Vec<_> = twins.iter().collect();
+        let mut cases = vec![(&twins[..], quote!(all(#(#conditions),*)))];
+        if let [first, second] = &conditions[..] {
+            if first.to_string() != second.to_string() {
+                cases.push((&twins[..1], quote!(all(#first, not(#second)))));
+                cases.push((&twins[1..], quote!(all(#second, not(#first)))));
+            }
+        }
+        for (compiled, condition) in cases {
+            let tool = tool::build(&twins, compiled, &quote!(<#ty>::))?;
+            let added = match twins.iter().find_map(|twin| twin.options.when.as_ref()) {
+                Some(when) => quote! {
+                    if ::toolbay_plugin::__private::apply(&*__this, #when) { __tools.with(#tool) } else { __tools }
+                },
+                None => quote!(__tools.with(#tool)),
+            };
+            statements.extend(quote!(#[cfg(#condition)] let __tools = #added;));
+        }
     }
     Ok(statements)
 }

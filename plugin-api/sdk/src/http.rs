@@ -46,6 +46,8 @@ impl Request {
 
     /// Adds a parameter to the URL's query, encoded.
     pub fn query(mut self, name: &str, value: &str) -> Self {
+        // A fragment is never sent, and would take the query with it.
+        self.head.url.truncate(self.head.url.find('#').unwrap_or(self.head.url.len()));
         let separator = if self.head.url.contains('?') { '&' } else { '?' };
         self.head.url = format!("{}{separator}{}={}", self.head.url, encode(name), encode(value));
         self

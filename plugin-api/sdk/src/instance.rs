@@ -78,7 +78,7 @@ impl Instance {
 }
 
 pub(crate) fn panicked(message: &str) -> ToolResult {
-    ToolResult::error(format!("The tool panicked: {message}"))
+    ToolResult::error(format!("{}: {message}", toolbay_abi::PANICKED))
 }
 
 /// # Safety

@@ -23,6 +23,8 @@ pub struct Request {
     pub headers: Vec<(String, String)>,
     /// Empty if there is none.
     pub body: Vec<u8>,
+    /// The base URL that a real host would keep it under. The test kit does not enforce it.
+    pub within: Option<String>,
 }
 
 impl Request {
@@ -96,9 +98,10 @@ impl Inbox {
         Ok(Some(("{}".to_owned(), Vec::new())))
     }
 
-    fn http(&self, HttpRequest { method, url, headers, .. }: HttpRequest, body: &[u8]) -> Result<(String, Vec<u8>)> {
+    fn http(&self, head: HttpRequest, body: &[u8]) -> Result<(String, Vec<u8>)> {
+        let HttpRequest { method, url, headers, within, .. } = head;
         let method = if method.is_empty() { "GET".to_owned() } else { method.to_uppercase() };
-        let request = Request { method, url, headers, body: body.to_vec() };
+        let request = Request { method, url, headers, body: body.to_vec(), within };
         lock(&self.received).requests.push(request.clone());
         let server = self.server.as_ref().context("the test has no HTTP service; give it one with `.http(…)`")?;
         // A failed assertion must not unwind through the ABI. The panic hook has printed it.
