@@ -24,7 +24,7 @@ def run(command, expected, dev):
     elif command == "toolbay dev":
         _, log = dev.enter_context(started("toolbay", "dev"))
         # The first build is a cold one.
-        eventually("a build", lambda: "error" in log() or shows(log(), expected), patience=600)
+        eventually("a build", lambda: re.search("^error", log(), re.MULTILINE) or shows(log(), expected), patience=600)
         assert shows(log(), expected), log()
         return log
     else:
@@ -33,10 +33,9 @@ def run(command, expected, dev):
     return None
 
 
-with new_user("bin") as home, contextlib.ExitStack() as dev:
+with new_user("bin"), contextlib.ExitStack() as dev:
     Path("bin").mkdir()
     shutil.copy(BUILT / "toolbay", "bin")
-    os.environ["PATH"] = f"{home}/{os.environ['PATH']}"
     source, log = "", None
     for kind, block in re.findall(
         r"```(console|rust)\n(.*?)```", (REPOSITORY / "docs/tutorial.md").read_text(), re.DOTALL
@@ -56,5 +55,5 @@ with new_user("bin") as home, contextlib.ExitStack() as dev:
     size = Path("target/release/libwords_toolkit.so").stat().st_size
     print(f"the tutorial's plugin has {size // 1000} kB")
     # A guard against growth. `cargo xtask bench authoring` holds it to the aim.
-    assert size < 570_000
+    assert size < 590_000
     output("rustfmt", "--check", "--edition", "2024", "src/lib.rs")

@@ -18,6 +18,10 @@ def toolbay(*args):
     return output(*TOOLBAY, *args, stdin=subprocess.DEVNULL)
 
 
+def statuses():
+    return subprocess.run([*TOOLBAY, "status"], capture_output=True, text=True, timeout=300, check=False).stdout
+
+
 def drop_in(greeting):
     """Builds the C project with this greeting, and with a crash for a name that starts with `!`."""
     crash = "if (name.len && name.ptr[0] == '!') _Exit(7);\n    size_t size"
@@ -46,6 +50,9 @@ def check_serving(is_isolated):
     if is_isolated:
         assert "worker ended" in host.call("greet", name="!")
         assert host.call("greet", name="again") == "Howdy, again!"
+        for _ in range(5):
+            host.call("greet", name="!")
+        eventually("another process sees it parked", lambda: "parked" in statuses())
     host.close()
 
 
@@ -87,3 +94,12 @@ with root():
     assert "--isolation process" in refusal(*TOOLBAY, "install", "toolbay_math.dll", "--yes")
     toolbay("install", "toolbay_math.dll", "--yes", "--isolation", "process")
     assert toolbay("call", "add", "a=2", "b=40") == "42\n"
+
+with root():
+    Path("plugin/data").mkdir(parents=True)
+    Path("plugin/data/note.txt").write_text("kept")
+    shutil.copy(WINDOWS / "toolbay_math.dll", "plugin")
+    toolbay("pack", "plugin", "--unsigned", "--output", "math.toolbay")
+    assert '"data/note.txt"' in output("tar", "-xOf", "math.toolbay", "package.json")
+    toolbay("install", "math.toolbay", "--yes", "--isolation", "process")
+    assert 'source = "./math.toolbay"' in Path(".toolbay/toolbay.lock").read_text()

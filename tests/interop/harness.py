@@ -1,6 +1,7 @@
 """A scratch root with real plugins, and the `toolbay` binary on the PATH."""
 
 import contextlib
+import faulthandler
 import json
 import os
 import re
@@ -16,6 +17,8 @@ REPOSITORY = HERE.resolve().parents[1]
 BUILT = Path(os.environ["TOOLBAY_BUILT"])
 os.environ["PATH"] = f"{BUILT}{os.pathsep}{os.environ['PATH']}"
 os.environ["NO_PROXY"] = "127.0.0.1,localhost"
+# A check that hangs says where, and fails.
+faulthandler.dump_traceback_later(1500, exit=True)
 
 
 @contextlib.contextmanager
@@ -38,7 +41,7 @@ def new_user(programs=BUILT):
             del os.environ[name]
         os.environ.setdefault("CARGO_HOME", str(home / ".cargo"))
         os.environ.setdefault("RUSTUP_HOME", str(home / ".rustup"))
-        os.environ.update(HOME=folder, PATH=f"{programs}{os.pathsep}{os.environ['PATH']}")
+        os.environ.update(HOME=folder, PATH=f"{Path(folder, programs)}{os.pathsep}{os.environ['PATH']}")
         try:
             yield Path(folder)
         finally:

@@ -1,10 +1,10 @@
 //! Builds the host and the plugins, and uses them as a person would.
 
-use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
 use std::fs;
 use std::path::Path;
 
-use crate::shell::{self, PLUGINS, Result, built, command, target, workspace};
+use crate::places::{PLUGINS, built, empty, library, target, workspace};
+use crate::shell::{self, Result, command};
 
 const STEPS: [&[&str]; 9] = [
     &["status"],
@@ -21,16 +21,13 @@ const STEPS: [&[&str]; 9] = [
 pub fn run() -> Result {
     crate::tools::system(&[("cc", "gcc"), ("make", "make")])?;
     shell::build()?;
-    let root = shell::empty(target("demo")?)?;
-    let plugins = shell::empty(root.join(".toolbay/plugins"))?;
-    for file in PLUGINS.map(|name| format!("{DLL_PREFIX}toolbay_{name}{DLL_SUFFIX}")) {
+    let root = empty(target("demo")?)?;
+    let plugins = empty(root.join(".toolbay/plugins"))?;
+    for file in PLUGINS.map(library) {
         fs::copy(built()?.join(&file), plugins.join(&file))?;
     }
     shell::run(command("make").args(["--silent", "-C", "plugins/c"]))?;
-    fs::copy(
-        workspace().join("plugins/c/libtoolbay_clock.so"),
-        plugins.join(format!("{DLL_PREFIX}toolbay_clock{DLL_SUFFIX}")),
-    )?;
+    fs::copy(workspace().join("plugins/c/libtoolbay_clock.so"), plugins.join(library("clock")))?;
 
     let shown = |path: &Path| match path.strip_prefix(workspace()) {
         Ok(inside) => format!("\"$PWD\"/{}", quoted(&inside.to_string_lossy())),

@@ -1,10 +1,11 @@
 //! Builds the release archive.
 
-use std::env::consts::{ARCH, DLL_PREFIX, DLL_SUFFIX, EXE_SUFFIX, OS};
+use std::env::consts::{ARCH, EXE_SUFFIX, OS};
 use std::fs::{self, File};
 use std::path::PathBuf;
 
-use crate::shell::{self, PLUGINS, Result, cargo, command, empty, packages, run, target, workspace};
+use crate::places::{PLUGINS, built, empty, library, target, workspace};
+use crate::shell::{self, Result, cargo, command, packages, run};
 
 const COMPLETIONS: [(&str, &str); 4] =
     [("bash", "toolbay.bash"), ("zsh", "_toolbay"), ("fish", "toolbay.fish"), ("powershell", "toolbay.ps1")];
@@ -13,7 +14,7 @@ const COMPLETIONS: [(&str, &str); 4] =
 pub fn build(is_debug: bool) -> Result<PathBuf> {
     let (programs, plugins) = if is_debug {
         shell::build()?;
-        (shell::built()?, shell::built()?)
+        (built()?, built()?)
     } else {
         run(cargo().args(["build", "--locked", "--release"]).args(packages(["cli"])))?;
         run(cargo().args(["build", "--locked", "--profile", "plugin"]).args(packages(PLUGINS)))?;
@@ -26,7 +27,7 @@ pub fn build(is_debug: bool) -> Result<PathBuf> {
     let toolbay = part("bin")?.join(format!("toolbay{EXE_SUFFIX}"));
     fs::copy(programs.join(format!("toolbay{EXE_SUFFIX}")), &toolbay)?;
     let into = part("plugins")?;
-    for file in PLUGINS.map(|name| format!("{DLL_PREFIX}toolbay_{name}{DLL_SUFFIX}")) {
+    for file in PLUGINS.map(library) {
         fs::copy(plugins.join(&file), into.join(&file))?;
     }
     fs::copy(workspace().join("plugin-api/abi/include/toolbay.h"), part("include")?.join("toolbay.h"))?;

@@ -2,7 +2,8 @@
 
 use std::process::Command;
 
-use crate::shell::{self, Result, built, command};
+use crate::places::{built, target};
+use crate::shell::{self, Result, command};
 use crate::tools;
 
 type Prepare = fn() -> Result<Command>;
@@ -25,6 +26,7 @@ const CHECKS: [(&str, Prepare); 15] = [
     ("compilers", with_compilers),
     ("tutorial", || Ok(command("python3"))),
     ("archive", with_archive),
+    // Last, as it replaces the debug build of the command with the one from git.
     ("install", || Ok(command("python3"))),
 ];
 
@@ -44,9 +46,8 @@ fn with_archive() -> Result<Command> {
 }
 
 fn with_compilers() -> Result<Command> {
-    let older = tools::conda("rust-old", "--no-deps rust=1.85 rust-std-x86_64-unknown-linux-gnu=1.85")?;
     let mut python = command("python3");
-    python.env("OLDER_RUST", older).env("NEWER_RUST", tools::newer_rust()?).env("GO", tools::go()?);
+    python.env("OLDER_RUST", tools::older_rust()?).env("NEWER_RUST", tools::newer_rust()?).env("GO", tools::go()?);
     Ok(python)
 }
 
@@ -57,7 +58,7 @@ fn python(environment: &str) -> Result<Command> {
 fn with_llama() -> Result<Command> {
     let mut python = python("llama")?;
     python.env("LLAMA_SERVER", tools::conda("llama.cpp", "llama.cpp=*=cpu*")?.join("llama-server"));
-    python.env("MODEL_FILE", shell::target("tools")?.join("SmolLM2-135M-Instruct.gguf"));
+    python.env("MODEL_FILE", target("tools")?.join("SmolLM2-135M-Instruct.gguf"));
     Ok(python)
 }
 

@@ -1,11 +1,12 @@
 //! The project's own tasks: `cargo xtask TASK`.
 //!
-//! `shell` runs programs for them, and `tools` installs the outside ones under `target/tools/`.
+//! `shell` runs programs for them, `places` knows the folders, and `tools` installs the outside ones under `target/tools/`.
 
 mod demo;
 mod dist;
 mod interop;
 mod measure;
+mod places;
 mod platforms;
 mod shell;
 mod tools;
@@ -69,7 +70,7 @@ fn lint() -> Result {
     run(shell::command(linters.join("ruff")).args(["check", "--no-cache", "tests"]))?;
     run(shell::command(linters.join("ruff")).args(["format", "--no-cache", "--check", "tests"]))?;
     run(shell::command(linters.join("shellcheck")).arg(".ci/run"))?;
-    run(shell::command(tools::conda("actionlint", "actionlint")?.join("actionlint"))
+    run(shell::command(tools::conda("actionlint", "actionlint=1.7")?.join("actionlint"))
         .arg("-shellcheck")
         .arg(linters.join("shellcheck"))
         .arg(".github/workflows/ci.yml"))

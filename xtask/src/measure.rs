@@ -2,7 +2,8 @@
 
 use std::process::Command;
 
-use crate::shell::{self, Result, cargo, command, packages, run, target, workspace};
+use crate::places::{target, workspace};
+use crate::shell::{self, Result, cargo, command, packages, run};
 use crate::tools;
 
 /// The program, with all that it drives built for release.

@@ -3,7 +3,8 @@
 
 use std::process::Command;
 
-use crate::shell::{PLUGINS, Result, command, packages, run, target};
+use crate::places::{PLUGINS, target, workspace};
+use crate::shell::{Result, command, packages, run};
 use crate::{dist, interop, tools};
 
 const WINDOWS: &str = "x86_64-pc-windows-gnu";
@@ -40,7 +41,7 @@ fn windows() -> Result {
 /// aws-lc, under rustls, is C that needs Apple's SDK. A check links nothing, so cargo is told that it is built.
 fn macos() -> Result {
     const MACOS: &str = "aarch64-apple-darwin";
-    let lock = std::fs::read_to_string(crate::shell::workspace().join("Cargo.lock"))?;
+    let lock = std::fs::read_to_string(workspace().join("Cargo.lock"))?;
     let version = lock.split_once("name = \"aws-lc-sys\"\nversion = \"").and_then(|(_, rest)| rest.split('"').next());
     let links = format!("aws_lc_{}", version.ok_or("Cargo.lock has no aws-lc-sys")?.replace('.', "_"));
     let built = ["rustc-cfg=[\"universal\", \"aws_lc_has_native_private_seed\"]", "include=\"none\""]

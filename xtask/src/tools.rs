@@ -1,11 +1,12 @@
-//! Installs other people's programs. Each list of versions is a file in `tests/interop/`.
+//! Installs other people's programs. Those from PyPI and npm are listed in `tests/interop/`.
 
 use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
-use crate::shell::{Result, command, run, target, workspace};
+use crate::places::{target, workspace};
+use crate::shell::{Result, command, run};
 
 fn exists(program: &str) -> bool {
     let path = std::env::var_os("PATH").unwrap_or_default();
@@ -76,6 +77,11 @@ pub fn conda(name: &str, package: &str) -> Result<PathBuf> {
     Ok(folder.join("bin"))
 }
 
+/// The SDK's minimum.
+pub fn older_rust() -> Result<PathBuf> {
+    conda("rust-old", "--no-deps rust=1.85 rust-std-x86_64-unknown-linux-gnu=1.85")
+}
+
 pub fn newer_rust() -> Result<PathBuf> {
     let parts = ["rust", "rust-std-x86_64-unknown-linux-gnu", "rust-src", "rust-std-aarch64-apple-darwin"];
     conda("rust-new", &format!("--no-deps {}", parts.map(|part| format!("{part}=1.96.0")).join(" ")))
@@ -83,7 +89,7 @@ pub fn newer_rust() -> Result<PathBuf> {
 
 /// This build leaves C to the system's compiler.
 pub fn go() -> Result<PathBuf> {
-    conda("go", "go-nocgo")
+    conda("go", "go-nocgo=1.26")
 }
 
 /// A `PATH` that leads to Node.js 22, which the conformance suite needs.
