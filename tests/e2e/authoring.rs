@@ -71,6 +71,47 @@ fn dev_swaps_each_save_into_a_running_host_and_keeps_the_last_good_build() {
 }
 
 #[test]
+fn dev_builds_a_save_that_came_during_a_build_and_leaves_another_runs_plugin_alone() {
+    let s = Scratch::default();
+    let dev = |project: &str| {
+        s.cli(&["new", project, "--lang", "c"]).exits(0);
+        // The first build ends after a save that it has not read.
+        let save =
+            "\n\ttest -e .saved || { touch .saved; sed -i s/Hello/Howdy/ toolkit.c; sleep 0.1; touch $@; }\n\n.PHONY";
+        s.write(
+            format!("../{project}/Makefile"),
+            s.read(&format!("../{project}/Makefile")).replace("\n\n.PHONY", save),
+        );
+        let log = fs::File::create(s.outside(project).join("dev.log")).unwrap();
+        Started(s.command(&["dev", project]).stderr(log).spawn().unwrap())
+    };
+    let _first = dev("a/kit");
+    eventually("the save is built", || s.cli(&["call", "greet", "name=you"]).out == "Howdy, you!\n");
+
+    let mut second = dev("b/kit");
+    eventually("it is refused", || s.read("../b/kit/dev.log").contains("another `toolbay dev` offers `kit`"));
+    second.signal(Signal::TERM);
+    assert_eq!(second.exit_code(), Some(0));
+    assert_eq!(s.cli(&["call", "greet", "name=you"]).out, "Howdy, you!\n");
+    assert!(s.read("../a/kit/dev.log").matches("Built kit").count() <= 2, "its own log is no source");
+}
+
+/// Asks.
+#[tool]
+fn ask(ctx: &Context) -> Result<u16> {
+    Ok(ctx.http("GET", "https://example.com/a#top?").query("q", "1").within("https://example.com").send()?.status())
+}
+
+#[test]
+fn a_query_goes_before_any_fragment_and_the_test_kit_notes_the_base_url() -> Result<()> {
+    let host = TestHost::builder(tools![ask].into_builtin("ask")).http(|_| Response::new(204, "")).start()?;
+    assert_eq!(host.call("ask", json!({})).to_text(), "204");
+    let sent = &host.requests()[0];
+    assert_eq!((&*sent.url, sent.within.as_deref()), ("https://example.com/a?q=1", Some("https://example.com")));
+    Ok(())
+}
+
+#[test]
 fn the_test_kit_fakes_the_http_service_for_both_twins() -> Result<()> {
     let builder =
         || TestHost::builder(toolbay_linked_api::plugin()).config(json!({"base_url": "https://example.com/v1"}));

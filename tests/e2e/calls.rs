@@ -115,6 +115,25 @@ fn a_stuck_sync_tool_keeps_its_slot_and_starves_no_other_toolkit() {
 }
 
 #[test]
+fn a_tool_is_told_only_the_time_that_its_wait_has_left() {
+    let s = Scratch::default();
+    let host = s.toolkit("kit", "", "max_concurrent = 1\ntimeout = '60s'").host();
+    let (sender, started) = mpsc::channel();
+    let stop = toolbay::CancellationToken::new();
+    let hang = Call::new("hang", "").cancel_on(stop.clone()).on_event(move |_| _ = sender.send(()));
+    let told = std::thread::scope(|scope| {
+        scope.spawn(|| host.run_blocking(hang));
+        started.recv_timeout(PATIENCE).unwrap();
+        let mut queued = Box::pin(host.call("context", ""));
+        assert!(queued.as_mut().poll(&mut std::task::Context::from_waker(std::task::Waker::noop())).is_pending());
+        std::thread::sleep(Duration::from_millis(5));
+        stop.cancel();
+        crate::wait(queued)
+    });
+    assert!(told.structured_content.as_ref().unwrap()[4].as_u64().unwrap() < 60, "{told:?}");
+}
+
+#[test]
 fn an_inline_tool_runs_on_the_callers_thread_unless_overruled() {
     for inline in [true, false] {
         let caller = std::thread::current().id();

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use serde_json::{Value, json};
-use toolbay_tests::{Ran, Scratch, assert_has, cc, library};
+use toolbay_tests::{Ran, Scratch, Started, assert_has, cc, eventually, library, processes_with};
 
 fn check(s: &Scratch, file: &Path, flags: &[&str]) -> Ran {
     s.cli(&[&["check", file.to_str().unwrap(), "--json"], flags].concat())
@@ -78,8 +78,8 @@ fn each_breach_of_the_contract_fails_its_own_check() {
 
 #[test]
 fn a_plugin_that_never_answers_is_a_finding() {
-    assert_fails(flawed("-DFLAW=\"silent async\"", &["--timeout", "1s"]), "unknown-tool", "no answer in 1s");
-    assert_fails(flawed("-DFLAW=\"hang\"", &["--timeout", "1s"]), "unknown-message", "it hung");
+    assert_fails(flawed("-DFLAW=\"silent async\"", &["--timeout", "3s"]), "unknown-tool", "no answer in 3s");
+    assert_fails(flawed("-DFLAW=\"hang\"", &["--timeout", "3s"]), "unknown-message", "it hung");
 }
 
 #[test]
@@ -149,4 +149,29 @@ fn a_plugin_that_needs_settings_says_how_to_give_them() {
     let s = Scratch::default();
     assert_fails(check(&s, &library("api"), &[]), "settings", "--set KEY=VALUE");
     check(&s, &library("api"), &["--set", "base_url=http://api.invalid", "--call"]).exits(0);
+}
+
+#[test]
+fn any_settings_schema_that_a_host_takes_passes_and_keys_may_be_dotted() {
+    let s = Scratch::default();
+    let port = json!({"properties": {"port": {"type": "integer"}}, "required": ["port"]});
+    let schema = json!({"properties": {"db": port}, "required": ["db"]}).to_string();
+    let file = s.c_plugin("a.so", "a", &[&format!("-DSETTINGS=TOOLBAY_OK,{schema:?}")]).plugin_path("a.so");
+    assert_fails(check(&s, &file, &[]), "settings", "--set KEY=VALUE");
+    let ran = check(&s, &file, &["--set", "db=x", "--set", "db.port=5"]);
+    assert!(with_status(&ran, "passed").iter().any(|(name, _)| name == "settings"), "{ran:#?}");
+}
+
+#[test]
+fn a_check_that_is_stopped_leaves_no_child_and_no_file() {
+    let s = Scratch::default();
+    let scratch = s.outside("scratch");
+    std::fs::create_dir(&scratch).unwrap();
+    let file = s.c_plugin("a.so", "a", &["-DAT_LOAD=pause()"]).plugin_path("a.so");
+    let mut command = s.command(&["check", file.to_str().unwrap(), "--timeout", "10m"]);
+    let mut check = Started(command.env("TMPDIR", &scratch).spawn().unwrap());
+    let children = || processes_with(scratch.to_str().unwrap()).len();
+    eventually("a step runs", || children() == 1);
+    check.signal(rustix::process::Signal::TERM);
+    assert_eq!((check.exit_code(), children(), scratch.read_dir().unwrap().count()), (Some(130), 0, 0));
 }

@@ -237,6 +237,15 @@ fn without_a_sandbox_yes_is_not_enough() {
 }
 
 #[test]
+fn a_plugin_cannot_pretend_that_there_is_no_sandbox() {
+    let s = Scratch::default();
+    cc("answer.c", &s.outside("x.so"), &[r#"-DSETTINGS=TOOLBAY_ERROR,"this system has no sandbox""#]);
+    let err = s.cli(&["install", "x.so", "--yes"]).exits(1).err;
+    assert_has!(err, "would not work", "the plugin says");
+    assert!(!err.contains("--isolation"), "{err}");
+}
+
+#[test]
 fn a_crate_is_built_from_its_folder_or_from_git_and_restored_at_its_commit() {
     let s = Scratch::default();
     // The crate only wraps the C fixture, so that building it takes a second.
@@ -381,6 +390,7 @@ fn an_exclusive_update_that_cannot_start_is_refused_unless_a_server_holds_its_lo
     assert_has!(s.cli(&["update", "x", "2.so"]).exits(1).err, "would not work");
     build("3.so", "./lock");
     let _server = Stdio::open(&s, &[], json!({}));
+    s.cli(&["update", "x", "--set", "prefix=p_"]).exits(0);
     s.cli(&["update", "x", "3.so"]).exits(0);
 }
 
@@ -401,7 +411,7 @@ fn one_lost_source_does_not_keep_the_others_from_being_restored() {
         s.cli(&["install", &format!("{name}.so"), "--yes"]).exits(0);
     }
     fs::remove_file(s.outside("a.so")).and_then(|()| fs::remove_dir_all(s.root.join(".toolbay/installed"))).unwrap();
-    assert_has!(s.cli(&["install", "--yes"]).exits(1).err, "cannot find", "a.so");
+    assert_has!(s.cli(&["install", "--yes"]).exits(1).err, "cannot find", "a.so", "`b` was restored");
     assert_eq!(s.cli(&["call", "b"]).out, "b\n");
 }
 

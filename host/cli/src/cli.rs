@@ -233,7 +233,7 @@ pub struct CheckArgs {
     /// Chooses those arguments
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub seed: u64,
-    /// Set one of its settings; can be repeated
+    /// Set one of its settings, by a dotted key; can be repeated
     #[arg(long, value_name = "KEY=VALUE", value_parser = pair)]
     pub set: Vec<(String, String)>,
     /// How long to wait for one answer

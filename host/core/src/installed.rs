@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use toolbay_abi::Permissions;
 
-pub use crate::load::copies::{TreeHash, sha256};
+pub use crate::load::hash::{TreeHash, sha256};
 pub use crate::load::inspect::any_plugin as inspect;
 pub use crate::settings::{looks_secret, read_text};
 use crate::{Error, Isolation, Root};
@@ -18,6 +18,9 @@ pub const FORMAT: u32 = 1;
 
 /// How the cause begins when the system cannot confine a toolkit at all.
 pub const NO_SANDBOX: &str = "this system has no sandbox";
+
+/// How the cause begins when `create_tools` makes no toolkit.
+pub const NOT_STARTED: &str = "it did not start";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Lock {
@@ -157,7 +160,7 @@ pub fn consent(root: &Root, build: &str) -> Isolation {
 
 /// The hash of the files in a plugin's folder, as a host computes it.
 pub fn hash_folder(folder: &Path) -> Result<String, String> {
-    crate::load::copies::hash(&crate::load::discover::at(folder.to_owned()).files?)
+    crate::load::hash::hash(&crate::load::discover::at(folder.to_owned()).files?)
 }
 
 /// Each file of a plugin's folder, with its path inside it and whether it is executable.

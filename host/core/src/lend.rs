@@ -24,7 +24,14 @@ pub(crate) fn lend_thread(work: impl FnOnce() + Send + 'static) {
     let had_looker = std::mem::replace(&mut queue.has_looker, true);
     drop(queue);
     if !had_looker {
-        RUNTIME.spawn_blocking(serve);
+        send_for_looker();
+    }
+}
+
+/// Tokio panics if the system refuses a thread. The next work must then send for one again.
+fn send_for_looker() {
+    if std::panic::catch_unwind(|| drop(RUNTIME.spawn_blocking(serve))).is_err() {
+        lock(&QUEUE).has_looker = false;
     }
 }
 
@@ -51,7 +58,7 @@ fn look() -> Option<Work> {
     queue.has_looker = !queue.waiting.is_empty();
     if queue.has_looker {
         drop(queue);
-        RUNTIME.spawn_blocking(serve);
+        send_for_looker();
     }
     work
 }

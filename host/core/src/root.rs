@@ -4,7 +4,7 @@ use std::fs;
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
-use crate::load::copies::sha256;
+use crate::load::hash::sha256;
 use crate::{Error, os};
 
 /// The folder in a root that holds its settings and plugins.

@@ -5,14 +5,16 @@ use std::task::{Context, Poll, Waker};
 
 use tokio::runtime::{Builder, Runtime};
 
+/// For each thread that runs a plugin's code. Code in C expects the stack that a C thread has.
+pub(crate) const STACK: usize = 8 << 20;
+
 /// Drives deadlines and HTTP, and lends threads to sync tools. The first call that is not inline starts it.
 pub(crate) static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
     Builder::new_multi_thread()
         .worker_threads(1)
         // Each toolkit's `max_concurrent` is the real bound: a shared one would let one toolkit starve the rest.
         .max_blocking_threads(1 << 20)
-        // Tools in C expect the stack that a C thread has.
-        .thread_stack_size(8 << 20)
+        .thread_stack_size(STACK)
         .thread_name("toolbay")
         .enable_all()
         .build()

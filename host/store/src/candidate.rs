@@ -1,6 +1,7 @@
 //! A plugin whose files are at hand, and of which no code has run.
 
 use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
 use std::fmt;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -216,6 +217,11 @@ pub(crate) fn place_library(bytes: &[u8], folder: &Path) -> Result<()> {
         "so"
     };
     write_file(&folder.join(format!("{}.{extension}", manifest.name)), bytes, false)
+}
+
+/// A relative path as every system reads it, for a package or the lock file.
+pub(crate) fn with_slashes(path: &Path) -> OsString {
+    path.iter().collect::<Vec<_>>().join(OsStr::new("/"))
 }
 
 /// Creates a file with its folders, and waits until it is on disk.

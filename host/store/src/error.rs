@@ -1,4 +1,5 @@
-//! Why an operation did not happen. After any of these, the root is as it was.
+//! Why an operation did not happen. After any of these, the root is as it was, but for
+//! the other plugins of a restore.
 
 use std::path::{Path, PathBuf};
 

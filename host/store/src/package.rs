@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use toolbay::installed::{self, TreeHash, sha256};
 use toolbay_abi::Manifest;
 
-use crate::candidate::{copy_plugin, inspect_folder};
+use crate::candidate::{copy_plugin, inspect_folder, with_slashes};
 use crate::error::{Error, Result, io};
 use crate::{Description, SigningKey};
 
@@ -78,7 +78,7 @@ pub fn pack(builds: &[PathBuf], key: Option<&SigningKey>, output: Option<&Path>)
             let executable = executable && !platform.ends_with("windows");
             let listed = Listed { sha256: sha256(&bytes), size: bytes.len() as u64, executable };
             contents.push((Path::new("builds").join(&platform).join(&name), bytes));
-            index.builds.entry(platform.clone()).or_default().insert(name, listed);
+            index.builds.entry(platform.clone()).or_default().insert(with_slashes(&name).into(), listed);
         }
     }
     let index = index.ok_or_else(|| Error::Invalid("name at least one library to pack".to_owned()))?;

@@ -6,7 +6,7 @@ use toolbay::installed::{self, Locked, Paths, Texts};
 use toolbay::{HostBuilder, Isolation, Root};
 
 use crate::candidate::{Candidate, inspect_folder};
-use crate::error::{Error, Result, io};
+use crate::error::{Error, Result, io, with_cause};
 use crate::source::Source;
 use crate::transaction::Transaction;
 use crate::{Description, Question, Setting, configure, keys};
@@ -120,7 +120,8 @@ impl Store {
             match self.bring_back(&change, name, locked, isolation) {
                 Ok(true) => restored.push(configure::overridden(&change.texts, self.describe(name, locked))),
                 Ok(false) => {}
-                Err(error) => failure = failure.or(Some(error)),
+                Err(error) if failure.is_some() => tracing::warn!("`{name}` was not restored: {}", with_cause(&error)),
+                Err(error) => failure = Some(error),
             }
         }
         if !restored.is_empty() {
@@ -131,10 +132,13 @@ impl Store {
                 .open(lock)
                 .and_then(|file| file.set_modified(std::time::SystemTime::now()));
         }
-        failure.map_or(Ok(restored), Err)
+        let Some(failure) = failure else { return Ok(restored) };
+        restored.iter().for_each(|one| tracing::warn!("`{}` was restored, despite the error that follows", one.name));
+        Err(failure)
     }
 
-    /// Goes back to the version before the last update, with its grants. Doing it again undoes that.
+    /// Goes back to the version before the last update, with its grants and no less isolation than now.
+    /// Doing it again returns to the later version.
     pub fn rollback(&self, name: &str) -> Result<Description> {
         let mut change = Transaction::begin(&self.root)?;
         let mut current = entry(&change.lock, name)?.clone();

@@ -1,6 +1,6 @@
 //! Runs a plugin as it would be installed, beside all else in the root, before anything is changed.
 
-use toolbay::installed::{self, NO_SANDBOX, Proposal};
+use toolbay::installed::{self, NO_SANDBOX, NOT_STARTED, Proposal};
 use toolbay::{Isolation, State, Status};
 
 use crate::candidate::Candidate;
@@ -57,7 +57,10 @@ impl Store {
     /// Whether the version that is installed cannot start either, as when a running server holds its port.
     fn is_held(&self, name: &str) -> bool {
         let host = (self.host)().root(&self.root).build();
-        host.is_ok_and(|host| own(host.catalog().statuses(), name).is_some_and(|status| status.state == State::Failed))
+        let did_not_start = |status: &Status| {
+            status.installed && status.cause.as_ref().is_some_and(|cause| cause.starts_with(NOT_STARTED))
+        };
+        host.is_ok_and(|host| own(host.catalog().statuses(), name).is_some_and(did_not_start))
     }
 
     fn run(&self, change: &Transaction<'_>, candidate: &Candidate, isolation: Isolation) -> Result<Vec<Status>> {
@@ -94,12 +97,7 @@ fn judge(statuses: &[Status], candidate: &Candidate, is_held: impl Fn() -> bool)
         )));
     }
     // A running server may hold the very port or lock that an exclusive plugin needs.
-    let is_busy = |cause: &str| {
-        candidate.manifest.exclusive
-            && candidate.locked.previous.is_some()
-            && cause.starts_with("it did not start")
-            && is_held()
-    };
+    let is_busy = |cause: &str| candidate.manifest.exclusive && cause.starts_with(NOT_STARTED) && is_held();
     let failed = statuses
         .iter()
         .filter(|status| status.name == *name || is_ours(&status.name))

@@ -75,6 +75,6 @@ fn name_of(folder: &Path) -> Result<String> {
     if ToolDefinition::is_valid_name(&name) {
         return Ok(name);
     }
-    let rule = "1 to 64 letters, digits, `_` or `-`, and starts with a letter or `_`";
-    Err(Usage(format!("`{name}` cannot name a toolkit; choose a folder whose name has {rule}")).into())
+    let rule = ToolDefinition::NAME_RULE;
+    Err(Usage(format!("`{name}` cannot name a toolkit: {rule}; choose another folder")).into())
 }

@@ -11,6 +11,7 @@ use toolbay_abi::{Answer, Builtin};
 
 use super::link::Link;
 use super::{Backend, Done, Factory, Inbox, Job, StopSignal, Twin};
+use crate::installed::NOT_STARTED;
 use crate::lend::lend_thread;
 use crate::load::library::Exports;
 use crate::runtime::RUNTIME;
@@ -51,7 +52,7 @@ impl Factory for NativeCode {
         let Some((state, vtable)) = made.and_then(|made| Some((made.state, unsafe { made.vtable.as_ref() }.copied()?)))
         else {
             link.close(|| {});
-            return Err(format!("it did not start: {}", failure.as_deref().unwrap_or("`create_tools` gave no reason")));
+            return Err(format!("{NOT_STARTED}: {}", failure.as_deref().unwrap_or("`create_tools` gave no reason")));
         };
         let library = if let Self::Library(exports) = *self { Some(exports.create as usize) } else { None };
         let native = Native { state: State(state), vtable, link, stop: StopSignal::default(), library };

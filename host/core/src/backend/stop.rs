@@ -3,7 +3,7 @@
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use crate::runtime::lock;
+use crate::runtime::{STACK, lock};
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) enum Phase {
@@ -28,10 +28,11 @@ impl StopSignal {
     pub(crate) fn finish_with(&self, clean_up: impl FnOnce() + Send + 'static) {
         self.set(Phase::Stopping);
         let signal = self.clone();
-        let spawned = std::thread::Builder::new().name("toolbay-destroy".to_owned()).spawn(move || {
-            clean_up();
-            signal.set(Phase::Stopped);
-        });
+        let spawned =
+            std::thread::Builder::new().name("toolbay-destroy".to_owned()).stack_size(STACK).spawn(move || {
+                clean_up();
+                signal.set(Phase::Stopped);
+            });
         if let Err(error) = spawned {
             tracing::error!("cannot start a thread to stop a toolkit: {error}");
         }

@@ -54,12 +54,8 @@ pub(super) fn here(
     context: &CallContext,
     options: &Options,
 ) -> CallResult {
-    let is_plain = context.call_id.is_none()
-        && context.user.is_none()
-        && context.conversation.is_none()
-        && context.values.is_empty()
-        && context.timeout_ms.is_none();
-    let context = if is_plain { &b"{}"[..] } else { &serde_json::to_vec(context).unwrap_or_default() };
+    static EMPTY: LazyLock<CallContext> = LazyLock::new(CallContext::default);
+    let context = if *context == *EMPTY { &b"{}"[..] } else { &serde_json::to_vec(context).unwrap_or_default() };
     let (handle, parts) = (next_handle(), [route.tool.own_name.as_bytes(), arguments, context]);
     let Some(listener) = &options.listener else { return native.run(handle, parts, read) };
     route.instance.services.follow(handle, Some(Arc::clone(listener)));
@@ -78,20 +74,23 @@ async fn elsewhere(
     // Started here rather than by the first timer, so that a host's threads and descriptors do not depend on timing.
     LazyLock::force(&RUNTIME);
     let (began, limit) = (Instant::now(), options.timeout.unwrap_or(route.timeout));
-    let mut context = context.clone();
-    context.timeout_ms = Some(limit.as_millis().try_into().unwrap_or(u64::MAX));
     // Most calls end before they need a timer, and setting one wakes a thread.
     let mut deadline = std::pin::pin!(async { deadline(limit.saturating_sub(began.elapsed())).await });
     let (name, shown) = (route.tool.name(), humantime::format_duration(limit));
 
-    let slot = tokio::select! {
-        biased;
-        slot = Arc::clone(&route.slots).acquire_owned() => slot,
-        () = &mut deadline => {
-            let text = format!("`{name}` did not run: its toolkit was busy with other calls for {shown}. Try again later.");
-            return CallResult::failed(Failure::Timeout, text);
-        }
+    let (slot, waited) = match Arc::clone(&route.slots).try_acquire_owned() {
+        Ok(slot) => (Some(slot), Duration::ZERO),
+        Err(_) => tokio::select! {
+            biased;
+            slot = Arc::clone(&route.slots).acquire_owned() => (slot.ok(), began.elapsed()),
+            () = &mut deadline => {
+                let text = format!("`{name}` did not run: its toolkit was busy with other calls for {shown}. Try again later.");
+                return CallResult::failed(Failure::Timeout, text);
+            }
+        },
     };
+    let mut context = context.clone();
+    context.timeout_ms = Some(limit.saturating_sub(waited).as_millis().try_into().unwrap_or(u64::MAX));
     let job = Job {
         handle: next_handle(),
         tool: Arc::clone(&route.tool.own_name),
@@ -113,7 +112,7 @@ async fn elsewhere(
             CallResult::failed(Failure::Timeout, format!("`{name}` timed out after {shown}. {fate}"))
         }
     };
-    route.pace.note(began.elapsed());
+    route.pace.note(began.elapsed() - waited);
     result
 }
 

@@ -6,9 +6,11 @@ use std::time::Duration;
 
 use crate::linger::{MOMENT, linger};
 
-/// Whether a tool's last call was slow.
+/// How one tool's last call went.
 #[derive(Default)]
-pub(crate) struct Pace(AtomicBool);
+pub(crate) struct Pace {
+    was_slow: AtomicBool,
+}
 
 /// The right to linger, which one call in the process has at a time.
 struct Turn;
@@ -24,7 +26,7 @@ impl Drop for Turn {
 impl Pace {
     /// Has its task polled again and again for a moment. Other tasks go first.
     pub(super) async fn linger(&self) {
-        if self.0.load(Ordering::Relaxed) || IS_TAKEN.swap(true, Ordering::Relaxed) {
+        if self.was_slow.load(Ordering::Relaxed) || IS_TAKEN.swap(true, Ordering::Relaxed) {
             return;
         }
         let (_turn, mut steps) = (Turn, linger());
@@ -40,6 +42,6 @@ impl Pace {
 
     /// A caller that slept has also waited to be woken, which must not count against the tool.
     pub(super) fn note(&self, took: Duration) {
-        self.0.store(took > 2 * MOMENT, Ordering::Relaxed);
+        self.was_slow.store(took > 2 * MOMENT, Ordering::Relaxed);
     }
 }

@@ -19,7 +19,7 @@ use crate::host::Shared;
 use crate::registry::{Route, Target};
 use crate::{Arguments, Call, CallResult, Confirmation, Dialect, Failure, Invocation, Next, Pending, Tool};
 
-static PLAIN: LazyLock<Options> = LazyLock::new(Options::default);
+static NO_OPTIONS: LazyLock<Options> = LazyLock::new(Options::default);
 
 pub(crate) async fn run(host: &Shared, call: Call, twin: Twin) -> CallResult {
     match at_once(host, call, twin) {
@@ -41,7 +41,7 @@ pub(crate) fn at_once(host: &Shared, call: Call, twin: Twin) -> Result<CallResul
             _ => return Err(call),
         }
     };
-    let (route, options) = (&route, call.options.as_deref().unwrap_or_else(|| &PLAIN));
+    let (route, options) = (&route, call.options.as_deref().unwrap_or_else(|| &NO_OPTIONS));
     let is_direct = nothing_reads_the_arguments(host, route, options)
         && !route.counts_inline_calls
         && !options.cancel.as_ref().is_some_and(CancellationToken::is_cancelled)
@@ -57,7 +57,7 @@ pub(crate) fn at_once(host: &Shared, call: Call, twin: Twin) -> Result<CallResul
 
 pub(crate) async fn in_steps(host: &Shared, call: Call, twin: Twin) -> CallResult {
     let Call { tool: name, arguments, options } = call;
-    let options = options.as_deref().unwrap_or_else(|| &PLAIN);
+    let options = options.as_deref().unwrap_or_else(|| &NO_OPTIONS);
     let context = &options.context;
 
     let (target, audit) = {

@@ -38,7 +38,7 @@ pub enum Failure {
     Cancelled,
     /// The toolkit's worker ended during the call, which may have had part of its effect.
     Crashed,
-    /// The tool ran, and failed.
+    /// The tool failed, or its toolkit could not start it.
     Tool,
 }
 

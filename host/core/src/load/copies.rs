@@ -7,15 +7,19 @@
 //! cache while it makes one; pruning takes them exclusively.
 
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use sha2::{Digest, Sha256};
-
 use super::discover::SourceFile;
+use super::hash::{digest, hash};
 use super::memo::{self, Memo};
 use crate::os;
+
+/// The folders of the cache: the copies, the marks of builds that were tried, and the notes of parked toolkits.
+pub(crate) const COPIES: &str = "copies";
+pub(crate) const PROBED: &str = "probed";
+pub(crate) const PARKED: &str = "parked";
 
 const LOCK: &str = "lock";
 const FILES: &str = "files";
@@ -33,7 +37,7 @@ pub(crate) struct PrivateCopy {
     hash: String,
     /// It did not exist before, so it may have replaced one that nobody needs now.
     pub(crate) is_new: bool,
-    _in_use: File,
+    in_use: File,
 }
 
 impl PrivateCopy {
@@ -43,6 +47,13 @@ impl PrivateCopy {
 
     pub(crate) fn hash(&self) -> &str {
         &self.hash
+    }
+
+    /// For a copy that this process has loaded. Windows cannot remove such a library, so pruning would leave half a copy.
+    pub(crate) fn keep_while_mapped(&self) {
+        if cfg!(windows) {
+            std::mem::forget(self.in_use.try_clone());
+        }
     }
 }
 
@@ -54,7 +65,7 @@ impl Copies {
     /// Uses `named`, `TOOLBAY_CACHE_DIR` or the user's cache folder; failing the last, a temporary one.
     fn choose_folder(&self) -> Result<PathBuf, String> {
         let prepare = |base: PathBuf| {
-            let folder = base.join("copies");
+            let folder = base.join(COPIES);
             os::private_folder(&folder).and_then(|()| dunce::canonicalize(&folder)).map_err(|error| {
                 format!(
                     "cannot keep private copies in {}: {error}; set TOOLBAY_CACHE_DIR to a folder of your own",
@@ -84,24 +95,24 @@ impl Copies {
     }
 
     pub(crate) fn copy(&self, files: &[SourceFile]) -> Result<PrivateCopy, String> {
-        let cache = self.copies()?;
-        let failed = |error| format!("cannot copy it to {}: {error}", cache.display());
-        let (_no_pruning, memo) = (hold(cache).map_err(failed)?, Memo::of(cache, files));
+        let copies = self.copies()?;
+        let failed = |error| format!("cannot copy it to {}: {error}", copies.display());
+        let (_no_pruning, memo) = (hold(copies).map_err(failed)?, Memo::of(copies, files));
         let (hash, is_new) = match memo.recall() {
             Some(hash) => (hash, false),
-            None => copy_into(cache, files, hash(files)?).inspect(|(hash, _)| memo.keep(hash)).map_err(failed)?,
+            None => copy_into(copies, files, hash(files)?).inspect(|(hash, _)| memo.keep(hash)).map_err(failed)?,
         };
-        let _in_use = share(&cache.join(&hash)).map_err(failed)?;
-        Ok(PrivateCopy { folder: files_of(cache, &hash), hash, is_new, _in_use })
+        let in_use = share(&copies.join(&hash)).map_err(failed)?;
+        Ok(PrivateCopy { folder: files_of(copies, &hash), hash, is_new, in_use })
     }
 
     /// Removes the copies that no process uses. What cannot be removed now is left for next time.
     pub(crate) fn prune(&self) {
-        let Some(Ok(cache)) = self.folder.get() else { return };
-        let Some(_alone) = lock_file(cache).ok().filter(|lock| lock.try_lock().is_ok()) else {
+        let Some(Ok(copies)) = self.folder.get() else { return };
+        let Some(_alone) = lock_file(copies).ok().filter(|lock| lock.try_lock().is_ok()) else {
             return;
         };
-        for mark in cache.with_file_name("probed").read_dir().into_iter().flatten().flatten() {
+        for mark in copies.with_file_name(PROBED).read_dir().into_iter().flatten().flatten() {
             if mark
                 .metadata()
                 .and_then(|mark| mark.modified())
@@ -110,36 +121,36 @@ impl Copies {
                 let _ = fs::remove_file(mark.path());
             }
         }
-        for entry in cache.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()) {
+        for entry in copies.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()) {
             if !entry.ends_with(memo::FOLDER) && lock_file(&entry).is_ok_and(|lock| lock.try_lock().is_ok()) {
                 let _ = fs::remove_dir_all(entry);
             }
         }
-        memo::prune(cache);
+        memo::prune(copies);
     }
 }
 
-/// Keeps the cache from being pruned.
-fn hold(cache: &Path) -> io::Result<File> {
+/// Keeps the copies from being pruned.
+fn hold(copies: &Path) -> io::Result<File> {
     // A cache cleaner may have removed it since the host started.
-    if !cache.is_dir() {
-        os::private_folder(cache)?;
+    if !copies.is_dir() {
+        os::private_folder(copies)?;
     }
-    share(cache)
+    share(copies)
 }
 
 /// Makes sure of a whole copy. Returns its hash, and whether it is new.
-fn copy_into(cache: &Path, files: &[SourceFile], hash: String) -> io::Result<(String, bool)> {
+fn copy_into(copies: &Path, files: &[SourceFile], hash: String) -> io::Result<(String, bool)> {
     let is_whole = |hash: &str| {
-        digest(files, |file| File::open(files_of(cache, hash).join(&file.name)), None).is_ok_and(|found| found == hash)
+        digest(files, |file| File::open(files_of(copies, hash).join(&file.name)), None).is_ok_and(|found| found == hash)
     };
     if is_whole(&hash) {
         return Ok((hash, false));
     }
-    let draft = tempfile::tempdir_in(cache)?;
+    let draft = tempfile::tempdir_in(copies)?;
     // The source may have changed since it was hashed: what was copied is what counts.
     let hash = digest(files, |file| File::open(&file.path), Some(&draft.path().join(FILES)))?;
-    let entry = cache.join(&hash);
+    let entry = copies.join(&hash);
     if fs::rename(draft.path(), &entry).is_err() && !is_whole(&hash) {
         fs::remove_dir_all(&entry)?;
         fs::rename(draft.path(), &entry)?;
@@ -147,8 +158,8 @@ fn copy_into(cache: &Path, files: &[SourceFile], hash: String) -> io::Result<(St
     Ok((hash, true))
 }
 
-pub(super) fn files_of(cache: &Path, hash: &str) -> PathBuf {
-    cache.join(hash).join(FILES)
+pub(super) fn files_of(copies: &Path, hash: &str) -> PathBuf {
+    copies.join(hash).join(FILES)
 }
 
 fn share(folder: &Path) -> io::Result<File> {
@@ -156,60 +167,5 @@ fn share(folder: &Path) -> io::Result<File> {
 }
 
 fn lock_file(folder: &Path) -> io::Result<File> {
-    File::options().read(true).write(true).create(true).truncate(false).open(folder.join(LOCK))
-}
-
-/// Hashes names and contents, and writes the files to `target` on the way.
-fn digest(
-    files: &[SourceFile],
-    open: impl Fn(&SourceFile) -> io::Result<File>,
-    target: Option<&Path>,
-) -> io::Result<String> {
-    let (mut whole, mut buffer) = (TreeHash::default(), vec![0; 128 << 10]);
-    for file in files {
-        let (mut source, mut content) = (open(file)?, Sha256::new());
-        let create = |path: PathBuf| {
-            path.parent().map_or(Ok(()), fs::create_dir_all)?;
-            os::create_new(&path, file.stamp.executable)
-        };
-        let mut copy = target.map(|target| create(target.join(&file.name))).transpose()?;
-        while let count @ 1.. = source.read(&mut buffer)? {
-            content.update(&buffer[..count]);
-            copy.as_mut().map_or(Ok(()), |copy| copy.write_all(&buffer[..count]))?;
-        }
-        whole.add(&file.name, file.stamp.executable, &hex(&content.finalize()));
-    }
-    Ok(whole.finish())
-}
-
-pub(crate) fn hash(files: &[SourceFile]) -> Result<String, String> {
-    digest(files, |file| File::open(&file.path), None).map_err(|error| format!("cannot read it: {error}"))
-}
-
-/// The hash of a plugin's files. Lock files hold it, so it never changes.
-#[derive(Default)]
-pub struct TreeHash(Sha256);
-
-impl TreeHash {
-    /// Adds a file by the hex of its SHA-256. Files come in the order of their paths, compared part by part.
-    pub fn add(&mut self, name: &Path, executable: bool, content: &str) {
-        self.0.update(name.iter().map(|part| part.as_encoded_bytes()).collect::<Vec<_>>().join(&b'/'));
-        self.0.update([0, u8::from(executable)]);
-        self.0.update(content);
-    }
-
-    /// In hex.
-    pub fn finish(self) -> String {
-        hex(&self.0.finalize())
-    }
-}
-
-/// In hex.
-pub fn sha256(bytes: &[u8]) -> String {
-    hex(&Sha256::digest(bytes))
-}
-
-fn hex(bytes: &[u8]) -> String {
-    let digits = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);
-    digits.filter_map(|digit| char::from_digit(digit.into(), 16)).collect()
+    os::lock_file(&folder.join(LOCK))
 }

@@ -6,6 +6,8 @@ use object::{Architecture, BinaryFormat, File, Object, ObjectKind, ObjectSection
 use serde_json::Value;
 use toolbay_abi::{ABI, Manifest, ToolDefinition, symbols};
 
+/// Part of the cause when a library is no plugin at all.
+pub const NO_FACTORY: &str = "the library does not export `create_tools`";
 const INCOMPLETE: &str = "the file is incomplete or damaged; copy or build it again";
 
 /// The manifest of a library that this host can load as a plugin.
@@ -34,11 +36,10 @@ fn read_manifest<'a>(file: &File<'a, impl ReadRef<'a>>) -> Result<Manifest, Stri
     let factory = format!("{prefix}{}", symbols::CREATE);
     let mut exports = file.exports().map_err(|_| INCOMPLETE)?.flatten();
     if !exports.any(|export| export.name().into_name() == Some(factory.as_bytes())) {
-        return Err(
-            "the library does not export `create_tools`; a Rust plugin needs `export!`, with no `builtin` feature on. \
-                    A library that a plugin links to belongs in a folder with that plugin"
-                .to_owned(),
-        );
+        return Err(format!(
+            "{NO_FACTORY}; a Rust plugin needs `export!`, with no `builtin` feature on. \
+             A library that a plugin links to belongs in a folder with that plugin"
+        ));
     }
     manifest.ok_or_else(|| "the library has no manifest; add one with TOOLBAY_MANIFEST from toolbay.h".to_owned())
 }
@@ -121,10 +122,7 @@ fn manifest(section: &[u8]) -> Result<Manifest, String> {
     }
     let mut manifest: Manifest = serde_json::from_value(json).map_err(invalid)?;
     if !ToolDefinition::is_valid_name(&manifest.name) {
-        return Err(format!(
-            "its name, {:?}, must be 1 to 64 letters, digits, `_` or `-`, and start with a letter",
-            manifest.name
-        ));
+        return Err(format!("its name, {:?}, is not valid: {}", manifest.name, ToolDefinition::NAME_RULE));
     }
     manifest.version.retain(|c| !c.is_control());
     Ok(manifest)

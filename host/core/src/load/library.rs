@@ -22,7 +22,7 @@ pub struct Exports {
 
 /// Opens the library of the plugin `name`, which has been inspected.
 pub fn open_plugin(path: &Path, name: &str) -> Result<Exports, String> {
-    if !crate::os::has_room_for_a_library() {
+    if !crate::os::has_room_for_a_library() && !path.to_str().is_some_and(is_loaded) {
         let fix = "restart the host, or set isolation = \"process\"";
         return Err(format!("this process has loaded as many builds as the system has thread keys for; {fix}"));
     }
@@ -55,15 +55,16 @@ pub(super) fn open(path: &Path) -> Result<std::mem::ManuallyDrop<Library>, Strin
     opened.map(std::mem::ManuallyDrop::new).map_err(|error| {
         let whole = std::error::Error::source(&error).map_or_else(|| error.to_string(), ToString::to_string);
         let reason = whole.strip_prefix(&format!("{}: ", path.display())).unwrap_or(&whole);
-        let fix = match reason {
-            _ if reason.contains("cannot open shared object") => {
-                "install that library, or put it in a folder with the plugin"
-            }
-            _ if reason.contains("undefined symbol") => "link the plugin with the library that defines it",
-            _ if reason.contains("failed to map segment") => {
-                "set TOOLBAY_CACHE_DIR to a folder that is not mounted noexec"
-            }
-            _ => "get a build for this system",
+        // The loaders of Linux and macOS have no error codes, and that of Windows has words in any language.
+        let says = |signs: &[&str]| signs.iter().any(|sign| reason.contains(sign));
+        let fix = if says(&["cannot open shared object", "Library not loaded", "(os error 126)"]) {
+            "install that library, or put it in a folder with the plugin"
+        } else if says(&["undefined symbol", "ymbol not found", "(os error 127)"]) {
+            "link the plugin with the library that defines it"
+        } else if says(&["failed to map segment"]) {
+            "set TOOLBAY_CACHE_DIR to a folder that is not mounted noexec"
+        } else {
+            "get a build for this system"
         };
         format!("the system cannot load it: {reason}; {fix}")
     })

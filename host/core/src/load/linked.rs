@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use super::copies::sha256;
+use super::hash::sha256;
 use super::{inspect, library};
 use crate::runtime::lock;
 
@@ -49,7 +49,7 @@ pub(super) fn open_bundled(library: &Path, plugin: &str) -> Result<(), String> {
     Ok(())
 }
 
-/// Lists what `bytes` links to, each library after those that it needs.
+/// Lists what `library` links to, each library after those that it needs.
 fn gather(
     folder: &Path,
     library: &Path,

@@ -6,15 +6,16 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::copies::{files_of, sha256};
+use super::copies::files_of;
 use super::discover::SourceFile;
+use super::hash::sha256;
 use crate::os::{self, Stamp};
 
 /// The folder of memos, among the copies.
 pub(super) const FOLDER: &str = "memos";
 
 pub(super) struct Memo<'a> {
-    cache: &'a Path,
+    copies: &'a Path,
     files: &'a [SourceFile],
     /// `None` if a change might not show: a file is very new, or on a network file system.
     path: Option<PathBuf>,
@@ -22,11 +23,11 @@ pub(super) struct Memo<'a> {
 
 impl<'a> Memo<'a> {
     /// Make it before the files are read.
-    pub(super) fn of(cache: &'a Path, files: &'a [SourceFile]) -> Self {
+    pub(super) fn of(copies: &'a Path, files: &'a [SourceFile]) -> Self {
         let first = files.first().filter(|_| files.iter().all(|file| file.stamp.is_settled()));
         let first = first.filter(|file| !os::lacks_file_events(&file.path));
-        let path = first.map(|file| cache.join(FOLDER).join(sha256(file.path.as_os_str().as_encoded_bytes())));
-        Self { cache, files, path }
+        let path = first.map(|file| copies.join(FOLDER).join(sha256(file.path.as_os_str().as_encoded_bytes())));
+        Self { copies, files, path }
     }
 
     pub(super) fn recall(&self) -> Option<String> {
@@ -38,12 +39,12 @@ impl<'a> Memo<'a> {
     /// Without its memo, a plugin is just hashed again.
     pub(super) fn keep(&self, hash: &str) {
         if let Some((path, text)) = self.path.as_ref().zip(self.text(hash)) {
-            let _ = fs::create_dir_all(self.cache.join(FOLDER)).and_then(|()| fs::write(path, text));
+            let _ = fs::create_dir_all(self.copies.join(FOLDER)).and_then(|()| fs::write(path, text));
         }
     }
 
     fn text(&self, hash: &str) -> Option<String> {
-        let copy = files_of(self.cache, hash);
+        let copy = files_of(self.copies, hash);
         let stamps =
             |file: &SourceFile| Some(format!("{file:?}{:?}", Stamp::of(&copy.join(&file.name).metadata().ok()?)));
         Some(format!("{hash} {}", sha256(self.files.iter().map(stamps).collect::<Option<String>>()?.as_bytes())))
@@ -51,10 +52,10 @@ impl<'a> Memo<'a> {
 }
 
 /// Removes the memos whose copies are gone.
-pub(super) fn prune(cache: &Path) {
-    for memo in cache.join(FOLDER).read_dir().into_iter().flatten().flatten().map(|memo| memo.path()) {
+pub(super) fn prune(copies: &Path) {
+    for memo in copies.join(FOLDER).read_dir().into_iter().flatten().flatten().map(|memo| memo.path()) {
         let text = fs::read_to_string(&memo).unwrap_or_default();
-        if !text.split_once(' ').is_some_and(|(hash, _)| files_of(cache, hash).exists()) {
+        if !text.split_once(' ').is_some_and(|(hash, _)| files_of(copies, hash).exists()) {
             let _ = fs::remove_file(memo);
         }
     }

@@ -1,11 +1,12 @@
 //! From a folder to code that can run, in this order: `discover` the files, copy them to the
 //! `copies`, `inspect` the copy, and open it as a `library` after those that it is `linked` to.
-//! A `memo` saves hashing a file that has not changed.
+//! A copy is named by its `hash`, which a `memo` keeps while the file does not change.
 //!
 //! Each step's error is one line with the cause and the fix, for a plugin's status.
 
 pub(crate) mod copies;
 pub(crate) mod discover;
+pub(crate) mod hash;
 pub(crate) mod inspect;
 pub(crate) mod library;
 mod linked;

@@ -15,13 +15,13 @@ use std::time::{Duration, SystemTime};
 #[cfg(target_os = "linux")]
 pub(crate) use self::pages::release_pages;
 pub(crate) use self::system::{has_room_for_a_library, lacks_file_events, private_folder, user_id};
-
-#[cfg(not(target_os = "linux"))]
-pub(crate) fn release_pages(_address: usize) {}
 #[cfg(unix)]
 use self::unix as system;
 #[cfg(windows)]
 use self::windows as system;
+
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn release_pages(_address: usize) {}
 
 /// Takes the process's real input and output. From now on, standard input is empty and standard
 /// output leads to standard error, for plugins and their children too.
@@ -32,6 +32,11 @@ pub fn take_streams() -> io::Result<(File, File)> {
 /// Opens a file for appending. If it is new, only this user can read it.
 pub(crate) fn append_privately(path: &Path) -> io::Result<File> {
     system::options(0o600).create(true).append(true).open(path)
+}
+
+/// Opens the file at `path` to take a lock on it, which Windows refuses for one that only appends.
+pub(crate) fn lock_file(path: &Path) -> io::Result<File> {
+    File::options().read(true).write(true).create(true).truncate(false).open(path)
 }
 
 /// Creates a file that only its owner can change.

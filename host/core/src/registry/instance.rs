@@ -159,10 +159,7 @@ fn define(json: &str, names: &mut HashSet<String>) -> Result<Defined, String> {
     let mut definition: ToolDefinition =
         serde_json::from_str(json).map_err(|error| format!("its definition is invalid: {error}"))?;
     if !ToolDefinition::is_valid_name(&definition.name) {
-        return Err(
-            "a name has 1 to 64 letters, digits, `_` or `-`, and starts with a letter or `_`; rename it in the plugin"
-                .to_owned(),
-        );
+        return Err(format!("{}; rename it in the plugin", ToolDefinition::NAME_RULE));
     }
     if !names.insert(definition.name.clone()) {
         return Err("the plugin defines it twice, and the first counts".to_owned());

@@ -12,6 +12,7 @@ use crate::Isolation;
 use crate::backend::Factory;
 use crate::backend::native::NativeCode;
 use crate::host::Shared;
+use crate::load::copies::{COPIES, PARKED, PROBED};
 use crate::load::{Code, PluginFile, library};
 use crate::sandbox::Grants;
 use crate::worker::probe::{Probe, Probed};
@@ -38,7 +39,7 @@ impl Registry {
     ) -> Result<Box<dyn Factory>, String> {
         let (sources, cache, allow) = (Arc::clone(&self.sources), self.plugins.cache_folder()?, recipe.allow.clone());
         let (marks, own, audit) =
-            (cache.join("probed").join(file.copy.hash()), file.copy.folder().to_owned(), self.settings.audit.clone());
+            (cache.join(PROBED).join(file.copy.hash()), file.copy.folder().to_owned(), self.settings.audit.clone());
         let grants = move || {
             let (folders, files) = sources.own_paths(&cache, audit.as_deref());
             Grants::new(&allow, sources.root.path(), &own, &folders, &files)
@@ -66,6 +67,7 @@ impl Registry {
 }
 
 fn open_here(recipe: &Recipe, file: &PluginFile) -> Result<Box<dyn Factory>, String> {
+    file.copy.keep_while_mapped();
     Ok(Box::new(NativeCode::Library(library::open_plugin(&file.library, &recipe.plugin.manifest.name)?)))
 }
 
@@ -75,7 +77,7 @@ impl Sources {
         let data = crate::root::data_folder().ok();
         let in_data = |name: &str| data.as_ref().map(|data| data.join(name));
         let mut folders = self.folders.clone();
-        folders.extend(["copies", "probed", "parked"].map(|name| cache.join(name)));
+        folders.extend([COPIES, PROBED, PARKED].map(|name| cache.join(name)));
         folders.extend(
             [
                 in_data("trusted"),

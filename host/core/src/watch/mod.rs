@@ -16,7 +16,7 @@ use crate::host::Shared;
 use crate::load::discover::{self, Found};
 use crate::os::{self, Stamp};
 use crate::registry::Sources;
-use crate::runtime::lock;
+use crate::runtime::{STACK, lock};
 
 /// A save is several events, and some tools remove a file just before they write it again.
 const QUIET: Duration = Duration::from_millis(40);
@@ -42,7 +42,7 @@ impl Watcher {
             Watching { sources, poll, signals: signals.clone(), events: None, interest: Arc::default(), seen: None };
         watching.renew();
         let thread =
-            std::thread::Builder::new().name("toolbay-watch".to_owned()).stack_size(8 << 20).spawn(move || {
+            std::thread::Builder::new().name("toolbay-watch".to_owned()).stack_size(STACK).spawn(move || {
                 while watching.wait(&received) {
                     if watching.renew() {
                         // A fault is logged, and shown in the catalog.

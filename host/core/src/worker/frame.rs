@@ -5,6 +5,8 @@ use std::io::{self, Read};
 use crate::limits::RESULT_BYTES;
 
 const HEAD: usize = 1 + 4 + 8 + 3 * 4;
+/// The id of `Open` and `Create`. No call has it.
+pub(super) const LOADING: u64 = 0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {

@@ -9,16 +9,13 @@ use std::time::{Duration, Instant};
 use toolbay_abi::Answer;
 
 use super::channel::Channel;
-use super::frame::{self, Kind};
+use super::frame::{self, Kind, LOADING};
 use super::system::Child;
 use super::{FLAG, Launch, Plan};
 use crate::backend::{Done, Inbox, Job, Phase, StopSignal, Twin, WORKER_ENDED};
 use crate::runtime::lock;
 use crate::settings::Secrets;
 use crate::suggest::shorten;
-
-/// The id of `Open` and `Create`. No call has it.
-const LOADING: u64 = 0;
 
 pub(super) struct Process {
     channel: Arc<Channel>,

@@ -9,12 +9,12 @@ use std::time::Instant;
 use toolbay_abi::Answer;
 
 use super::Plan;
-use super::frame::{self, Frame, Kind};
+use super::frame::{self, Frame, Kind, LOADING};
 use crate::backend::native::NativeCode;
 use crate::backend::{Backend, Done, Factory, Inbox, Job, Twin};
 use crate::limits::RESULT_BYTES;
 use crate::load::library;
-use crate::runtime::lock;
+use crate::runtime::{STACK, lock};
 
 /// The way to the host.
 struct Uplink {
@@ -44,7 +44,7 @@ impl Uplink {
     }
 
     fn answer_loading(&self, loaded: Result<&[u8], &String>) {
-        self.answer(0, loaded.map_or_else(|cause| Answer::error(cause), Answer::ok));
+        self.answer(LOADING, loaded.map_or_else(|cause| Answer::error(cause), Answer::ok));
     }
 }
 
@@ -95,7 +95,7 @@ pub(super) fn run(
             (Kind::Create, None) => {
                 let (uplink, toolkit) = (Arc::clone(&uplink), Arc::clone(&toolkit));
                 // A constructor may wait for an answer from the host, which this thread must read.
-                std::thread::Builder::new().stack_size(8 << 20).spawn(move || {
+                std::thread::Builder::new().stack_size(STACK).spawn(move || {
                     let made = Box::new(NativeCode::Library(exports)).create(&frame.parts[1], Arc::clone(&uplink) as _);
                     let definitions = made.map(move |(backend, definitions)| (toolkit.set(backend), definitions).1);
                     uplink.answer_loading(definitions.as_deref());

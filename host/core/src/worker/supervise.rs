@@ -14,6 +14,7 @@ use super::frame::Kind;
 use super::process::{Owned, Process};
 use crate::backend::native::Native;
 use crate::backend::{Backend, Done, Factory, Inbox, Job, StopSignal, Twin, WORKER_ENDED};
+use crate::installed::NO_SANDBOX;
 use crate::runtime::{RUNTIME, lock};
 
 /// This many crashes in a row, with no answer between, park the toolkit.
@@ -34,9 +35,22 @@ pub(crate) struct Opened {
 
 impl Opened {
     pub(crate) fn start(launch: Launch, on_parked: Box<dyn Fn() + Send + Sync>) -> Result<Self, String> {
-        let (process, schema) = Process::open(&launch, false).map_err(|failed| failed.cause)?;
-        Ok(Self { launch, process, schema, on_parked })
+        match Process::open(&launch, false) {
+            Ok((process, schema)) => Ok(Self { launch, process, schema, on_parked }),
+            Err(failed) => Err(vouched(launch, failed.cause)),
+        }
     }
+}
+
+/// An install offers to go without the sandbox if the cause says that there is none, and a plugin can
+/// make its worker say anything. So those words count only from a worker that finds no plugin to load.
+fn vouched(mut launch: Launch, cause: String) -> String {
+    if !cause.starts_with(NO_SANDBOX) {
+        return cause;
+    }
+    launch.library.push("nothing");
+    let confirmed = Process::open(&launch, true).err().map(|failed| failed.cause);
+    confirmed.filter(|cause| cause.starts_with(NO_SANDBOX)).unwrap_or_else(|| format!("the plugin says: {cause}"))
 }
 
 impl Factory for Opened {
@@ -46,7 +60,10 @@ impl Factory for Opened {
 
     fn create(self: Box<Self>, setup: &[u8], inbox: Arc<dyn Inbox>) -> Result<(Arc<dyn Backend>, Vec<u8>), String> {
         let Self { launch, process, on_parked, .. } = *self;
-        let definitions = process.0.create(setup, Some(Arc::clone(&inbox))).map_err(|failed| failed.cause)?;
+        let definitions = match process.0.create(setup, Some(Arc::clone(&inbox))) {
+            Ok(definitions) => definitions,
+            Err(failed) => return Err(vouched(launch, failed.cause)),
+        };
         let worker = Arc::new(Worker {
             launch,
             setup: setup.to_vec(),

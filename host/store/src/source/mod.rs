@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use reqwest::Url;
 use toolbay::installed::sha256;
 
-use crate::candidate::{Candidate, copy_plugin, place_library};
+use crate::candidate::{Candidate, copy_plugin, place_library, with_slashes};
 use crate::error::{Error, Result, io};
 use crate::unpack;
 
@@ -72,7 +72,8 @@ impl Source {
     pub(crate) fn record(&self, root: &Path) -> String {
         match self {
             Self::Local(path) | Self::Crate(path) => {
-                path.strip_prefix(root).map_or(path.clone(), |inside| Path::new(".").join(inside)).display().to_string()
+                let relative = path.strip_prefix(root).map(|inside| format!("./{}", with_slashes(inside).display()));
+                relative.unwrap_or_else(|_| path.display().to_string())
             }
             Self::Git(url, revision) => build::git_source(url, revision.as_deref()),
             Self::Download(url) => url.to_string(),

@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tempfile::TempDir;
+use toolbay::CancellationToken;
 use toolbay_abi::Manifest;
 use toolbay_abi::message::Setup;
 
@@ -28,11 +29,18 @@ pub(super) struct Subject {
 pub(super) struct Children {
     subject: Subject,
     folder: TempDir,
+    stop: CancellationToken,
 }
 
 impl Children {
     /// A plugin that is one file is copied, as a host would see none of the files beside it.
-    pub(super) fn new(plugin: &Path, library: &Path, manifest: &Manifest, patience: Duration) -> Result<Self> {
+    pub(super) fn new(
+        plugin: &Path,
+        library: &Path,
+        manifest: &Manifest,
+        patience: Duration,
+        stop: CancellationToken,
+    ) -> Result<Self> {
         let folder = tempfile::tempdir().context("cannot make a scratch root")?;
         let mut library = library.to_owned();
         if plugin.is_file() {
@@ -44,7 +52,7 @@ impl Children {
         setup.root = dunce::canonicalize(folder.path())?.join("root");
         (setup.data_dir, setup.instance) = (library.parent().map(Path::to_owned), manifest.name.clone());
         fs::create_dir(&setup.root)?;
-        Ok(Self { subject: Subject { library, manifest: manifest.clone(), setup, patience }, folder })
+        Ok(Self { subject: Subject { library, manifest: manifest.clone(), setup, patience }, folder, stop })
     }
 
     pub(super) fn configure(&mut self, config: Value) {
@@ -58,7 +66,8 @@ impl Children {
         let mut command = Command::new(std::env::current_exe()?);
         command.arg("check-step").arg(plan).current_dir(&self.subject.setup.root).stdin(Stdio::null());
         let limit = self.subject.patience.saturating_mul(step.waits());
-        let ended = run_for(command.stdout(File::create(&found)?).stderr(File::create(&said)?), limit)?;
+        let ended = run_for(command.stdout(File::create(&found)?).stderr(File::create(&said)?), limit, &self.stop)?;
+        ensure!(!self.stop.is_cancelled(), "the check was stopped");
 
         let how = match (ended, serde_json::from_slice(&fs::read(found)?)) {
             (Some(status), Ok(findings)) if status.success() => return Ok(findings),
@@ -73,9 +82,9 @@ impl Children {
 }
 
 /// `None` if it had to be killed.
-fn run_for(command: &mut Command, limit: Duration) -> Result<Option<ExitStatus>> {
+fn run_for(command: &mut Command, limit: Duration, stop: &CancellationToken) -> Result<Option<ExitStatus>> {
     let (mut child, began) = (command.spawn().context("cannot start a child process")?, Instant::now());
-    while began.elapsed() < limit {
+    while began.elapsed() < limit && !stop.is_cancelled() {
         if let Some(status) = child.try_wait()? {
             return Ok(Some(status));
         }

@@ -12,8 +12,7 @@ pub(super) fn names(tools: &[ToolDefinition]) -> Findings {
     let (mut found, mut seen) = (Findings::default(), HashSet::new());
     for name in tools.iter().map(|tool| &tool.name) {
         if !ToolDefinition::is_valid_name(name) {
-            let rule = "1 to 64 letters, digits, `_` or `-`, and start with a letter or `_`";
-            found.faults.push(format!("the name {name:?} must have {rule}"));
+            found.faults.push(format!("{name:?} cannot name a tool: {}", ToolDefinition::NAME_RULE));
         } else if !seen.insert(name) {
             found.faults.push(format!("two tools are named `{name}`; rename one"));
         }

@@ -15,17 +15,17 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use serde_json::Value;
-use toolbay::ToolDefinition;
-use toolbay_abi::{Manifest, symbols};
+use serde_json::{Map, Value};
+use toolbay::{CancellationToken, ToolDefinition};
+use toolbay_abi::Manifest;
 
 use self::child::Children;
 pub use self::child::run_step;
 use self::report::{Findings, Report};
 use self::steps::Step;
-use crate::Usage;
 use crate::cli::CheckArgs;
 use crate::terminal::print;
+use crate::{Usage, signals};
 
 pub fn run(mut args: CheckArgs, output: &File) -> Result<ExitCode> {
     // `--call` takes all the words after it, the file too.
@@ -36,18 +36,22 @@ pub fn run(mut args: CheckArgs, output: &File) -> Result<ExitCode> {
     }
     let path = dunce::canonicalize(&file)
         .map_err(|error| Usage(format!("cannot open {}: {error}; name a built plugin", file.display())))?;
-    let mut report = Report::new(args.seed);
-    examine(&path, &args, &mut report)?;
+    let (mut report, stop) = (Report::new(args.seed), signals::stop_token()?);
+    let examined = examine(&path, &args, &mut report, &stop);
+    if stop.is_cancelled() {
+        return Ok(signals::INTERRUPTED.into());
+    }
+    examined?;
     print(output, &if args.json { format!("{:#}", report.to_json()) } else { report.to_string() })?;
     Ok(u8::from(!report.has_passed()).into())
 }
 
 /// Stops where the checks that are left depend on one that failed.
-fn examine(path: &Path, args: &CheckArgs, report: &mut Report) -> Result<()> {
+fn examine(path: &Path, args: &CheckArgs, report: &mut Report, stop: &CancellationToken) -> Result<()> {
     let (manifest, library) = match toolbay::internal::plugin_at(path) {
         Ok(found) => found,
         Err(cause) => {
-            let name = if cause.contains(symbols::CREATE) { "symbols" } else { "manifest" };
+            let name = if cause.contains(toolbay::internal::NO_FACTORY) { "symbols" } else { "manifest" };
             report.add(name, Findings::fault(cause));
             return Ok(());
         }
@@ -56,9 +60,9 @@ fn examine(path: &Path, args: &CheckArgs, report: &mut Report) -> Result<()> {
     report.add("manifest", check_manifest(&manifest));
     report.add("panic", check_unwinding(&std::fs::read(&library).context("cannot read the library")?));
 
-    let mut children = Children::new(path, &library, &manifest, args.timeout)?;
+    let mut children = Children::new(path, &library, &manifest, args.timeout, stop.clone())?;
     let Some(schema) = report.add("symbols", children.run(Step::Open)?) else { return Ok(()) };
-    let Some(config) = report.add("settings", check_settings(schema, &args.set)) else { return Ok(()) };
+    let Some(config) = report.add("settings", check_settings(&schema, &args.set)) else { return Ok(()) };
     children.configure(config);
     let Some(listed) = report.add("create", children.run(Step::Create)?) else { return Ok(()) };
     for (name, step) in
@@ -105,15 +109,24 @@ fn check_unwinding(library: &[u8]) -> Findings {
 }
 
 /// Gives the toolkit's `config`.
-fn check_settings(mut schema: Value, given: &[(String, String)]) -> Findings {
-    let typed = |(key, text): &(String, String)| (key.clone(), super::call::typed(text, &schema["properties"][key]));
-    let config = Value::Object(given.iter().map(typed).collect());
+fn check_settings(schema: &Value, given: &[(String, String)]) -> Findings {
+    let mut config = Value::Object(Map::new());
+    for (key, text) in given {
+        let (mut place, mut own) = (&mut config, schema);
+        for part in key.split('.') {
+            if !place.is_object() {
+                *place = Value::Object(Map::new());
+            }
+            (place, own) = (&mut place[part], &own["properties"][part]);
+        }
+        *place = super::call::typed(text, own);
+    }
     if schema.is_null() {
         return Findings::of(config);
-    } else if let Err(cause) = toolbay::internal::check_schema(&mut schema) {
-        return Findings::fault(format!("its settings schema {cause}"));
+    } else if let Err(cause) = sample::validator(schema) {
+        return Findings::fault(format!("its settings schema is not valid JSON Schema: {cause}"));
     }
-    match sample::fault(&schema, &config) {
+    match sample::fault(schema, &config) {
         Some(cause) => {
             Findings::fault(format!("its settings are not complete and valid: {cause}; pass --set KEY=VALUE"))
         }

@@ -33,11 +33,13 @@ pub(super) fn arguments(schema: &Value, seed: u64) -> Vec<Value> {
     kept
 }
 
+pub(super) fn validator(schema: &Value) -> Result<jsonschema::Validator, String> {
+    jsonschema::options().offline().should_validate_formats(false).build(schema).map_err(|error| error.to_string())
+}
+
 /// Why `schema` refuses `value`.
 pub(super) fn fault(schema: &Value, value: &Value) -> Option<String> {
-    let validator = jsonschema::options().offline().should_validate_formats(false).build(schema);
-    validator
-        .map_or_else(|error| Some(error.to_string()), |validator| Some(validator.validate(value).err()?.to_string()))
+    validator(schema).and_then(|validator| validator.validate(value).map_err(|error| error.to_string())).err()
 }
 
 struct Sampler<'a> {

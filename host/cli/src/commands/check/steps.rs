@@ -123,7 +123,7 @@ fn lifecycle(plugin: &Plugin<'_>, is_exclusive: bool) -> Result<Value> {
 fn call(toolkit: &mut Toolkit, tool: &ToolDefinition, arguments: &Value) -> Result<Value> {
     for is_async in twins([tool.has_sync, tool.has_async]) {
         let result = result(&toolkit.call(&tool.name, &arguments.to_string(), is_async)?)?;
-        ensure!(!(result.is_error && result.to_text().starts_with("The tool panicked")), result.to_text());
+        ensure!(!(result.is_error && result.to_text().starts_with(toolbay_abi::PANICKED)), result.to_text());
         if let Some(schema) = tool.output_schema.as_ref().filter(|_| !result.is_error) {
             let content =
                 result.structured_content.context("it has an output schema, and gave no structured content")?;
