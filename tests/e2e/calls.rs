@@ -134,6 +134,24 @@ fn a_tool_is_told_only_the_time_that_its_wait_has_left() {
 }
 
 #[test]
+fn sync_tools_run_again_after_the_system_has_refused_a_thread() {
+    use rustix::process::{Pid, Resource, Rlimit, getrlimit, prlimit};
+
+    let s = Scratch::default();
+    s.toolkit("kit", "", "").table("brief", "", "plugin = 'kit'\nprefix = 'brief_'\ntimeout = '100ms'");
+    let mut session = toolbay_tests::Stdio::open(&s, &[], json!({}));
+    // This starts every other thread, and lets them settle.
+    assert_eq!(session.call("spawn", json!({"ms": 300})), "slept");
+    let (server, usual) = (Some(Pid::from_child(&session.process.0)), getrlimit(Resource::As));
+    // Room for small things, but not for a thread's stack.
+    let tight = (session.process.memory("VmSize") + (4 << 20)) as u64;
+    prlimit(server, Resource::As, Rlimit { current: Some(tight), ..usual }).unwrap();
+    assert_has!(session.call("brief_build", json!({})), "timed out");
+    prlimit(server, Resource::As, usual).unwrap();
+    assert_eq!(session.call("build", json!({})), "one");
+}
+
+#[test]
 fn an_inline_tool_runs_on_the_callers_thread_unless_overruled() {
     for inline in [true, false] {
         let caller = std::thread::current().id();

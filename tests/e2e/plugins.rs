@@ -161,7 +161,7 @@ fn endless_output_takes_bounded_memory() {
     let s = Scratch::default();
     let mut session = Stdio::open(s.toolkit("shell", "", "timeout = '2s'"), &[], json!({}));
     assert_has!(session.call("run_shell_command", json!({"args": ["yes"]})), "timed out");
-    assert!(session.process.peak_memory() < 128 << 20);
+    assert!(session.process.memory("VmHWM") < 128 << 20);
 }
 
 #[test]

@@ -171,9 +171,11 @@ impl Started {
         fs::read_dir(format!("/proc/{}/{kind}", self.0.id())).unwrap().count()
     }
 
-    pub fn peak_memory(&self) -> usize {
+    /// In bytes, of a `kind` such as `VmHWM`, the peak.
+    pub fn memory(&self, kind: &str) -> usize {
         let status = fs::read_to_string(format!("/proc/{}/status", self.0.id())).unwrap();
-        status.split("VmHWM:").nth(1).unwrap().split_whitespace().next().unwrap().parse::<usize>().unwrap() << 10
+        status.split(&format!("{kind}:")).nth(1).unwrap().split_whitespace().next().unwrap().parse::<usize>().unwrap()
+            << 10
     }
 }
 

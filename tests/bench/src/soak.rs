@@ -232,6 +232,14 @@ pub fn retired() -> Result<()> {
         if !said.contains("ready") {
             ensure!(swap > SWAPS && said.contains("restart the host"), "swap {swap} failed: {said}");
             println!("build {swap} was refused, and the one before still serves");
+            // A build that is loaded needs no new key.
+            std::fs::write(
+                place.path("root/.toolbay/config.toml"),
+                "[toolkits.again]\nplugin = 'adders'\nprefix = 'again_'",
+            )?;
+            place.put("adders", &build.with("version", &format!("{:05}", swap - 1))?)?;
+            server.wait_for(&["again", "ready"])?;
+            client.add(swap, "again_add_async")?;
             break;
         }
     }
