@@ -276,6 +276,44 @@ fn either_twin_can_keep_an_argument_for_the_user_or_be_compiled_out() {
     assert_eq!(ok(&host, "fetch", json!({})), "async");
 }
 
+/// Reports, and names its call.
+#[tool(inline)]
+fn report(ctx: &Context) -> String {
+    ctx.progress(1.0, None, "");
+    ctx.call_id()
+}
+
+#[test]
+fn each_inline_call_has_its_own_id_and_progress() {
+    let host = Host::builder().toolkit(tools![report].into_builtin("r")).build().unwrap();
+    let call = || {
+        let (sender, events) = std::sync::mpsc::channel();
+        let call = toolbay::Call::new("report", "{}").on_event(move |event| sender.send(event).unwrap());
+        let id = host.run_blocking(call).to_text();
+        assert!(matches!(events.try_iter().collect::<Vec<_>>()[..], [toolbay::Event::Progress { done: 1.0, .. }]));
+        id
+    };
+    assert_ne!(call(), call());
+}
+
+#[test]
+fn a_value_that_is_written_directly_gives_the_same_result() {
+    use toolbay_plugin::IntoToolResult;
+
+    fn check(value: impl IntoToolResult + Clone) {
+        assert_eq!(value.clone().into_wire().unwrap(), serde_json::to_vec(&value.into_tool_result()).unwrap());
+    }
+    let all = |(integer, text): (i128, String)| {
+        check(integer);
+        check(integer as u128);
+        check(integer as i8);
+        check(Ok::<_, &str>(text.as_str()));
+        check(Err::<u8, _>(text));
+        Ok(())
+    };
+    toolbay_tests::properties(200).run(&proptest::prelude::any::<(i128, String)>(), all).unwrap();
+}
+
 #[test]
 fn misuse_of_a_macro_is_a_helpful_compile_error() {
     // Cargo runs one build at a time in a target folder, so the plugins come first.

@@ -6,10 +6,9 @@ use arc_swap::ArcSwap;
 use serde_json::Value;
 use tokio::sync::watch;
 
-use crate::backend::Twin;
 use crate::call::{Approver, DynHook, path};
 use crate::registry::{Registry, Snapshot};
-use crate::runtime::{RUNTIME, block_on, lock};
+use crate::runtime::{block_on, lock};
 use crate::settings::Secrets;
 use crate::watch::Watcher;
 use crate::{Arguments, Call, CallResult, Catalog, Dialect, Error, HostBuilder, Root, State};
@@ -66,25 +65,17 @@ impl Host {
 
     /// Calls a tool and blocks, preferring its sync twin.
     pub fn call_blocking(&self, tool: &str, arguments: impl Into<Arguments>) -> CallResult {
-        self.run_blocking(Call::new(tool, arguments))
+        path::run_blocking(&self.0.shared, tool, arguments.into(), None)
     }
 
     /// [`call`](Self::call), with a user, a listener, a way to cancel and more.
     pub fn run(&self, call: Call) -> impl Future<Output = CallResult> + Send + '_ {
-        path::run(&self.0.shared, call, Twin::Async)
+        path::run(&self.0.shared, call)
     }
 
     /// [`call_blocking`](Self::call_blocking), with the same.
     pub fn run_blocking(&self, call: Call) -> CallResult {
-        let shared = &*self.0.shared;
-        let call = match path::at_once(shared, call, Twin::Sync) {
-            Ok(result) => return result,
-            Err(call) => call,
-        };
-        // The app's futures may use tokio's timers, and the caller's runtime is blocked, if there is one.
-        let _inside =
-            (!shared.hooks.is_empty() || shared.approver.is_some() || call.has_approver()).then(|| RUNTIME.enter());
-        block_on(std::pin::pin!(path::in_steps(shared, call, Twin::Sync)))
+        path::run_blocking(&self.0.shared, &call.tool, call.arguments, call.options.as_deref())
     }
 
     /// Runs the tool calls in a model's reply at the same time, and returns the messages that

@@ -43,6 +43,7 @@ impl<'a> Answer<'a> {
     }
 
     /// The JSON of a success, or else what went wrong.
+    #[inline]
     pub fn result(self) -> Result<&'a [u8], String> {
         match self.status {
             OK => Ok(self.json),

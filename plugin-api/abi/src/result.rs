@@ -77,6 +77,15 @@ impl ToolResult {
 const BEFORE_TEXT: &str = r#"{"content":[{"type":"text","text":"#;
 const AFTER_TEXT: &str = "}]}";
 
+/// The JSON of a result whose one text, of about `length` bytes, is written by `write`.
+fn around(length: usize, write: impl FnOnce(&mut Vec<u8>) -> serde_json::Result<()>) -> serde_json::Result<Vec<u8>> {
+    let mut json = Vec::with_capacity(length + 64);
+    json.extend_from_slice(BEFORE_TEXT.as_bytes());
+    write(&mut json)?;
+    json.extend_from_slice(AFTER_TEXT.as_bytes());
+    Ok(json)
+}
+
 impl ToolResult {
     /// The JSON that crosses the ABI.
     #[doc(hidden)]
@@ -85,18 +94,30 @@ impl ToolResult {
             [Content::Text { text }]
                 if !self.is_error && self.structured_content.is_none() && self.artifacts.is_empty() =>
             {
-                let mut json = Vec::with_capacity(text.len() + 64);
-                json.extend_from_slice(BEFORE_TEXT.as_bytes());
-                serde_json::to_writer(&mut json, text)?;
-                json.extend_from_slice(AFTER_TEXT.as_bytes());
-                Ok(json)
+                Self::text_to_wire(text)
             }
             _ => serde_json::to_vec(self),
         }
     }
 
+    /// The same for [`ToolResult::text`], without making one.
+    #[doc(hidden)]
+    pub fn text_to_wire(text: &str) -> serde_json::Result<Vec<u8>> {
+        around(text.len(), |json| serde_json::to_writer(json, text))
+    }
+
+    /// The same for the text of an integer.
+    #[doc(hidden)]
+    pub fn integer_to_wire(integer: impl Serialize) -> serde_json::Result<Vec<u8>> {
+        around(0, |json| {
+            json.push(b'"');
+            serde_json::to_writer(&mut *json, &integer).map(|()| json.push(b'"'))
+        })
+    }
+
     /// Reads that JSON. A C tool may pass on any bytes, so what is not UTF-8 becomes U+FFFD.
     #[doc(hidden)]
+    #[inline]
     pub fn from_wire(json: &[u8]) -> serde_json::Result<Self> {
         let text = json.strip_prefix(BEFORE_TEXT.as_bytes()).and_then(|rest| rest.strip_suffix(AFTER_TEXT.as_bytes()));
         let read = |text: &[u8]| match text {

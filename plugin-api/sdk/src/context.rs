@@ -15,12 +15,14 @@ use crate::{Setup, http, lock};
 /// One call's context. Take it as a `&Context` parameter, which the model never sees.
 /// Clone it to use it from another thread or task.
 #[derive(Clone, Debug)]
-pub struct Context(Arc<Call>);
+pub struct Context {
+    handle: u64,
+    shared: Arc<Shared>,
+}
 
 #[derive(Debug)]
-struct Call {
+struct Shared {
     setup: Arc<Setup>,
-    handle: u64,
     /// Most tools never look, so it is parsed on first use.
     json: Box<[u8]>,
     parsed: OnceLock<Box<CallContext>>,
@@ -42,7 +44,12 @@ impl Context {
     /// A `handle` of 0 stands for work outside any call, such as a constructor.
     pub(crate) fn new(setup: Arc<Setup>, handle: u64, json: &[u8]) -> Self {
         let (parsed, cancellation, cancelled) = Default::default();
-        Self(Arc::new(Call { setup, handle, json: json.into(), parsed, cancellation, cancelled }))
+        Self { handle, shared: Arc::new(Shared { setup, json: json.into(), parsed, cancellation, cancelled }) }
+    }
+
+    /// For calls that bring no context, and so can share one that nothing cancels.
+    pub(crate) fn for_call(&self, handle: u64) -> Self {
+        Self { handle, shared: Arc::clone(&self.shared) }
     }
 
     /// The context of the call that this thread or task is running.
@@ -52,7 +59,7 @@ impl Context {
 
     /// The caller's name for this call, or else the host's.
     pub fn call_id(&self) -> String {
-        self.given().call_id.clone().unwrap_or_else(|| self.0.handle.to_string())
+        self.given().call_id.clone().unwrap_or_else(|| self.handle.to_string())
     }
 
     /// The person on whose behalf the call runs, if the app said.
@@ -77,21 +84,21 @@ impl Context {
 
     /// The folder that tools work in.
     pub fn root(&self) -> &Path {
-        self.0.setup.root()
+        self.shared.setup.root()
     }
 
     /// Makes a path from the model absolute, following links. It is an error if that leads out of
     /// the root or into `.toolbay/`. The path need not exist.
     pub fn path(&self, path: impl AsRef<Path>) -> Result<PathBuf> {
-        self.0.setup.path(path)
+        self.shared.setup.path(path)
     }
 
     /// Tells the caller how far the call has come. An empty `message` is left out.
     pub fn progress(&self, done: f64, total: Option<f64>, message: &str) {
         let mut report = Progress::default();
-        (report.call, report.progress, report.total) = (self.0.handle, done, total);
+        (report.call, report.progress, report.total) = (self.handle, done, total);
         report.message = (!message.is_empty()).then(|| message.to_owned());
-        self.0.setup.host.notify(message::PROGRESS, &report);
+        self.shared.setup.host.notify(message::PROGRESS, &report);
     }
 
     /// Logs for this call from any thread. A plugin's plain `tracing` events reach the host too.
@@ -100,22 +107,23 @@ impl Context {
     }
 
     pub(crate) fn log_at(&self, level: Level, message: String) {
-        self.0.setup.host.log(level, message, self.handle());
+        self.shared.setup.host.log(level, message, self.handle());
     }
 
     /// Starts a request to the host's HTTP service.
     pub fn http(&self, method: &str, url: impl Into<String>) -> http::Request {
-        http::Request::new(self.0.setup.host, self.handle(), method, url.into())
+        http::Request::new(self.shared.setup.host, self.handle(), method, url.into())
     }
 
     /// Whether the caller gave up, or the call timed out. A long sync tool should look now and then.
     pub fn is_cancelled(&self) -> bool {
-        lock(&self.0.cancellation).is_set
+        lock(&self.shared.cancellation).is_set
     }
 
     /// Blocks for `duration`. It is an error, at once, if the call is cancelled.
     pub fn sleep(&self, duration: Duration) -> Result<()> {
-        let waited = self.0.cancelled.wait_timeout_while(lock(&self.0.cancellation), duration, |state| !state.is_set);
+        let waited =
+            self.shared.cancelled.wait_timeout_while(lock(&self.shared.cancellation), duration, |state| !state.is_set);
         ensure!(!waited.unwrap_or_else(PoisonError::into_inner).0.is_set, "the call was cancelled");
         Ok(())
     }
@@ -127,11 +135,12 @@ impl Context {
     }
 
     pub(crate) fn poll_cancelled(&self, waker: &Waker) -> Poll<()> {
-        let mut state = lock(&self.0.cancellation);
+        let mut state = lock(&self.shared.cancellation);
         if state.is_set {
             return Poll::Ready(());
         }
-        if !state.waiting.iter().any(|known| known.will_wake(waker)) {
+        // A context without JSON is never cancelled, and outlives its calls.
+        if !self.shared.json.is_empty() && !state.waiting.iter().any(|known| known.will_wake(waker)) {
             state.waiting.push(waker.clone());
         }
         Poll::Pending
@@ -139,8 +148,8 @@ impl Context {
 
     pub(crate) fn cancel(&self) {
         let before =
-            std::mem::replace(&mut *lock(&self.0.cancellation), Cancellation { is_set: true, waiting: vec![] });
-        self.0.cancelled.notify_all();
+            std::mem::replace(&mut *lock(&self.shared.cancellation), Cancellation { is_set: true, waiting: vec![] });
+        self.shared.cancelled.notify_all();
         before.waiting.into_iter().for_each(Waker::wake);
     }
 
@@ -156,10 +165,10 @@ impl Context {
     }
 
     fn handle(&self) -> Option<u64> {
-        Some(self.0.handle).filter(|handle| *handle != 0)
+        Some(self.handle).filter(|handle| *handle != 0)
     }
 
     fn given(&self) -> &CallContext {
-        self.0.parsed.get_or_init(|| serde_json::from_slice(&self.0.json).unwrap_or_default())
+        self.shared.parsed.get_or_init(|| serde_json::from_slice(&self.shared.json).unwrap_or_default())
     }
 }

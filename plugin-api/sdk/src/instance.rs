@@ -15,6 +15,8 @@ use crate::{Context, Setup, Tools, lock};
 
 struct Instance {
     setup: Arc<Setup>,
+    /// Of work outside any call.
+    outside: Context,
     tools: Arc<Tools>,
     running: Arc<Mutex<BTreeMap<u64, Context>>>,
     #[cfg(feature = "async")]
@@ -56,13 +58,15 @@ impl Instance {
         let setup = Arc::new(Setup { host, given });
         #[cfg(feature = "async")]
         let _runtime = crate::runtime::Lease::new();
-        let made = Context::new(Arc::clone(&setup), 0, &[]).enter(|| make(&setup));
+        let outside = Context::new(Arc::clone(&setup), 0, &[]);
+        let made = outside.enter(|| make(&setup));
         let tools = made.map_err(|panic| format!("it panicked: {panic}"))?.map_err(|error| format!("{error:#}"))?;
         if let Some(fault) = &tools.fault {
             return Err(fault.clone());
         }
         Ok(Self {
             setup,
+            outside,
             tools,
             running: Arc::default(),
             #[cfg(feature = "async")]
@@ -71,7 +75,8 @@ impl Instance {
     }
 
     fn begin(&self, handle: u64, context: &[u8]) -> Context {
-        let context = Context::new(Arc::clone(&self.setup), handle, context);
+        // Empty bytes are no JSON, and would stand for a call that cannot be cancelled.
+        let context = Context::new(Arc::clone(&self.setup), handle, if context.is_empty() { b"{}" } else { context });
         lock(&self.running).insert(handle, context.clone());
         context
     }
@@ -121,22 +126,22 @@ unsafe extern "C" fn definitions(state: *mut c_void, reply: Reply) {
 unsafe extern "C" fn execute(state: *mut c_void, call: *const Call, reply: Reply) {
     // SAFETY: the host passes our state, and lends the call until this returns.
     let (instance, (handle, name, arguments, context)) = unsafe { (instance(state), open(call)) };
-    let result = match instance.tools.find(name).and_then(|tool| tool.run.as_ref()) {
+    let ran = match instance.tools.find(name).and_then(|tool| tool.run.as_ref()) {
         // Without a context it has no deadline, so it is inline, and nothing can cancel it.
         Some(run) if context == b"{}" => {
-            let context = Context::new(Arc::clone(&instance.setup), handle, &[]);
-            context.enter(|| run(&context, arguments)).unwrap_or_else(|panic| panicked(&panic))
+            let context = instance.outside.for_call(handle);
+            context.enter(|| run(&context, arguments))
         }
         Some(run) => {
             let context = instance.begin(handle, context);
-            let result = context.enter(|| run(&context, arguments));
+            let ran = context.enter(|| run(&context, arguments));
             lock(&instance.running).remove(&handle);
-            result.unwrap_or_else(|panic| panicked(&panic))
+            ran
         }
-        None => missing("sync", name),
+        None => Ok(missing("sync", name).to_wire()),
     };
     // SAFETY: answered before this returns, on its thread.
-    unsafe { answer(reply, result.to_wire()) }
+    unsafe { answer(reply, ran.unwrap_or_else(|panic| panicked(&panic).to_wire())) }
 }
 
 unsafe extern "C" fn execute_async(state: *mut c_void, call: *const Call, reply: Reply) {
@@ -170,7 +175,7 @@ unsafe extern "C" fn request(_: *mut c_void, _: Bytes, _: Bytes, _: Bytes, reply
 unsafe extern "C" fn destroy(state: *mut c_void) {
     // SAFETY: the host passes our state once, when no other slot is running.
     let instance = unsafe { Box::from_raw(state.cast::<Instance>()) };
-    let context = Context::new(Arc::clone(&instance.setup), 0, &[]);
+    let context = instance.outside.clone();
     if let Err(panic) = context.enter(|| drop(instance)) {
         context.log_at(Level::Error, format!("the toolkit panicked while it was dropped: {panic}"));
     }

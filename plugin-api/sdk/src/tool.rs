@@ -6,11 +6,12 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use toolbay_abi::{ToolDefinition, ToolResult};
 
+use crate::output::Wire;
 use crate::{Context, IntoToolResult, schema_for};
 
 /// Takes the result of an async call.
 pub(crate) type Done = Box<dyn FnOnce(ToolResult) + Send>;
-pub(crate) type Run = Box<dyn Fn(&Context, &[u8]) -> ToolResult + Send + Sync>;
+pub(crate) type Run = Box<dyn Fn(&Context, &[u8]) -> Wire + Send + Sync>;
 /// Starts the call itself, so that a plugin without async tools links no runtime.
 pub(crate) type Start = Box<dyn Fn(Context, &[u8], Done) + Send + Sync>;
 
@@ -72,8 +73,8 @@ impl<A: DeserializeOwned> ToolBuilder<A> {
     /// Sets the sync twin.
     pub fn run<R: IntoToolResult>(mut self, run: impl Fn(&Context, A) -> R + Send + Sync + 'static) -> Self {
         self.tool.run = Some(Box::new(move |context, json| match parse(json) {
-            Ok(arguments) => run(context, arguments).into_tool_result(),
-            Err(error) => ToolResult::error(error),
+            Ok(arguments) => run(context, arguments).into_wire(),
+            Err(error) => ToolResult::error(error).to_wire(),
         }));
         self.returning::<R>()
     }

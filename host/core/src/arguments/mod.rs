@@ -84,14 +84,18 @@ impl Checker {
         self.validator.get_or_init(|| compile(&self.schema)).as_ref().map_err(Clone::clone)
     }
 
-    /// The JSON for the tool, if it is quick to see that the arguments are right as they are.
-    pub(crate) fn accept(&self, arguments: &Arguments) -> Option<Vec<u8>> {
-        let json = match arguments {
-            Arguments::Text(text) if text.len() > limits::ARGUMENT_BYTES => None,
-            Arguments::Text(text) => self.plain.as_ref()?.accept_text(text),
-            Arguments::Value(value) => self.plain.as_ref()?.accept(value),
-        };
-        json.filter(|json| json.len() <= limits::ARGUMENT_BYTES)
+    /// The JSON for the tool, if it is quick to see that the arguments are right as they are. It may then
+    /// have been taken out of them.
+    #[inline]
+    pub(crate) fn accept(&self, arguments: &mut Arguments) -> Option<Vec<u8>> {
+        let plain = self.plain.as_ref()?;
+        match arguments {
+            Arguments::Text(text) if text.len() <= limits::ARGUMENT_BYTES => plain.take_text(text),
+            Arguments::Value(value) if plain.accepts(value) => {
+                serde_json::to_vec(value).ok().filter(|json| json.len() <= limits::ARGUMENT_BYTES)
+            }
+            _ => None,
+        }
     }
 
     /// Reads a call's arguments. `text_input` says that a bare string stands for `input`.
@@ -102,7 +106,7 @@ impl Checker {
 
     pub(crate) fn check(&self, mut value: Value, mend: Mend) -> Result<Value, Vec<Fault>> {
         let size = within_limits(&value)?;
-        if self.plain.as_ref().is_some_and(|plain| plain.accept(&value).is_some()) {
+        if self.plain.as_ref().is_some_and(|plain| plain.accepts(&value)) {
             return Ok(value);
         }
         let validator = self.validator().map_err(|cause| Fault::whole(format!("the schema {cause}")))?;

@@ -1,13 +1,12 @@
-//! The quick way for a plain schema, as most tools have: one pass that checks arguments and writes
-//! their JSON, with no tree between.
+//! The quick way for a plain schema, as most tools have: a check of a value, or a `scan` of its text.
 //!
 //! It only ever says yes. Whatever it is unsure of goes the long way, so it must accept nothing that
-//! the validator refuses or repair would change, and must write the bytes that the long way would.
+//! the validator refuses or repair would change.
+
+mod scan;
 
 use std::ops::RangeInclusive;
 
-use serde::Serialize;
-use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 
 /// Far below the limit on arguments.
@@ -33,8 +32,8 @@ pub(super) struct Plain {
 #[derive(Debug)]
 struct Field {
     name: String,
-    /// `"name":`
-    written: String,
+    /// The name as JSON.
+    quoted: String,
     plain: Plain,
 }
 
@@ -90,8 +89,8 @@ impl Plain {
 
     fn fields(schema: &Map<String, Value>, depth: usize) -> Option<(Vec<Field>, u64)> {
         let field = |(name, schema): (&String, &Value)| {
-            let written = format!("{}:", Value::from(name.as_str()));
-            Some(Field { name: name.clone(), written, plain: Self::at(schema.as_object()?, depth + 1)? })
+            let quoted = Value::from(name.as_str()).to_string();
+            Some(Field { name: name.clone(), quoted, plain: Self::at(schema.as_object()?, depth + 1)? })
         };
         let properties = schema.get("properties").and_then(Value::as_object).into_iter().flatten();
         let fields = properties.map(field).collect::<Option<Vec<_>>>().filter(|fields| fields.len() <= 64)?;
@@ -103,119 +102,42 @@ impl Plain {
         Some((fields, required))
     }
 
-    /// The compact JSON of `text`, if it is accepted as it is.
-    pub(super) fn accept_text(&self, text: &str) -> Option<Vec<u8>> {
-        let (mut json, mut input) = (Vec::with_capacity(text.len()), serde_json::Deserializer::from_str(text));
-        Copier(self, &mut json).deserialize(&mut input).and_then(|()| input.end()).ok().map(|()| json)
+    /// Whether `value` is right as it is.
+    pub(super) fn accepts(&self, value: &Value) -> bool {
+        match value {
+            Value::Null => self.null,
+            Value::Bool(_) => self.boolean,
+            Value::Number(number) => {
+                (if number.is_f64() { self.float } else { self.integer })
+                    && number.as_f64().is_some_and(|near| self.is_within_bounds(near))
+            }
+            Value::String(text) => self.accepts_string(text),
+            Value::Array(items) => self.list.as_ref().is_some_and(|(length, item)| {
+                length.contains(&(items.len() as u64)) && items.iter().all(|one| item.accepts(one))
+            }),
+            Value::Object(members) => self.fields.as_ref().is_some_and(|(fields, required)| {
+                let seen = members.iter().try_fold(0, |seen, (name, value)| {
+                    let index = fields.iter().position(|field| field.name == *name)?;
+                    fields[index].plain.accepts(value).then_some(seen | 1 << index)
+                });
+                seen.is_some_and(|seen| seen & required == *required)
+            }),
+        }
     }
 
-    /// The same for a value.
-    pub(super) fn accept(&self, value: &Value) -> Option<Vec<u8>> {
-        let mut json = Vec::with_capacity(128);
-        Copier(self, &mut json).deserialize(value).ok().map(|()| json)
-    }
-}
-
-/// Writes a value that it accepts. Any other is an error, which nobody reads.
-struct Copier<'a>(&'a Plain, &'a mut Vec<u8>);
-
-fn ensure<E: Error>(holds: bool) -> Result<(), E> {
-    if holds { Ok(()) } else { Err(E::custom("")) }
-}
-
-impl Copier<'_> {
-    fn write<E: Error>(self, is_accepted: bool, value: impl Serialize) -> Result<(), E> {
-        ensure(is_accepted && serde_json::to_writer(self.1, &value).is_ok())
-    }
-
-    fn number<E: Error>(self, is_accepted: bool, near: f64, value: impl Serialize) -> Result<(), E> {
+    fn is_within_bounds(&self, near: f64) -> bool {
+        let (least, most) = self.bounds;
         // An integer just past the largest bound would round to it.
-        let is_exact = near.abs() != LARGEST_BOUND as f64;
-        let (least, most) = self.0.bounds;
-        let is_within = least.is_none_or(|least| near >= least as f64) && most.is_none_or(|most| near <= most as f64);
-        self.write(is_accepted && is_exact && is_within, value)
+        near.abs() != LARGEST_BOUND as f64
+            && least.is_none_or(|least| near >= least as f64)
+            && most.is_none_or(|most| near <= most as f64)
     }
 
-    /// Turns the comma after the last entry into the closing bracket.
-    fn close(self, bracket: u8) {
-        self.1.pop_if(|last| *last == b',');
-        self.1.push(bracket);
-    }
-}
-
-impl<'de> DeserializeSeed<'de> for Copier<'_> {
-    type Value = ();
-
-    fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<(), D::Error> {
-        input.deserialize_any(self)
-    }
-}
-
-impl<'de> Visitor<'de> for Copier<'_> {
-    type Value = ();
-
-    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("JSON")
-    }
-
-    fn visit_unit<E: Error>(self) -> Result<(), E> {
-        let takes = self.0.null;
-        self.write(takes, ())
-    }
-
-    fn visit_bool<E: Error>(self, value: bool) -> Result<(), E> {
-        let takes = self.0.boolean;
-        self.write(takes, value)
-    }
-
-    fn visit_i64<E: Error>(self, value: i64) -> Result<(), E> {
-        let takes = self.0.integer;
-        self.number(takes, value as f64, value)
-    }
-
-    fn visit_u64<E: Error>(self, value: u64) -> Result<(), E> {
-        let takes = self.0.integer;
-        self.number(takes, value as f64, value)
-    }
-
-    fn visit_f64<E: Error>(self, value: f64) -> Result<(), E> {
-        let takes = self.0.float;
-        self.number(takes, value, value)
-    }
-
-    fn visit_str<E: Error>(self, value: &str) -> Result<(), E> {
-        let takes = self.0.text.as_ref().is_some_and(|(length, choices)| {
-            (*length == (0..=u64::MAX) || length.contains(&(value.chars().count() as u64)))
-                && choices.as_ref().is_none_or(|all| all.iter().any(|choice| choice == value))
-        });
-        self.write(takes, value)
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut input: A) -> Result<(), A::Error> {
-        let (Some((length, item)), mut count) = (&self.0.list, 0) else { return ensure(false) };
-        self.1.push(b'[');
-        while input.next_element_seed(Copier(item, self.1))?.is_some() {
-            self.1.push(b',');
-            count += 1;
-        }
-        self.close(b']');
-        ensure(length.contains(&count))
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut input: A) -> Result<(), A::Error> {
-        let (Some((fields, required)), mut seen) = (&self.0.fields, 0) else { return ensure(false) };
-        self.1.push(b'{');
-        // A key with an escape in it cannot be borrowed, and goes the long way too.
-        while let Some(name) = input.next_key::<&str>()? {
-            let index = fields.iter().position(|field| field.name == name).filter(|index| seen & 1 << index == 0);
-            let Some(index) = index else { return ensure(false) };
-            seen |= 1 << index;
-            self.1.extend_from_slice(fields[index].written.as_bytes());
-            input.next_value_seed(Copier(&fields[index].plain, self.1))?;
-            self.1.push(b',');
-        }
-        self.close(b'}');
-        ensure(seen & required == *required)
+    fn accepts_string(&self, text: &str) -> bool {
+        self.text.as_ref().is_some_and(|(length, choices)| {
+            (*length == (0..=u64::MAX) || length.contains(&(text.chars().count() as u64)))
+                && choices.as_ref().is_none_or(|all| all.iter().any(|choice| choice == text))
+        })
     }
 }
 

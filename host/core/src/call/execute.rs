@@ -157,6 +157,7 @@ fn next_handle() -> u64 {
     NEXT.fetch_add(1, Ordering::Relaxed)
 }
 
+#[inline]
 fn read(answer: Answer<'_>) -> CallResult {
     if answer.json.len() > RESULT_BYTES {
         return ToolResult::error(format!(

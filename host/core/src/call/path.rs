@@ -17,59 +17,75 @@ use crate::arguments::{Fault, Mend};
 use crate::backend::Twin;
 use crate::host::Shared;
 use crate::registry::{Route, Target};
+use crate::runtime::{RUNTIME, block_on};
 use crate::{Arguments, Call, CallResult, Confirmation, Dialect, Failure, Invocation, Next, Pending, Tool};
 
 static NO_OPTIONS: LazyLock<Options> = LazyLock::new(Options::default);
 
-pub(crate) async fn run(host: &Shared, call: Call, twin: Twin) -> CallResult {
-    match at_once(host, call, twin) {
-        Ok(result) => result,
-        Err(call) => Box::pin(in_steps(host, call, twin)).await,
+pub(crate) async fn run(host: &Shared, call: Call) -> CallResult {
+    let Call { tool, mut arguments, options } = call;
+    let options = options.as_deref().unwrap_or_else(|| &NO_OPTIONS);
+    match at_once(host, &tool, &mut arguments, options, Twin::Async) {
+        Some(result) => result,
+        None => Box::pin(in_steps(host, &tool, arguments, options, Twin::Async)).await,
     }
 }
 
+pub(crate) fn run_blocking(
+    host: &Shared,
+    tool: &str,
+    mut arguments: Arguments,
+    options: Option<&Options>,
+) -> CallResult {
+    let options = options.unwrap_or_else(|| &NO_OPTIONS);
+    at_once(host, tool, &mut arguments, options, Twin::Sync).unwrap_or_else(|| wait(host, tool, arguments, options))
+}
+
+/// Out of line, so that a quick call does not set up this one's stack.
+#[inline(never)]
+fn wait(host: &Shared, tool: &str, arguments: Arguments, options: &Options) -> CallResult {
+    // The app's futures may use tokio's timers, and the caller's runtime is blocked, if there is one.
+    let has_futures = !host.hooks.is_empty() || host.approver.is_some() || options.approver.is_some();
+    let _inside = has_futures.then(|| RUNTIME.enter());
+    block_on(std::pin::pin!(in_steps(host, tool, arguments, options, Twin::Sync)))
+}
+
 /// An inline call with valid arguments, for which every other step is switched off, needs no future.
-/// Any other call is handed back.
-#[inline]
-pub(crate) fn at_once(host: &Shared, call: Call, twin: Twin) -> Result<CallResult, Call> {
+#[inline(always)]
+fn at_once(host: &Shared, tool: &str, arguments: &mut Arguments, options: &Options, twin: Twin) -> Option<CallResult> {
     let route = {
         let snapshot = host.snapshot.load();
-        match snapshot.routes.get(&call.tool) {
-            Some(Target::Route(route)) if route.tool.definition().inline && snapshot.audit.is_none() => {
-                Arc::clone(route)
-            }
-            _ => return Err(call),
+        match snapshot.routes.get(tool)? {
+            Target::Route(route) if route.tool.definition().inline && snapshot.audit.is_none() => Arc::clone(route),
+            _ => return None,
         }
     };
-    let (route, options) = (&route, call.options.as_deref().unwrap_or_else(|| &NO_OPTIONS));
-    let is_direct = nothing_reads_the_arguments(host, route, options)
+    let is_direct = nothing_reads_the_arguments(host, &route, options)
         && !route.counts_inline_calls
         && !options.cancel.as_ref().is_some_and(CancellationToken::is_cancelled)
         && !tracing::span_enabled!(tracing::Level::INFO);
-    let Some(native) = execute::inline(route, options, twin).filter(|_| is_direct) else { return Err(call) };
-    let Some(json) = route.checker.accept(&call.arguments) else { return Err(call) };
+    let native = execute::inline(&route, options, twin).filter(|_| is_direct)?;
+    let json = route.checker.accept(arguments)?;
 
-    let mut result = execute::here(native, route, &json, &options.context, options);
-    finish(host, route, &mut result);
-    (result.id, result.tool) = (options.context.call_id.clone(), call.tool);
-    Ok(result)
+    let mut result = execute::here(native, &route, &json, &options.context, options);
+    finish(host, &route, &mut result);
+    (result.id, result.tool) = (options.context.call_id.clone(), Some(Arc::clone(&route.name)));
+    Some(result)
 }
 
-pub(crate) async fn in_steps(host: &Shared, call: Call, twin: Twin) -> CallResult {
-    let Call { tool: name, arguments, options } = call;
-    let options = options.as_deref().unwrap_or_else(|| &NO_OPTIONS);
+async fn in_steps(host: &Shared, name: &str, arguments: Arguments, options: &Options, twin: Twin) -> CallResult {
     let context = &options.context;
 
     let (target, audit) = {
         let snapshot = host.snapshot.load();
-        (snapshot.routes.get(&name).cloned(), snapshot.audit.clone())
+        (snapshot.routes.get(name).cloned(), snapshot.audit.clone())
     };
     let route = match target {
         Some(Target::Route(route)) => Ok(route),
-        _ => Box::pin(wait_for_route(host, &name)).await,
+        _ => Box::pin(wait_for_route(host, name)).await,
     };
     let toolkit = route.as_ref().ok().map(|route| route.tool.toolkit());
-    let record = audit.as_ref().map(|audit| audit.begin(&name, toolkit, context));
+    let record = audit.as_ref().map(|audit| audit.begin(name, toolkit, context));
     let span = tracing::info_span!(
         "call",
         tool = &name[..name.floor_char_boundary(64)],
@@ -93,7 +109,7 @@ pub(crate) async fn in_steps(host: &Shared, call: Call, twin: Twin) -> CallResul
         tracing::info!(parent: &span, outcome = result.outcome(), cached = result.is_cached, micros, "call ended");
     }
     record.into_iter().for_each(|record| record.end(&result));
-    (result.tool, result.id) = (name, context.call_id.clone());
+    (result.tool, result.id) = (Some(name.into()), context.call_id.clone());
     result
 }
 
@@ -168,9 +184,9 @@ impl Steps<'_> {
         token.run_until_cancelled(all).await.unwrap_or_else(cancelled)
     }
 
-    async fn all(&self, arguments: Arguments) -> CallResult {
+    async fn all(&self, mut arguments: Arguments) -> CallResult {
         let is_direct = self.record.is_none() && nothing_reads_the_arguments(self.host, self.route, self.options);
-        match is_direct.then(|| self.route.checker.accept(&arguments)).flatten() {
+        match is_direct.then(|| self.route.checker.accept(&mut arguments)).flatten() {
             Some(json) => execute::run(self.route, json, &self.options.context, self.options, self.twin).await,
             None => Box::pin(self.one_by_one(arguments)).await,
         }

@@ -46,14 +46,14 @@ pub enum Event {
 #[derive(Clone)]
 #[must_use]
 pub struct Call {
-    pub(super) tool: String,
-    pub(super) arguments: Arguments,
+    pub(crate) tool: String,
+    pub(crate) arguments: Arguments,
     /// Boxed, so that a plain call is small.
-    pub(super) options: Option<Box<Options>>,
+    pub(crate) options: Option<Box<Options>>,
 }
 
 #[derive(Clone, Default)]
-pub(super) struct Options {
+pub(crate) struct Options {
     pub(super) context: CallContext,
     pub(super) user_input: Option<Map<String, Value>>,
     pub(super) timeout: Option<Duration>,
@@ -84,10 +84,6 @@ impl Call {
     /// What [`id`](Self::id) set.
     pub fn call_id(&self) -> Option<&str> {
         self.options.as_ref()?.context.call_id.as_deref()
-    }
-
-    pub(crate) fn has_approver(&self) -> bool {
-        self.options.as_ref().is_some_and(|options| options.approver.is_some())
     }
 
     fn set(mut self, set: impl FnOnce(&mut Options)) -> Self {

@@ -1,6 +1,7 @@
 //! How a call ended.
 
 use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
 
 use serde_json::{Value, json};
 use toolbay_abi::{Content, ToolResult};
@@ -12,7 +13,7 @@ pub struct CallResult {
     result: ToolResult,
     failure: Option<Failure>,
     pending: Option<Box<Pending>>,
-    pub(super) tool: String,
+    pub(super) tool: Option<Arc<str>>,
     pub(super) id: Option<String>,
     pub(super) return_direct: bool,
     pub(super) has_output_schema: bool,
@@ -87,7 +88,7 @@ pub enum Pending {
 impl CallResult {
     /// A result that was stored, for [`Dialect::messages`](crate::Dialect::messages).
     pub fn new(tool: impl Into<String>, id: Option<String>, result: ToolResult) -> Self {
-        Self { tool: tool.into(), id, ..result.into() }
+        Self { tool: Some(tool.into().into()), id, ..result.into() }
     }
 
     /// What a hook returns to stop a call.
@@ -111,7 +112,7 @@ impl CallResult {
 
     /// The name that was called.
     pub fn tool(&self) -> &str {
-        &self.tool
+        self.tool.as_deref().unwrap_or_default()
     }
 
     /// The id that the call was given.

@@ -14,7 +14,7 @@ use crate::{Catalog, State, Status};
 #[derive(Default)]
 pub(crate) struct Snapshot {
     pub(crate) catalog: Arc<Catalog>,
-    pub(crate) routes: HashMap<String, Target>,
+    pub(crate) routes: foldhash::HashMap<String, Target>,
     pub(crate) audit: Option<Arc<Audit>>,
 }
 

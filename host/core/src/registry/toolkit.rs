@@ -28,6 +28,8 @@ pub(super) struct Toolkit {
 
 /// All that a call of one tool needs. Holding it keeps the toolkit alive.
 pub(crate) struct Route {
+    /// The tool's name, which its results share.
+    pub(crate) name: Arc<str>,
     pub(crate) tool: Arc<Tool>,
     pub(crate) instance: Arc<Instance>,
     /// Of the arguments that the model sends.
@@ -95,6 +97,7 @@ impl Toolkit {
             let own = &defined.definition.name;
             match offer(defined, &settings) {
                 Ok((definition, checker, user_fields)) => routes.push(Arc::new(Route {
+                    name: definition.name.as_str().into(),
                     confirm_if_destructive: definition.annotations.destructive == Some(true)
                         && !settings.no_confirm.contains(own),
                     tool: Arc::new(Tool { definition, own_name: own.as_str().into(), toolkit: Arc::clone(&toolkit) }),

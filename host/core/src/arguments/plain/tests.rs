@@ -47,15 +47,31 @@ fn schemas() -> impl Strategy<Value = Value> {
 
 /// As text, so that keys can repeat.
 fn texts() -> impl Strategy<Value = String> {
-    let leaves =
-        r#"null true 0 1 2 3 -1 -0 1.0 1.5 1e0 9007199254740993 18446744073709551615 "" "a" "é" "\u0061b" "1" "\n""#;
-    select(leaves.split(' ').map(str::to_owned).collect::<Vec<_>>()).prop_recursive(2, 4, 2, |inner| {
+    let leaves = concat!(
+        r#"null|true|999999999999999|-1000000000000000|0|1|2|3|-1|-0|1.0|1.5|1.50|1e0|1E2|1e+20|9007199254740993|18446744073709551615|-9223372036854775809|"#,
+        r#"""|"a"|"é"|"\u0061b"|"1"|"\n"|" \" a"|"\\"|"\/"|"\é""#
+    );
+    select(leaves.split('|').map(str::to_owned).collect::<Vec<_>>()).prop_recursive(2, 4, 2, |inner| {
         let member = (select(&["a", "a", "b", "c", "\\u0061"][..]), inner.clone());
         prop_oneof![
             prop::collection::vec(inner, 0..3).prop_map(|items| format!("[ {}]", items.join(", "))),
             prop::collection::vec(member.prop_map(|(key, value)| format!("\"{key}\": {value}")), 0..3)
                 .prop_map(|members| format!("{{{}}}", members.join(","))),
         ]
+    })
+}
+
+/// Some lose a character or gain one, after which most are no JSON.
+fn damaged_texts() -> impl Strategy<Value = String> {
+    let extra = select("0-+.e,:\"\\ \n\u{c}\0]}é".chars().collect::<Vec<_>>());
+    (texts(), 0..4, any::<prop::sample::Index>(), extra).prop_map(|(text, harm, place, extra)| {
+        let mut characters: Vec<_> = text.chars().collect();
+        match harm {
+            0 => drop(characters.remove(place.index(characters.len()))),
+            1 => characters.insert(place.index(characters.len() + 1), extra),
+            _ => {}
+        }
+        characters.into_iter().collect()
     })
 }
 
@@ -69,15 +85,26 @@ fn what_the_quick_way_accepts_the_long_way_passes_on_as_the_same_bytes() {
         prop_assert!(compile(&schema).is_ok());
         let long = Checker { plain: None, ..Checker::new(schema).unwrap() };
         for text in texts {
-            let value: Value = serde_json::from_str(&text)?;
-            for quick in [plain.accept_text(&text), plain.accept(&value)].into_iter().flatten() {
-                let checked = long.check(value.clone(), Mend::All).map(|value| value.to_string());
-                prop_assert_eq!(checked.ok(), Some(String::from_utf8(quick)?));
+            let (value, mut left) = (serde_json::from_str::<Value>(&text).ok(), text.clone());
+            let scanned = plain.take_text(&mut left).map(String::from_utf8).transpose()?;
+            prop_assert!(scanned.is_some() || left == text);
+            let as_value = value.as_ref().filter(|value| plain.accepts(value)).map(Value::to_string);
+            for quick in [scanned, as_value].into_iter().flatten() {
+                let checked = value.clone().and_then(|value| long.check(value, Mend::All).ok());
+                prop_assert_eq!(checked.map(|value| value.to_string()), Some(quick), "{}", text);
                 accepted.set(accepted.get() + 1);
             }
         }
         Ok(())
     };
-    runner.run(&(schemas(), prop::collection::vec(texts(), 40)), agree).unwrap();
+    runner.run(&(schemas(), prop::collection::vec(damaged_texts(), 80)), agree).unwrap();
     assert!(accepted.get() > 2000, "{}", accepted.get());
+}
+
+#[test]
+fn everyday_text_takes_the_quick_way() {
+    let kinds = json!({"type": ["number", "string", "boolean", "null"]});
+    let plain = Plain::of(&json!({"type": "object", "properties": {"a": {"type": "array", "items": kinds}}})).unwrap();
+    let mut text = r#" { "a" : [0, -12, 1.5, true, null, "é \\", "a \" b\n"] } "#.to_owned();
+    assert_eq!(plain.take_text(&mut text).unwrap(), r#"{"a":[0,-12,1.5,true,null,"é \\","a \" b\n"]}"#.as_bytes());
 }
