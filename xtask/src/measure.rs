@@ -11,7 +11,8 @@ fn driver(task: &str) -> Result<Command> {
     run(cargo().args(["build", "--release", "--package=peer-rmcp"]).args(packages(["cli", "bench"])))?;
     run(cargo().args(["build", "--profile", "plugin"]).args(packages(["math", "fixture-adders"])))?;
     let mut driver = command(target("release")?.join("toolbay-bench"));
-    driver.arg(task);
+    // With backtraces on, Extism's calls take two to three times as long.
+    driver.arg(task).env("RUST_BACKTRACE", "0");
     Ok(driver)
 }
 
