@@ -239,6 +239,8 @@ pub fn retired() -> Result<()> {
             )?;
             place.put("adders", &build.with("version", &format!("{:05}", swap - 1))?)?;
             server.wait_for(&["again", "ready"])?;
+            let told = client.output.line()?;
+            ensure!(told.contains("notifications/tools/list_changed"), "the new tools were not announced: {told}");
             client.add(swap, "again_add_async")?;
             break;
         }
