@@ -75,7 +75,7 @@ impl Person {
     /// Asks for each field of `form` that `fields` lacks.
     pub fn fill_in(&self, form: &Value, fields: &mut Map<String, Value>, stop: &CancellationToken) {
         for (name, field) in form["properties"].as_object().into_iter().flatten() {
-            let is_secret = field["format"] == "password" || toolbay::installed::looks_secret(name);
+            let is_secret = field["format"] == "password" || toolbay::internal::looks_secret(name);
             if !fields.contains_key(name)
                 && let Some(answer) = self.ask_for(name, field["description"].as_str(), is_secret, stop)
             {

@@ -7,8 +7,8 @@ use serde::Serialize;
 use serde_json::Value;
 use toolbay_abi::ToolDefinition;
 
-use crate::suggest::{hint, shorten};
 use crate::{Dialect, Isolation};
+use toolbay_schema::suggest::{hint, shorten};
 
 /// The tools of a host, and the state of each plugin. A change replaces it whole.
 #[derive(Debug, Default, PartialEq)]

@@ -46,8 +46,8 @@ mod catalog;
 mod dialect;
 mod error;
 mod host;
-#[doc(hidden)]
-pub mod installed;
+#[allow(missing_docs, reason = "it is no part of the API")]
+mod installed;
 #[doc(hidden)]
 pub mod internal;
 mod lend;
@@ -61,7 +61,6 @@ mod runtime;
 #[cfg_attr(not(target_os = "linux"), path = "sandbox/absent.rs")]
 mod sandbox;
 mod settings;
-mod suggest;
 mod watch;
 mod worker;
 

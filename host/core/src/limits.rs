@@ -1,15 +1,15 @@
 //! Fixed limits, set well above real use. Input past one is refused at once.
 
 /// The bytes of one call's arguments, as JSON.
-pub const ARGUMENT_BYTES: usize = 16 << 20;
+pub const ARGUMENT_BYTES: usize = toolbay_schema::limits::ARGUMENT_BYTES;
 /// The levels of lists and objects in arguments.
-pub const ARGUMENT_DEPTH: usize = 64;
+pub const ARGUMENT_DEPTH: usize = toolbay_schema::limits::ARGUMENT_DEPTH;
 /// The tools of one toolkit.
 pub const TOOLS_PER_TOOLKIT: usize = 20_000;
 /// The bytes of one schema, as JSON.
-pub const SCHEMA_BYTES: usize = 1 << 20;
+pub const SCHEMA_BYTES: usize = toolbay_schema::limits::SCHEMA_BYTES;
 /// The levels of lists and objects in a schema.
-pub const SCHEMA_DEPTH: usize = 100;
+pub const SCHEMA_DEPTH: usize = toolbay_schema::limits::SCHEMA_DEPTH;
 /// The bytes of one result before the output cap, media included; and of a toolkit's definitions.
 pub const RESULT_BYTES: usize = 64 << 20;
 /// The bytes of a response from the HTTP service, once decompressed.

@@ -7,7 +7,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
-use toolbay::installed::{self, Locked};
+use toolbay::internal::{self, Locked};
 use toolbay::{Isolation, Permissions};
 use toolbay_abi::Manifest;
 
@@ -148,7 +148,7 @@ impl Candidate {
     /// Of the files that are in `folder` already.
     pub(crate) fn of_folder(folder: &Path) -> Result<Self> {
         let (manifest, platform) = inspect_folder(folder)?;
-        Ok(Self::new(manifest, [(platform, installed::hash_folder(folder).map_err(Error::Invalid)?)].into(), folder))
+        Ok(Self::new(manifest, [(platform, internal::hash_folder(folder).map_err(Error::Invalid)?)].into(), folder))
     }
 
     pub(crate) fn describe(&self, isolation: Isolation) -> Description {
@@ -157,7 +157,7 @@ impl Candidate {
 
     /// The hash of this platform's build.
     pub(crate) fn build(&self) -> Result<&String> {
-        let (here, builds) = (installed::platform(), &self.locked.builds);
+        let (here, builds) = (internal::platform(), &self.locked.builds);
         let others = || builds.keys().cloned().collect::<Vec<_>>().join(", ");
         builds.get(&here).ok_or_else(|| {
             Error::Unfit(format!(
@@ -177,10 +177,10 @@ pub(crate) fn inspect_folder(folder: &Path) -> Result<(Manifest, String)> {
     };
     let (mut plugins, mut cause) = (Vec::new(), "it holds no library".to_owned());
     for (name, _) in
-        installed::list_folder(folder).map_err(Error::Invalid)?.into_iter().filter(|(name, _)| is_library(name))
+        internal::list_folder(folder).map_err(Error::Invalid)?.into_iter().filter(|(name, _)| is_library(name))
     {
         let file = folder.join(name);
-        match installed::inspect(&fs::read(&file).map_err(io("read", &file))?) {
+        match internal::inspect(&fs::read(&file).map_err(io("read", &file))?) {
             Ok(plugin) => plugins.push(plugin),
             Err(why) => cause = why,
         }
@@ -199,7 +199,7 @@ pub(crate) fn copy_plugin(from: &Path, to: &Path) -> Result<()> {
     if !from.is_dir() {
         return place_library(&read(from)?, to);
     }
-    let files = installed::list_folder(from).map_err(Error::Invalid)?;
+    let files = internal::list_folder(from).map_err(Error::Invalid)?;
     files
         .into_iter()
         .try_for_each(|(name, executable)| write_file(&to.join(&name), &read(&from.join(&name))?, executable))
@@ -207,7 +207,7 @@ pub(crate) fn copy_plugin(from: &Path, to: &Path) -> Result<()> {
 
 /// Named for its plugin, so that its hash does not depend on what the download was called.
 pub(crate) fn place_library(bytes: &[u8], folder: &Path) -> Result<()> {
-    let (manifest, platform) = installed::inspect(bytes)
+    let (manifest, platform) = internal::inspect(bytes)
         .map_err(|why| Error::Invalid(format!("that is neither a package nor a plugin: {why}")))?;
     let extension = if platform.ends_with("windows") {
         "dll"

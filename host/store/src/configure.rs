@@ -3,7 +3,7 @@
 use serde_json::Value;
 use toml_edit::{DocumentMut, InlineTable, Item, Table, TableLike};
 use toolbay::Isolation;
-use toolbay::installed::{Texts, looks_secret};
+use toolbay::internal::{Texts, looks_secret};
 
 use crate::error::{Error, Result};
 use crate::{Description, Setting};

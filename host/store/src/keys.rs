@@ -83,7 +83,7 @@ fn invalid(error: minisign::PError) -> Error {
 
 fn key_text(file: &Path) -> Result<String> {
     file.metadata().map_err(io("read the key", file))?;
-    Ok(toolbay::installed::read_text(file)?)
+    Ok(toolbay::internal::read_text(file)?)
 }
 
 /// A public key, given as itself or as its file.

@@ -8,7 +8,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use toolbay::installed::{self, TreeHash, sha256};
+use toolbay::internal::{self, TreeHash, sha256};
 use toolbay_abi::Manifest;
 
 use crate::candidate::{copy_plugin, inspect_folder, with_slashes};
@@ -72,7 +72,7 @@ pub fn pack(builds: &[PathBuf], key: Option<&SigningKey>, output: Option<&Path>)
                 "{shown} is a second build for {platform}; give one for each platform"
             )));
         }
-        for (name, executable) in installed::list_folder(&folder).map_err(Error::Invalid)? {
+        for (name, executable) in internal::list_folder(&folder).map_err(Error::Invalid)? {
             let bytes = fs::read(folder.join(&name)).map_err(io("read", build))?;
             // Windows has no such flag, so its hosts would compute another hash.
             let executable = executable && !platform.ends_with("windows");

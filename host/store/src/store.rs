@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use toolbay::installed::{self, Locked, Paths, Texts};
+use toolbay::internal::{self, Locked, Paths, Texts};
 use toolbay::{HostBuilder, Isolation, Root};
 
 use crate::candidate::{Candidate, inspect_folder};
@@ -149,7 +149,7 @@ impl Store {
         self.bring_back(&change, name, &earlier, None)?;
         // Going back never loosens the isolation that the plugin has now.
         let isolation = self.describe(name, &current).isolation.max(self.describe(name, &earlier).isolation);
-        earlier.builds.get(&installed::platform()).map_or(Ok(()), |build| change.set_isolation(build, isolation))?;
+        earlier.builds.get(&internal::platform()).map_or(Ok(()), |build| change.set_isolation(build, isolation))?;
         let description = configure::overridden(&change.texts, self.describe(name, &earlier));
         earlier.previous = Some(Box::new(current));
         change.lock.plugins.insert(name.to_owned(), earlier);
@@ -199,10 +199,10 @@ impl Store {
     }
 
     fn describe(&self, name: &str, locked: &Locked) -> Description {
-        let build = locked.builds.get(&installed::platform()).map_or("none", String::as_str);
+        let build = locked.builds.get(&internal::platform()).map_or("none", String::as_str);
         let about =
             inspect_folder(&Paths::of(&self.root).installed.join(build)).map(|(manifest, _)| manifest.description);
-        Description::new(name, locked, &about.unwrap_or_default(), installed::consent(&self.root, build))
+        Description::new(name, locked, &about.unwrap_or_default(), internal::consent(&self.root, build))
     }
 
     /// A signer is trusted if the options name it, or the lock file has it: for this plugin, in an update.
@@ -275,7 +275,7 @@ impl Store {
         locked: &Locked,
         isolation: Option<Isolation>,
     ) -> Result<bool> {
-        let here = installed::platform();
+        let here = internal::platform();
         let build = locked.builds.get(&here).ok_or_else(|| {
             Error::Unfit(format!("the lock file has no build of `{name}` for {here}; ask its author for one"))
         })?;
@@ -307,7 +307,7 @@ impl Store {
     }
 }
 
-fn entry<'a>(lock: &'a installed::Lock, name: &str) -> Result<&'a Locked> {
+fn entry<'a>(lock: &'a internal::Lock, name: &str) -> Result<&'a Locked> {
     lock.plugins
         .get(name)
         .ok_or_else(|| Error::Unfit(format!("`{name}` is not installed; `toolbay inspect` lists what is")))

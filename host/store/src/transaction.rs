@@ -7,7 +7,7 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use toolbay::installed::{self, Lock, Paths, Texts};
+use toolbay::internal::{self, Lock, Paths, Texts};
 use toolbay::{Isolation, Root};
 
 use crate::error::{Error, Result, io};
@@ -33,7 +33,7 @@ impl<'a> Transaction<'a> {
         let alone = fs::create_dir_all(&paths.installed).and_then(|()| File::create(paths.installed.join(".lock")));
         let alone = alone.and_then(|file| file.lock().map(|()| file)).map_err(io("lock", &paths.installed))?;
         let texts = Texts::read(root)?;
-        if texts.settings != installed::read_text(&root.settings())? {
+        if texts.settings != internal::read_text(&root.settings())? {
             replace_text(&root.settings(), &texts.settings, false)?;
         }
         let transaction =
@@ -52,7 +52,7 @@ impl<'a> Transaction<'a> {
     }
 
     pub(crate) fn has_whole(&self, build: &str) -> bool {
-        installed::hash_folder(&self.folder_of(build)).is_ok_and(|hash| hash == build)
+        internal::hash_folder(&self.folder_of(build)).is_ok_and(|hash| hash == build)
     }
 
     /// Moves a build to its place.
@@ -72,10 +72,10 @@ impl<'a> Transaction<'a> {
     }
 
     pub(crate) fn set_isolation(&self, build: &str, isolation: Isolation) -> Result<()> {
-        if installed::consent(self.root, build) == isolation {
+        if internal::consent(self.root, build) == isolation {
             return Ok(());
         }
-        let file = installed::consent_file(self.root, build)?;
+        let file = internal::consent_file(self.root, build)?;
         match isolation {
             Isolation::Sandbox => fs::remove_file(&file).map_err(io("remove", &file)),
             weaker => replace(&file, weaker.to_string().as_bytes(), true),
@@ -136,7 +136,7 @@ impl<'a> Transaction<'a> {
 
     fn ignore_variables(&self) -> Result<()> {
         let file = self.paths.variables.with_file_name(".gitignore");
-        let text = installed::read_text(&file)?;
+        let text = internal::read_text(&file)?;
         if text.lines().any(|line| line == ".env") {
             Ok(())
         } else {

@@ -1,6 +1,6 @@
 //! Runs a plugin as it would be installed, beside all else in the root, before anything is changed.
 
-use toolbay::installed::{self, NO_SANDBOX, NOT_STARTED, Proposal};
+use toolbay::internal::{self, NO_SANDBOX, NOT_STARTED, Proposal};
 use toolbay::{Isolation, State, Status};
 
 use crate::candidate::Candidate;
@@ -28,9 +28,8 @@ impl Store {
             tried = self.run(change, candidate, isolation)?;
         }
 
-        let schema = own(&tried, name)
-            .and_then(|status| installed::findings(status).settings_schema.clone())
-            .unwrap_or_default();
+        let schema =
+            own(&tried, name).and_then(|status| internal::findings(status).settings_schema.clone()).unwrap_or_default();
         let before = change.texts.clone();
         options.set.iter().try_for_each(|(key, value)| configure::set(&mut change.texts, name, &schema, key, value))?;
         for setting in configure::missing(&change.texts, name, &schema) {
@@ -70,7 +69,7 @@ impl Store {
             folder: candidate.folder.clone(),
             isolation,
         };
-        let host = installed::propose((self.host)().root(&self.root), proposal).build()?;
+        let host = internal::propose((self.host)().root(&self.root), proposal).build()?;
         Ok(host.catalog().statuses().to_vec())
     }
 }
@@ -83,7 +82,7 @@ fn judge(statuses: &[Status], candidate: &Candidate, is_held: impl Fn() -> bool)
     let name = &candidate.manifest.name;
     let is_ours = |toolkit: &str| own(statuses, toolkit).is_some_and(|status| status.plugin.as_ref() == Some(name));
     for status in statuses {
-        let clashes = &installed::findings(status).clashes;
+        let clashes = &internal::findings(status).clashes;
         if let Some((tool, winner)) = clashes.iter().find(|(_, winner)| is_ours(&status.name) != is_ours(winner)) {
             let other = if is_ours(winner) { &status.name } else { winner };
             return Err(Error::Unfit(format!(

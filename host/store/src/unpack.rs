@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Read};
 use std::path::{Component, Path, PathBuf};
 
-use toolbay::installed::{platform, sha256};
+use toolbay::internal::{platform, sha256};
 use toolbay::limits::FILES_PER_PLUGIN;
 
 use crate::candidate::{Candidate, write_file};

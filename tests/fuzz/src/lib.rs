@@ -11,8 +11,8 @@ mod frame;
 use std::io::Write;
 
 use serde_json::Value;
-use toolbay::internal::check_schema;
 use toolbay::{Dialect, Failure, Host, Root, ToolDefinition, limits};
+use toolbay_schema::{Checker, SchemaError};
 
 /// A schema on the first line, and what a model sent on the rest.
 pub fn repair(input: &[u8]) {
@@ -44,15 +44,15 @@ pub fn schemas(input: &[u8]) {
         (Dialect::Gemini, "/functionDeclarations/0/parametersJsonSchema"),
     ] {
         let mut exported = dialect.definitions([&tool])[0].pointer(place).unwrap().clone();
-        let refusal = check_schema(&mut exported).err();
-        let is_a_limit = |cause: &String| cause.contains("larger than") || cause.contains("deeper than");
+        let refusal = Checker::for_tool(&mut exported).err();
+        let is_a_limit = |cause: &SchemaError| matches!(cause, SchemaError::TooLarge | SchemaError::TooDeep);
         assert!(refusal.as_ref().is_none_or(is_a_limit), "for {dialect:?}, {exported} {refusal:?}");
     }
 }
 
 /// A library's bytes.
 pub fn manifests(input: &[u8]) {
-    if let Ok((manifest, _)) = toolbay::installed::inspect(input) {
+    if let Ok((manifest, _)) = toolbay::internal::inspect(input) {
         assert!(manifest.abi == toolbay_abi::ABI && ToolDefinition::is_valid_name(&manifest.name));
         assert!(!manifest.version.contains(char::is_control));
     }
@@ -95,7 +95,8 @@ pub fn packages(input: &[u8]) {
 
 fn accepted(json: &[u8]) -> Option<Value> {
     let mut schema = serde_json::from_slice(json).ok()?;
-    check_schema(&mut schema).ok().map(|()| schema)
+    Checker::for_tool(&mut schema).ok()?;
+    Some(schema)
 }
 
 fn is_shallow(value: &Value, depth: usize) -> bool {

@@ -9,8 +9,8 @@ use std::time::{Duration, Instant, SystemTime};
 use anyhow::{Context, Error, Result, bail, ensure};
 use serde_json::Value;
 use tempfile::NamedTempFile;
-use toolbay::installed::{Paths, Texts, sha256};
 use toolbay::internal::plugin_at;
+use toolbay::internal::{Paths, Texts, sha256};
 use toolbay::{CancellationToken, Root};
 use toolbay_abi::Manifest;
 

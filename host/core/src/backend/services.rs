@@ -15,7 +15,7 @@ use crate::Event;
 use crate::call::Listener;
 use crate::runtime::{RUNTIME, lock};
 use crate::settings::Secrets;
-use crate::suggest::shorten;
+use toolbay_schema::suggest::shorten;
 
 /// The target of the events that plugins log.
 const TARGET: &str = "toolbay::plugin";

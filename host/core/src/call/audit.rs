@@ -8,8 +8,8 @@ use serde_json::{Map, Value, json};
 use toolbay_abi::message::CallContext;
 
 use crate::settings::{Secrets, looks_secret};
-use crate::suggest::shorten;
 use crate::{CallResult, Error, Failure, os};
+use toolbay_schema::suggest::shorten;
 
 const LONGEST_TEXT: usize = 1024;
 const MOST_ITEMS: usize = 100;

@@ -13,12 +13,12 @@ use super::cache::Key;
 use super::request::Options;
 use super::result::texts;
 use super::{cap, confirm, execute};
-use crate::arguments::{Fault, Mend};
 use crate::backend::Twin;
 use crate::host::Shared;
 use crate::registry::{Route, Target};
 use crate::runtime::{RUNTIME, block_on};
 use crate::{Arguments, Call, CallResult, Confirmation, Dialect, Failure, Invocation, Next, Pending, Tool};
+use toolbay_schema::{Fault, Repair};
 
 static NO_OPTIONS: LazyLock<Options> = LazyLock::new(Options::default);
 
@@ -65,7 +65,7 @@ fn at_once(host: &Shared, tool: &str, arguments: &mut Arguments, options: &Optio
         && !options.cancel.as_ref().is_some_and(CancellationToken::is_cancelled)
         && !tracing::span_enabled!(tracing::Level::INFO);
     let native = execute::inline(&route, options, twin).filter(|_| is_direct)?;
-    let json = route.checker.accept(arguments)?;
+    let json = accept(&route, arguments)?;
 
     let mut result = execute::here(native, &route, &json, &options.context, options);
     finish(host, &route, &mut result);
@@ -186,7 +186,7 @@ impl Steps<'_> {
 
     async fn all(&self, mut arguments: Arguments) -> CallResult {
         let is_direct = self.record.is_none() && nothing_reads_the_arguments(self.host, self.route, self.options);
-        match is_direct.then(|| self.route.checker.accept(&mut arguments)).flatten() {
+        match is_direct.then(|| accept(self.route, &mut arguments)).flatten() {
             Some(json) => execute::run(self.route, json, &self.options.context, self.options, self.twin).await,
             None => Box::pin(self.one_by_one(arguments)).await,
         }
@@ -195,11 +195,14 @@ impl Steps<'_> {
     async fn one_by_one(&self, arguments: Arguments) -> CallResult {
         let tool = &self.route.tool;
         let mend = match self.options.dialect {
-            _ if self.route.repair => Mend::All,
-            Some(Dialect::OpenAiStrict) => Mend::Nulls,
-            _ => Mend::Integers,
+            _ if self.route.repair => Repair::All,
+            Some(Dialect::OpenAiStrict) => Repair::Nulls,
+            _ => Repair::Integers,
         };
-        let arguments = match self.route.checker.read(arguments, mend, tool.definition().text_input) {
+        let arguments = match match arguments {
+            Arguments::Text(text) => self.route.checker.read_text(text, mend, tool.definition().text_input),
+            Arguments::Value(value) => self.route.checker.read_value(value, mend, tool.definition().text_input),
+        } {
             Ok(arguments) => arguments,
             Err(faults) => return invalid("arguments", tool, &faults),
         };
@@ -212,7 +215,7 @@ impl Steps<'_> {
     }
 
     pub(super) async fn after_hooks(&self, call: Invocation) -> CallResult {
-        match self.route.checker.check(call.arguments, Mend::Integers) {
+        match self.route.checker.check(call.arguments, Repair::Integers) {
             Ok(arguments) => {
                 self.record.inspect(|record| record.arguments(&arguments));
                 self.guarded(&arguments, &call.context).await
@@ -286,12 +289,19 @@ impl Steps<'_> {
         // An open schema would let the model's guess at such a field through.
         all.retain(|name, _| !names.contains(name));
         all.extend(names.iter().filter_map(|name| Some((name.clone(), given.get(name)?.clone()))));
-        let mend = if self.route.repair { Mend::All } else { Mend::Integers };
+        let mend = if self.route.repair { Repair::All } else { Repair::Integers };
         fields
             .whole
             .check(all.into(), mend)
             .map(Some)
             .map_err(|faults| invalid("input from the user", tool, &faults).into())
+    }
+}
+
+fn accept(route: &Route, arguments: &mut Arguments) -> Option<Vec<u8>> {
+    match arguments {
+        Arguments::Text(text) => route.checker.accept_text(text),
+        Arguments::Value(value) => route.checker.accept_value(value),
     }
 }
 

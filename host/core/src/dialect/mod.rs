@@ -3,11 +3,7 @@
 //! `portable` makes a schema that every provider takes, which `strict` and `gemini` narrow further;
 //! `walk` is their way through one. `messages` converts calls and results.
 
-mod gemini;
 mod messages;
-mod portable;
-mod strict;
-pub(crate) mod walk;
 
 use serde_json::{Value, json};
 use toolbay_abi::ToolDefinition;
@@ -60,7 +56,7 @@ impl Dialect {
 
     fn definition(self, tool: &ToolDefinition) -> Value {
         let ToolDefinition { name, description, .. } = tool;
-        let schema = || portable::rewrite(&tool.input_schema);
+        let schema = || toolbay_schema::rewrite::portable(&tool.input_schema);
         let function = |parameters: Value| json!({"name": name, "description": description, "parameters": parameters});
         match self {
             Self::Mcp => mcp(tool),
@@ -70,7 +66,7 @@ impl Dialect {
             Self::OpenAi => json!({"type": "function", "function": function(schema())}),
             Self::OpenAiStrict => {
                 let loose = schema();
-                let strict = strict::rewrite(&tool.input_schema, loose.clone());
+                let strict = toolbay_schema::rewrite::strict(&tool.input_schema);
                 let is_strict = strict.is_some();
                 let mut function = function(strict.unwrap_or(loose));
                 function["strict"] = is_strict.into();
@@ -81,7 +77,7 @@ impl Dialect {
                 json!({"type": "function", "name": name, "description": description, "parameters": schema(), "strict": false})
             }
             Self::Gemini => {
-                json!({"name": name, "description": description, "parametersJsonSchema": gemini::rewrite(schema())})
+                json!({"name": name, "description": description, "parametersJsonSchema": toolbay_schema::rewrite::gemini(&tool.input_schema)})
             }
         }
     }

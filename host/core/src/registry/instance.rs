@@ -10,16 +10,15 @@ use toolbay_abi::message::Setup;
 use toolbay_abi::{Permissions, ToolDefinition};
 
 use super::Sources;
-use crate::arguments::{Checker, Mend};
 use crate::backend::reach::Reach;
 use crate::backend::services::{self, Services};
 use crate::backend::{Backend, Factory};
-use crate::dialect::walk::spell_out;
 use crate::limits::{RESULT_BYTES, TOOLS_PER_TOOLKIT};
 use crate::load::Plugin;
 use crate::settings::Secrets;
-use crate::suggest::shorten;
 use crate::{Isolation, ToolkitSettings};
+use toolbay_schema::suggest::shorten;
+use toolbay_schema::{Checker, Repair};
 
 /// All that an instance is made from. While it stays the same, the instance keeps its state.
 #[derive(Clone)]
@@ -87,7 +86,7 @@ impl Recipe {
         if let Some(schema) = schema {
             let checker = Checker::new(schema).map_err(|cause| format!("its settings schema {cause}"))?;
             // Repair lets "${PORT}", which is always text, stand for a number.
-            config = checker.check(config, Mend::All).map_err(|faults| {
+            config = checker.check(config, Repair::All).map_err(|faults| {
                 let list = faults.iter().map(|fault| fault.text.as_str()).collect::<Vec<_>>().join(", and ");
                 if self.config.is_empty() && settings.plugin.is_none() && faults.iter().all(|fault| fault.is_missing) {
                     return Refusal::Unconfigured(format!(
@@ -167,22 +166,10 @@ fn define(json: &str, names: &mut HashSet<String>) -> Result<Defined, String> {
     if definition.description.trim().is_empty() {
         return Err("it has no description; give it one in the plugin".to_owned());
     }
-    let checker = object_schema(&mut definition.input_schema).map_err(|cause| format!("its input schema {cause}"))?;
+    let checker =
+        Checker::for_tool(&mut definition.input_schema).map_err(|cause| format!("its input schema {cause}"))?;
     if let Some(schema) = &mut definition.output_schema {
-        object_schema(schema).map_err(|cause| format!("its output schema {cause}"))?;
+        Checker::for_tool(schema).map_err(|cause| format!("its output schema {cause}"))?;
     }
     Ok(Defined { definition, checker: Arc::new(checker) })
-}
-
-fn object_schema(schema: &mut Value) -> Result<Checker, String> {
-    if schema["type"] != "object" {
-        return Err("must have \"type\": \"object\" at its root; put the arguments in a struct".to_owned());
-    }
-    spell_out(schema);
-    Checker::new(schema.clone())
-}
-
-/// Why a host would refuse a tool's schema. One that it takes is left as the host would offer it.
-pub fn check_schema(schema: &mut Value) -> Result<(), String> {
-    object_schema(schema).map(drop)
 }

@@ -20,7 +20,6 @@ use std::time::{Duration, Instant};
 
 use toolbay_abi::Builtin;
 
-pub use self::instance::check_schema;
 use self::plugins::Plugins;
 pub(crate) use self::snapshot::{Snapshot, Target};
 pub(crate) use self::toolkit::Route;

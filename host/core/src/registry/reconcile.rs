@@ -10,8 +10,8 @@ use super::{Registry, Unstopped};
 use crate::host::Shared;
 use crate::installed::Findings;
 use crate::load::Code;
-use crate::suggest::{hint, nearest};
 use crate::{Isolation, State, Status, ToolkitSettings};
+use toolbay_schema::suggest::{hint, nearest};
 
 impl Registry {
     pub(super) fn reconcile(&mut self, host: &Shared, name: &str, found: &Scan) -> Status {

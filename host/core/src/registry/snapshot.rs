@@ -8,8 +8,8 @@ use std::time::Duration;
 use super::toolkit::{Route, Toolkit};
 use crate::call::audit::Audit;
 use crate::settings::Secrets;
-use crate::suggest::shorten;
 use crate::{Catalog, State, Status};
+use toolbay_schema::suggest::shorten;
 
 #[derive(Default)]
 pub(crate) struct Snapshot {

@@ -8,11 +8,11 @@ use tokio::sync::Semaphore;
 use toolbay_abi::ToolDefinition;
 
 use super::instance::{Defined, Instance};
-use crate::arguments::Checker;
 use crate::call::cache::Cache;
 use crate::call::pace::Pace;
-use crate::suggest::hint;
 use crate::{Isolation, Tool, ToolkitSettings};
+use toolbay_schema::Checker;
+use toolbay_schema::suggest::hint;
 
 pub(super) struct Toolkit {
     pub(super) instance: Arc<Instance>,

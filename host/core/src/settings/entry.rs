@@ -8,7 +8,7 @@ use toml_edit::{Item, Value};
 
 use super::text::line_at;
 use super::variables::Variables;
-use crate::suggest::hint;
+use toolbay_schema::suggest::hint;
 
 pub(super) struct Source<'a> {
     pub(super) text: &'a str,

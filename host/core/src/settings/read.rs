@@ -6,8 +6,8 @@ use super::entry::{Entry, Read, Source};
 use super::variables::Variables;
 use super::{Controls, Isolation, Secrets, Section, Settings, ToolkitSettings, text};
 use crate::installed::Texts;
-use crate::suggest::hint;
 use crate::{Error, Root};
+use toolbay_schema::suggest::hint;
 
 const CONTROLS: [&str; 8] =
     ["timeout", "max_output", "max_concurrent", "cache_size", "repair", "inline", "isolation", "max_memory"];

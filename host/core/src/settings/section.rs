@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::entry::{Entry, Read};
 use super::line_of;
-use crate::arguments::{Checker, Mend};
+use toolbay_schema::{Checker, Repair};
 
 pub(crate) struct Section {
     value: Read<Value>,
@@ -25,7 +25,7 @@ impl Section {
     pub(crate) fn check(&self, schema: Value) -> Result<Value, (Option<usize>, String)> {
         let value = self.value.as_ref().map_err(|mistake| (Some(mistake.line), mistake.message.clone()))?;
         let checker = Checker::new(schema).map_err(|cause| (None, format!("the schema of this table {cause}")))?;
-        checker.check(value.clone(), Mend::All).map_err(|faults| {
+        checker.check(value.clone(), Repair::All).map_err(|faults| {
             let first =
                 faults.into_iter().next().map(|fault| (line_of(&self.lines, &fault.path.join(".")), fault.text));
             first.unwrap_or_default()

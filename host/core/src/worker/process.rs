@@ -15,7 +15,7 @@ use super::{FLAG, Launch, Plan};
 use crate::backend::{Done, Inbox, Job, Phase, StopSignal, Twin, WORKER_ENDED};
 use crate::runtime::lock;
 use crate::settings::Secrets;
-use crate::suggest::shorten;
+use toolbay_schema::suggest::shorten;
 
 pub(super) struct Process {
     channel: Arc<Channel>,

@@ -97,7 +97,7 @@ async fn write(output: impl AsyncWrite + Unpin, mut messages: mpsc::Receiver<Vec
         }
         output.flush().await?;
         // The next request may be moments away. Each yield has the runtime look for input.
-        let mut steps = toolbay::internal::linger();
+        let mut steps = toolbay::internal::spin_wait();
         while messages.is_empty() && steps.next().is_some() {
             tokio::task::yield_now().await;
         }

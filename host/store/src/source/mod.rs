@@ -8,7 +8,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use reqwest::Url;
-use toolbay::installed::sha256;
+use toolbay::internal::sha256;
 
 use crate::candidate::{Candidate, copy_plugin, place_library, with_slashes};
 use crate::error::{Error, Result, io};

@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use serde_json::Value;
-use toolbay::internal::check_schema;
 use toolbay::{Dialect, ToolDefinition};
+use toolbay_schema::Checker;
 
 use super::report::Findings;
 
@@ -42,7 +42,7 @@ pub(super) fn schemas(tools: &[ToolDefinition]) -> Findings {
     let mut found = Findings::default();
     for tool in tools {
         for (kind, schema) in [("input", Some(&tool.input_schema)), ("output", tool.output_schema.as_ref())] {
-            if let Some(Err(cause)) = schema.map(|schema| check_schema(&mut schema.clone())) {
+            if let Some(Err(cause)) = schema.map(|schema| Checker::for_tool(&mut schema.clone())) {
                 found.faults.push(format!("the {kind} schema of `{}` {cause}", tool.name));
             }
         }
@@ -54,7 +54,7 @@ pub(super) fn schemas(tools: &[ToolDefinition]) -> Findings {
 pub(super) fn dialects(tools: &[ToolDefinition]) -> Findings {
     let mut found = Findings::default();
     for mut tool in tools.iter().cloned() {
-        let _ = check_schema(&mut tool.input_schema);
+        let _ = Checker::for_tool(&mut tool.input_schema);
         // The dialects that share one fault are named together.
         let mut faults: Vec<(String, Vec<&str>)> = Vec::new();
         for dialect in Dialect::ALL {
@@ -85,7 +85,7 @@ fn refusal(dialect: Dialect, exported: &Value) -> Option<String> {
         "/functionDeclarations/0/parametersJsonSchema",
     ];
     let schema = PLACES.iter().find_map(|place| exported.pointer(place))?;
-    if let Err(cause) = check_schema(&mut schema.clone()) {
+    if let Err(cause) = Checker::for_tool(&mut schema.clone()) {
         return Some(format!("has a schema that {cause}"));
     }
     let is_portable = |name: &str| {

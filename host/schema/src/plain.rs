@@ -140,6 +140,3 @@ impl Plain {
         })
     }
 }
-
-#[cfg(test)]
-mod tests;

@@ -2,18 +2,17 @@
 
 use serde_json::{Map, Value, json};
 
-use super::Arguments;
 use super::faults::kind_of;
 use crate::limits::{ARGUMENT_BYTES, ARGUMENT_DEPTH};
 
-pub(super) fn read(arguments: Arguments, repair: bool, text_input: bool) -> Result<Value, String> {
-    let value = match arguments {
-        Arguments::Value(value) => value,
-        Arguments::Text(text) => match parse(&text, repair) {
-            Err(_) if text_input && !looks_like_object(&text) => Value::String(text),
-            parsed => parsed?,
-        },
-    };
+pub(crate) fn value_in(text: String, repair: bool, text_input: bool) -> Result<Value, String> {
+    match parse(&text, repair) {
+        Err(_) if text_input && !looks_like_object(&text) => Ok(Value::String(text)),
+        parsed => parsed,
+    }
+}
+
+pub(crate) fn object_in(value: Value, repair: bool, text_input: bool) -> Result<Value, String> {
     let value = match value {
         Value::String(text) if text_input => json!({ "input": text }),
         Value::String(text) if repair => match parse(&text, true) {

@@ -1,7 +1,7 @@
 //! "Did you mean" for a name that is not known.
 
 /// The known name that `given` most likely stands for.
-pub(crate) fn nearest<'a>(given: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+pub fn nearest<'a>(given: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     // Distance is quadratic, and no name is this long.
     if given.len() > 128 {
         return None;
@@ -17,7 +17,7 @@ pub(crate) fn nearest<'a>(given: &str, known: impl IntoIterator<Item = &'a str>)
 }
 
 /// "did you mean `x`?", or else the first of the names that there are.
-pub(crate) fn hint<'a>(given: &str, known: impl IntoIterator<Item = &'a str, IntoIter: Clone>) -> String {
+pub fn hint<'a>(given: &str, known: impl IntoIterator<Item = &'a str, IntoIter: Clone>) -> String {
     const SHOWN: usize = 24;
     let known = known.into_iter();
     if let Some(name) = nearest(given, known.clone()) {
@@ -32,6 +32,10 @@ pub(crate) fn hint<'a>(given: &str, known: impl IntoIterator<Item = &'a str, Int
 }
 
 /// The start of `text`, for quoting input of any size in a message.
-pub(crate) fn shorten(text: &str, bytes: usize) -> String {
-    if text.len() <= bytes { text.to_owned() } else { format!("{}…", &text[..text.floor_char_boundary(bytes)]) }
+pub fn shorten(text: &str, bytes: usize) -> String {
+    if text.len() <= bytes {
+        return text.to_owned();
+    }
+    let end = (0..=bytes).rev().find(|end| text.is_char_boundary(*end)).unwrap_or_default();
+    format!("{}…", &text[..end])
 }

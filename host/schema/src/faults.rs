@@ -12,12 +12,25 @@ use crate::suggest::{hint, shorten};
 /// More than this helps nobody.
 const MOST_FAULTS: usize = 50;
 
+/// One thing that is wrong with a value.
 #[derive(Debug)]
-pub(crate) struct Fault {
+#[non_exhaustive]
+pub struct Fault {
     /// The keys and indexes that lead to it.
-    pub(crate) path: Vec<String>,
-    pub(crate) is_missing: bool,
-    pub(crate) text: String,
+    pub path: Vec<String>,
+    /// Whether it is a required key that was left out.
+    pub is_missing: bool,
+    /// What is wrong and what would be right, starting with the name of the field.
+    pub text: String,
+}
+
+/// The text of a refused call. `what` names the value, such as "arguments".
+pub fn refusal(what: &str, tool: &str, faults: &[Fault]) -> String {
+    let list: String = match faults {
+        [only] => format!(" {}", only.text),
+        _ => faults.iter().map(|fault| format!("\n- {}", fault.text)).collect(),
+    };
+    format!("Invalid {what} for `{tool}`:{list}")
 }
 
 impl Fault {

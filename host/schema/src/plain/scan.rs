@@ -9,7 +9,7 @@ use super::Plain;
 
 impl Plain {
     /// Takes `text` as compact JSON, if it is right as it is. Otherwise it stays untouched.
-    pub(in crate::arguments) fn take_text(&self, text: &mut String) -> Option<Vec<u8>> {
+    pub(crate) fn take_text(&self, text: &mut String) -> Option<Vec<u8>> {
         let mut scan = Scan { text, at: 0, has_space: false };
         scan.value(self)?;
         let (is_whole, has_space) = (scan.peek().is_none(), scan.has_space);

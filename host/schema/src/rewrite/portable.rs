@@ -5,9 +5,9 @@ use std::collections::HashMap;
 use serde_json::{Value, json};
 
 use super::walk::{Schema, add_to_description, bottom_up, children, has_type, merge, spell_out, take_list};
-use crate::arguments::measure;
-use crate::arguments::node::resolve;
 use crate::limits::{SCHEMA_BYTES, SCHEMA_DEPTH};
+use crate::node::resolve;
+use crate::size::measure;
 
 pub(super) fn rewrite(original: &Value) -> Value {
     let mut inliner = Inliner {

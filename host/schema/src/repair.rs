@@ -5,55 +5,55 @@
 
 use serde_json::Value;
 
-use super::measure;
 use super::node::{Node, whole_float};
+use crate::size::measure;
 
 /// How much may be changed. Each level includes those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Mend {
+pub enum Repair {
     /// `5.0` becomes `5` where an integer is declared.
     Integers,
     /// `null` stands for an argument that was left out, as in OpenAI's strict mode.
     Nulls,
+    /// Any value that has one possible meaning is converted to it.
     All,
 }
 
 /// Past any value within the limits; ends a schema that refers to itself for ever.
 const DEEPEST: usize = 200;
 
-pub(super) fn repair(root: Node<'_>, value: &mut Value, mend: Mend, bytes: usize) {
-    Repair { fuel: 100_000 + 64 * bytes }.node(root, value, mend, 0);
+pub(super) fn repair(root: Node<'_>, value: &mut Value, mend: Repair, bytes: usize) {
+    Repairer { fuel: 100_000 + 64 * bytes }.node(root, value, mend, 0);
 }
 
-struct Repair {
+struct Repairer {
     /// Nested alternatives multiply. This keeps the work in line with the input; what is left
     /// unmended is reported as a fault.
     fuel: usize,
 }
 
-impl Repair {
+impl Repairer {
     fn spend(&mut self, cost: usize, depth: usize) -> bool {
         self.fuel = self.fuel.saturating_sub(cost);
         self.fuel > 0 && depth < DEEPEST
     }
 
-    fn node(&mut self, node: Node<'_>, value: &mut Value, mend: Mend, depth: usize) {
+    fn node(&mut self, node: Node<'_>, value: &mut Value, mend: Repair, depth: usize) {
         if !self.spend(1, depth) {
             return;
         }
         for part in node.parts() {
-            if mend == Mend::All
-                && !part.admits(value)
-                && let Some(converted) = self.convert(part, value, depth)
-            {
-                *value = converted;
+            if mend == Repair::All && !part.admits(value) {
+                if let Some(converted) = self.convert(part, value, depth) {
+                    *value = converted;
+                }
             }
             self.inside(part, value, mend, depth + 1);
             self.branches(part, value, mend, depth + 1);
         }
     }
 
-    fn inside(&mut self, part: Node<'_>, value: &mut Value, mend: Mend, depth: usize) {
+    fn inside(&mut self, part: Node<'_>, value: &mut Value, mend: Repair, depth: usize) {
         match value {
             Value::Number(number) if part.takes("integer") && !part.takes("number") => {
                 if let Some(integer) = whole_float(number) {
@@ -70,7 +70,7 @@ impl Repair {
                 let Some(node) = part.property(name).filter(|node| *node.schema != Value::Bool(false)) else {
                     return true;
                 };
-                if mend >= Mend::Nulls && item.is_null() && !self.fits(node, item, depth) {
+                if mend >= Repair::Nulls && item.is_null() && !self.fits(node, item, depth) {
                     match node.parts().iter().find_map(|part| part.schema.get("default")) {
                         Some(default) if self.fits(node, default, depth) => item.clone_from(default),
                         _ => return part.required().any(|required| required == name),
@@ -83,9 +83,9 @@ impl Repair {
         }
     }
 
-    fn branches(&mut self, part: Node<'_>, value: &mut Value, mend: Mend, depth: usize) {
+    fn branches(&mut self, part: Node<'_>, value: &mut Value, mend: Repair, depth: usize) {
         if let Some(branch) = part.branches().find(|branch| self.fits(*branch, value, depth)) {
-            return self.node(branch, value, Mend::Integers, depth);
+            return self.node(branch, value, Repair::Integers, depth);
         }
         let (mut mended, mut of_its_type) = (Vec::new(), Vec::new());
         for branch in part.branches() {
@@ -136,7 +136,7 @@ impl Repair {
         if is_one_item && part.takes("array") {
             let mut item = self.copy(value, depth)?;
             let fits = part.item(0).is_none_or(|node| {
-                self.node(node, &mut item, Mend::All, depth + 1);
+                self.node(node, &mut item, Repair::All, depth + 1);
                 self.fits(node, &item, depth + 1)
             });
             meanings.extend(fits.then(|| Value::Array(vec![item])));

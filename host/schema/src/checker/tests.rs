@@ -4,7 +4,6 @@ use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 use serde_json::json;
 
 use super::*;
-use crate::arguments::{Checker, Mend, compile};
 
 fn from(options: Value) -> impl Strategy<Value = Value> {
     select(options.as_array().unwrap().clone())
@@ -90,7 +89,7 @@ fn what_the_quick_way_accepts_the_long_way_passes_on_as_the_same_bytes() {
             prop_assert!(scanned.is_some() || left == text);
             let as_value = value.as_ref().filter(|value| plain.accepts(value)).map(Value::to_string);
             for quick in [scanned, as_value].into_iter().flatten() {
-                let checked = value.clone().and_then(|value| long.check(value, Mend::All).ok());
+                let checked = value.clone().and_then(|value| long.check(value, Repair::All).ok());
                 prop_assert_eq!(checked.map(|value| value.to_string()), Some(quick), "{}", text);
                 accepted.set(accepted.get() + 1);
             }

@@ -1,0 +1,1 @@
+//! Confines a process to what it was granted.
