@@ -1,20 +1,31 @@
-//! The built-in models: `openai`, `anthropic` and `gemini` are each one wire format over `transport`.
+//! The built-in models, each behind a provider's HTTP API.
 //!
 //! They are written here because the client crates lack an error flag on results, retries, or a
 //! way to send signed reasoning back unchanged. Each reply is kept as the provider wrote it.
+//!
+//! | Module | Holds |
+//! |---|---|
+//! | `openai`, `anthropic`, `gemini` | one wire format each: how a request is written, and how a reply is read |
+//! | `request`, `reply` | what a wire format gives to `transport`, and helpers to build it |
+//! | `lenient` | parsing that tolerates missing, `null` and mistyped fields |
+//! | `transport` | sends a request, and reads the stream of events |
+//! | `retry` | whether and when a failed request is sent again |
+//! | `refusal` | a provider's error response, as a message with advice |
 
 mod anthropic;
 mod gemini;
+mod lenient;
 mod openai;
+mod refusal;
+mod reply;
+mod request;
+mod retry;
 mod transport;
 
 use reqwest::header::HeaderValue;
 use reqwest::{Client, Url};
-use serde_json::{Value, json};
-use toolbay::{CallResult, Dialect};
 
-use crate::model::Events;
-use crate::{Error, Model, ModelEvent, Reply, Request, ToolAnswer, ToolCall};
+use crate::{Error, Model, ModelEvent, Reply, Request};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Kind {
@@ -25,13 +36,27 @@ enum Kind {
 }
 
 impl Kind {
-    /// Its default address, and the variable that holds its key.
-    fn defaults(self) -> (&'static str, Option<&'static str>) {
+    fn default_url(self) -> &'static str {
         match self {
-            Self::OpenAi => ("https://api.openai.com/v1", Some("OPENAI_API_KEY")),
-            Self::Ollama => ("http://localhost:11434/v1", None),
-            Self::Anthropic => ("https://api.anthropic.com/v1", Some("ANTHROPIC_API_KEY")),
-            Self::Gemini => ("https://generativelanguage.googleapis.com/v1beta", Some("GEMINI_API_KEY")),
+            Self::OpenAi => "https://api.openai.com/v1",
+            Self::Ollama => "http://localhost:11434/v1",
+            Self::Anthropic => "https://api.anthropic.com/v1",
+            Self::Gemini => "https://generativelanguage.googleapis.com/v1beta",
+        }
+    }
+
+    /// The last segment of the default URL.
+    fn api_version(self) -> &'static str {
+        self.default_url().rsplit('/').next().unwrap_or_default()
+    }
+
+    /// The environment variable that holds its key, if it needs one.
+    fn key_variable(self) -> Option<&'static str> {
+        match self {
+            Self::OpenAi => Some("OPENAI_API_KEY"),
+            Self::Ollama => None,
+            Self::Anthropic => Some("ANTHROPIC_API_KEY"),
+            Self::Gemini => Some("GEMINI_API_KEY"),
         }
     }
 }
@@ -41,7 +66,7 @@ impl Kind {
 pub struct Provider {
     kind: Kind,
     model: String,
-    /// Up to and with the API's version.
+    /// The API's URL, up to and including its version.
     base: Url,
     key: Option<String>,
     client: Client,
@@ -51,62 +76,87 @@ impl Provider {
     /// `model` is `PROVIDER:NAME`, where the provider is `openai`, `anthropic`, `gemini` or `ollama`.
     /// With a `base_url`, it is any server that speaks that provider's format, and may need no key.
     pub fn new(model: &str, base_url: Option<&str>, key: Option<String>) -> Result<Self, Error> {
-        let (kind, model) = parse(model)?;
-        let (default, variable) = kind.defaults();
+        let (kind, model) = parse_model(model)?;
         let key = key.map(|key| key.trim().to_owned()).filter(|key| !key.is_empty());
-        if let (Some(variable), None, None) = (variable, &key, base_url) {
+        if let Some(variable) = kind.key_variable()
+            && key.is_none()
+            && base_url.is_none()
+        {
             return Err(Error::Setup(format!(
                 "{variable} is not set; set it to your key, or name a local server with --base-url"
             )));
         }
         if key.as_ref().is_some_and(|key| !key.is_ascii() || HeaderValue::from_str(key).is_err()) {
-            return Err(Error::Setup(format!(
-                "{} holds a character that no key has; copy it again",
-                variable.unwrap_or("the key")
-            )));
+            let source = kind.key_variable().unwrap_or("the key");
+            return Err(Error::Setup(format!("{source} holds a character that no key has; copy it again")));
         }
-        let base = Url::parse(base_url.unwrap_or(default)).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let mut base =
-            base.ok_or_else(|| Error::Setup("--base-url takes a URL, such as http://localhost:8080/v1".to_owned()))?;
-        let (path, version) =
-            (base.path().trim_end_matches('/').to_owned(), default.rsplit('/').next().unwrap_or_default());
-        // By custom, an OpenAI base URL has its version, and the others' do not.
-        let is_whole = match kind {
-            Kind::OpenAi | Kind::Ollama => !path.is_empty(),
-            Kind::Anthropic | Kind::Gemini => path.rsplit('/').next().is_some_and(|last| last.starts_with("v1")),
-        };
-        base.set_path(&if is_whole { path } else { format!("{path}/{version}") });
-        Ok(Self { kind, model: model.to_owned(), client: transport::client(&base)?, base, key })
+        let base = parse_base_url(kind, base_url.unwrap_or(kind.default_url()))?;
+        let client = transport::client(&base)?;
+        Ok(Self { kind, model: model.to_owned(), base, key, client })
     }
 
-    /// The same, with the key from `OPENAI_API_KEY`, `ANTHROPIC_API_KEY` or `GEMINI_API_KEY`.
+    /// Like [`new`](Self::new), with the key from `OPENAI_API_KEY`, `ANTHROPIC_API_KEY` or `GEMINI_API_KEY`.
     pub fn from_env(model: &str, base_url: Option<&str>) -> Result<Self, Error> {
-        Self::new(model, base_url, parse(model)?.0.defaults().1.and_then(|variable| std::env::var(variable).ok()))
+        let (kind, _) = parse_model(model)?;
+        let key = kind.key_variable().and_then(|variable| std::env::var(variable).ok());
+        Self::new(model, base_url, key)
+    }
+
+    /// The server's scheme, host and port, by which an error names it.
+    fn origin(&self) -> String {
+        self.base.origin().ascii_serialization()
     }
 }
 
-fn parse(model: &str) -> Result<(Kind, &str), Error> {
-    match model.split_once(':').filter(|(_, name)| !name.is_empty()) {
+/// Splits `PROVIDER:NAME`.
+fn parse_model(model: &str) -> Result<(Kind, &str), Error> {
+    let invalid = || {
+        Error::Setup(format!("`{model}` is not PROVIDER:NAME; the providers are openai, anthropic, gemini and ollama"))
+    };
+    match model.split_once(':') {
+        Some((_, "")) => Err(invalid()),
         Some(("openai", name)) => Ok((Kind::OpenAi, name)),
         Some(("ollama", name)) => Ok((Kind::Ollama, name)),
         Some(("anthropic", name)) => Ok((Kind::Anthropic, name)),
         Some(("gemini", name)) => Ok((Kind::Gemini, name.trim_start_matches("models/"))),
-        _ => Err(Error::Setup(format!(
-            "`{model}` is not PROVIDER:NAME; the providers are openai, anthropic, gemini and ollama"
-        ))),
+        _ => Err(invalid()),
     }
+}
+
+/// Parses `url`, and adds the API's version to it if that is missing.
+fn parse_base_url(kind: Kind, url: &str) -> Result<Url, Error> {
+    let mut base = match Url::parse(url) {
+        Ok(base) if matches!(base.scheme(), "http" | "https") => base,
+        _ => return Err(Error::Setup("--base-url takes a URL, such as http://localhost:8080/v1".to_owned())),
+    };
+    let mut path = base.path().trim_end_matches('/').to_owned();
+    // By convention, an OpenAI base URL includes the version, and the others' do not.
+    let has_version = match kind {
+        Kind::OpenAi | Kind::Ollama => !path.is_empty(),
+        Kind::Anthropic | Kind::Gemini => path.rsplit('/').next().is_some_and(|last| last.starts_with("v1")),
+    };
+    if !has_version {
+        path = format!("{path}/{}", kind.api_version());
+    }
+    base.set_path(&path);
+    Ok(base)
 }
 
 impl Model for Provider {
     async fn reply(&self, request: Request<'_>, events: &(dyn Fn(ModelEvent<'_>) + Sync)) -> Result<Reply, Error> {
         match self.kind {
             Kind::OpenAi | Kind::Ollama => {
-                transport::exchange::<openai::Stream>(self, openai::post(self, request), events).await
+                let post = openai::post(self, request);
+                transport::exchange::<openai::PartialReply>(self, post, events).await
             }
             Kind::Anthropic => {
-                transport::exchange::<anthropic::Stream>(self, anthropic::post(self, request), events).await
+                let post = anthropic::post(self, request);
+                transport::exchange::<anthropic::PartialReply>(self, post, events).await
             }
-            Kind::Gemini => transport::exchange::<gemini::Stream>(self, gemini::post(self, request)?, events).await,
+            Kind::Gemini => {
+                let post = gemini::post(self, request)?;
+                transport::exchange::<gemini::PartialReply>(self, post, events).await
+            }
         }
     }
 }
@@ -116,64 +166,4 @@ impl std::fmt::Debug for Provider {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Provider").field("kind", &self.kind).field("model", &self.model).finish_non_exhaustive()
     }
-}
-
-/// A request, in one provider's format.
-struct Post {
-    path: String,
-    query: Option<(&'static str, &'static str)>,
-    headers: Vec<(&'static str, String)>,
-    body: Value,
-}
-
-/// Gathers the events of a stream into a reply.
-trait Gather: Default {
-    fn take(&mut self, event: &Value, events: Events<'_>);
-
-    /// The error says what is missing.
-    fn finish(self) -> Result<Reply, String>;
-}
-
-fn result_messages(dialect: Dialect, answers: &[ToolAnswer]) -> Vec<Value> {
-    let restore = |answer: &ToolAnswer| CallResult::new(&answer.name, Some(answer.id.clone()), answer.result.clone());
-    dialect.messages(&answers.iter().map(restore).collect::<Vec<_>>())
-}
-
-/// A call whose arguments came as text. Some servers give no id.
-fn call_from_text(id: &Value, name: &Value, arguments: &str) -> ToolCall {
-    let id = id.as_str().filter(|id| !id.is_empty()).map_or_else(made_up_id, str::to_owned);
-    let object = if arguments.trim().is_empty() {
-        Some(json!({}))
-    } else {
-        serde_json::from_str(arguments).ok().filter(Value::is_object)
-    };
-    ToolCall::new(id, name.as_str().unwrap_or_default(), object.unwrap_or_else(|| arguments.into()))
-}
-
-const MADE_UP: &str = "toolbay_";
-
-fn made_up_id() -> String {
-    format!("{MADE_UP}{:016x}", std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), ()))
-}
-
-/// Servers refuse a history with arguments that are no object. The call's result says what was wrong.
-fn echoed_arguments(call: &ToolCall) -> Value {
-    if call.arguments.is_object() { call.arguments.clone() } else { json!({}) }
-}
-
-/// Adds a streamed piece to a text field.
-fn append(field: &mut Value, piece: &Value) {
-    match (field, piece.as_str()) {
-        (Value::String(text), Some(piece)) => text.push_str(piece),
-        (field, Some(piece)) => *field = piece.into(),
-        (_, None) => {}
-    }
-}
-
-/// `object` without its `null` and empty members, which providers refuse.
-fn without_blanks(mut object: Value) -> Value {
-    if let Value::Object(members) = &mut object {
-        members.retain(|_, value| !value.is_null() && *value != json!([]) && *value != json!({}));
-    }
-    object
 }

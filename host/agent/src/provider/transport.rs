@@ -1,170 +1,160 @@
-//! One request to a provider: retries, the event stream, and errors that say what to do.
+//! Sends one request to a provider, and reads the stream of events that answers it.
 //!
 //! Only a request whose reply has not begun is sent again. Tools run after a whole reply, so no
 //! retry can run one twice.
 
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use futures_util::StreamExt;
-use reqwest::header::{CONTENT_TYPE, HeaderMap};
-use reqwest::{Client, Response, Url};
+use reqwest::header::CONTENT_TYPE;
+use reqwest::{Client, RequestBuilder, Response, Url};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::Value;
 use sse_stream::SseStream;
 
-use super::{Gather, Post, Provider};
+use super::reply::{ReplyBuilder, StreamError};
+use super::request::Post;
+use super::{Provider, lenient, refusal, retry};
 use crate::model::Events;
 use crate::{Error, ModelEvent, Reply};
 
-const RETRIES: u32 = 2;
-/// Told to wait longer than this, it gives up and says so.
-const LONGEST_WAIT: Duration = Duration::from_secs(120);
-const LARGEST_REPLY: usize = 256 << 20;
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const READ_TIMEOUT: Duration = Duration::from_secs(600);
+const MAX_REPLY_BYTES: usize = 256 << 20;
 
 pub(super) fn client(base: &Url) -> Result<Client, Error> {
-    // A redirect would carry the key to another host.
     let mut builder = Client::builder()
+        // A redirect would carry the key to another host.
         .redirect(reqwest::redirect::Policy::none())
-        .user_agent(concat!("toolbay/", env!("CARGO_PKG_VERSION")));
-    builder = builder.connect_timeout(Duration::from_secs(10)).read_timeout(Duration::from_secs(600));
-    builder = if base.scheme() == "http" { builder.tls_certs_only([]) } else { builder };
-    builder =
-        if matches!(base.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")) { builder.no_proxy() } else { builder };
+        .user_agent(concat!("toolbay/", env!("CARGO_PKG_VERSION")))
+        .connect_timeout(CONNECT_TIMEOUT)
+        .read_timeout(READ_TIMEOUT);
+    if base.scheme() == "http" {
+        // Plain HTTP does not need the system's certificates.
+        builder = builder.tls_certs_only([]);
+    }
+    if matches!(base.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")) {
+        builder = builder.no_proxy();
+    }
     builder.build().map_err(|error| Error::Setup(format!("cannot set up HTTP: {}", root_cause(&error))))
 }
 
-pub(super) async fn exchange<G: Gather>(provider: &Provider, post: Post, events: Events<'_>) -> Result<Reply, Error> {
-    let response = send(provider, post, events).await?;
-    let kind = response.headers().get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok()).unwrap_or("nothing").to_owned();
-    if !kind.contains("event-stream") {
+/// Sends `post`, and builds the reply with `B`.
+pub(super) async fn exchange<B: ReplyBuilder>(
+    provider: &Provider,
+    post: Post,
+    events: Events<'_>,
+) -> Result<Reply, Error> {
+    let response = send_with_retries(provider, post, events).await?;
+    let content_type = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or("nothing");
+    if !content_type.contains("event-stream") {
         return Err(Error::Setup(format!(
-            "{} sent {kind}, not a stream of events; check --base-url and the provider's name",
-            origin(provider)
+            "{} sent {content_type}, not a stream of events; check --base-url and the provider's name",
+            provider.origin()
         )));
     }
-    let (mut stream, mut gathered, mut size) = (SseStream::new(reqwest::Body::from(response)), G::default(), 0);
-    while let Some(event) = stream.next().await {
-        let data = event.map_err(|error| Error::Broken(root_cause(&error)))?.data.unwrap_or_default();
-        size += data.len();
-        let event: Value = match data.trim() {
-            "" => continue,
-            "[DONE]" => break,
-            _ if size > LARGEST_REPLY => return Err(Error::Broken("it is too large".to_owned())),
-            data => {
-                serde_json::from_str(data).map_err(|error| Error::Broken(format!("an event is not JSON: {error}")))?
-            }
-        };
-        if !event["error"].is_null() {
-            return Err(Error::Broken(message(provider, &data)));
-        }
-        gathered.take(&event, events);
-    }
-    gathered.finish().map_err(Error::Broken)
+    read_stream::<B>(provider, response, events).await.map_err(|error| Error::Broken(error.to_string()))
 }
 
-async fn send(provider: &Provider, post: Post, events: Events<'_>) -> Result<Response, Error> {
-    let (mut url, body) = (provider.base.clone(), post.body.to_string());
+/// In every wire format, an event with an `error` member reports a failure.
+#[derive(Default, Deserialize)]
+struct ErrorEvent {
+    error: Option<IgnoredAny>,
+}
+
+async fn read_stream<B: ReplyBuilder>(
+    provider: &Provider,
+    response: Response,
+    events: Events<'_>,
+) -> Result<Reply, StreamError> {
+    let mut stream = SseStream::new(reqwest::Body::from(response));
+    let mut builder = B::default();
+    let mut size = 0;
+    while let Some(event) = stream.next().await {
+        let event = event.map_err(|error| StreamError::Read { cause: root_cause(&error) })?;
+        let data = event.data.unwrap_or_default();
+        size += data.len();
+        match data.trim() {
+            "" => continue,
+            "[DONE]" => break,
+            _ => {}
+        }
+        if size > MAX_REPLY_BYTES {
+            return Err(StreamError::TooLarge);
+        }
+        let json: Value = serde_json::from_str(data.trim()).map_err(StreamError::NotJson)?;
+        if lenient::parse::<ErrorEvent>(&json).error.is_some() {
+            return Err(StreamError::Reported { message: refusal::message(provider, &data) });
+        }
+        builder.add(lenient::parse(&json), events);
+    }
+    builder.finish()
+}
+
+/// One attempt at a request, which failed.
+struct FailedAttempt {
+    /// What the caller gets if there is no retry.
+    error: Error,
+    /// The short form, for [`ModelEvent::Retrying`].
+    reason: String,
+    is_transient: bool,
+    requested_wait: Option<Duration>,
+}
+
+async fn send_with_retries(provider: &Provider, post: Post, events: Events<'_>) -> Result<Response, Error> {
+    let mut url = provider.base.clone();
     url.set_path(&format!("{}{}", provider.base.path(), post.path));
     if let Some((name, value)) = post.query {
         url.query_pairs_mut().append_pair(name, value);
     }
-    let mut attempt = 0;
+    let body = post.body.to_string();
+    let mut retries = 0;
     loop {
-        let request = provider.client.post(url.clone()).header(CONTENT_TYPE, "application/json").body(body.clone());
-        let (error, wait, reason) =
-            match post.headers.iter().fold(request, |request, (name, value)| request.header(*name, value)).send().await
-            {
-                Ok(response) if response.status().is_success() => return Ok(response),
-                Ok(response) => {
-                    let (status, told) = (response.status().as_u16(), told_to_wait(response.headers()));
-                    let again = match response.headers().get("x-should-retry").map(|value| value.as_bytes()) {
-                        Some(b"true") => true,
-                        Some(b"false") => false,
-                        _ => matches!(status, 408 | 409 | 429 | 500..),
-                    };
-                    let message = message(provider, &response.text().await.unwrap_or_default());
-                    let error = Error::Refused {
-                        provider: origin(provider),
-                        status,
-                        advice: advice(provider, status, &message, told),
-                        message,
-                    };
-                    (error, again.then(|| told.unwrap_or_else(|| back_off(attempt))), format!("HTTP {status}"))
-                }
-                Err(error) => {
-                    let cause = root_cause(&error);
-                    // After ten silent minutes, nobody wants twenty more.
-                    let wait = (error.is_connect() || !error.is_timeout()).then(|| back_off(attempt));
-                    (Error::Unreachable { provider: origin(provider), cause: cause.clone() }, wait, cause)
-                }
-            };
-        let Some(wait) = wait.filter(|wait| attempt < RETRIES && *wait <= LONGEST_WAIT) else {
-            return Err(error);
+        let mut request = provider.client.post(url.clone()).header(CONTENT_TYPE, "application/json").body(body.clone());
+        for (name, value) in &post.headers {
+            request = request.header(*name, value);
+        }
+        let failed = match send_once(provider, request).await {
+            Ok(response) => return Ok(response),
+            Err(failed) => failed,
         };
-        events(ModelEvent::Retrying(&reason, wait));
+        let wait = failed.requested_wait.unwrap_or_else(|| retry::backoff(retries));
+        if !failed.is_transient || retries >= retry::MAX_RETRIES || wait > retry::MAX_WAIT {
+            return Err(failed.error);
+        }
+        events(ModelEvent::Retrying(&failed.reason, wait));
         tokio::time::sleep(wait).await;
-        attempt += 1;
+        retries += 1;
     }
 }
 
-/// Half a second, doubling, less up to a quarter so that clients spread out.
-fn back_off(attempt: u32) -> Duration {
-    let jitter = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |now| now.subsec_micros() % 125);
-    Duration::from_millis(u64::from(500 - jitter) << attempt)
-}
-
-fn told_to_wait(headers: &HeaderMap) -> Option<Duration> {
-    let header = |name| headers.get(name)?.to_str().ok();
-    let seconds =
-        |name, scale: f64| Duration::try_from_secs_f64(header(name)?.trim().parse::<f64>().ok()? / scale).ok();
-    let until = || {
-        Some(
-            httpdate::parse_http_date(header("retry-after")?)
-                .ok()?
-                .duration_since(SystemTime::now())
-                .unwrap_or_default(),
-        )
-    };
-    seconds("retry-after-ms", 1000.0).or_else(|| seconds("retry-after", 1.0)).or_else(until)
-}
-
-fn advice(provider: &Provider, status: u16, message: &str, told: Option<Duration>) -> String {
-    let (variable, lower) = (provider.kind.defaults().1.unwrap_or("the server's key"), message.to_lowercase());
-    match (status, told) {
-        // Gemini answers a bad key with 400.
-        _ if matches!(status, 401 | 403) || (status == 400 && lower.contains("api key")) => match provider.key {
-            Some(_) => {
-                format!("check that {variable} holds a valid key with access to this model")
-            }
-            None => format!("it needs a key: set {variable}"),
-        },
-        (404, _) => format!("check the model's name, `{}`, and --base-url", provider.model),
-        (300..400, _) => "give the final address as --base-url".to_owned(),
-        (429, Some(wait)) => {
-            format!("you are rate limited: try again in {} s", wait.as_secs().max(1))
+async fn send_once(provider: &Provider, request: RequestBuilder) -> Result<Response, FailedAttempt> {
+    match request.send().await {
+        Ok(response) if response.status().is_success() => Ok(response),
+        Ok(response) => {
+            let status = response.status().as_u16();
+            let is_transient = retry::is_transient_response(&response);
+            let requested_wait = retry::requested_wait(response.headers());
+            let body = response.text().await.unwrap_or_default();
+            let error = refusal::error(provider, status, &body, requested_wait);
+            Err(FailedAttempt { error, reason: format!("HTTP {status}"), is_transient, requested_wait })
         }
-        (429, None) => "you are rate limited or out of quota: wait, or check your plan".to_owned(),
-        (500.., _) => "the trouble is on its side: try again later".to_owned(),
-        _ if lower.contains("context") || lower.contains("too long") => {
-            "start a new conversation, or offer fewer tools".to_owned()
+        Err(error) => {
+            let cause = root_cause(&error);
+            Err(FailedAttempt {
+                error: Error::Unreachable { provider: provider.origin(), cause: cause.clone() },
+                reason: cause,
+                is_transient: retry::is_transient_error(&error),
+                requested_wait: None,
+            })
         }
-        _ => "check the model's name and the options that it supports".to_owned(),
     }
 }
 
-/// The provider's own words in an error's body, without the key, which some quote.
-fn message(provider: &Provider, body: &str) -> String {
-    let json: Value = serde_json::from_str(body).unwrap_or_default();
-    let found = ["/error/message", "/0/error/message", "/error", "/message", "/detail"]
-        .iter()
-        .find_map(|place| json.pointer(place)?.as_str());
-    let text = provider.key.iter().fold(found.unwrap_or(body).to_owned(), |text, key| text.replace(key, "[key]"));
-    text.split_whitespace().collect::<Vec<_>>().join(" ").trim_end_matches('.').chars().take(500).collect()
-}
-
-fn origin(provider: &Provider) -> String {
-    provider.base.origin().ascii_serialization()
-}
-
-fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
-    std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
+fn root_cause(mut error: &dyn std::error::Error) -> String {
+    while let Some(source) = error.source() {
+        error = source;
+    }
+    error.to_string()
 }

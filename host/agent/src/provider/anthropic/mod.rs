@@ -1,0 +1,7 @@
+//! Anthropic's Messages API.
+
+mod reply;
+mod request;
+
+pub(super) use self::reply::PartialReply;
+pub(super) use self::request::post;

@@ -1,0 +1,7 @@
+//! OpenAI's chat completions, and the many servers that imitate them.
+
+mod reply;
+mod request;
+
+pub(super) use self::reply::PartialReply;
+pub(super) use self::request::post;
