@@ -1,4 +1,4 @@
-//! A model, a host, and the limits of a run.
+//! The agent's options, and the methods that start or resume a run.
 
 use std::sync::{Arc, LazyLock};
 
@@ -32,21 +32,21 @@ impl Outcome {
     }
 }
 
-/// What happens in a run. A number names a call by its place in its reply.
+/// What happens in a run. The number in a call's event is its index in [`Reply::calls`].
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub enum AgentEvent<'a> {
-    /// This loop, counted from 1, asks the model.
+    /// A request goes to the model. The number counts the requests of this turn, from 1.
     Asking(usize),
     /// The model is replying.
     Model(ModelEvent<'a>),
-    /// Its reply is whole.
+    /// The model's reply is complete.
     Replied(&'a Reply),
     /// A call starts.
     CallStarted(usize, &'a ToolCall),
     /// A call reports progress, or logs.
     CallReported(usize, &'a toolbay::Event),
-    /// A call has ended, or must wait.
+    /// A call has ended, or has paused to wait for the app or the user.
     CallEnded(usize, &'a CallResult),
 }
 
@@ -112,12 +112,12 @@ impl Agent {
         Self { max_tool_calls, ..self }
     }
 
-    /// Ends a run with [`Error::Cancelled`] when `cancel` is. Dropping an async run cancels it too.
+    /// Ends a run with [`Error::Cancelled`] when `cancel` is cancelled. Dropping an async run cancels it too.
     pub fn cancel_on(self, cancel: CancellationToken) -> Self {
         Self { cancel, ..self }
     }
 
-    /// Follows each run. `listener` must not wait.
+    /// Calls `listener` with each event of a run. It must not block.
     pub fn on_event(self, listener: impl Fn(AgentEvent<'_>) + Send + Sync + 'static) -> Self {
         Self { listener: Arc::new(listener), ..self }
     }
@@ -127,23 +127,23 @@ impl Agent {
         Self { prepare: Arc::new(prepare), ..self }
     }
 
-    /// Adds `prompt` to the conversation, and loops until there is an answer or a pause. It blocks,
-    /// in or outside a runtime, and prefers the tools' sync twins.
+    /// Adds `prompt` to the conversation, and loops until there is an answer or a pause. It blocks, and
+    /// may be called in or outside a runtime. A tool that has a sync and an async version runs as the sync one.
     pub fn run(&self, conversation: &mut Conversation, prompt: &str) -> Result<Outcome, Error> {
         block_on(Turn { agent: self, conversation, prefer_sync: true }.run(Some(prompt)))
     }
 
-    /// Goes on after a pause, or after an error. No tool runs twice.
+    /// Continues after a pause, or after an error. No tool runs twice.
     pub fn resume(&self, conversation: &mut Conversation) -> Result<Outcome, Error> {
         block_on(Turn { agent: self, conversation, prefer_sync: true }.run(None))
     }
 
-    /// [`run`](Self::run) on the caller's tokio runtime, preferring the async twins.
+    /// [`run`](Self::run) on the caller's tokio runtime. A tool that has both versions runs as the async one.
     pub async fn run_async(&self, conversation: &mut Conversation, prompt: &str) -> Result<Outcome, Error> {
         Turn { agent: self, conversation, prefer_sync: false }.run(Some(prompt)).await
     }
 
-    /// [`resume`](Self::resume), likewise.
+    /// [`resume`](Self::resume) on the caller's tokio runtime.
     pub async fn resume_async(&self, conversation: &mut Conversation) -> Result<Outcome, Error> {
         Turn { agent: self, conversation, prefer_sync: false }.run(None).await
     }
@@ -156,12 +156,12 @@ impl std::fmt::Debug for Agent {
 }
 
 fn block_on(turn: impl Future<Output = Result<Outcome, Error>> + Send) -> Result<Outcome, Error> {
-    /// It outlives a run, as pooled connections do.
+    /// One runtime serves all blocking runs, because pooled HTTP connections outlive a run.
     static RUNTIME: LazyLock<std::io::Result<Runtime>> = LazyLock::new(|| {
         Builder::new_multi_thread().worker_threads(1).thread_name("toolbay-agent").enable_all().build()
     });
     let runtime = RUNTIME.as_ref().map_err(|error| Error::Other(format!("cannot start a runtime: {error}").into()))?;
-    // tokio refuses to block a thread that runs a runtime, and the caller's may.
+    // tokio's `block_on` panics on a thread that already drives a runtime, as the caller's thread may.
     std::thread::scope(|scope| scope.spawn(|| runtime.block_on(turn)).join())
         .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }

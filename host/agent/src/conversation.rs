@@ -1,4 +1,4 @@
-//! The transcript, and all else that a run needs in order to go on later.
+//! The transcript, and the state that a paused run needs in order to resume.
 
 use serde::{Deserialize, Serialize};
 use toolbay::{ToolDefinition, ToolResult};
@@ -34,7 +34,7 @@ pub struct ToolAnswer {
     pub id: String,
     /// The tool's name.
     pub name: String,
-    /// What came of it. Artifacts stay here, and never reach the model.
+    /// What the tool returned. Artifacts stay here, and never reach the model.
     pub result: ToolResult,
 }
 
@@ -47,10 +47,11 @@ pub struct Conversation {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) open: Vec<OpenCall>,
     pub(crate) usage: Usage,
-    /// Of this turn.
+    /// The requests to the model in this turn.
     pub(crate) loops: usize,
+    /// The calls that the model asked for in this turn.
     pub(crate) tool_calls: usize,
-    /// Fixed for a turn.
+    /// The system prompt. It and the tools are set when a turn begins, and stay fixed until it ends.
     pub(crate) system: Option<String>,
     pub(crate) tools: Vec<ToolDefinition>,
     /// See [`Request::outdated`](crate::Request::outdated).
@@ -58,7 +59,7 @@ pub struct Conversation {
 }
 
 impl Conversation {
-    /// An empty one.
+    /// An empty conversation.
     pub fn new() -> Self {
         Self::default()
     }
@@ -80,17 +81,21 @@ impl Conversation {
 
     pub(crate) fn begin_turn(&mut self, prompt: &str, system: Option<String>, tools: Vec<ToolDefinition>) {
         self.close_calls();
-        if (&self.system, &self.tools) != (&system, &tools) {
-            (self.system, self.tools, self.outdated) = (system, tools, self.messages.len());
+        if self.system != system || self.tools != tools {
+            self.system = system;
+            self.tools = tools;
+            self.outdated = self.messages.len();
         }
-        (self.loops, self.tool_calls) = (0, 0);
+        self.loops = 0;
+        self.tool_calls = 0;
         self.messages.push(Message::User { text: prompt.to_owned() });
     }
 
     /// Gives every open call its result, as providers refuse a call without one.
     pub(crate) fn close_calls(&mut self) {
         if !self.open.is_empty() {
-            self.messages.push(Message::Tool { results: self.open.drain(..).map(OpenCall::close).collect() });
+            let results = self.open.drain(..).map(OpenCall::close).collect();
+            self.messages.push(Message::Tool { results });
         }
     }
 }

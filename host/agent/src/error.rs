@@ -36,7 +36,7 @@ pub enum Error {
     #[error("the answer was cut off at the token limit; raise --max-tokens")]
     CutOff(String),
     /// The model or its provider would not answer.
-    #[error("the model declined to answer{}; try other words, or another model", if .0.is_empty() { String::new() } else { format!(" ({})", .0) })]
+    #[error("the model declined to answer{}; try other words, or another model", in_parentheses(.0))]
     Declined(String),
     /// The model still wanted tools after this many requests.
     #[error("stopped after {0} loops, before the model had an answer; raise --max-loops")]
@@ -53,4 +53,9 @@ pub enum Error {
     /// A failure of an app's own [`Model`](crate::Model).
     #[error(transparent)]
     Other(#[from] Box<dyn std::error::Error + Send + Sync>),
+}
+
+/// ` (text)`, or nothing if `text` is empty.
+fn in_parentheses(text: &str) -> String {
+    if text.is_empty() { String::new() } else { format!(" ({text})") }
 }

@@ -19,12 +19,18 @@
 //! # }
 //! ```
 //!
+//! A *turn* lasts from a prompt to its answer. Each *loop* of a turn is one request to the model, and the
+//! tool calls in its reply. A *run* works on a turn until the turn ends, pauses or fails.
+//!
 //! | Module | Holds |
 //! |---|---|
-//! | `agent`, `turn` | the agent's options and entry points; the loop |
-//! | `conversation`, `open_call` | the transcript; a call that has no result yet |
+//! | `agent` | the agent's options and entry points |
+//! | `turn` | the loop |
+//! | `conversation` | the transcript, and the state that a paused run resumes from |
+//! | `open_call` | a tool call whose result is not in the transcript yet |
 //! | `model` | the trait that a model implements |
 //! | `provider` | that trait for OpenAI, Anthropic, Gemini and compatible servers |
+//! | `error` | why a run ended without an answer |
 
 mod agent;
 mod conversation;

@@ -21,6 +21,7 @@ pub trait Model: Send + Sync + 'static {
 
 pub(crate) type Events<'a> = &'a (dyn Fn(ModelEvent<'_>) + Sync);
 
+/// [`Model`] with a boxed future, so that it can be a trait object.
 pub(crate) trait DynModel: Send + Sync {
     fn reply<'a>(&'a self, request: Request<'a>, events: Events<'a>) -> BoxFuture<'a, Result<Reply, Error>>;
 }
@@ -78,7 +79,7 @@ pub struct Reply {
     pub raw: Value,
 }
 
-/// A model's wish to call a tool.
+/// A model's request to call a tool.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ToolCall {
@@ -86,12 +87,12 @@ pub struct ToolCall {
     pub id: String,
     /// The tool's name.
     pub name: String,
-    /// An object; or as a string, text that is not one.
+    /// A JSON object. If the model wrote something else, a string that holds what it wrote.
     pub arguments: Value,
 }
 
 impl ToolCall {
-    /// A call.
+    /// A call of the tool `name`.
     pub fn new(id: impl Into<String>, name: impl Into<String>, arguments: Value) -> Self {
         Self { id: id.into(), name: name.into(), arguments }
     }
@@ -116,14 +117,15 @@ pub enum Stop {
 #[serde(default)]
 #[non_exhaustive]
 pub struct Usage {
-    /// Read by the model, cached ones too.
+    /// The tokens that the model read, including cached ones.
     pub input: u64,
-    /// Written by it, its thinking too.
+    /// The tokens that the model wrote, including its thinking.
     pub output: u64,
 }
 
 impl std::ops::AddAssign for Usage {
     fn add_assign(&mut self, more: Self) {
-        (self.input, self.output) = (self.input.saturating_add(more.input), self.output.saturating_add(more.output));
+        self.input = self.input.saturating_add(more.input);
+        self.output = self.output.saturating_add(more.output);
     }
 }

@@ -1,4 +1,4 @@
-//! A call of the last reply, on its way to a result.
+//! A tool call of the model's last reply, whose result is not in the transcript yet.
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -26,7 +26,7 @@ pub enum Need {
     /// The app runs the tool: [`OpenCall::complete`].
     #[non_exhaustive]
     External {
-        /// Repaired and valid.
+        /// The arguments, repaired and checked against the tool's schema.
         arguments: Value,
     },
 }
@@ -35,7 +35,7 @@ pub enum Need {
 #[serde(rename_all = "snake_case")]
 pub(crate) enum State {
     Ready,
-    /// Found in a stored or dropped run, it may have had its effect, and is never run again.
+    /// A call that is left in this state by an interrupted run may have had its effect, so it never runs again.
     Running,
     Waiting(Need),
     Done(ToolResult),
@@ -48,19 +48,14 @@ pub struct OpenCall {
     pub(crate) state: State,
     /// The arguments that a person agreed to.
     confirmed: Option<Value>,
-    /// May be secret, so it is never stored: a run that goes on elsewhere asks again.
+    /// What the user filled in. It may be secret, so it is never stored: a run that resumes elsewhere asks again.
     #[serde(skip)]
     input: Option<Map<String, Value>>,
 }
 
 impl OpenCall {
-    pub(crate) fn new(call: ToolCall, not_run: Option<String>) -> Self {
-        Self {
-            call,
-            state: not_run.map_or(State::Ready, |why| State::Done(ToolResult::error(why))),
-            confirmed: None,
-            input: None,
-        }
+    pub(crate) fn new(call: ToolCall) -> Self {
+        Self { call, state: State::Ready, confirmed: None, input: None }
     }
 
     /// What the model asked for.
@@ -76,14 +71,16 @@ impl OpenCall {
     /// Agrees to the arguments in [`Need::Confirmation`]. For another need it does nothing.
     pub fn confirm(&mut self) {
         if let Some(Need::Confirmation { arguments }) = self.need() {
-            (self.confirmed, self.state) = (Some(arguments.clone()), State::Ready);
+            self.confirmed = Some(arguments.clone());
+            self.state = State::Ready;
         }
     }
 
     /// Supplies the fields of [`Need::Input`]. For another need it does nothing.
     pub fn fill_in(&mut self, fields: Map<String, Value>) {
         if let Some(Need::Input { .. }) = self.need() {
-            (self.input, self.state) = (Some(fields), State::Ready);
+            self.input = Some(fields);
+            self.state = State::Ready;
         }
     }
 
@@ -97,17 +94,24 @@ impl OpenCall {
         self.complete(ToolResult::error(format!("`{}` did not run. {reason}", self.call.name)));
     }
 
+    /// Marks it as running, and returns the call for the host, with what the user has answered so far.
     pub(crate) fn start(&mut self) -> Call {
         self.state = State::Running;
-        let call = Call::new(&self.call.name, self.call.arguments.clone()).id(&self.call.id).confirm_destructive();
-        let call = self.input.clone().into_iter().fold(call, Call::user_input);
-        let Some(agreed) = self.confirmed.clone() else { return call };
-        // A hook or a new version of the tool may have changed them since.
-        call.on_confirm(move |asked| {
-            std::future::ready(if asked.arguments == agreed { Decision::Allow } else { Decision::Later })
-        })
+        let mut call = Call::new(&self.call.name, self.call.arguments.clone()).id(&self.call.id).confirm_destructive();
+        if let Some(fields) = self.input.clone() {
+            call = call.user_input(fields);
+        }
+        if let Some(agreed) = self.confirmed.clone() {
+            // A hook or a new version of the tool may have changed the arguments since the user agreed to them.
+            call = call.on_confirm(move |asked| {
+                let decision = if asked.arguments == agreed { Decision::Allow } else { Decision::Later };
+                std::future::ready(decision)
+            });
+        }
+        call
     }
 
+    /// Stores the host's result, or else what the call waits for.
     pub(crate) fn end(&mut self, result: CallResult) {
         self.state = match result.pending().cloned() {
             Some(Pending::Confirmation { arguments, .. }) => State::Waiting(Need::Confirmation { arguments }),
@@ -117,6 +121,7 @@ impl OpenCall {
         };
     }
 
+    /// The entry for the transcript. A call that has no result gets an error that says why.
     pub(crate) fn close(self) -> ToolAnswer {
         let result = match self.state {
             State::Done(result) => result,

@@ -1,4 +1,4 @@
-//! The loop: ask the model, run its calls, and again.
+//! The loop: ask the model, run its calls, and repeat.
 //!
 //! Each step is written to the conversation before the next begins, so the loop can stop anywhere.
 
@@ -9,7 +9,7 @@ use futures_util::stream::FuturesUnordered;
 use toolbay::{CallResult, ToolResult};
 
 use crate::open_call::State;
-use crate::{Agent, AgentEvent, Conversation, Error, Message, OpenCall, Outcome, Reply, Request, Stop};
+use crate::{Agent, AgentEvent, Conversation, Error, Message, OpenCall, Outcome, Reply, Request, Stop, ToolCall};
 
 pub(crate) struct Turn<'a> {
     pub(crate) agent: &'a Agent,
@@ -18,35 +18,37 @@ pub(crate) struct Turn<'a> {
 }
 
 impl Turn<'_> {
+    /// Begins a turn with `prompt`, or resumes the last one if there is none.
     pub(crate) async fn run(mut self, prompt: Option<&str>) -> Result<Outcome, Error> {
-        match prompt {
-            Some(prompt) => self.begin(prompt),
-            None if self.conversation.open.is_empty()
-                && matches!(self.conversation.messages.last(), None | Some(Message::Assistant(_))) =>
-            {
-                return Err(Error::NothingToResume);
-            }
-            None => {}
+        if let Some(prompt) = prompt {
+            self.begin(prompt);
+        } else if !self.can_resume() {
+            return Err(Error::NothingToResume);
         }
-        let ended = self.agent.cancel.run_until_cancelled(self.repeat()).await;
-        ended.unwrap_or_else(|| {
-            self.conversation.close_calls();
-            Err(Error::Cancelled)
-        })
+        match self.agent.cancel.run_until_cancelled(self.repeat()).await {
+            Some(outcome) => outcome,
+            None => {
+                self.conversation.close_calls();
+                Err(Error::Cancelled)
+            }
+        }
+    }
+
+    fn can_resume(&self) -> bool {
+        let awaits_reply =
+            matches!(self.conversation.messages.last(), Some(Message::User { .. } | Message::Tool { .. }));
+        awaits_reply || !self.conversation.open.is_empty()
     }
 
     fn begin(&mut self, prompt: &str) {
         let catalog = self.agent.host.catalog();
-        let parts: Vec<_> = self
-            .agent
-            .system
-            .as_deref()
-            .into_iter()
-            .chain(catalog.instructions())
-            .filter(|part| !part.is_empty())
-            .collect();
+        let mut parts = Vec::new();
+        parts.extend(self.agent.system.as_deref());
+        parts.extend(catalog.instructions());
+        parts.retain(|part| !part.is_empty());
+        let system = if parts.is_empty() { None } else { Some(parts.join("\n\n")) };
         let tools = catalog.tools().iter().map(|tool| tool.definition().clone()).collect();
-        self.conversation.begin_turn(prompt, (!parts.is_empty()).then(|| parts.join("\n\n")), tools);
+        self.conversation.begin_turn(prompt, system, tools);
     }
 
     async fn repeat(&mut self) -> Result<Outcome, Error> {
@@ -60,26 +62,32 @@ impl Turn<'_> {
             self.conversation.close_calls();
             if let Some(result) = direct {
                 return Ok(Outcome::Direct(result));
-            } else if self.conversation.tool_calls > max_tool_calls {
+            }
+            if self.conversation.tool_calls > max_tool_calls {
                 return Err(Error::CallLimit(max_tool_calls));
-            } else if self.conversation.loops >= max_loops {
+            }
+            if self.conversation.loops >= max_loops {
                 return Err(Error::LoopLimit(max_loops));
             }
+
             let reply = self.ask().await?;
-            match (reply.stop, reply.calls.is_empty()) {
-                (Stop::Done, true) => return Ok(Outcome::Answer(reply.text)),
-                (Stop::Length, true) => return Err(Error::CutOff(reply.text)),
-                (Stop::Declined, _) => {
+            self.open_calls(&reply);
+            match reply.stop {
+                Stop::Done if reply.calls.is_empty() => return Ok(Outcome::Answer(reply.text)),
+                Stop::Length if reply.calls.is_empty() => return Err(Error::CutOff(reply.text)),
+                Stop::Declined => {
                     self.conversation.close_calls();
                     return Err(Error::Declined(reply.text));
                 }
-                _ => {}
+                Stop::Done | Stop::Length => {}
             }
         }
     }
 
+    /// Asks the model, and adds its reply to the transcript.
     async fn ask(&mut self) -> Result<Reply, Error> {
-        let (agent, conversation) = (self.agent, &mut *self.conversation);
+        let agent = self.agent;
+        let conversation = &mut *self.conversation;
         (agent.listener)(AgentEvent::Asking(conversation.loops + 1));
         let request = Request {
             system: conversation.system.as_deref(),
@@ -94,43 +102,58 @@ impl Turn<'_> {
         conversation.loops += 1;
         conversation.usage += reply.usage;
         conversation.messages.push(Message::Assistant(reply.clone()));
-        for (index, call) in reply.calls.iter().enumerate() {
-            conversation.tool_calls += 1;
-            let is_new = || {
-                agent.host.catalog().tool(&call.name).is_some()
-                    && !conversation.tools.iter().any(|tool| tool.name == call.name)
-            };
-            let not_run = match reply.stop {
-                // Even arguments that parse may lack their end.
-                Stop::Length => Some("the reply was cut off at the token limit. Make fewer or shorter calls"),
-                Stop::Declined => Some("the reply was stopped"),
-                _ if conversation.tool_calls > agent.max_tool_calls => {
-                    Some("the limit of tool calls for this turn is reached")
-                }
-                _ if is_new() => Some("it is not among the tools of this turn"),
-                _ => None,
-            };
-            let not_run = not_run.map(|why| format!("`{}` did not run: {why}.", call.name));
-            if let Some(text) = &not_run {
-                (agent.listener)(AgentEvent::CallStarted(index, call));
-                (agent.listener)(AgentEvent::CallEnded(index, &CallResult::refused(text)));
-            }
-            conversation.open.push(OpenCall::new(call.clone(), not_run));
-        }
         Ok(reply)
     }
 
-    /// Runs all that are ready at once. Each result is kept as it comes, in its call's place.
+    /// Adds the calls of `reply` to the conversation. One that must not run gets its error here.
+    fn open_calls(&mut self, reply: &Reply) {
+        for (index, call) in reply.calls.iter().enumerate() {
+            self.conversation.tool_calls += 1;
+            let mut open = OpenCall::new(call.clone());
+            if let Some(reason) = self.reason_not_to_run(call, reply.stop) {
+                let text = format!("`{}` did not run: {reason}.", call.name);
+                (self.agent.listener)(AgentEvent::CallStarted(index, call));
+                (self.agent.listener)(AgentEvent::CallEnded(index, &CallResult::refused(&text)));
+                open.complete(ToolResult::error(text));
+            }
+            self.conversation.open.push(open);
+        }
+    }
+
+    fn reason_not_to_run(&self, call: &ToolCall, stop: Stop) -> Option<&'static str> {
+        match stop {
+            // Even arguments that parse may be incomplete.
+            Stop::Length => return Some("the reply was cut off at the token limit. Make fewer or shorter calls"),
+            Stop::Declined => return Some("the reply was stopped"),
+            Stop::Done => {}
+        }
+        if self.conversation.tool_calls > self.agent.max_tool_calls {
+            return Some("the limit of tool calls for this turn is reached");
+        }
+        // A tool that does not exist at all is left to the host, which has its own error for that.
+        let exists = self.agent.host.catalog().tool(&call.name).is_some();
+        let was_offered = self.conversation.tools.iter().any(|tool| tool.name == call.name);
+        if exists && !was_offered {
+            return Some("it is not among the tools of this turn");
+        }
+        None
+    }
+
+    /// Runs the calls that are ready, concurrently. Each result is stored as soon as it arrives.
     async fn run_calls(&mut self) {
-        let (agent, mut running) = (self.agent, FuturesUnordered::new());
-        for (index, open) in
-            self.conversation.open.iter_mut().enumerate().filter(|(_, open)| open.state == State::Ready)
-        {
+        let agent = self.agent;
+        let mut running = FuturesUnordered::new();
+        for (index, open) in self.conversation.open.iter_mut().enumerate() {
+            if open.state != State::Ready {
+                continue;
+            }
             (agent.listener)(AgentEvent::CallStarted(index, &open.call));
             let listener = Arc::clone(&agent.listener);
-            let call =
-                (agent.prepare)(open.start().on_event(move |event| listener(AgentEvent::CallReported(index, &event))));
-            let call = if self.prefer_sync { call.prefer_sync() } else { call };
+            let mut call = open.start().on_event(move |event| listener(AgentEvent::CallReported(index, &event)));
+            call = (agent.prepare)(call);
+            if self.prefer_sync {
+                call = call.prefer_sync();
+            }
             running.push(async move { (index, agent.host.run(call).await) });
         }
         while let Some((index, result)) = running.next().await {
@@ -139,18 +162,19 @@ impl Turn<'_> {
         }
     }
 
-    /// What the `return_direct` tools of the last reply gave. An error goes back to the model instead.
+    /// The joined results of the last reply's `return_direct` tools. An error goes back to the model instead.
     fn direct_result(&self) -> Option<ToolResult> {
         let is_direct = |name: &str| self.conversation.tools.iter().any(|tool| tool.name == name && tool.return_direct);
-        let results = self.conversation.open.iter().filter_map(|open| match &open.state {
+        let mut results = self.conversation.open.iter().filter_map(|open| match &open.state {
             State::Done(result) if !result.is_error && is_direct(&open.call.name) => Some(result.clone()),
             _ => None,
         });
-        results.reduce(|mut all, next| {
-            all.content.extend(next.content);
-            all.artifacts.extend(next.artifacts);
-            all.structured_content = None;
-            all
-        })
+        let mut joined = results.next()?;
+        for result in results {
+            joined.content.extend(result.content);
+            joined.artifacts.extend(result.artifacts);
+            joined.structured_content = None;
+        }
+        Some(joined)
     }
 }
