@@ -1,4 +1,4 @@
-//! One `tools/call`: through the host's call path, with progress and logs on the way.
+//! Runs one `tools/call` on the host, and sends its progress and logs to the client.
 #![allow(deprecated, reason = "logging is deprecated in the newest revision, and older clients use it")]
 
 use std::time::Instant;
@@ -13,89 +13,108 @@ use tokio::sync::mpsc;
 use toolbay::{Call, CallResult, Content, Event, Failure, ToolResult};
 
 use crate::elicit::{self, Outcome};
-use crate::handler::Shared;
 use crate::incoming;
-use crate::search::Asked;
+use crate::search::Action;
+use crate::state::ServerState;
 
-/// Events that wait for a slow client. Past this, new ones are dropped rather than hold the tool up.
-const BACKLOG: usize = 256;
+/// How many events may wait for a slow client. More are dropped, so that they do not hold the tool up.
+const MAX_QUEUED_EVENTS: usize = 256;
 
 pub(crate) async fn answer(
-    shared: &Shared,
+    server: &ServerState,
     mut request: CallToolRequestParams,
     context: &RequestContext<RoleServer>,
     log_level: Option<LoggingLevel>,
 ) -> Result<CallToolResponse, ErrorData> {
-    let arguments = incoming::unwrap(request.arguments.take());
-    let call = match &shared.search {
+    let arguments = incoming::unwrap_arguments(request.arguments.take());
+    let call = match &server.search {
         None => Call::new(&*request.name, arguments),
-        Some(search) => match search.read(&shared.host, &request.name, arguments)? {
-            Asked::Answered(result) => return convert(result),
-            Asked::Call(call) => call.confirm_destructive(),
+        Some(search) => match search.dispatch(&server.host, &request.name, arguments)? {
+            Action::Answer(result) => return to_response(result),
+            Action::Run(call) => call.confirm_destructive(),
         },
     };
-    let (began, _running) = (Instant::now(), shared.metrics.running());
+    let began = Instant::now();
+    let _running = server.metrics.start_call();
     let call = call.id(context.id.to_string()).cancel_on(context.ct.clone());
-    match elicit::run(shared, call, request, context, |call| run(shared, call, context, log_level)).await? {
+    match elicit::run(server, call, request, context, |call| run(server, call, context, log_level)).await? {
         Outcome::Question(question) => Ok(CallToolResponse::InputRequired(question)),
         Outcome::Result(result) => {
-            shared.metrics.count(&result, began.elapsed());
-            // Through `call_tool`, the name is an argument, which the model can mend.
-            if result.failure() == Some(Failure::UnknownTool) && shared.search.is_none() {
+            server.metrics.record_call(&result, began.elapsed());
+            // An unknown tool is a protocol error. With `call_tool`, though, the name is only an argument,
+            // so the model gets a result that lets it correct the name.
+            if result.failure() == Some(Failure::UnknownTool) && server.search.is_none() {
                 return Err(ErrorData::invalid_params(result.to_text(), None));
             }
-            convert(result.into_mcp())
+            to_response(result.into_mcp())
         }
     }
 }
 
 async fn run(
-    shared: &Shared,
+    server: &ServerState,
     call: Call,
     context: &RequestContext<RoleServer>,
     log_level: Option<LoggingLevel>,
 ) -> CallResult {
     if log_level.is_none() && context.meta.get_progress_token().is_none() {
-        return shared.host.run(call).await;
+        return server.host.run(call).await;
     }
-    Box::pin(run_with_events(shared, call, context, log_level)).await
+    // Boxed, so that the future of a call without events stays small.
+    Box::pin(run_with_events(server, call, context, log_level)).await
 }
 
 /// Every event is sent before the result.
 async fn run_with_events(
-    shared: &Shared,
+    server: &ServerState,
     call: Call,
     context: &RequestContext<RoleServer>,
     log_level: Option<LoggingLevel>,
 ) -> CallResult {
-    let (logger, (sender, mut events)) = (call.tool().to_owned(), mpsc::channel(BACKLOG));
-    let forward = async {
-        let (token, mut reached) = (context.meta.get_progress_token(), f64::NEG_INFINITY);
-        // A client that has gone is noticed where its answer is sent.
-        while let Some(event) = events.recv().await {
-            match (event, &token) {
-                // The protocol demands that progress grows.
-                (Event::Progress { done, total, message, .. }, Some(token)) if done > reached => {
-                    let mut report = ProgressNotificationParam::new(token.clone(), done);
-                    (report.total, report.message, reached) = (total, message, done);
-                    let _ = context.peer.notify_progress(report).await;
-                }
-                (Event::Log { level, message, .. }, _)
-                    if log_level.is_some_and(|least| severity(level) as u8 >= least as u8) =>
-                {
-                    let log =
-                        LoggingMessageNotificationParam::new(severity(level), message.into()).with_logger(&logger);
-                    let _ = context.peer.notify_logging_message(log).await;
-                }
-                _ => {}
-            }
-        }
-    };
-    // The listener, and with it the sender, is dropped when the call ends.
-    tokio::join!(shared.host.run(call.on_event(move |event| drop(sender.try_send(event)))), forward).0
+    let tool = call.tool().to_owned();
+    let (sender, events) = mpsc::channel(MAX_QUEUED_EVENTS);
+    // The listener, and with it the sender, is dropped when the call ends. That ends the forwarding.
+    let call = call.on_event(move |event| {
+        let _ = sender.try_send(event);
+    });
+    let (result, ()) = tokio::join!(server.host.run(call), forward_events(events, &tool, context, log_level));
+    result
 }
 
-fn severity(level: tracing::Level) -> LoggingLevel {
+/// Sends a call's events as notifications. It ignores a failure to send: if the client has gone, that
+/// is noticed when the result is sent.
+async fn forward_events(
+    mut events: mpsc::Receiver<Event>,
+    tool: &str,
+    context: &RequestContext<RoleServer>,
+    log_level: Option<LoggingLevel>,
+) {
+    let progress_token = context.meta.get_progress_token();
+    let mut last_progress = f64::NEG_INFINITY;
+    while let Some(event) = events.recv().await {
+        match event {
+            // The protocol demands that progress grows.
+            Event::Progress { done, total, message, .. } if done > last_progress => {
+                let Some(token) = &progress_token else { continue };
+                last_progress = done;
+                let mut progress = ProgressNotificationParam::new(token.clone(), done);
+                progress.total = total;
+                progress.message = message;
+                let _ = context.peer.notify_progress(progress).await;
+            }
+            Event::Log { level, message, .. } => {
+                let level = to_mcp_level(level);
+                if log_level.is_some_and(|minimum| level as u8 >= minimum as u8) {
+                    let log = LoggingMessageNotificationParam::new(level, message.into()).with_logger(tool);
+                    let _ = context.peer.notify_logging_message(log).await;
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+fn to_mcp_level(level: tracing::Level) -> LoggingLevel {
     match level {
         tracing::Level::ERROR => LoggingLevel::Error,
         tracing::Level::WARN => LoggingLevel::Warning,
@@ -104,14 +123,19 @@ fn severity(level: tracing::Level) -> LoggingLevel {
     }
 }
 
-fn convert(result: ToolResult) -> Result<CallToolResponse, ErrorData> {
-    let block = |content| match content {
-        Content::Text { text, .. } => Ok(ContentBlock::text(text)),
-        other => serde_json::to_value(other).and_then(serde_json::from_value),
-    };
-    let content = result.content.into_iter().map(block).collect::<Result<_, _>>();
-    let mut converted =
-        CallToolResult::success(content.map_err(|error| ErrorData::internal_error(error.to_string(), None))?);
-    (converted.is_error, converted.structured_content) = (Some(result.is_error), result.structured_content);
-    Ok(CallToolResponse::Complete(converted))
+fn to_response(result: ToolResult) -> Result<CallToolResponse, ErrorData> {
+    let blocks = result.content.into_iter().map(to_block).collect::<Result<_, _>>()?;
+    let mut response = CallToolResult::success(blocks);
+    response.is_error = Some(result.is_error);
+    response.structured_content = result.structured_content;
+    Ok(CallToolResponse::Complete(response))
+}
+
+fn to_block(content: Content) -> Result<ContentBlock, ErrorData> {
+    if let Content::Text { text, .. } = content {
+        return Ok(ContentBlock::text(text));
+    }
+    // Toolbay's content has the same JSON as MCP's.
+    let converted = serde_json::to_value(content).and_then(serde_json::from_value);
+    converted.map_err(|error| ErrorData::internal_error(error.to_string(), None))
 }

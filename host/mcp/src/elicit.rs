@@ -1,7 +1,8 @@
 //! Questions to the user: a confirmation, or the fields that only they may fill in.
 //!
-//! A call that needs an answer ends as pending, and runs again with it. A handshake client is asked
-//! in between. A stateless one gets the question as its result, and calls again.
+//! A call that needs an answer ends as pending, and is run again once there is one. A client with a
+//! session is sent the question while its request stays open. A stateless client gets the question as
+//! the result of its request, and repeats the request with the answer.
 
 use std::time::Duration;
 
@@ -12,24 +13,27 @@ use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
-use sha2::{Digest, Sha256};
-use toolbay::{Call, CallResult, Decision, Pending, ToolResult};
+use toolbay::{Call, CallResult, Decision, ToolResult};
 
-use crate::handler::Shared;
+use crate::form::{self, Form};
+use crate::state::ServerState;
 
-const KEY: &str = "toolbay";
-const PATIENCE: Duration = Duration::from_secs(600);
-/// More questions than a call can have, unless a hook changes its arguments each time.
-const MOST_ROUNDS: usize = 4;
+/// The name of the question among a stateless client's input requests and responses.
+const QUESTION_KEY: &str = "toolbay";
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(600);
+/// How often one request may run its call. Only a hook that changes the arguments each time gets this far.
+const MAX_ROUNDS: usize = 4;
 
 pub(crate) enum Outcome {
     Result(CallResult),
+    /// For a stateless client, which answers in a new request.
     Question(InputRequiredResult),
 }
 
-/// What has been asked and answered. It travels through a stateless client, so any replica can go on.
+/// What has been asked and answered. A stateless client carries it as `requestState`, so any replica of
+/// the server can take the next request.
 ///
-/// It is not sealed: a client that forged it would gain nothing over answering "accept".
+/// It is not signed: a client that forged it would gain nothing over answering "accept".
 #[derive(Default, Serialize, Deserialize)]
 struct Answers {
     input: Option<Map<String, Value>>,
@@ -42,81 +46,92 @@ struct Answers {
 }
 
 impl Answers {
-    fn take(&mut self, answer: ElicitResult) {
-        let content = answer.content.and_then(|content| content.as_object().cloned()).unwrap_or_default();
-        match (answer.action, &self.shown) {
-            (ElicitationAction::Accept, None) => self.input = Some(content),
-            (ElicitationAction::Accept, Some(_)) if content.get("confirm").is_none_or(|confirm| confirm == true) => {
-                self.confirmed = true
-            }
-            _ => self.declined = true,
+    /// The answers that a stateless client sends with a repeated request. A first request has none.
+    fn from_request(request: CallToolRequestParams) -> serde_json::Result<Self> {
+        let Some(state) = &request.request_state else { return Ok(Self::default()) };
+        let mut answers: Self = serde_json::from_str(state)?;
+        if let Some(mut responses) = request.input_responses
+            && let Some(answer) = responses.remove(QUESTION_KEY)
+        {
+            answers.record(serde_json::from_value(answer)?);
+        }
+        Ok(answers)
+    }
+
+    fn record(&mut self, answer: ElicitResult) {
+        if !matches!(answer.action, ElicitationAction::Accept) {
+            self.declined = true;
+            return;
+        }
+        let fields = match answer.content {
+            Some(Value::Object(fields)) => fields,
+            _ => Map::new(),
+        };
+        if self.shown.is_none() {
+            self.input = Some(fields);
+        } else if fields.get("confirm").is_none_or(|confirm| confirm == true) {
+            self.confirmed = true;
+        } else {
+            self.declined = true;
         }
     }
 
-    fn apply(&self, call: Call) -> Call {
-        let call = self.input.clone().into_iter().fold(call, Call::user_input);
-        let (shown, declined) = (self.shown.clone(), self.declined);
-        if !self.confirmed && !declined {
+    /// `call`, with what the user has answered so far.
+    fn apply(&self, mut call: Call) -> Call {
+        if let Some(fields) = self.input.clone() {
+            call = call.user_input(fields);
+        }
+        if self.declined {
+            return call.on_confirm(|_| std::future::ready(Decision::Deny("The user declined.".to_owned())));
+        }
+        if !self.confirmed {
             return call;
         }
+        let shown = self.shown.clone();
+        // The confirmation holds only for the arguments that the user saw.
         call.on_confirm(move |asked| {
-            std::future::ready(match shown == Some(digest(asked.tool.name(), &asked.arguments)) {
-                _ if declined => Decision::Deny("The user declined.".to_owned()),
-                true => Decision::Allow,
-                false => Decision::Later,
-            })
+            let is_as_shown = shown == Some(form::digest(asked.tool.name(), &asked.arguments));
+            std::future::ready(if is_as_shown { Decision::Allow } else { Decision::Later })
         })
     }
 }
 
+/// Runs `call` with `run_once`, and again after each answer, until it needs nothing more from the user.
 pub(crate) async fn run<F: Future<Output = CallResult>>(
-    shared: &Shared,
+    server: &ServerState,
     call: Call,
     request: CallToolRequestParams,
     context: &RequestContext<RoleServer>,
-    run: impl Fn(Call) -> F,
+    run_once: impl Fn(Call) -> F,
 ) -> Result<Outcome, ErrorData> {
     if !can_ask(context) {
-        return Ok(Outcome::Result(run(call).await));
+        return Ok(Outcome::Result(run_once(call).await));
     }
-    let invalid = |error| {
-        ErrorData::invalid_params(
-            format!("Echo `requestState`, and answer the question that came with it: {error}"),
-            None,
-        )
-    };
-    let mut answers = Answers::default();
-    if let Some(state) = &request.request_state {
-        answers = serde_json::from_str(state).map_err(invalid)?;
-        if let Some(answer) = request.input_responses.and_then(|mut all| all.remove(KEY)) {
-            answers.take(serde_json::from_value(answer).map_err(invalid)?);
-        }
-    }
+    let mut answers = Answers::from_request(request).map_err(invalid_state)?;
     let mut rounds = 0;
     loop {
-        let result = run(answers.apply(call.clone())).await;
+        let result = run_once(answers.apply(call.clone())).await;
         rounds += 1;
-        let Some((question, shown)) = question(&result).filter(|_| rounds < MOST_ROUNDS) else {
+        if rounds >= MAX_ROUNDS {
             return Ok(Outcome::Result(result));
-        };
+        }
+        let Some(form) = Form::for_pending(&result) else { return Ok(Outcome::Result(result)) };
         if answers.declined {
-            return Ok(unanswered(result, "the user declined to fill in its fields"));
+            return Ok(did_not_run(result, "the user declined to fill in its fields"));
         }
-        (answers.shown, answers.confirmed) = (shown, false);
-        if context.protocol_version().is_some_and(|version| version.as_str() >= ProtocolVersion::V_2026_07_28.as_str())
-        {
-            let requests = serde_json::from_value(json!({ KEY: {"method": "elicitation/create", "params": question} }))
-                .map_err(invalid)?;
-            return Ok(Outcome::Question(InputRequiredResult::new(Some(requests), Some(json!(answers).to_string()))));
+        answers.shown = form.shown;
+        answers.confirmed = false;
+        if is_stateless(context) {
+            return question_as_result(&form.params, &answers);
         }
-        let asked =
-            context.ct.run_until_cancelled(context.peer.create_elicitation_with_timeout(question, Some(PATIENCE)));
-        match shared.closing.run_until_cancelled(asked).await.flatten() {
-            Some(Ok(answer)) => answers.take(answer),
+        let ask = context.peer.create_elicitation_with_timeout(form.params, Some(ANSWER_TIMEOUT));
+        let ask = context.ct.run_until_cancelled(ask);
+        match server.closing.run_until_cancelled(ask).await.flatten() {
+            Some(Ok(answer)) => answers.record(answer),
             Some(Err(error)) => {
-                return Ok(unanswered(result, &format!("the client could not ask the user ({error})")));
+                return Ok(did_not_run(result, &format!("the client could not ask the user ({error})")));
             }
-            None => return Ok(unanswered(result, "the session ended before the user answered")),
+            None => return Ok(did_not_run(result, "the session ended before the user answered")),
         }
     }
 }
@@ -128,51 +143,23 @@ fn can_ask(context: &RequestContext<RoleServer>) -> bool {
         .is_some_and(|modes| modes.supports_form())
 }
 
-fn unanswered(result: CallResult, why: &str) -> Outcome {
+fn is_stateless(context: &RequestContext<RoleServer>) -> bool {
+    // Revisions are dates, so they sort as text.
+    context.protocol_version().is_some_and(|version| version.as_str() >= ProtocolVersion::V_2026_07_28.as_str())
+}
+
+fn question_as_result(form: &ElicitRequestParams, answers: &Answers) -> Result<Outcome, ErrorData> {
+    let requests = json!({ QUESTION_KEY: {"method": "elicitation/create", "params": form} });
+    let requests = serde_json::from_value(requests).map_err(invalid_state)?;
+    let state = json!(answers).to_string();
+    Ok(Outcome::Question(InputRequiredResult::new(Some(requests), Some(state))))
+}
+
+fn invalid_state(error: serde_json::Error) -> ErrorData {
+    ErrorData::invalid_params(format!("Echo `requestState`, and answer the question that came with it: {error}"), None)
+}
+
+fn did_not_run(result: CallResult, why: &str) -> Outcome {
     let text = format!("`{}` did not run: {why}.", result.tool());
     Outcome::Result(result.completed(ToolResult::error(text)))
-}
-
-/// The form for what `result` waits for, and the digest of the arguments if it is a confirmation.
-fn question(result: &CallResult) -> Option<(ElicitRequestParams, Option<String>)> {
-    let tool = result.tool();
-    let (message, schema, shown) = match result.pending()? {
-        Pending::Confirmation { arguments, .. } => {
-            let confirm = json!({"type": "boolean", "title": "Run it", "default": true});
-            let schema = json!({"type": "object", "properties": {"confirm": confirm}});
-            (format!("Run `{tool}` with these arguments?\n{arguments:#}"), schema, Some(digest(tool, arguments)))
-        }
-        Pending::Input { schema, .. } => {
-            let fields: Map<_, _> = schema["properties"]
-                .as_object()?
-                .iter()
-                .map(|(name, field)| (name.clone(), form_field(field)))
-                .collect();
-            let schema = json!({"type": "object", "properties": fields, "required": schema["required"]});
-            (format!("`{tool}` needs these values from you."), schema, None)
-        }
-        _ => return None,
-    };
-    Some((serde_json::from_value(json!({"mode": "form", "message": message, "requestedSchema": schema})).ok()?, shown))
-}
-
-/// A form has only plain fields. Anything else is typed as text, which the host's repair decodes.
-fn form_field(field: &Value) -> Value {
-    let kinds = field["type"].as_array().map_or(std::slice::from_ref(&field["type"]), Vec::as_slice);
-    let plain =
-        ["string", "integer", "number", "boolean"].into_iter().find(|plain| kinds.iter().any(|kind| kind == plain));
-    let mut form = json!({"type": plain.unwrap_or("string")});
-    if let Some(description) = field["description"].as_str() {
-        form["description"] = description.into();
-    }
-    if let (Some(choices), Some("string")) = (field["enum"].as_array(), plain) {
-        form["enum"] = choices.iter().filter(|choice| choice.is_string()).cloned().collect();
-    }
-    form
-}
-
-fn digest(tool: &str, arguments: &Value) -> String {
-    let mut shown = json!([tool, arguments]);
-    shown.sort_all_objects();
-    Sha256::digest(shown.to_string()).iter().map(|byte| format!("{byte:02x}")).collect()
 }

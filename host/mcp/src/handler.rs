@@ -2,9 +2,10 @@
 #![allow(deprecated, reason = "logging is deprecated in the newest revision, and older clients use it")]
 
 use std::panic::AssertUnwindSafe;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use futures_util::FutureExt;
+use parking_lot::Mutex;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult, LoggingLevel, PaginatedRequestParams,
     ServerCapabilities, ServerConfig, SetLevelRequestParams, SubscriptionFilter,
@@ -12,51 +13,48 @@ use rmcp::model::{
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use tokio_util::sync::DropGuard;
-use toolbay::{CancellationToken, Catalog, Changes, Dialect, Host};
+use toolbay::{Catalog, Changes, Dialect};
 
-use crate::metrics::Metrics;
+use crate::calls;
 use crate::search::Search;
-use crate::{calls, lock};
-
-pub(crate) struct Shared {
-    pub(crate) host: Host,
-    pub(crate) search: Option<Search>,
-    pub(crate) metrics: Metrics,
-    /// No more input comes: whatever waits for the client must end.
-    pub(crate) closing: CancellationToken,
-}
+use crate::state::ServerState;
 
 pub(crate) struct Handler {
-    shared: Arc<Shared>,
-    /// What a handshake session has asked for. No log is sent unasked.
+    server: Arc<ServerState>,
+    /// The level that the session has set with `logging/setLevel`. Without one, no log is sent.
     log_level: Mutex<Option<LoggingLevel>>,
-    /// Ends the session's list-changed notices with it.
-    notices: Mutex<Option<DropGuard>>,
+    /// Stops the task that sends `tools/list_changed` when the session ends.
+    notifier: Mutex<Option<DropGuard>>,
 }
 
 impl Handler {
-    pub(crate) fn new(shared: Arc<Shared>) -> Self {
-        Self { shared, log_level: Mutex::default(), notices: Mutex::default() }
+    pub(crate) fn new(server: Arc<ServerState>) -> Self {
+        Self { server, log_level: Mutex::default(), notifier: Mutex::default() }
     }
 
-    fn follow_tools(&self) -> ToolChanges {
-        let changes = self.shared.host.subscribe();
-        ToolChanges { changes, listed: self.shared.host.catalog(), is_fixed: self.shared.search.is_some() }
+    fn watch_tools(&self) -> ToolChanges {
+        let changes = self.server.host.subscribe();
+        ToolChanges { changes, catalog: self.server.host.catalog(), is_list_fixed: self.server.search.is_some() }
     }
 }
 
+/// Those changes of the host that change the list of tools that a client sees.
 struct ToolChanges {
     changes: Changes,
-    listed: Arc<Catalog>,
-    is_fixed: bool,
+    catalog: Arc<Catalog>,
+    /// The client sees only `search_tools` and `call_tool`.
+    is_list_fixed: bool,
 }
 
 impl ToolChanges {
-    /// A new build with the same tools is no news for a client.
+    /// Waits for the next change, or returns `None` if the host is gone. A plugin that is reloaded with
+    /// the same tools does not count.
     async fn next(&mut self) -> Option<()> {
         loop {
-            let now = self.changes.next().await?;
-            if std::mem::replace(&mut self.listed, Arc::clone(&now)).tools() != now.tools() && !self.is_fixed {
+            let catalog = self.changes.next().await?;
+            let has_changed = self.catalog.tools() != catalog.tools();
+            self.catalog = catalog;
+            if has_changed && !self.is_list_fixed {
                 return Some(());
             }
         }
@@ -69,7 +67,7 @@ impl ServerHandler for Handler {
             ServerCapabilities::builder().enable_logging().enable_tools().enable_tool_list_changed().build();
         let mut info =
             ServerConfig::new(capabilities).with_server_info(Implementation::new("toolbay", env!("CARGO_PKG_VERSION")));
-        info.instructions = self.shared.host.catalog().instructions().map(str::to_owned);
+        info.instructions = self.server.host.catalog().instructions().map(str::to_owned);
         info
     }
 
@@ -78,9 +76,9 @@ impl ServerHandler for Handler {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let definitions = match &self.shared.search {
+        let definitions = match &self.server.search {
             Some(_) => Search::definitions(),
-            None => self.shared.host.definitions(Dialect::Mcp),
+            None => self.server.host.definitions(Dialect::Mcp),
         };
         let tools = serde_json::from_value(definitions.into())
             .map_err(|error| ErrorData::internal_error(error.to_string(), None))?;
@@ -89,8 +87,11 @@ impl ServerHandler for Handler {
 
     /// rmcp checks the `Mcp-Param-*` headers against this.
     fn get_tool(&self, name: &str) -> Option<rmcp::model::Tool> {
-        let catalog = self.shared.host.catalog();
-        let tool = catalog.tool(name).filter(|_| self.shared.search.is_none())?.definition();
+        if self.server.search.is_some() {
+            return None;
+        }
+        let catalog = self.server.host.catalog();
+        let tool = catalog.tool(name)?.definition();
         Some(rmcp::model::Tool::new(tool.name.clone(), "", tool.input_schema.as_object()?.clone()))
     }
 
@@ -101,22 +102,23 @@ impl ServerHandler for Handler {
         context: RequestContext<RoleServer>,
     ) -> impl Future<Output = Result<CallToolResponse, ErrorData>> + Send {
         Box::pin(async move {
-            let log_level = context.meta.log_level().or(*lock(&self.log_level));
+            let log_level = context.meta.log_level().or(*self.log_level.lock());
             // An app's hook may panic, and the request must still be answered.
             let answered =
-                AssertUnwindSafe(calls::answer(&self.shared, request, &context, log_level)).catch_unwind().await;
+                AssertUnwindSafe(calls::answer(&self.server, request, &context, log_level)).catch_unwind().await;
             answered.unwrap_or_else(|_| Err(ErrorData::internal_error("The server panicked in this call.", None)))
         })
     }
 
     async fn set_level(&self, request: SetLevelRequestParams, _: RequestContext<RoleServer>) -> Result<(), ErrorData> {
-        *lock(&self.log_level) = Some(request.level);
+        *self.log_level.lock() = Some(request.level);
         Ok(())
     }
 
     async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
-        let (mut changes, ended) = (self.follow_tools(), self.shared.closing.child_token());
-        *lock(&self.notices) = Some(ended.clone().drop_guard());
+        let mut changes = self.watch_tools();
+        let ended = self.server.closing.child_token();
+        *self.notifier.lock() = Some(ended.clone().drop_guard());
         tokio::spawn(ended.run_until_cancelled_owned(async move {
             while changes.next().await.is_some() {
                 // An HTTP client may have no stream open just now.
@@ -132,16 +134,19 @@ impl ServerHandler for Handler {
     }
 
     async fn listen(&self, context: SubscriptionContext) -> Result<(), ErrorData> {
-        let (mut changes, wanted) = (self.follow_tools(), context.accepted().tools_list_changed == Some(true));
+        let mut changes = self.watch_tools();
+        let wants_changes = context.accepted().tools_list_changed == Some(true);
         let notify = async {
-            while changes.next().await.is_some() && (!wanted || context.sink().notify_tool_list_changed().await.is_ok())
-            {
+            while changes.next().await.is_some() {
+                if wants_changes && context.sink().notify_tool_list_changed().await.is_err() {
+                    break;
+                }
             }
         };
         tokio::select! {
             () = Box::pin(notify) => {}
             () = context.cancelled() => {}
-            () = self.shared.closing.cancelled() => {}
+            () = self.server.closing.cancelled() => {}
         }
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! A first look at a message, for both transports.
 //!
-//! rmcp refuses `arguments` that are no object, though models send `null` or a string and the host
+//! rmcp refuses `arguments` that are not an object, though models send `null` or a string and the host
 //! can repair that. So they are wrapped in an object here, and unwrapped for the call.
 
 use std::borrow::Cow;
@@ -12,8 +12,10 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
+/// The key of the object that holds wrapped arguments.
 const WRAPPED: &str = "toolbay/unparsed-arguments";
 
+/// The members of a JSON-RPC message that a transport looks at. `params` is left unparsed.
 #[derive(Default, Deserialize)]
 pub(crate) struct Head<'a> {
     pub(crate) id: Option<RequestId>,
@@ -25,27 +27,33 @@ pub(crate) struct Head<'a> {
 
 #[derive(Deserialize)]
 struct Params<'a> {
-    #[serde(borrow, default, deserialize_with = "even_null")]
+    #[serde(borrow, default, deserialize_with = "keep_null")]
     arguments: Option<&'a RawValue>,
 }
 
-fn even_null<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<&'de RawValue>, D::Error> {
+/// Reads `null` as `Some`, so that it differs from a missing member.
+fn keep_null<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<&'de RawValue>, D::Error> {
     Deserialize::deserialize(deserializer).map(Some)
 }
 
 impl<'a> Head<'a> {
-    pub(crate) fn of(message: &'a [u8]) -> serde_json::Result<Self> {
+    pub(crate) fn parse(message: &'a [u8]) -> serde_json::Result<Self> {
         serde_json::from_slice(message)
     }
 
-    pub(crate) fn is(&self, method: &str) -> bool {
+    pub(crate) fn has_method(&self, method: &str) -> bool {
         self.method.as_deref() == Some(method)
     }
 
-    /// The message with its arguments wrapped, if they need that.
-    pub(crate) fn wrap(&self, message: &[u8]) -> Option<Vec<u8>> {
-        let params: Params<'_> = serde_json::from_str(self.params.filter(|_| self.is("tools/call"))?.get()).ok()?;
-        params.arguments.filter(|arguments| !arguments.get().starts_with('{'))?;
+    /// A copy of `message` with its arguments wrapped, if it is a call whose arguments are not an object.
+    pub(crate) fn wrap_arguments(&self, message: &[u8]) -> Option<Vec<u8>> {
+        if !self.has_method("tools/call") {
+            return None;
+        }
+        let params: Params<'_> = serde_json::from_str(self.params?.get()).ok()?;
+        if params.arguments?.get().starts_with('{') {
+            return None;
+        }
         let mut message: Value = serde_json::from_slice(message).ok()?;
         let arguments = message.pointer_mut("/params/arguments")?;
         *arguments = json!({ WRAPPED: arguments.take() });
@@ -53,9 +61,9 @@ impl<'a> Head<'a> {
     }
 }
 
-/// A well-formed `tools/call`, read straight into rmcp's types. Its own reader first tries each other
-/// kind of message on a buffered copy, which takes longer than all the rest of a call.
-pub(crate) fn tool_call(message: &[u8]) -> Option<ClientJsonRpcMessage> {
+/// The fast path: reads a well-formed `tools/call` straight into rmcp's types. rmcp's own parser first
+/// tries each other kind of message on a buffered copy, which takes longer than all the rest of a call.
+pub(crate) fn parse_tool_call(message: &[u8]) -> Option<ClientJsonRpcMessage> {
     #[derive(Deserialize)]
     #[serde(deny_unknown_fields)]
     struct Envelope {
@@ -68,22 +76,22 @@ pub(crate) fn tool_call(message: &[u8]) -> Option<ClientJsonRpcMessage> {
     }
 
     // serde would also read a struct from a list.
-    let is_object = message.starts_with(b"{");
-    let Envelope { id, mut params, .. } = is_object.then(|| serde_json::from_slice(message).ok())??;
+    if !message.starts_with(b"{") {
+        return None;
+    }
+    let Envelope { id, mut params, .. } = serde_json::from_slice(message).ok()?;
     let meta = params.meta.take();
     let mut request = CallToolRequest::new(params);
-    meta.into_iter().for_each(|meta| drop(request.extensions.insert(meta)));
+    if let Some(meta) = meta {
+        request.extensions.insert(meta);
+    }
     Some(ClientJsonRpcMessage::request(request.into(), id))
 }
 
-pub(crate) fn unwrap(arguments: Option<Map<String, Value>>) -> Value {
+/// The arguments as the client sent them. It undoes [`Head::wrap_arguments`].
+pub(crate) fn unwrap_arguments(arguments: Option<Map<String, Value>>) -> Value {
     let mut arguments = arguments.unwrap_or_default();
     arguments.shift_remove(WRAPPED).unwrap_or(arguments.into())
-}
-
-/// A JSON-RPC error, for a message that never reaches rmcp.
-pub(crate) fn refusal(id: Option<&RequestId>, code: rmcp::model::ErrorCode, message: &str) -> Vec<u8> {
-    json!({"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": message}}).to_string().into_bytes()
 }
 
 #[cfg(test)]
@@ -114,9 +122,9 @@ mod tests {
         let mut direct = 0;
         for (envelope, rest) in envelopes.iter().flat_map(|envelope| rests.map(|rest| (envelope, rest))) {
             let line = format!(r#"{{"jsonrpc":"2.0",{envelope},"method":"tools/call","params":{{"name":"t"{rest}}}}}"#);
-            if let Some(ours) = tool_call(line.as_bytes()) {
+            if let Some(ours) = parse_tool_call(line.as_bytes()) {
                 assert_eq!(seen(ours), seen(serde_json::from_str(&line).unwrap()), "{line}");
-                assert!(tool_call(line.replace("tools/call", "prompts/get").as_bytes()).is_none());
+                assert!(parse_tool_call(line.replace("tools/call", "prompts/get").as_bytes()).is_none());
                 direct += 1;
             }
         }

@@ -13,22 +13,31 @@
 //! # }
 //! ```
 //!
+//! In a *handshake* revision of the protocol, a client opens a session with `initialize`. In the
+//! *stateless* revision, each request stands alone.
+//!
 //! | Module | Does |
 //! |---|---|
-//! | `stream`, `http` | the two transports; `incoming` looks at a message before rmcp does |
+//! | `stream`, `http` | the two transports |
+//! | `incoming`, `error_reply` | look at a message before rmcp does, and answer one that is refused |
 //! | `handler` | answers each MCP method |
-//! | `calls`, `elicit` | one tool call with its notifications; questions to the user |
-//! | `search`, `rank` | the fixed pair of tools, and how it finds the others |
+//! | `state` | holds what all sessions of a server have in common |
+//! | `calls` | runs one tool call, with its notifications |
+//! | `elicit`, `form` | ask the user to confirm a call or fill in fields, and build the form for that |
+//! | `search`, `rank` | offer `search_tools` and `call_tool`, and rank tools for a query |
 //! | `metrics` | counts for Prometheus |
 
 mod calls;
 mod elicit;
+mod error_reply;
+mod form;
 mod handler;
 mod http;
 mod incoming;
 mod metrics;
 mod rank;
 mod search;
+mod state;
 mod stream;
 
 use std::sync::Arc;
@@ -37,8 +46,10 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpListener;
 use toolbay::{CancellationToken, Host};
 
-use self::handler::Shared;
 pub use self::http::HttpOptions;
+use self::metrics::Metrics;
+use self::search::Search;
+use self::state::ServerState;
 
 /// An MCP server for one host.
 #[derive(Clone, Debug)]
@@ -67,14 +78,14 @@ impl Server {
         Self { host, search: false }
     }
 
-    /// Offers the fixed pair `search_tools` and `call_tool` instead. The client then sees no hints,
-    /// so the server itself asks before a destructive tool runs.
+    /// Offers the fixed pair `search_tools` and `call_tool` instead. The client then cannot see which
+    /// tools are destructive, so the server itself asks before one runs.
     #[must_use]
     pub fn search(self, search: bool) -> Self {
         Self { search, ..self }
     }
 
-    /// Serves one client, a message a line, as over stdio. It ends when `input` does or `stop` is
+    /// Serves one client, one message per line, as over stdio. It ends when `input` does or `stop` is
     /// cancelled, once every request that was read has been answered.
     pub async fn serve_stream(
         self,
@@ -82,7 +93,7 @@ impl Server {
         output: impl AsyncWrite + Send + Unpin,
         stop: CancellationToken,
     ) -> Result<(), Error> {
-        Ok(stream::serve(self.shared(&stop), input, output).await?)
+        Ok(stream::serve(self.into_state(&stop), input, output).await?)
     }
 
     /// Serves Streamable HTTP at `/mcp`, with `/health` and `/metrics`. When `stop` is cancelled, it
@@ -93,16 +104,11 @@ impl Server {
         options: HttpOptions,
         stop: CancellationToken,
     ) -> Result<(), Error> {
-        http::serve(self.shared(&stop), listener, options).await
+        http::serve(self.into_state(&stop), listener, options).await
     }
 
-    fn shared(self, stop: &CancellationToken) -> Arc<Shared> {
-        let search = self.search.then(Default::default);
-        Arc::new(Shared { host: self.host, search, metrics: Default::default(), closing: stop.child_token() })
+    fn into_state(self, stop: &CancellationToken) -> Arc<ServerState> {
+        let search = if self.search { Some(Search::default()) } else { None };
+        Arc::new(ServerState { host: self.host, search, metrics: Metrics::new(), closing: stop.child_token() })
     }
-}
-
-/// No lock here guards a change of several steps.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }

@@ -1,38 +1,43 @@
-//! A fixed pair of tools that stands for all the others.
+//! `search_tools` and `call_tool`, which a server can offer in place of all the host's tools.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use rmcp::ErrorData;
 use serde_json::{Value, json};
 use toolbay::{Call, Dialect, Host, ToolResult};
 
-use crate::lock;
 use crate::rank::Index;
 
-const FIND: &str = "search_tools";
-const CALL: &str = "call_tool";
+const SEARCH_TOOLS: &str = "search_tools";
+const CALL_TOOL: &str = "call_tool";
+const DEFAULT_LIMIT: usize = 5;
+const MAX_LIMIT: usize = 50;
 
 #[derive(Default)]
 pub(crate) struct Search {
+    /// Built by the first search after the catalog has changed.
     index: Mutex<Option<Arc<Index>>>,
 }
 
-pub(crate) enum Asked {
-    Answered(ToolResult),
-    Call(Call),
+/// What to do about a call of one of the two tools.
+pub(crate) enum Action {
+    Answer(ToolResult),
+    /// Run this call of one of the host's tools.
+    Run(Call),
 }
 
 impl Search {
     pub(crate) fn definitions() -> Vec<Value> {
-        let find = json!({
-            "name": FIND,
+        let search = json!({
+            "name": SEARCH_TOOLS,
             "description": "Find tools for a task. Returns the best matches with their input schemas; run one with call_tool. \
                             New tools can appear at any time, so search before you say that something cannot be done.",
             "inputSchema": {
                 "type": "object",
                 "properties": {
                     "query": {"type": "string", "description": "A few words about the task. Empty lists tools by name."},
-                    "limit": {"type": "integer", "minimum": 1, "maximum": 50, "default": 5},
+                    "limit": {"type": "integer", "minimum": 1, "maximum": MAX_LIMIT, "default": DEFAULT_LIMIT},
                 },
                 "required": ["query"],
                 "additionalProperties": false,
@@ -40,7 +45,7 @@ impl Search {
             "annotations": {"readOnlyHint": true, "openWorldHint": false},
         });
         let call = json!({
-            "name": CALL,
+            "name": CALL_TOOL,
             "description": "Run a tool that search_tools found.",
             "inputSchema": {
                 "type": "object",
@@ -52,50 +57,91 @@ impl Search {
                 "additionalProperties": false,
             },
         });
-        vec![find, call]
+        vec![search, call]
     }
 
-    pub(crate) fn read(&self, host: &Host, tool: &str, given: Value) -> Result<Asked, ErrorData> {
-        let mut given = given.as_str().and_then(|text| serde_json::from_str(text).ok()).unwrap_or(given);
-        let only = |keys: [&str; 2]| {
-            given.as_object().map_or(given.is_null(), |given| given.keys().all(|key| keys.contains(&key.as_str())))
+    pub(crate) fn dispatch(&self, host: &Host, tool: &str, mut arguments: Value) -> Result<Action, ErrorData> {
+        // Some models send their arguments as a string of JSON.
+        if let Some(text) = arguments.as_str()
+            && let Ok(decoded) = serde_json::from_str(text)
+        {
+            arguments = decoded;
+        }
+        let invalid = |expected: &str| {
+            Action::Answer(ToolResult::error(format!("Invalid arguments for `{tool}`: it takes {expected}.")))
         };
-        let usage = |text: &str| {
-            Asked::Answered(ToolResult::error(format!("Invalid arguments for `{tool}`: it takes {text}.")))
-        };
-        let limit = match &given["limit"] {
-            Value::Null => Some(5.0),
-            limit => limit.as_f64().or_else(|| limit.as_str()?.trim().parse().ok()),
-        };
-        Ok(match (tool, given["name"].as_str().map(str::to_owned), given["query"].as_str(), limit) {
-            (CALL, Some(name), ..) if only(["name", "arguments"]) => {
-                Asked::Call(Call::new(name, given["arguments"].take()))
-            }
-            (CALL, ..) => usage("`name`, a string, and `arguments`, an object that holds all the tool's own arguments"),
-            (FIND, _, Some(query), Some(limit)) if only(["query", "limit"]) => {
-                Asked::Answered(self.find(host, query, limit.clamp(1.0, 50.0) as usize))
-            }
-            (FIND, ..) => usage("`query`, a string, and `limit`, an integer"),
-            _ => {
-                return Err(ErrorData::invalid_params(
-                    format!("There is no such tool here; find tools with {FIND}, and run them with {CALL}."),
-                    None,
-                ));
-            }
-        })
+        match tool {
+            CALL_TOOL => Ok(match parse_call(arguments) {
+                Some(call) => Action::Run(call),
+                None => invalid("`name`, a string, and `arguments`, an object that holds all the tool's own arguments"),
+            }),
+            SEARCH_TOOLS => Ok(match Query::parse(&arguments) {
+                Some(query) => Action::Answer(self.search(host, &query)),
+                None => invalid("`query`, a string, and `limit`, an integer"),
+            }),
+            _ => Err(ErrorData::invalid_params(
+                format!("There is no such tool here; find tools with {SEARCH_TOOLS}, and run them with {CALL_TOOL}."),
+                None,
+            )),
+        }
     }
 
-    fn find(&self, host: &Host, query: &str, limit: usize) -> ToolResult {
-        let (catalog, mut kept) = (host.catalog(), lock(&self.index));
-        kept.take_if(|index| !Arc::ptr_eq(&index.catalog, &catalog));
-        let index = Arc::clone(kept.get_or_insert_with(|| Arc::new(Index::new(catalog))));
-        drop(kept);
-        let found = index.search(query);
-        let mut answer = json!({"tools": Dialect::Mcp.definitions(found.iter().take(limit).map(|tool| tool.definition())), "matches": found.len()});
+    fn search(&self, host: &Host, query: &Query<'_>) -> ToolResult {
+        let index = self.current_index(host);
+        let found = index.search(query.text);
+        let best = found.iter().take(query.limit).map(|tool| tool.definition());
+        let mut answer = json!({"tools": Dialect::Mcp.definitions(best), "matches": found.len()});
         if found.is_empty() {
-            answer["hint"] =
-                format!("Try other words, or an empty query to list the {} tools.", index.catalog.tools().len()).into();
+            let count = index.catalog.tools().len();
+            answer["hint"] = format!("Try other words, or an empty query to list the {count} tools.").into();
         }
         ToolResult::json(answer)
     }
+
+    fn current_index(&self, host: &Host) -> Arc<Index> {
+        let catalog = host.catalog();
+        let mut cached = self.index.lock();
+        if let Some(index) = &*cached
+            && Arc::ptr_eq(&index.catalog, &catalog)
+        {
+            return Arc::clone(index);
+        }
+        let index = Arc::new(Index::new(catalog));
+        *cached = Some(Arc::clone(&index));
+        index
+    }
+}
+
+/// The arguments of `search_tools`.
+struct Query<'a> {
+    text: &'a str,
+    limit: usize,
+}
+
+impl<'a> Query<'a> {
+    fn parse(arguments: &'a Value) -> Option<Self> {
+        if !has_no_other_keys(arguments, &["query", "limit"]) {
+            return None;
+        }
+        let text = arguments["query"].as_str()?;
+        let limit: f64 = match &arguments["limit"] {
+            Value::Null => DEFAULT_LIMIT as f64,
+            Value::String(limit) => limit.trim().parse().ok()?,
+            limit => limit.as_f64()?,
+        };
+        Some(Self { text, limit: limit.clamp(1.0, MAX_LIMIT as f64) as usize })
+    }
+}
+
+/// The call that the arguments of `call_tool` describe.
+fn parse_call(mut arguments: Value) -> Option<Call> {
+    if !has_no_other_keys(&arguments, &["name", "arguments"]) {
+        return None;
+    }
+    let name = arguments["name"].as_str()?.to_owned();
+    Some(Call::new(name, arguments["arguments"].take()))
+}
+
+fn has_no_other_keys(arguments: &Value, allowed: &[&str]) -> bool {
+    arguments.as_object().is_some_and(|object| object.keys().all(|key| allowed.contains(&key.as_str())))
 }

@@ -9,70 +9,70 @@ use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
 use super::HttpOptions;
+use super::refusal::Refusal;
 
-pub(super) struct Refusal {
-    pub(super) status: StatusCode,
-    /// The label in the metrics.
-    pub(super) reason: &'static str,
-    pub(super) message: String,
-}
-
-impl Refusal {
-    pub(super) fn new(status: StatusCode, reason: &'static str, message: impl Into<String>) -> Self {
-        Self { status, reason, message: message.into() }
-    }
-}
-
+/// `is_public` says that the server listens on an address other than loopback.
 pub(super) fn check(headers: &HeaderMap, options: &HttpOptions, is_public: bool) -> Result<(), Refusal> {
-    let host = headers.get(HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
-    // Only a name can be rebound, so any address will do where the server has several.
-    let is_ours = host.is_some_and(|host| {
-        let is_listed =
-            |listed: &String| listed.eq_ignore_ascii_case(host.host()) || listed.eq_ignore_ascii_case(host.as_str());
-        is_loopback(host.host())
-            || (is_public && address(host.host()).is_some())
-            || options.allowed_hosts.iter().any(is_listed)
-    });
-    if !is_ours {
-        return Err(Refusal::new(
-            StatusCode::FORBIDDEN,
-            "host",
-            "This Host is not allowed; add it to `allowed_hosts` under [serve].",
-        ));
+    if !is_host_allowed(headers, &options.allowed_hosts, is_public) {
+        let message = "This Host is not allowed; add it to `allowed_hosts` under [serve].";
+        return Err(Refusal::new(StatusCode::FORBIDDEN, "host", message));
     }
-    if let Some(origin) = headers.get(ORIGIN).map(|origin| origin.to_str().unwrap_or_default()) {
-        let is_local = origin
-            .parse::<Uri>()
-            .is_ok_and(|uri| matches!(uri.scheme_str(), Some("http" | "https")) && uri.host().is_some_and(is_loopback));
-        if !is_local
-            && !options.allowed_origins.iter().any(|listed| listed.trim_end_matches('/').eq_ignore_ascii_case(origin))
-        {
-            return Err(Refusal::new(
-                StatusCode::FORBIDDEN,
-                "origin",
-                "This Origin is not allowed; add it to `allowed_origins` under [serve].",
-            ));
-        }
+    if !is_origin_allowed(headers, &options.allowed_origins) {
+        let message = "This Origin is not allowed; add it to `allowed_origins` under [serve].";
+        return Err(Refusal::new(StatusCode::FORBIDDEN, "origin", message));
     }
-    if let Some(token) = options.token.as_deref().filter(|token| !token.is_empty()) {
-        let sent = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-        let sent = sent.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map_or("", |(_, sent)| sent.trim());
-        // Digests have one length, so the time taken tells nothing of the token's.
-        if !bool::from(Sha256::digest(sent).as_slice().ct_eq(Sha256::digest(token).as_slice())) {
-            return Err(Refusal::new(
-                StatusCode::UNAUTHORIZED,
-                "token",
-                "Send the server's token as `Authorization: Bearer TOKEN`.",
-            ));
-        }
+    if let Some(token) = options.required_token()
+        && !has_token(headers, token)
+    {
+        let message = "Send the server's token as `Authorization: Bearer TOKEN`.";
+        return Err(Refusal::new(StatusCode::UNAUTHORIZED, "token", message));
     }
     Ok(())
 }
 
-fn address(host: &str) -> Option<IpAddr> {
+fn is_host_allowed(headers: &HeaderMap, allowed: &[String], is_public: bool) -> bool {
+    let Some(header) = headers.get(HOST) else { return false };
+    let Ok(authority) = Authority::try_from(header.as_bytes()) else { return false };
+    let host = authority.host();
+    if is_loopback(host) {
+        return true;
+    }
+    // DNS rebinding needs a name. A public server may have several IP addresses, so it accepts any.
+    if is_public && parse_ip(host).is_some() {
+        return true;
+    }
+    // An entry may be with or without the port.
+    allowed.iter().any(|entry| entry.eq_ignore_ascii_case(host) || entry.eq_ignore_ascii_case(authority.as_str()))
+}
+
+/// A request without an `Origin` is allowed, as only browsers send one.
+fn is_origin_allowed(headers: &HeaderMap, allowed: &[String]) -> bool {
+    let Some(header) = headers.get(ORIGIN) else { return true };
+    let origin = header.to_str().unwrap_or_default();
+    if let Ok(uri) = origin.parse::<Uri>()
+        && matches!(uri.scheme_str(), Some("http" | "https"))
+        && uri.host().is_some_and(is_loopback)
+    {
+        return true;
+    }
+    allowed.iter().any(|entry| entry.trim_end_matches('/').eq_ignore_ascii_case(origin))
+}
+
+fn has_token(headers: &HeaderMap, token: &str) -> bool {
+    let sent = bearer_token(headers).unwrap_or_default();
+    // Comparing digests, which all have one length, keeps the time taken from revealing the token's length.
+    Sha256::digest(sent).as_slice().ct_eq(Sha256::digest(token).as_slice()).into()
+}
+
+fn bearer_token(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, token) = headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    if scheme.eq_ignore_ascii_case("bearer") { Some(token.trim()) } else { None }
+}
+
+fn parse_ip(host: &str) -> Option<IpAddr> {
     host.trim_start_matches('[').trim_end_matches(']').parse().ok()
 }
 
 fn is_loopback(host: &str) -> bool {
-    host.eq_ignore_ascii_case("localhost") || address(host).is_some_and(|address| address.is_loopback())
+    host.eq_ignore_ascii_case("localhost") || parse_ip(host).is_some_and(|address| address.is_loopback())
 }

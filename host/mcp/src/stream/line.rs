@@ -1,63 +1,83 @@
-//! One line as a message, or else the refusal to answer it with.
+//! Parses one line into a message, or into the error that answers it.
 
 use std::io;
 
 use rmcp::model::{ClientJsonRpcMessage, ErrorCode, JsonRpcMessage, RequestId};
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
 
-use super::{BUFFER, LONGEST_LINE};
-use crate::incoming::{Head, refusal, tool_call};
+use super::{BUFFER_BYTES, MAX_LINE_BYTES};
+use crate::error_reply::ErrorReply;
+use crate::incoming::{Head, parse_tool_call};
+
+/// How much of the end of an overlong line is kept, in order to find an id there.
+const TAIL_BYTES: usize = 256;
 
 /// `None` for what needs no answer: an empty line, or a notification that is not valid.
-pub(super) fn parse(line: &[u8]) -> Result<Option<ClientJsonRpcMessage>, Vec<u8>> {
-    if let Some(call) = tool_call(line) {
+pub(super) fn parse(line: &[u8]) -> Result<Option<ClientJsonRpcMessage>, ErrorReply> {
+    if let Some(call) = parse_tool_call(line) {
         return Ok(Some(call));
-    } else if line.trim_ascii().is_empty() {
+    }
+    if line.trim_ascii().is_empty() {
         return Ok(None);
     }
-    let head = Head::of(line).map_err(|error| match error.is_data() {
-        true => refusal(
-            find_id(line).as_ref(),
-            ErrorCode::INVALID_REQUEST,
-            "Send one JSON-RPC message a line, as an object; batches are not supported.",
-        ),
-        false => refusal(find_id(line).as_ref(), ErrorCode::PARSE_ERROR, &format!("The line is not JSON: {error}")),
-    })?;
-    let invalid = |why: &str| refusal(head.id.as_ref(), ErrorCode::INVALID_REQUEST, why);
-    let is_request = head.id.is_some() && head.method.is_some();
-    match serde_json::from_slice(head.wrap(line).as_deref().unwrap_or(line)) {
+    let head = Head::parse(line).map_err(|error| not_a_message(line, &error))?;
+    let is_request = head.method.is_some() && head.id.is_some();
+    let is_notification = head.method.is_some() && head.id.is_none();
+    let invalid = |why: &str| ErrorReply::new(head.id.as_ref(), ErrorCode::INVALID_REQUEST, why);
+    let wrapped = head.wrap_arguments(line);
+    match serde_json::from_slice(wrapped.as_deref().unwrap_or(line)) {
+        // rmcp may read a malformed request as another kind of message, which would get no answer.
         Ok(message) if is_request == matches!(message, JsonRpcMessage::Request(_)) => Ok(Some(message)),
-        _ if head.id.is_none() && head.method.is_some() => Ok(None),
+        _ if is_notification => Ok(None),
         Ok(_) => Err(invalid("The message is not a valid request.")),
         Err(error) => Err(invalid(&format!("The message is not valid: {error}"))),
     }
 }
 
-/// Reads to the end of a line that is too long, and returns its refusal.
-pub(super) async fn skip_long(
+/// The answer to a line that is not JSON, or is JSON of another shape than a message.
+fn not_a_message(line: &[u8], error: &serde_json::Error) -> ErrorReply {
+    let id = find_id(line);
+    if error.is_data() {
+        let why = "Send one JSON-RPC message a line, as an object; batches are not supported.";
+        ErrorReply::new(id.as_ref(), ErrorCode::INVALID_REQUEST, why)
+    } else {
+        ErrorReply::new(id.as_ref(), ErrorCode::PARSE_ERROR, &format!("The line is not JSON: {error}"))
+    }
+}
+
+/// Reads past the rest of a line that is too long, and returns its answer. `line` holds its beginning.
+pub(super) async fn skip_too_long(
     input: &mut BufReader<impl AsyncRead + Unpin>,
     line: &mut Vec<u8>,
-) -> io::Result<Vec<u8>> {
-    let id = find_id(line);
+) -> io::Result<ErrorReply> {
+    let id_at_start = find_id(line);
     while !line.ends_with(b"\n") {
-        line.drain(..line.len().saturating_sub(256));
-        if (&mut *input).take(BUFFER as u64).read_until(b'\n', line).await? == 0 {
+        line.drain(..line.len().saturating_sub(TAIL_BYTES));
+        if (&mut *input).take(BUFFER_BYTES as u64).read_until(b'\n', line).await? == 0 {
             break;
         }
     }
-    // Some clients write the id last.
-    let last_member =
-        || line.iter().rposition(|byte| *byte == b',').and_then(|comma| find_id(&[b"{", &line[comma + 1..]].concat()));
-    let why = format!("The message is longer than the limit of {} MiB; send less.", LONGEST_LINE >> 20);
-    Ok(refusal(id.or_else(last_member).as_ref(), ErrorCode::INVALID_REQUEST, &why))
+    let id = id_at_start.or_else(|| find_id_at_end(line));
+    let why = format!("The message is longer than the limit of {} MiB; send less.", MAX_LINE_BYTES >> 20);
+    Ok(ErrorReply::new(id.as_ref(), ErrorCode::INVALID_REQUEST, &why))
 }
 
-/// The id among the members that come before a message breaks off.
-fn find_id(message: &[u8]) -> Option<RequestId> {
-    struct Seek<'a>(&'a mut Option<RequestId>);
+/// The id, if it is the last member in the `tail` of a message. Some clients write it there.
+fn find_id_at_end(tail: &[u8]) -> Option<RequestId> {
+    let comma = tail.iter().rposition(|byte| *byte == b',')?;
+    let last_member = &tail[comma + 1..];
+    find_id(&[b"{", last_member].concat())
+}
 
-    impl<'de> serde::de::Visitor<'de> for Seek<'_> {
+/// The id of a message that may be cut off or malformed after it.
+fn find_id(message: &[u8]) -> Option<RequestId> {
+    /// Stores the id as soon as it is read, because parsing as a whole may then fail.
+    struct IdVisitor<'a> {
+        id: &'a mut Option<RequestId>,
+    }
+
+    impl<'de> serde::de::Visitor<'de> for IdVisitor<'_> {
         type Value = ();
 
         fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
@@ -68,12 +88,13 @@ fn find_id(message: &[u8]) -> Option<RequestId> {
             while members.next_key::<String>()?.is_some_and(|key| key != "id") {
                 members.next_value::<serde::de::IgnoredAny>()?;
             }
-            *self.0 = RequestId::deserialize(members.next_value::<serde_json::Value>()?).ok();
+            *self.id = RequestId::deserialize(members.next_value::<serde_json::Value>()?).ok();
             Ok(())
         }
     }
 
     let mut id = None;
-    let _ = serde::Deserializer::deserialize_map(&mut serde_json::Deserializer::from_slice(message), Seek(&mut id));
+    let mut parser = serde_json::Deserializer::from_slice(message);
+    let _ = parser.deserialize_map(IdVisitor { id: &mut id });
     id
 }
