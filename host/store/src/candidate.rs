@@ -1,9 +1,7 @@
-//! A plugin whose files are at hand, and of which no code has run.
+//! A plugin that is fetched and has not run, and the description of it that a person sees.
 
 use std::collections::BTreeMap;
-use std::ffi::{OsStr, OsString};
 use std::fmt;
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
@@ -11,7 +9,8 @@ use toolbay::internal::{self, Locked};
 use toolbay::{Isolation, Permissions};
 use toolbay_abi::Manifest;
 
-use crate::error::{Error, Result, io};
+use crate::error::{Error, Result};
+use crate::plugin_folder::{self, Library};
 
 /// What is known of a plugin without running it.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -25,7 +24,7 @@ pub struct Description {
     pub description: String,
     /// Where it comes from.
     pub source: String,
-    /// Of the package or the library file.
+    /// The hash of the package or the library file.
     pub sha256: Option<String>,
     /// The minisign public key whose signature it bears.
     pub signer: Option<String>,
@@ -75,7 +74,7 @@ impl Description {
         listed.chain(flags.into_iter().filter(|(is_on, _)| **is_on).map(|(_, words)| words.to_owned())).collect()
     }
 
-    pub(crate) fn grown_since(&self, old: &Self) -> Vec<String> {
+    pub(crate) fn grants_added_since(&self, old: &Self) -> Vec<String> {
         let had = old.grants();
         self.grants().into_iter().filter(|grant| !had.contains(grant)).collect()
     }
@@ -83,55 +82,50 @@ impl Description {
 
 impl fmt::Display for Description {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        // A stranger wrote these, and must not be able to fake a line, or push one off the screen.
-        let line = |text: &str| {
-            text.replace(char::is_control, " ")
-                .split_whitespace()
-                .collect::<Vec<_>>()
-                .join(" ")
-                .chars()
-                .take(200)
-                .collect::<String>()
-        };
-        writeln!(
-            f,
-            "{}",
-            format!("{} {}  {}", line(&self.name), line(&self.version), line(&self.description)).trim_end()
-        )?;
-        writeln!(f, "  from     {}", line(&self.source))?;
-        self.sha256.iter().try_for_each(|hash| writeln!(f, "  sha256   {}", line(hash)))?;
-        writeln!(f, "  signer   {}", line(self.signer.as_deref().unwrap_or("none")))?;
-        writeln!(f, "  builds   {}", line(&self.platforms.join(", ")))?;
-        match (self.isolation, self.grants()) {
-            (Isolation::Sandbox, _) if self.has_own_grants => {
-                write!(f, "  may      reach what `allow` in your settings grants it: it is sandboxed")
-            }
-            (Isolation::Sandbox, grants) if grants.is_empty() => {
-                write!(f, "  may      touch nothing: it is sandboxed, and asks for no permission")
-            }
-            (Isolation::Sandbox, grants) => {
-                write!(f, "  may      {}\n           and nothing else: it is sandboxed", grants.join("\n           "))?;
-                // So many could push a wide one off the screen.
-                let is_long = grants.concat().len() > 600;
-                if is_long {
-                    write!(f, "\n  caution  these are {} permissions; read them from the first", grants.len())
-                } else {
-                    Ok(())
-                }
-            }
-            (mode, _) => write!(f, "  may      do all that you can: its isolation is \"{mode}\""),
+        let title = format!("{} {}  {}", one_line(&self.name), one_line(&self.version), one_line(&self.description));
+        writeln!(f, "{}", title.trim_end())?;
+        writeln!(f, "  from     {}", one_line(&self.source))?;
+        if let Some(hash) = &self.sha256 {
+            writeln!(f, "  sha256   {}", one_line(hash))?;
         }
+        writeln!(f, "  signer   {}", one_line(self.signer.as_deref().unwrap_or("none")))?;
+        writeln!(f, "  builds   {}", one_line(&self.platforms.join(", ")))?;
+
+        if self.isolation != Isolation::Sandbox {
+            return write!(f, "  may      do all that you can: its isolation is \"{}\"", self.isolation);
+        }
+        if self.has_own_grants {
+            return write!(f, "  may      reach what `allow` in your settings grants it: it is sandboxed");
+        }
+        let grants = self.grants();
+        if grants.is_empty() {
+            return write!(f, "  may      touch nothing: it is sandboxed, and asks for no permission");
+        }
+        write!(f, "  may      {}\n           and nothing else: it is sandboxed", grants.join("\n           "))?;
+        // A long list could scroll a dangerous permission off the screen.
+        if grants.concat().len() > 600 {
+            write!(f, "\n  caution  these are {} permissions; read them from the first", grants.len())?;
+        }
+        Ok(())
     }
 }
 
+/// Makes one short line of a plugin author's text, so that it cannot fake another line or push one off the screen.
+fn one_line(text: &str) -> String {
+    let text = text.replace(char::is_control, " ");
+    let words: Vec<_> = text.split_whitespace().collect();
+    words.join(" ").chars().take(200).collect()
+}
+
+/// A plugin that is fetched and not yet installed.
 pub(crate) struct Candidate {
     pub(crate) manifest: Manifest,
     /// Its entry for the lock file.
     pub(crate) locked: Locked,
     /// This platform's files, if it has a build for it.
     pub(crate) folder: PathBuf,
-    /// It was downloaded, by a name that does not fix its content.
-    pub(crate) needs_proof: bool,
+    /// It was downloaded by a name whose content can change, so it needs a trusted signer or a pinned hash.
+    pub(crate) needs_verification: bool,
 }
 
 impl Candidate {
@@ -142,13 +136,14 @@ impl Candidate {
             builds,
             ..Locked::default()
         };
-        Self { manifest, locked, folder: folder.to_owned(), needs_proof: false }
+        Self { manifest, locked, folder: folder.to_owned(), needs_verification: false }
     }
 
-    /// Of the files that are in `folder` already.
-    pub(crate) fn of_folder(folder: &Path) -> Result<Self> {
-        let (manifest, platform) = inspect_folder(folder)?;
-        Ok(Self::new(manifest, [(platform, internal::hash_folder(folder).map_err(Error::Invalid)?)].into(), folder))
+    /// The plugin whose files are in `folder` already.
+    pub(crate) fn from_folder(folder: &Path) -> Result<Self> {
+        let Library { manifest, platform } = plugin_folder::inspect(folder)?;
+        let builds = BTreeMap::from([(platform, plugin_folder::hash(folder)?)]);
+        Ok(Self::new(manifest, builds, folder))
     }
 
     pub(crate) fn describe(&self, isolation: Isolation) -> Description {
@@ -157,82 +152,11 @@ impl Candidate {
 
     /// The hash of this platform's build.
     pub(crate) fn build(&self) -> Result<&String> {
-        let (here, builds) = (internal::platform(), &self.locked.builds);
-        let others = || builds.keys().cloned().collect::<Vec<_>>().join(", ");
-        builds.get(&here).ok_or_else(|| {
-            Error::Unfit(format!(
-                "`{}` has no build for {here}, only for {}; ask its author for one",
-                self.manifest.name,
-                others()
-            ))
+        let platform = internal::platform();
+        self.locked.builds.get(&platform).ok_or_else(|| {
+            let name = &self.manifest.name;
+            let others = self.locked.builds.keys().cloned().collect::<Vec<_>>().join(", ");
+            Error::Unfit(format!("`{name}` has no build for {platform}, only for {others}; ask its author for one"))
         })
     }
-}
-
-/// The manifest and the platform of the one plugin in a folder.
-pub(crate) fn inspect_folder(folder: &Path) -> Result<(Manifest, String)> {
-    let is_library = |name: &PathBuf| {
-        name.iter().count() == 1
-            && name.extension().is_some_and(|end| ["so", "dll", "dylib"].iter().any(|known| end == *known))
-    };
-    let (mut plugins, mut cause) = (Vec::new(), "it holds no library".to_owned());
-    for (name, _) in
-        internal::list_folder(folder).map_err(Error::Invalid)?.into_iter().filter(|(name, _)| is_library(name))
-    {
-        let file = folder.join(name);
-        match internal::inspect(&fs::read(&file).map_err(io("read", &file))?) {
-            Ok(plugin) => plugins.push(plugin),
-            Err(why) => cause = why,
-        }
-    }
-    match plugins.pop() {
-        Some(_) if !plugins.is_empty() => {
-            Err(Error::Invalid("the folder holds several plugins; name one library".to_owned()))
-        }
-        only => only.ok_or_else(|| Error::Invalid(format!("that is no plugin: {cause}"))),
-    }
-}
-
-/// Copies a library, or a plugin's folder, into the empty folder `to`.
-pub(crate) fn copy_plugin(from: &Path, to: &Path) -> Result<()> {
-    let read = |file: &Path| fs::read(file).map_err(io("read", file));
-    if !from.is_dir() {
-        return place_library(&read(from)?, to);
-    }
-    let files = internal::list_folder(from).map_err(Error::Invalid)?;
-    files
-        .into_iter()
-        .try_for_each(|(name, executable)| write_file(&to.join(&name), &read(&from.join(&name))?, executable))
-}
-
-/// Named for its plugin, so that its hash does not depend on what the download was called.
-pub(crate) fn place_library(bytes: &[u8], folder: &Path) -> Result<()> {
-    let (manifest, platform) = internal::inspect(bytes)
-        .map_err(|why| Error::Invalid(format!("that is neither a package nor a plugin: {why}")))?;
-    let extension = if platform.ends_with("windows") {
-        "dll"
-    } else if platform.ends_with("macos") {
-        "dylib"
-    } else {
-        "so"
-    };
-    write_file(&folder.join(format!("{}.{extension}", manifest.name)), bytes, false)
-}
-
-/// A relative path as every system reads it, for a package or the lock file.
-pub(crate) fn with_slashes(path: &Path) -> OsString {
-    path.iter().collect::<Vec<_>>().join(OsStr::new("/"))
-}
-
-/// Creates a file with its folders, and waits until it is on disk.
-#[cfg_attr(not(unix), allow(unused_variables, reason = "only Unix has such a bit"))]
-pub(crate) fn write_file(path: &Path, bytes: &[u8], executable: bool) -> Result<()> {
-    let mut options = fs::File::options();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, if executable { 0o755 } else { 0o644 });
-    let created =
-        path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| options.write(true).create_new(true).open(path));
-    created
-        .and_then(|mut file| std::io::Write::write_all(&mut file, bytes).and_then(|()| file.sync_all()))
-        .map_err(io("write", path))
 }

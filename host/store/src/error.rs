@@ -1,5 +1,5 @@
-//! Why an operation did not happen. After any of these, the root is as it was, but for
-//! the other plugins of a restore.
+//! Why an operation did not happen. After any of these errors the root is as it was, except that a
+//! restore keeps the plugins that it could restore.
 
 use std::path::{Path, PathBuf};
 
@@ -37,15 +37,17 @@ pub enum Error {
 
 pub(crate) type Result<T> = std::result::Result<T, Error>;
 
+/// For `map_err`: makes an [`Error::Io`] that reads "cannot `step` `path`".
 pub(crate) fn io(step: &'static str, path: &Path) -> impl FnOnce(std::io::Error) -> Error {
     move |source| Error::Io { step, path: path.to_owned(), source }
 }
 
-/// An error's own words, and its deepest cause.
+/// An error's message, followed by its deepest cause unless the message has that already.
 pub(crate) fn with_cause(error: &(dyn std::error::Error + 'static)) -> String {
-    let (text, deepest) = (error.to_string(), std::iter::successors(error.source(), |error| error.source()).last());
-    deepest
-        .map(ToString::to_string)
-        .filter(|cause| !text.contains(cause))
-        .map_or(text.clone(), |cause| format!("{text}: {cause}"))
+    let message = error.to_string();
+    let deepest = std::iter::successors(error.source(), |error| error.source()).last();
+    match deepest.map(ToString::to_string) {
+        Some(cause) if !message.contains(&cause) => format!("{message}: {cause}"),
+        _ => message,
+    }
 }

@@ -9,7 +9,10 @@ use base64::engine::general_purpose::STANDARD;
 use minisign::{KeyPair, PublicKey, SecretKey, SecretKeyBox, SignatureBox};
 
 use crate::error::{Error, Result, io};
-use crate::transaction::write_new;
+use crate::files;
+
+/// The length of a public key in base64.
+const PUBLIC_KEY_LENGTH: usize = 56;
 
 /// An author's secret key.
 pub struct SigningKey {
@@ -26,38 +29,29 @@ impl SigningKey {
     /// Writes a new key to `file`, for this user alone, and its public key beside it as `.pub`. It replaces neither.
     pub fn generate(file: &Path, password: Option<String>) -> Result<Self> {
         let public_file = file.with_extension("pub");
-        if let Some(taken) = [file, &public_file].into_iter().find(|path| path.exists() || file == public_file) {
-            return Err(Error::Unfit(format!(
-                "{} is taken, and a key is never replaced; name another file, such as new.key",
-                taken.display()
-            )));
+        if file == public_file || file.exists() {
+            return Err(taken(file));
         }
-        let pair = password.clone().map_or_else(KeyPair::generate_unencrypted_keypair, |password| {
-            KeyPair::generate_encrypted_keypair(Some(password))
-        });
+        if public_file.exists() {
+            return Err(taken(&public_file));
+        }
+        let pair = match &password {
+            Some(password) => KeyPair::generate_encrypted_keypair(Some(password.clone())),
+            None => KeyPair::generate_unencrypted_keypair(),
+        };
         let KeyPair { pk, sk } = pair.map_err(invalid)?;
-        write_new(file, &sk.to_box(None).map_err(invalid)?.to_bytes())?;
+        files::create_private(file, &sk.to_box(None).map_err(invalid)?.to_bytes())?;
         fs::write(&public_file, pk.to_box().map_err(invalid)?.to_bytes()).map_err(io("write", &public_file))?;
         Self::open(file, || password)
     }
 
     /// Reads a key of Toolbay's or of minisign's. `password` is asked for only if it has one.
     pub fn open(file: &Path, password: impl FnOnce() -> Option<String>) -> Result<Self> {
-        let text = key_text(file)?;
-        // minisign leaves the checksum of a key without a password blank, which the crate's own reader refuses.
-        let bytes = text.lines().nth(1).and_then(|line| STANDARD.decode(line.trim()).ok());
-        let plain = bytes.and_then(|bytes| SecretKey::from_bytes(&bytes).ok()).filter(|key| !key.is_encrypted());
-        let secret = plain.ok_or(()).or_else(|()| {
-            let password = password().ok_or_else(|| {
-                Error::Invalid(format!(
-                    "{} needs a password, or is no secret key; set TOOLBAY_KEY_PASSWORD",
-                    file.display()
-                ))
-            })?;
-            SecretKeyBox::from(text)
-                .into_secret_key(Some(password))
-                .map_err(|error| Error::Invalid(format!("cannot open the key {}: {error}", file.display())))
-        })?;
+        let text = read_key_file(file)?;
+        let secret = match parse_unencrypted(&text) {
+            Some(secret) => secret,
+            None => decrypt(file, text, password())?,
+        };
         Ok(Self { public: PublicKey::from_secret_key(&secret).map_err(invalid)?, secret })
     }
 
@@ -77,35 +71,63 @@ impl std::fmt::Debug for SigningKey {
     }
 }
 
+/// minisign leaves the checksum of a key without a password blank, which `SecretKeyBox` refuses.
+fn parse_unencrypted(text: &str) -> Option<SecretKey> {
+    let encoded = text.lines().nth(1)?;
+    let bytes = STANDARD.decode(encoded.trim()).ok()?;
+    let key = SecretKey::from_bytes(&bytes).ok()?;
+    if key.is_encrypted() { None } else { Some(key) }
+}
+
+fn decrypt(file: &Path, text: String, password: Option<String>) -> Result<SecretKey> {
+    let file = file.display();
+    if password.is_none() {
+        return Err(Error::Invalid(format!("{file} needs a password, or is no secret key; set TOOLBAY_KEY_PASSWORD")));
+    }
+    SecretKeyBox::from(text)
+        .into_secret_key(password)
+        .map_err(|error| Error::Invalid(format!("cannot open the key {file}: {error}")))
+}
+
+fn taken(file: &Path) -> Error {
+    Error::Unfit(format!(
+        "{} is taken, and a key is never replaced; name another file, such as new.key",
+        file.display()
+    ))
+}
+
 fn invalid(error: minisign::PError) -> Error {
     Error::Invalid(format!("the key cannot be used: {error}"))
 }
 
-fn key_text(file: &Path) -> Result<String> {
+fn read_key_file(file: &Path) -> Result<String> {
+    // `read_text` gives an empty text for a missing file.
     file.metadata().map_err(io("read the key", file))?;
     Ok(toolbay::internal::read_text(file)?)
 }
 
 /// A public key, given as itself or as its file.
 pub(crate) fn public_key(given: &str) -> Result<String> {
-    let text = if Path::new(given).is_file() { key_text(given.as_ref())? } else { given.to_owned() };
-    let key = text
-        .lines()
-        .map(str::trim)
-        .rfind(|line| !line.is_empty())
-        .filter(|line| line.len() == 56)
-        .and_then(|line| PublicKey::from_base64(line).ok());
-    key.map(|key| key.to_base64()).ok_or_else(|| {
-        Error::Invalid("--signer takes a minisign public key, which starts with RW, or its .pub file".to_owned())
-    })
+    let text = if Path::new(given).is_file() { read_key_file(given.as_ref())? } else { given.to_owned() };
+    let last_line = text.lines().map(str::trim).rfind(|line| !line.is_empty()).unwrap_or_default();
+    if last_line.len() == PUBLIC_KEY_LENGTH
+        && let Ok(key) = PublicKey::from_base64(last_line)
+    {
+        return Ok(key.to_base64());
+    }
+    Err(Error::Invalid("--signer takes a minisign public key, which starts with RW, or its .pub file".to_owned()))
 }
 
+/// Whether `signature` is that of the public key `signer` over `bytes`.
 pub(crate) fn verify(signer: &str, signature: &str, bytes: &[u8]) -> bool {
-    let parts = PublicKey::from_base64(signer)
-        .ok()
-        .filter(|key| key.to_base64() == signer)
-        .zip(SignatureBox::from_string(signature).ok());
-    parts.is_some_and(|(key, signature)| {
-        minisign::verify(&key, &signature, Cursor::new(bytes), true, false, false).is_ok()
-    })
+    let Ok(key) = PublicKey::from_base64(signer) else { return false };
+    // Signers are compared as text, so a key may have only one spelling.
+    if key.to_base64() != signer {
+        return false;
+    }
+    let Ok(signature) = SignatureBox::from_string(signature) else { return false };
+    let quiet = true;
+    let print_content = false;
+    let allow_legacy = false;
+    minisign::verify(&key, &signature, Cursor::new(bytes), quiet, print_content, allow_legacy).is_ok()
 }

@@ -19,17 +19,26 @@
 //!
 //! | Module | Does |
 //! |---|---|
-//! | `store`, `question` | the operations, and what they ask a person |
-//! | `source`, `candidate` | get a plugin from where it is, and describe it without running it |
-//! | `trial`, `configure` | run it as it would be installed; edit the settings for it |
-//! | `transaction` | change a root in one step |
-//! | `package`, `unpack`, `keys` | write a package, read one, and sign |
+//! | `store` | the operations: install, update, restore, roll back, remove and inspect |
+//! | `question` | what an operation asks a person |
+//! | `source` | gets a plugin from a path, a URL, a registry or a crate |
+//! | `candidate` | describes a fetched plugin without running it |
+//! | `trial` | runs it as it would be installed |
+//! | `configure` | edits the settings for it |
+//! | `transaction` | changes a root in one step |
+//! | `package`, `unpack` | write a package, and read one |
+//! | `keys` | signs, and checks signatures |
+//! | `plugin_folder` | lists, inspects and copies a plugin's files |
+//! | `files` | writes a file so that it survives a crash |
+//! | `error` | why an operation failed |
 
 mod candidate;
 mod configure;
 mod error;
+mod files;
 mod keys;
 mod package;
+mod plugin_folder;
 mod question;
 mod source;
 mod store;

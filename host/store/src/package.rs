@@ -8,105 +8,139 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use toolbay::internal::{self, TreeHash, sha256};
+use toolbay::internal::{TreeHash, sha256};
 use toolbay_abi::Manifest;
 
-use crate::candidate::{copy_plugin, inspect_folder, with_slashes};
 use crate::error::{Error, Result, io};
-use crate::{Description, SigningKey};
+use crate::plugin_folder::{self, Library, with_slashes};
+use crate::unpack::unpack;
+use crate::{Description, SigningKey, files};
 
 pub(crate) const FORMAT: u32 = 1;
 pub(crate) const INDEX: &str = "package.json";
 pub(crate) const SIGNATURE: &str = "package.json.minisig";
-/// With no time, name or system in it, so that no byte of a package is free to change.
+/// How every package begins. gzip's checksum does not cover the header's time, name and system, so they are fixed.
 pub(crate) const GZIP_HEADER: [u8; 10] = [0x1F, 0x8B, 8, 0, 0, 0, 0, 0, 0, 255];
 
+/// The content of `package.json`.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Index {
     pub(crate) format: u32,
     pub(crate) manifest: Manifest,
     pub(crate) signer: Option<String>,
     /// The files of each platform.
-    pub(crate) builds: BTreeMap<String, BTreeMap<PathBuf, Listed>>,
+    pub(crate) builds: BTreeMap<String, BTreeMap<PathBuf, ListedFile>>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Listed {
+pub(crate) struct ListedFile {
     pub(crate) sha256: String,
     pub(crate) size: u64,
     pub(crate) executable: bool,
 }
 
+/// One entry of the tar.
+pub(crate) struct ArchivedFile {
+    pub(crate) path: PathBuf,
+    pub(crate) content: Vec<u8>,
+}
+
+/// Where the file `name` of a platform's build is in the tar.
+pub(crate) fn path_in_package(platform: &str, name: &Path) -> PathBuf {
+    Path::new("builds").join(platform).join(name)
+}
+
 impl Index {
+    /// For each platform, the hash that a host computes for its unpacked files.
     pub(crate) fn build_hashes(&self) -> BTreeMap<String, String> {
-        let hash = |files: &BTreeMap<PathBuf, Listed>| {
+        let mut hashes = BTreeMap::new();
+        for (platform, build) in &self.builds {
             let mut tree = TreeHash::default();
-            files.iter().for_each(|(name, file)| tree.add(name, file.executable, &file.sha256));
-            tree.finish()
-        };
-        self.builds.iter().map(|(platform, files)| (platform.clone(), hash(files))).collect()
+            for (name, file) in build {
+                tree.add(name, file.executable, &file.sha256);
+            }
+            hashes.insert(platform.clone(), tree.finish());
+        }
+        hashes
     }
 }
 
 /// Packs the builds of one plugin, each a library or a plugin's folder. The package goes to `output`, or
 /// else to `NAME-VERSION.toolbay`; the description's `source` says where.
 pub fn pack(builds: &[PathBuf], key: Option<&SigningKey>, output: Option<&Path>) -> Result<Description> {
-    let scratch = tempfile::tempdir().map_err(io("make a folder in", &std::env::temp_dir()))?;
-    let (mut index, mut contents) = (None::<Index>, Vec::new());
-    for (number, build) in builds.iter().enumerate() {
-        let folder = scratch.path().join(number.to_string());
-        let (manifest, platform) = copy_plugin(build, &folder).and_then(|()| inspect_folder(&folder))?;
-        let first = || Index {
-            format: FORMAT,
-            manifest: manifest.clone(),
-            signer: key.map(SigningKey::public),
-            builds: BTreeMap::new(),
-        };
-        let (index, shown) = (index.get_or_insert_with(first), build.display());
-        if index.manifest != manifest {
-            return Err(Error::Invalid(format!(
-                "{shown} has another manifest than the first build; pack builds of one plugin and version"
-            )));
-        } else if index.builds.contains_key(&platform) {
-            return Err(Error::Invalid(format!(
-                "{shown} is a second build for {platform}; give one for each platform"
-            )));
-        }
-        for (name, executable) in internal::list_folder(&folder).map_err(Error::Invalid)? {
-            let bytes = fs::read(folder.join(&name)).map_err(io("read", build))?;
-            // Windows has no such flag, so its hosts would compute another hash.
-            let executable = executable && !platform.ends_with("windows");
-            let listed = Listed { sha256: sha256(&bytes), size: bytes.len() as u64, executable };
-            contents.push((Path::new("builds").join(&platform).join(&name), bytes));
-            index.builds.entry(platform.clone()).or_default().insert(with_slashes(&name).into(), listed);
-        }
-    }
-    let index = index.ok_or_else(|| Error::Invalid("name at least one library to pack".to_owned()))?;
+    let scratch = files::temp_folder()?;
+    let (index, build_files) = read_builds(builds, key.map(SigningKey::public), scratch.path())?;
     let json = serde_json::to_vec_pretty(&index)
         .map_err(|error| Error::Invalid(format!("a file's name cannot be packed: {error}")))?;
     let stem = format!("{}-{}", index.manifest.name, index.manifest.version.replace(['/', '\\'], "_"));
-    let signature =
-        key.map(|key| key.sign(&json, &stem)).transpose()?.map(|text| (SIGNATURE.into(), text.into_bytes()));
 
-    let output = output.map_or_else(|| format!("{stem}.toolbay").into(), Path::to_owned);
-    let bytes =
-        archive([(INDEX.into(), json)].into_iter().chain(signature).chain(contents)).map_err(io("write", &output))?;
+    let mut contents = vec![ArchivedFile { path: INDEX.into(), content: json.clone() }];
+    if let Some(key) = key {
+        contents.push(ArchivedFile { path: SIGNATURE.into(), content: key.sign(&json, &stem)?.into_bytes() });
+    }
+    contents.extend(build_files);
+
+    let output = match output {
+        Some(output) => output.to_owned(),
+        None => PathBuf::from(format!("{stem}.toolbay")),
+    };
+    let bytes = archive(contents).map_err(io("write", &output))?;
     // Reading it back applies every limit that an install will.
-    let mut packed = crate::unpack::unpack(&bytes, &scratch.path().join("check"))?;
+    let mut packed = unpack(&bytes, &scratch.path().join("check"))?;
     fs::write(&output, &bytes).map_err(io("write", &output))?;
     packed.locked.source = output.display().to_string();
     Ok(packed.describe(toolbay::Isolation::Sandbox))
 }
 
-fn archive(files: impl Iterator<Item = (PathBuf, Vec<u8>)>) -> std::io::Result<Vec<u8>> {
-    let mut tar = tar::Builder::new(
-        flate2::GzBuilder::new().operating_system(255).write(Vec::new(), flate2::Compression::default()),
-    );
-    for (path, bytes) in files {
+/// The index of the builds, and the files that it lists. Each build is first copied into `scratch`, which gives it
+/// the layout that an install would.
+fn read_builds(builds: &[PathBuf], signer: Option<String>, scratch: &Path) -> Result<(Index, Vec<ArchivedFile>)> {
+    let mut index = None;
+    let mut contents = Vec::new();
+    for (number, build) in builds.iter().enumerate() {
+        let folder = scratch.join(number.to_string());
+        plugin_folder::copy(build, &folder)?;
+        let Library { manifest, platform } = plugin_folder::inspect(&folder)?;
+        let index = index.get_or_insert_with(|| Index {
+            format: FORMAT,
+            manifest: manifest.clone(),
+            signer: signer.clone(),
+            builds: BTreeMap::new(),
+        });
+        if index.manifest != manifest {
+            return Err(Error::Invalid(format!(
+                "{} has another manifest than the first build; pack builds of one plugin and version",
+                build.display()
+            )));
+        }
+        if index.builds.contains_key(&platform) {
+            return Err(Error::Invalid(format!(
+                "{} is a second build for {platform}; give one for each platform",
+                build.display()
+            )));
+        }
+        for entry in plugin_folder::list(&folder)? {
+            let content = fs::read(folder.join(&entry.name)).map_err(io("read", build))?;
+            // Windows has no such flag, so its hosts would compute another hash.
+            let executable = entry.executable && !platform.ends_with("windows");
+            let listed = ListedFile { sha256: sha256(&content), size: content.len() as u64, executable };
+            index.builds.entry(platform.clone()).or_default().insert(with_slashes(&entry.name).into(), listed);
+            contents.push(ArchivedFile { path: path_in_package(&platform, &entry.name), content });
+        }
+    }
+    let index = index.ok_or_else(|| Error::Invalid("name at least one library to pack".to_owned()))?;
+    Ok((index, contents))
+}
+
+fn archive(contents: Vec<ArchivedFile>) -> std::io::Result<Vec<u8>> {
+    const UNKNOWN_SYSTEM: u8 = 255;
+    let gzip = flate2::GzBuilder::new().operating_system(UNKNOWN_SYSTEM);
+    let mut tar = tar::Builder::new(gzip.write(Vec::new(), flate2::Compression::default()));
+    for ArchivedFile { path, content } in contents {
         let mut header = tar::Header::new_ustar();
-        header.set_size(bytes.len() as u64);
+        header.set_size(content.len() as u64);
         header.set_mode(0o644);
-        tar.append_data(&mut header, path, &bytes[..])?;
+        tar.append_data(&mut header, path, content.as_slice())?;
     }
     tar.into_inner()?.finish()
 }

@@ -54,16 +54,16 @@ impl fmt::Display for Question<'_> {
             Self::Update(old, new) => {
                 write!(f, "{new}")?;
                 if old.signer != new.signer {
-                    write!(
-                        f,
-                        "\nThe signer has changed: {} was {}.",
-                        old.version,
-                        old.signer.as_deref().map_or("not signed".to_owned(), |key| format!("signed by {key}"))
-                    )?;
+                    let before = match &old.signer {
+                        Some(key) => format!("signed by {key}"),
+                        None => "not signed".to_owned(),
+                    };
+                    write!(f, "\nThe signer has changed: {} was {before}.", old.version)?;
                 }
-                new.grown_since(old)
-                    .iter()
-                    .try_for_each(|grant| write!(f, "\nNew since {}: it may {grant}.", old.version))
+                for grant in new.grants_added_since(old) {
+                    write!(f, "\nNew since {}: it may {grant}.", old.version)?;
+                }
+                Ok(())
             }
             Self::Unconfined(cause) => write!(f, "It cannot be confined: {cause}."),
         }
@@ -78,6 +78,6 @@ pub struct Setting {
     pub name: String,
     /// What the plugin says of it.
     pub description: Option<String>,
-    /// It should be typed unseen, and is kept in a private file.
+    /// It should not be shown as it is typed, and is kept in a private file.
     pub is_secret: bool,
 }

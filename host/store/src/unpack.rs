@@ -1,20 +1,22 @@
-//! Reads a package, believing nothing of it.
+//! Reads a package, which may be damaged or hostile. `package` describes the format.
 
 use std::collections::BTreeMap;
 use std::io::{self, Read};
-use std::path::{Component, Path, PathBuf};
+use std::path::{Component, Path};
 
-use toolbay::internal::{platform, sha256};
+use toolbay::internal::{self, sha256};
 use toolbay::limits::FILES_PER_PLUGIN;
 
-use crate::candidate::{Candidate, write_file};
+use crate::candidate::Candidate;
 use crate::error::{Error, Result};
-use crate::keys;
-use crate::package::{FORMAT, GZIP_HEADER, INDEX, Index, SIGNATURE};
+use crate::package::{ArchivedFile, FORMAT, GZIP_HEADER, INDEX, Index, ListedFile, SIGNATURE, path_in_package};
+use crate::{files, keys, plugin_folder};
 
-/// Of a package, or any other download.
+/// The most bytes in a package, or in any other download.
 pub(crate) const LARGEST_FILE: u64 = 256 << 20;
+/// The most bytes in all the builds of a package, unpacked.
 const LARGEST_CONTENT: u64 = 1 << 30;
+/// The most bytes in `package.json`, or in its signature.
 const LARGEST_INDEX: u64 = 16 << 20;
 
 pub(crate) fn is_package(bytes: &[u8]) -> bool {
@@ -37,89 +39,139 @@ fn damaged(how: impl std::fmt::Display) -> Error {
 pub(crate) fn unpack(bytes: &[u8], folder: &Path) -> Result<Candidate> {
     if bytes.len() as u64 > LARGEST_FILE {
         return Err(too_large());
-    } else if !bytes.starts_with(&GZIP_HEADER) {
+    }
+    if !bytes.starts_with(&GZIP_HEADER) {
         return Err(damaged("it does not begin as `toolbay pack` writes one"));
     }
-    let mut archive =
-        tar::Archive::new(flate2::bufread::GzDecoder::new(bytes).take(LARGEST_CONTENT + 4 * LARGEST_INDEX));
+    let decoder = flate2::bufread::GzDecoder::new(bytes).take(LARGEST_CONTENT + 4 * LARGEST_INDEX);
+    let mut archive = tar::Archive::new(decoder);
     let mut entries = archive.entries().map_err(damaged)?;
-    let mut next = |limit| entries.next().map(|entry| read_entry(entry.map_err(damaged)?, limit)).transpose();
+    let index = read_index(&mut entries)?;
+    let has_every_file = extract_builds(&mut entries, &index, folder)?;
 
-    let json = next(LARGEST_INDEX)?
-        .filter(|(path, _)| path == Path::new(INDEX))
-        .ok_or_else(|| damaged("it has no package.json"))?
-        .1;
-    let index = read_index(&json)?;
-    if let Some(signer) = &index.signer {
-        let signature = next(LARGEST_INDEX)?.filter(|(path, _)| path == Path::new(SIGNATURE)).unwrap_or_default().1;
-        if !keys::verify(signer, &String::from_utf8_lossy(&signature), &json) {
-            return Err(damaged("its signature does not match"));
-        }
-    }
-    let files = index.builds.iter().flat_map(|(platform, files)| {
-        files.iter().map(move |(name, file)| (Path::new("builds").join(platform).join(name), (platform, name, file)))
-    });
-    let (mut awaited, here): (BTreeMap<_, _>, _) = (files.collect(), platform());
-    let largest = awaited.values().map(|(.., file)| file.size).max().unwrap_or(0);
-    while let Some((path, content)) = next(largest.max(LARGEST_INDEX))? {
-        let (platform, name, file) =
-            awaited.remove(&path).ok_or_else(|| damaged(format_args!("{path:?} is not in its list")))?;
-        if content.len() as u64 != file.size || sha256(&content) != file.sha256 {
-            return Err(damaged(format_args!("{path:?} does not match its hash")));
-        } else if *platform == here {
-            write_file(&folder.join(name), &content, file.executable)?;
-        }
-    }
-    // The checksum is at the very end.
-    let mut rest = archive.into_inner();
-    io::copy(&mut rest, &mut io::sink()).map_err(damaged)?;
-    if !awaited.is_empty() || !rest.into_inner().into_inner().is_empty() {
+    // The decoder checks gzip's checksum only when it reaches the end.
+    let mut decoder = archive.into_inner();
+    io::copy(&mut decoder, &mut io::sink()).map_err(damaged)?;
+    let bytes_after_end = decoder.into_inner().into_inner();
+    if !has_every_file || !bytes_after_end.is_empty() {
         return Err(damaged("it lacks a file, or has bytes after its end"));
     }
-    // What is shown to the user must be what the library says.
-    if index.builds.contains_key(&here) && crate::candidate::inspect_folder(folder)? != (index.manifest.clone(), here) {
-        return Err(damaged("its library has another manifest than its package.json"));
+
+    // The user is shown the manifest in the index, so the library must have the same.
+    let this_platform = internal::platform();
+    if index.builds.contains_key(&this_platform) {
+        let library = plugin_folder::inspect(folder)?;
+        if library.manifest != index.manifest || library.platform != this_platform {
+            return Err(damaged("its library has another manifest than its package.json"));
+        }
     }
     let mut candidate = Candidate::new(index.manifest.clone(), index.build_hashes(), folder);
-    (candidate.locked.signer, candidate.locked.sha256) = (index.signer, Some(sha256(bytes)));
+    candidate.locked.signer = index.signer;
+    candidate.locked.sha256 = Some(sha256(bytes));
     Ok(candidate)
 }
 
-fn read_entry(mut entry: tar::Entry<'_, impl Read>, limit: u64) -> Result<(PathBuf, Vec<u8>)> {
-    let (path, mut content) = (entry.path().map_err(damaged)?.into_owned(), Vec::new());
-    check_path(&path)?;
-    if !entry.header().entry_type().is_file() {
-        return Err(Error::Invalid(format!("the package is refused: {path:?} is a link or a special file")));
-    } else if entry.size() > limit {
-        return Err(too_large());
+/// Reads `package.json`, and checks its signature if it names a signer.
+fn read_index(entries: &mut tar::Entries<'_, impl Read>) -> Result<Index> {
+    let json = match next_file(entries, LARGEST_INDEX)? {
+        Some(file) if file.path == Path::new(INDEX) => file.content,
+        _ => return Err(damaged("it has no package.json")),
+    };
+    let index = parse_index(&json)?;
+    if let Some(signer) = &index.signer {
+        let is_signed = next_file(entries, LARGEST_INDEX)?.is_some_and(|file| {
+            file.path == Path::new(SIGNATURE) && keys::verify(signer, &String::from_utf8_lossy(&file.content), &json)
+        });
+        if !is_signed {
+            return Err(damaged("its signature does not match"));
+        }
     }
-    entry.read_to_end(&mut content).map_err(damaged)?;
-    Ok((path, content))
+    Ok(index)
 }
 
-fn read_index(json: &[u8]) -> Result<Index> {
+fn parse_index(json: &[u8]) -> Result<Index> {
+    // The format is read first, since the index of another format may not parse as an `Index`.
     let value: serde_json::Value = serde_json::from_slice(json).map_err(damaged)?;
-    if let Some(format) = value["format"].as_u64().filter(|format| *format != u64::from(FORMAT)) {
+    if let Some(format) = value["format"].as_u64()
+        && format != u64::from(FORMAT)
+    {
         return Err(Error::Invalid(format!(
             "the package has format {format}, and this Toolbay reads format {FORMAT}; update Toolbay"
         )));
     }
     let index: Index = serde_json::from_value(value).map_err(damaged)?;
-    let files = || index.builds.values().flatten();
-    index.builds.keys().map(Path::new).chain(files().map(|(name, _)| name.as_path())).try_for_each(check_path)?;
-    let size = files().fold(0u64, |sum, (_, file)| sum.saturating_add(file.size));
-    if size > LARGEST_CONTENT || index.builds.values().any(|files| files.len() > FILES_PER_PLUGIN) {
-        Err(too_large())
-    } else {
-        Ok(index)
+    for platform in index.builds.keys() {
+        check_path(Path::new(platform))?;
     }
+    let mut size = 0u64;
+    for (name, file) in index.builds.values().flatten() {
+        check_path(name)?;
+        size = size.saturating_add(file.size);
+    }
+    if size > LARGEST_CONTENT || index.builds.values().any(|files| files.len() > FILES_PER_PLUGIN) {
+        return Err(too_large());
+    }
+    Ok(index)
 }
 
-/// A hidden file would escape the hash, and `\` and `:` are ways out on Windows.
-fn check_path(path: &Path) -> Result<()> {
-    let is_plain = |part| matches!(part, Component::Normal(name) if name.to_str().is_some_and(|name| !name.starts_with('.') && !name.contains(['\\', ':'])));
-    match path.components().all(is_plain) && !path.as_os_str().is_empty() {
-        true => Ok(()),
-        false => Err(Error::Invalid(format!("the package is refused: the path {path:?} leaves it, or is hidden"))),
+/// A file that the index lists, and that the archive has not given yet.
+struct Expected<'a> {
+    platform: &'a str,
+    name: &'a Path,
+    listed: &'a ListedFile,
+}
+
+/// Checks the rest of the archive against the index, and writes this platform's files into `folder`. Returns whether
+/// the archive had every file that the index lists.
+fn extract_builds(entries: &mut tar::Entries<'_, impl Read>, index: &Index, folder: &Path) -> Result<bool> {
+    let mut expected = BTreeMap::new();
+    for (platform, build) in &index.builds {
+        for (name, listed) in build {
+            expected.insert(path_in_package(platform, name), Expected { platform, name, listed });
+        }
     }
+    let largest = expected.values().map(|file| file.listed.size).max().unwrap_or(0);
+    let this_platform = internal::platform();
+    while let Some(ArchivedFile { path, content }) = next_file(entries, largest.max(LARGEST_INDEX))? {
+        let Some(Expected { platform, name, listed }) = expected.remove(&path) else {
+            return Err(damaged(format_args!("{path:?} is not in its list")));
+        };
+        if content.len() as u64 != listed.size || sha256(&content) != listed.sha256 {
+            return Err(damaged(format_args!("{path:?} does not match its hash")));
+        }
+        if platform == this_platform {
+            files::create(&folder.join(name), &content, listed.executable)?;
+        }
+    }
+    Ok(expected.is_empty())
+}
+
+/// `None` at the end of the archive.
+fn next_file(entries: &mut tar::Entries<'_, impl Read>, size_limit: u64) -> Result<Option<ArchivedFile>> {
+    let Some(entry) = entries.next() else { return Ok(None) };
+    let mut entry = entry.map_err(damaged)?;
+    let path = entry.path().map_err(damaged)?.into_owned();
+    check_path(&path)?;
+    if !entry.header().entry_type().is_file() {
+        return Err(Error::Invalid(format!("the package is refused: {path:?} is a link or a special file")));
+    }
+    if entry.size() > size_limit {
+        return Err(too_large());
+    }
+    let mut content = Vec::new();
+    entry.read_to_end(&mut content).map_err(damaged)?;
+    Ok(Some(ArchivedFile { path, content }))
+}
+
+fn check_path(path: &Path) -> Result<()> {
+    if path.as_os_str().is_empty() || !path.components().all(is_plain_name) {
+        return Err(Error::Invalid(format!("the package is refused: the path {path:?} leaves it, or is hidden")));
+    }
+    Ok(())
+}
+
+/// A build's hash leaves out hidden files, and on Windows a `\` or a `:` can lead out of the folder.
+fn is_plain_name(part: Component<'_>) -> bool {
+    let Component::Normal(name) = part else { return false };
+    name.to_str().is_some_and(|name| !name.starts_with('.') && !name.contains(['\\', ':']))
 }

@@ -1,74 +1,79 @@
 //! A plugin from its source, with git and cargo.
 
+use std::env::consts::DLL_SUFFIX;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use serde_json::Value;
+use cargo_metadata::{CrateType, Message};
 
-use super::read_file;
+use super::{Fetched, read_file};
 use crate::error::{Error, Result, io};
+use crate::files;
 
+/// How the lock file names a repository.
 pub(super) fn git_source(url: &str, revision: Option<&str>) -> String {
     let prefix = if url.contains("://") { "git+" } else { "" };
-    format!("{prefix}{url}{}", revision.map(|revision| format!("#{revision}")).unwrap_or_default())
+    match revision {
+        Some(revision) => format!("{prefix}{url}#{revision}"),
+        None => format!("{prefix}{url}"),
+    }
 }
 
-/// The library, and the source pinned to its commit.
-pub(super) fn from_git(url: &str, revision: Option<&str>) -> Result<(Vec<u8>, String)> {
-    let checkout = tempfile::tempdir().map_err(io("make a folder in", &std::env::temp_dir()))?;
+/// Clones a repository and builds its library, which is pinned to its commit.
+pub(super) fn from_git(url: &str, revision: Option<&str>) -> Result<Fetched> {
+    let checkout = files::temp_folder()?;
     let git = |args: &[&str]| {
-        output(Command::new("git").args(["-c", "protocol.ext.allow=never"]).args(args).current_dir(checkout.path()))
+        run(Command::new("git").args(["-c", "protocol.ext.allow=never"]).args(args).current_dir(checkout.path()))
     };
     git(&["clone", "--quiet", "--", url, "."])?;
     if let Some(revision) = revision {
         let find =
             |name: &str| git(&["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{name}^{{commit}}")]);
-        let commit = find(revision).or_else(|_| find(&format!("origin/{revision}")));
-        git(&[
-            "checkout",
-            "--quiet",
-            commit.map_err(|_| Error::Source(format!("{url} has no branch, tag or commit `{revision}`")))?.trim(),
-        ])?;
+        let commit = find(revision)
+            .or_else(|_| find(&format!("origin/{revision}")))
+            .map_err(|_| Error::Source(format!("{url} has no branch, tag or commit `{revision}`")))?;
+        git(&["checkout", "--quiet", commit.trim()])?;
     }
     let commit = git(&["rev-parse", "HEAD"])?;
-    Ok((from_crate(checkout.path())?, git_source(url, Some(commit.trim()))))
+    Ok(Fetched { bytes: from_crate(checkout.path())?, pinned: Some(git_source(url, Some(commit.trim()))) })
 }
 
+/// Builds the crate in `folder`, and returns its library's bytes.
 pub(super) fn from_crate(folder: &Path) -> Result<Vec<u8>> {
     let folder = dunce::canonicalize(folder).map_err(io("open", folder))?;
     // With this machine's paths left out, the same compiler makes the same bytes anywhere, which a restore needs.
-    let home = std::env::var_os("CARGO_HOME").map(Into::into).or_else(|| Some(dirs::home_dir()?.join(".cargo")));
-    let remap =
-        |(from, to): (&Path, &str)| toml_edit::Value::from(format!("--remap-path-prefix={}={to}", from.display()));
-    let flags: toml_edit::Array = home
-        .as_deref()
-        .map(|home| (home, "/cargo"))
-        .into_iter()
-        .chain([(folder.as_path(), "/plugin")])
-        .map(remap)
-        .collect();
+    let mut flags = toml_edit::Array::new();
+    if let Some(home) = cargo_home() {
+        flags.push(format!("--remap-path-prefix={}=/cargo", home.display()));
+    }
+    flags.push(format!("--remap-path-prefix={}=/plugin", folder.display()));
+
     let mut cargo = Command::new("cargo");
-    cargo.args(["build", "--release", "--config", &format!("build.rustflags={flags}"), "--target-dir"]);
-    read_file(&cargo_library(cargo.arg(folder.join("target/toolbay-install")), &folder)?)
+    cargo.args(["build", "--release", "--config", &format!("build.rustflags={flags}")]);
+    cargo.arg("--target-dir").arg(folder.join("target/toolbay-install"));
+    read_file(&cargo_library(&mut cargo, &folder)?)
 }
 
-/// Runs `cargo`, a build, for the crate in `folder`, and returns the library that it made. The path must be real.
+fn cargo_home() -> Option<PathBuf> {
+    match std::env::var_os("CARGO_HOME") {
+        Some(home) => Some(home.into()),
+        None => Some(dirs::home_dir()?.join(".cargo")),
+    }
+}
+
+/// Runs `cargo`, which is a `cargo build` command, for the crate in `folder`, and returns the library that it made.
+/// `folder` must be canonical, as it is compared with the paths that cargo reports.
 pub fn cargo_library(cargo: &mut Command, folder: &Path) -> Result<PathBuf> {
     cargo.args(["--message-format", "json-render-diagnostics", "--manifest-path"]).arg(folder.join("Cargo.toml"));
-    let messages: Vec<Value> =
-        output(cargo.current_dir(folder))?.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
-    let is_ours = |message: &&Value| {
-        let is_cdylib =
-            message["target"]["crate_types"].as_array().is_some_and(|kinds| kinds.contains(&"cdylib".into()));
-        is_cdylib && message["manifest_path"].as_str().is_some_and(|path| Path::new(path).starts_with(folder))
-    };
-    let files = messages
-        .iter()
-        .filter(is_ours)
-        .filter_map(|message| message["filenames"].as_array())
-        .flatten()
-        .filter_map(Value::as_str);
-    match files.filter(|file| file.ends_with(std::env::consts::DLL_SUFFIX)).collect::<Vec<_>>()[..] {
+    let output = run(cargo.current_dir(folder))?;
+    let mut libraries = Vec::new();
+    for message in Message::parse_stream(output.as_bytes()) {
+        let Ok(Message::CompilerArtifact(artifact)) = message else { continue };
+        if artifact.target.crate_types.contains(&CrateType::CDyLib) && artifact.manifest_path.starts_with(folder) {
+            libraries.extend(artifact.filenames.into_iter().filter(|file| file.as_str().ends_with(DLL_SUFFIX)));
+        }
+    }
+    match libraries.as_slice() {
         [library] => Ok(library.into()),
         [] => {
             Err(Error::Source("the crate builds no plugin; it needs crate-type = [\"cdylib\"] under [lib]".to_owned()))
@@ -77,12 +82,16 @@ pub fn cargo_library(cargo: &mut Command, folder: &Path) -> Result<PathBuf> {
     }
 }
 
-/// What the program says for people goes straight to standard error.
-fn output(command: &mut Command) -> Result<String> {
+/// Runs a program, and returns its standard output. Its standard error goes straight to the user.
+fn run(command: &mut Command) -> Result<String> {
     let name = command.get_program().display().to_string();
-    let ended = command.stdin(Stdio::null()).stderr(Stdio::inherit()).output();
-    match ended.map_err(|error| Error::Source(format!("cannot run {name}, which this source needs: {error}")))? {
-        ended if ended.status.success() => Ok(String::from_utf8_lossy(&ended.stdout).into_owned()),
-        _ => Err(Error::Source(format!("{name} failed; its own message is above"))),
+    let output = command
+        .stdin(Stdio::null())
+        .stderr(Stdio::inherit())
+        .output()
+        .map_err(|error| Error::Source(format!("cannot run {name}, which this source needs: {error}")))?;
+    if !output.status.success() {
+        return Err(Error::Source(format!("{name} failed; its own message is above")));
     }
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }

@@ -6,45 +6,57 @@ use futures_util::{Stream, StreamExt};
 use reqwest::redirect::Policy;
 use reqwest::{Client, Url};
 
-use super::{Progress, is_loopback, is_safe};
+use super::{Progress, is_loopback, is_secure};
 use crate::error::{Error, Result, with_cause};
 use crate::unpack::{LARGEST_FILE, too_large};
 
-pub(super) const SILENCE: Duration = Duration::from_secs(60);
+/// How long a server may take to accept a connection, or to send more bytes.
+pub(super) const TIMEOUT: Duration = Duration::from_secs(60);
+const MAX_REDIRECTS: usize = 10;
 
 pub(super) async fn get(url: &Url, progress: Progress<'_>) -> Result<Vec<u8>> {
     let failed =
         |error: reqwest::Error| Error::Source(format!("cannot download {url}: {}", with_cause(&error.without_url())));
-    let redirects = Policy::custom(|hop| match is_safe(hop.url()) && hop.previous().len() < 10 {
-        true => hop.follow(),
-        false => hop.error("it redirects away from HTTPS, or too often"),
+    let redirects = Policy::custom(|hop| {
+        if is_secure(hop.url()) && hop.previous().len() < MAX_REDIRECTS {
+            hop.follow()
+        } else {
+            hop.error("it redirects away from HTTPS, or too often")
+        }
     });
-    let client = Client::builder()
+    let mut builder = Client::builder()
         .redirect(redirects)
         .no_gzip()
-        .connect_timeout(SILENCE)
-        .read_timeout(SILENCE)
+        .connect_timeout(TIMEOUT)
+        .read_timeout(TIMEOUT)
         .user_agent("toolbay");
-    let client = if is_loopback(url) { client.no_proxy() } else { client }.build().map_err(failed)?;
-    let response =
-        client.get(url.clone()).send().await.and_then(reqwest::Response::error_for_status).map_err(failed)?;
-    gather(response.content_length(), response.bytes_stream(), progress).await
+    if is_loopback(url) {
+        builder = builder.no_proxy();
+    }
+    let client = builder.build().map_err(failed)?;
+    let response = client.get(url.clone()).send().await.map_err(failed)?;
+    let response = response.error_for_status().map_err(failed)?;
+    read_body(response.content_length(), response.bytes_stream(), progress).await
 }
 
-pub(super) async fn gather<E: std::error::Error + 'static>(
+/// Collects a download, and stops as soon as it is too large. `total` is the size that the server announced.
+pub(super) async fn read_body<E: std::error::Error + 'static>(
     total: Option<u64>,
     mut chunks: impl Stream<Item = std::result::Result<impl AsRef<[u8]>, E>> + Unpin,
     progress: Progress<'_>,
 ) -> Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    while total.unwrap_or(0).max(bytes.len() as u64) <= LARGEST_FILE {
-        let Some(chunk) = chunks.next().await else { return Ok(bytes) };
-        bytes.extend_from_slice(
-            chunk
-                .map_err(|error| Error::Source(format!("the download broke off: {}; try again", with_cause(&error))))?
-                .as_ref(),
-        );
-        progress(bytes.len() as u64, total);
+    if total.is_some_and(|total| total > LARGEST_FILE) {
+        return Err(too_large());
     }
-    Err(too_large())
+    let mut bytes = Vec::new();
+    while let Some(chunk) = chunks.next().await {
+        let chunk = chunk
+            .map_err(|error| Error::Source(format!("the download broke off: {}; try again", with_cause(&error))))?;
+        bytes.extend_from_slice(chunk.as_ref());
+        progress(bytes.len() as u64, total);
+        if bytes.len() as u64 > LARGEST_FILE {
+            return Err(too_large());
+        }
+    }
+    Ok(bytes)
 }

@@ -1,0 +1,94 @@
+//! A folder that holds one plugin: its library, and any files that go with it.
+
+use std::ffi::{OsStr, OsString};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use toolbay::internal;
+use toolbay_abi::Manifest;
+
+use crate::error::{Error, Result, io};
+use crate::files;
+
+/// What a library says of itself, read without running it.
+pub(crate) struct Library {
+    pub(crate) manifest: Manifest,
+    /// Such as `x86_64-linux`.
+    pub(crate) platform: String,
+}
+
+/// One file of a plugin.
+pub(crate) struct Entry {
+    /// Its path inside the folder.
+    pub(crate) name: PathBuf,
+    pub(crate) executable: bool,
+}
+
+pub(crate) fn list(folder: &Path) -> Result<Vec<Entry>> {
+    let files = internal::list_folder(folder).map_err(|error| Error::Invalid(error.to_string()))?;
+    Ok(files.into_iter().map(|(name, executable)| Entry { name, executable }).collect())
+}
+
+/// The hash of all the files, which names a build.
+pub(crate) fn hash(folder: &Path) -> Result<String> {
+    internal::hash_folder(folder).map_err(|error| Error::Invalid(error.to_string()))
+}
+
+/// Finds the one library at the top of the folder that is a plugin.
+pub(crate) fn inspect(folder: &Path) -> Result<Library> {
+    let mut plugins = Vec::new();
+    let mut cause = "it holds no library".to_owned();
+    for entry in list(folder)? {
+        if !is_top_level_library(&entry.name) {
+            continue;
+        }
+        match internal::inspect(&read(&folder.join(entry.name))?) {
+            Ok((manifest, platform)) => plugins.push(Library { manifest, platform }),
+            Err(error) => cause = error.to_string(),
+        }
+    }
+    if plugins.len() > 1 {
+        return Err(Error::Invalid("the folder holds several plugins; name one library".to_owned()));
+    }
+    plugins.pop().ok_or_else(|| Error::Invalid(format!("that is no plugin: {cause}")))
+}
+
+fn is_top_level_library(name: &Path) -> bool {
+    let extension = name.extension().and_then(OsStr::to_str);
+    name.iter().count() == 1 && matches!(extension, Some("so" | "dll" | "dylib"))
+}
+
+/// Copies a library, or a plugin's folder, into the empty folder `to`.
+pub(crate) fn copy(from: &Path, to: &Path) -> Result<()> {
+    if !from.is_dir() {
+        return write_library(&read(from)?, to);
+    }
+    for entry in list(from)? {
+        let bytes = read(&from.join(&entry.name))?;
+        files::create(&to.join(&entry.name), &bytes, entry.executable)?;
+    }
+    Ok(())
+}
+
+/// The file is named for its plugin, so that the folder's hash does not depend on what the download was called.
+pub(crate) fn write_library(bytes: &[u8], folder: &Path) -> Result<()> {
+    let (manifest, platform) = internal::inspect(bytes)
+        .map_err(|error| Error::Invalid(format!("that is neither a package nor a plugin: {error}")))?;
+    let extension = if platform.ends_with("windows") {
+        "dll"
+    } else if platform.ends_with("macos") {
+        "dylib"
+    } else {
+        "so"
+    };
+    files::create(&folder.join(format!("{}.{extension}", manifest.name)), bytes, false)
+}
+
+/// A relative path as every system reads it, for a package or the lock file.
+pub(crate) fn with_slashes(path: &Path) -> OsString {
+    path.iter().collect::<Vec<_>>().join(OsStr::new("/"))
+}
+
+fn read(file: &Path) -> Result<Vec<u8>> {
+    fs::read(file).map_err(io("read", file))
+}

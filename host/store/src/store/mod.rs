@@ -1,0 +1,135 @@
+//! The [`Store`], with the operations that remove and describe plugins. Those that add one are in `install` and
+//! `restore`.
+
+mod install;
+mod restore;
+
+use std::path::Path;
+
+use toolbay::internal::{self, Lock, Locked, Paths, Texts};
+use toolbay::{HostBuilder, Isolation, Root};
+
+use crate::candidate::Candidate;
+use crate::configure::{self, with_overrides};
+use crate::error::{Error, Result};
+use crate::source::Source;
+use crate::transaction::Transaction;
+use crate::{Description, Question, Setting, files, plugin_folder};
+
+/// How to install or update.
+#[derive(Clone, Default)]
+#[non_exhaustive]
+pub struct Options {
+    /// The public key, or its file, that must have signed the package.
+    pub signer: Option<String>,
+    /// The hash that the package or the library must have.
+    pub sha256: Option<String>,
+    /// How it runs on this machine. The default is the sandbox, or for an update what it had.
+    pub isolation: Option<Isolation>,
+    /// Values for dotted keys of its `config`, or for `prefix`.
+    pub set: Vec<(String, String)>,
+}
+
+/// The installed plugins of one root. Each operation happens whole or not at all, and waits for any other.
+#[must_use]
+pub struct Store {
+    pub(crate) root: Root,
+    pub(crate) host: Box<dyn Fn() -> HostBuilder + Send + Sync>,
+    pub(crate) setting: Box<AskSetting>,
+    question: Box<dyn Fn(&Question<'_>) -> bool + Send + Sync>,
+    progress: Box<dyn Fn(u64, Option<u64>) + Send + Sync>,
+}
+
+type AskSetting = dyn Fn(&Setting) -> Option<String> + Send + Sync;
+
+impl Store {
+    /// `host` makes a builder like the app's own, with its toolkits and its worker: a plugin is tried there first.
+    pub fn new(root: Root, host: impl Fn() -> HostBuilder + Send + Sync + 'static) -> Self {
+        Self {
+            root,
+            host: Box::new(host),
+            setting: Box::new(|_| None),
+            question: Box::new(|_| false),
+            progress: Box::new(|_, _| {}),
+        }
+    }
+
+    /// Answers questions. Without this, every answer is no.
+    pub fn on_question(self, answer: impl Fn(&Question<'_>) -> bool + Send + Sync + 'static) -> Self {
+        Self { question: Box::new(answer), ..self }
+    }
+
+    /// Supplies a required setting that the options lack.
+    pub fn on_setting(self, answer: impl Fn(&Setting) -> Option<String> + Send + Sync + 'static) -> Self {
+        Self { setting: Box::new(answer), ..self }
+    }
+
+    /// Follows a download: its bytes so far, and its size if that is known.
+    pub fn on_progress(self, progress: impl Fn(u64, Option<u64>) + Send + Sync + 'static) -> Self {
+        Self { progress: Box::new(progress), ..self }
+    }
+
+    /// Removes a plugin. Its tables stay in the settings, switched off, and its data stays too.
+    pub fn remove(&self, name: &str) -> Result<()> {
+        let mut change = Transaction::begin(&self.root)?;
+        installed_version(&change.lock, name)?;
+        change.lock.plugins.remove(name);
+        configure::switch_off(&mut change.texts, name)?;
+        change.commit()
+    }
+
+    /// Every installed plugin.
+    pub fn list(&self) -> Result<Vec<Description>> {
+        let texts = Texts::read(&self.root)?;
+        let lock = texts.parse_lock(&self.root)?;
+        Ok(lock.plugins.iter().map(|(name, locked)| with_overrides(&texts, self.describe(name, locked))).collect())
+    }
+
+    /// Describes an installed plugin or a source, and runs none of its code.
+    pub fn inspect(&self, name_or_source: &str) -> Result<Description> {
+        if let Some(installed) = self.list()?.into_iter().find(|installed| installed.name == name_or_source) {
+            return Ok(installed);
+        }
+        let source = Source::parse(name_or_source, Path::new("."))?;
+        if source.needs_build() {
+            return Err(Error::Source(
+                "a crate has its manifest only once it is built, which runs its code; inspect its library".to_owned(),
+            ));
+        }
+        let draft = files::temp_folder()?;
+        Ok(self.fetch(&source, draft.path())?.describe(Isolation::Sandbox))
+    }
+
+    /// Fails unless the answer is yes.
+    pub(crate) fn ask(&self, question: Question<'_>) -> Result<()> {
+        if (self.question)(&question) { Ok(()) } else { Err(Error::Declined(question.how_to_agree().to_owned())) }
+    }
+
+    /// Puts a plugin's files in the folder `draft`. It asks first if that takes a build.
+    fn fetch(&self, source: &Source, draft: &Path) -> Result<Candidate> {
+        if source.needs_build() {
+            self.ask(Question::Build(&source.lock_file_text(self.root.path())))?;
+        }
+        source.fetch(self.root.path(), draft, &*self.progress)
+    }
+
+    /// Describes a version in the lock file. Its line about itself is empty if its files are not here.
+    fn describe(&self, name: &str, locked: &Locked) -> Description {
+        let build = locked.builds.get(&internal::platform()).map_or("none", String::as_str);
+        let folder = Paths::of(&self.root).installed.join(build);
+        let about = plugin_folder::inspect(&folder).map(|library| library.manifest.description).unwrap_or_default();
+        Description::new(name, locked, &about, internal::consent(&self.root, build))
+    }
+}
+
+fn installed_version<'a>(lock: &'a Lock, name: &str) -> Result<&'a Locked> {
+    lock.plugins
+        .get(name)
+        .ok_or_else(|| Error::Unfit(format!("`{name}` is not installed; `toolbay inspect` lists what is")))
+}
+
+impl std::fmt::Debug for Store {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Store").field("root", &self.root).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,112 @@
+//! Restore and roll back: the operations that install a version which the lock file has already.
+
+use std::fs::File;
+use std::time::SystemTime;
+
+use toolbay::Isolation;
+use toolbay::internal::{self, Locked, Paths};
+
+use super::installed_version;
+use crate::configure::with_overrides;
+use crate::error::{Error, Result, with_cause};
+use crate::source::Source;
+use crate::transaction::Transaction;
+use crate::{Description, Question, Store};
+
+impl Store {
+    /// Installs exactly what the lock file names and is missing or changed here, and returns those. The
+    /// lock file and the settings stay as they are. If one fails, the others are still restored.
+    pub fn restore(&self, isolation: Option<Isolation>) -> Result<Vec<Description>> {
+        let change = Transaction::begin(&self.root)?;
+        let mut restored = Vec::new();
+        let mut first_failure = None;
+        for (name, locked) in &change.lock.plugins {
+            match self.restore_version(&change, name, locked, isolation) {
+                Ok(true) => restored.push(with_overrides(&change.texts, self.describe(name, locked))),
+                Ok(false) => {}
+                Err(error) if first_failure.is_none() => first_failure = Some(error),
+                Err(error) => tracing::warn!("`{name}` was not restored: {}", with_cause(&error)),
+            }
+        }
+        if !restored.is_empty() {
+            // The plugins are restored even if no running host hears of it.
+            let _ = self.touch_lock_file();
+        }
+        let Some(failure) = first_failure else { return Ok(restored) };
+        for plugin in &restored {
+            tracing::warn!("`{}` was restored, despite the error that follows", plugin.name);
+        }
+        Err(failure)
+    }
+
+    /// Goes back to the version before the last update, with its grants and no less isolation than now.
+    /// Doing it again returns to the later version.
+    pub fn rollback(&self, name: &str) -> Result<Description> {
+        let mut change = Transaction::begin(&self.root)?;
+        let mut current = installed_version(&change.lock, name)?.clone();
+        let Some(mut earlier) = current.previous.take() else {
+            return Err(Error::Unfit(format!("`{name}` has no earlier version to go back to")));
+        };
+        self.restore_version(&change, name, &earlier, None)?;
+        let stricter = self.describe(name, &current).isolation.max(self.describe(name, &earlier).isolation);
+        if let Some(build) = earlier.builds.get(&internal::platform()) {
+            change.set_isolation(build, stricter)?;
+        }
+        let description = with_overrides(&change.texts, self.describe(name, &earlier));
+        earlier.previous = Some(Box::new(current));
+        change.lock.plugins.insert(name.to_owned(), *earlier);
+        change.commit()?;
+        Ok(description)
+    }
+
+    /// Makes running hosts reload.
+    fn touch_lock_file(&self) -> std::io::Result<()> {
+        File::options().append(true).open(Paths::of(&self.root).lock)?.set_modified(SystemTime::now())
+    }
+
+    /// Fetches a version's files if they are missing or changed, and sets its isolation. True if either was needed.
+    fn restore_version(
+        &self,
+        change: &Transaction<'_>,
+        name: &str,
+        locked: &Locked,
+        isolation: Option<Isolation>,
+    ) -> Result<bool> {
+        let platform = internal::platform();
+        let build = locked.builds.get(&platform).ok_or_else(|| {
+            Error::Unfit(format!("the lock file has no build of `{name}` for {platform}; ask its author for one"))
+        })?;
+        let mut description = self.describe(name, locked);
+        let isolation = isolation.unwrap_or(description.isolation);
+        if change.is_intact(build) && isolation == description.isolation {
+            return Ok(false);
+        }
+        description.isolation = isolation;
+        // A lock file may come from anyone, so what it grants is shown here too.
+        self.ask(Question::Install(&with_overrides(&change.texts, description)))?;
+        if !change.is_intact(build) {
+            self.fetch_again(change, name, locked, build)?;
+        }
+        change.set_isolation(build, isolation)?;
+        Ok(true)
+    }
+
+    /// Puts `build` in its place, if the source still gives the files and the signer that the lock file has.
+    fn fetch_again(&self, change: &Transaction<'_>, name: &str, locked: &Locked, build: &str) -> Result<()> {
+        let source = Source::parse(locked.pinned.as_ref().unwrap_or(&locked.source), self.root.path())?;
+        let draft = change.draft()?;
+        let found = self.fetch(&source, draft.path())?;
+        if found.build()? != build || found.locked.signer != locked.signer {
+            let how = if source.needs_build() {
+                "builds to other bytes here, as another compiler would,"
+            } else {
+                "now holds another plugin"
+            };
+            return Err(Error::Invalid(format!(
+                "{} {how} than the lock file has for `{name}`; `toolbay update {name}` takes it as it is now",
+                locked.source
+            )));
+        }
+        change.add(build, draft.path())
+    }
+}
