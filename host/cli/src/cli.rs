@@ -12,7 +12,7 @@ use toolbay::{Dialect, Isolation};
 #[command(name = "toolbay", version)]
 pub struct Cli {
     #[command(flatten)]
-    pub place: Place,
+    pub host_args: HostArgs,
     /// Log more: -v for each load and call, -vv for detail. TOOLBAY_LOG takes a filter instead
     #[arg(short, long, global = true, action = ArgAction::Count)]
     pub verbose: u8,
@@ -23,8 +23,9 @@ pub struct Cli {
     pub command: Command,
 }
 
+// Where a host's root and plugins are. clap would put a doc comment here into the help.
 #[derive(Args)]
-pub struct Place {
+pub struct HostArgs {
     /// The folder that tools work in [default: TOOLBAY_ROOT, else the nearest trusted one with .toolbay/, else Toolbay's own]
     #[arg(long, global = true, value_name = "DIR")]
     pub root: Option<PathBuf>,
@@ -190,10 +191,10 @@ pub struct InstallArgs {
     #[arg(short, long)]
     pub yes: bool,
     /// How it runs on this machine [default: sandbox]
-    #[arg(long, value_name = "MODE", value_parser = modes())]
+    #[arg(long, value_name = "MODE", value_parser = isolation_modes())]
     pub isolation: Option<Isolation>,
     /// Set one of its settings, or its `prefix`; can be repeated
-    #[arg(long, value_name = "KEY=VALUE", value_parser = pair)]
+    #[arg(long, value_name = "KEY=VALUE", value_parser = key_and_value)]
     pub set: Vec<(String, String)>,
     /// The public key, or its file, that must have signed it
     #[arg(long, value_name = "KEY")]
@@ -234,7 +235,7 @@ pub struct CheckArgs {
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub seed: u64,
     /// Set one of its settings, by a dotted key; can be repeated
-    #[arg(long, value_name = "KEY=VALUE", value_parser = pair)]
+    #[arg(long, value_name = "KEY=VALUE", value_parser = key_and_value)]
     pub set: Vec<(String, String)>,
     /// How long to wait for one answer
     #[arg(long, value_name = "TIME", default_value = "10s", value_parser = humantime::parse_duration)]
@@ -299,11 +300,14 @@ fn dialects() -> impl TypedValueParser<Value = Dialect> {
     PossibleValuesParser::new(Dialect::ALL.iter().map(|dialect| dialect.name())).try_map(named)
 }
 
-fn modes() -> impl TypedValueParser<Value = Isolation> {
-    let named = |name: String| [Isolation::None, Isolation::Process].into_iter().find(|mode| mode.to_string() == name);
-    PossibleValuesParser::new(["none", "process", "sandbox"]).map(move |name| named(name).unwrap_or(Isolation::Sandbox))
+fn isolation_modes() -> impl TypedValueParser<Value = Isolation> {
+    PossibleValuesParser::new(["none", "process", "sandbox"]).map(|name| match name.as_str() {
+        "none" => Isolation::None,
+        "process" => Isolation::Process,
+        _ => Isolation::Sandbox,
+    })
 }
 
-fn pair(text: &str) -> Result<(String, String), &'static str> {
+fn key_and_value(text: &str) -> Result<(String, String), &'static str> {
     text.split_once('=').map(|(key, value)| (key.to_owned(), value.to_owned())).ok_or("write KEY=VALUE")
 }

@@ -5,20 +5,10 @@ use tracing_subscriber::EnvFilter;
 use crate::cli::{Cli, Command, LogFormat};
 
 pub fn start(cli: &Cli) {
-    // Other crates stay quiet unless asked for: rmcp's detailed logs hold whole requests.
-    let filter = match (cli.verbose, &cli.command) {
-        // These say what went wrong at load themselves.
-        (0, Command::Status { .. } | Command::Install { .. } | Command::Update { .. }) => {
-            "toolbay=warn,toolbay::load=off"
-        }
-        (0, Command::Serve(_)) => "toolbay=warn,toolbay::load=info,toolbay::commands=info",
-        (0, _) => "toolbay=warn",
-        (1, _) => "toolbay=info",
-        (2, _) => "toolbay=debug",
-        _ => "toolbay=trace",
+    let filter = match std::env::var("TOOLBAY_LOG") {
+        Ok(filter) if !filter.is_empty() => EnvFilter::new(filter),
+        _ => EnvFilter::new(default_filter(cli)),
     };
-    let filter =
-        EnvFilter::new(std::env::var("TOOLBAY_LOG").ok().filter(|own| !own.is_empty()).as_deref().unwrap_or(filter));
     // A closed standard error is no reason to stop serving.
     let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).log_internal_errors(false);
     let colour = console::colors_enabled_stderr();
@@ -26,5 +16,22 @@ pub fn start(cli: &Cli) {
         (LogFormat::Json, _) => log.json().flatten_event(true).with_span_list(false).init(),
         (LogFormat::Text, Command::Serve(_)) => log.with_ansi(colour).with_target(false).init(),
         (LogFormat::Text, _) => log.with_ansi(colour).with_target(false).without_time().init(),
+    }
+}
+
+/// Other crates stay quiet unless `TOOLBAY_LOG` asks for them: rmcp's detailed logs hold whole requests.
+fn default_filter(cli: &Cli) -> &'static str {
+    match cli.verbose {
+        0 => match cli.command {
+            // These commands report a plugin that does not load themselves.
+            Command::Status { .. } | Command::Install { .. } | Command::Update { .. } => {
+                "toolbay=warn,toolbay::load=off"
+            }
+            Command::Serve(_) => "toolbay=warn,toolbay::load=info,toolbay::commands=info",
+            _ => "toolbay=warn",
+        },
+        1 => "toolbay=info",
+        2 => "toolbay=debug",
+        _ => "toolbay=trace",
     }
 }

@@ -3,9 +3,11 @@
 //! | Module | Holds |
 //! |---|---|
 //! | `cli` | the commands and flags |
-//! | `commands` | one module for each |
-//! | `streams`, `terminal` | the real input and output, kept from plugins; what a person sees and types |
-//! | `logging`, `signals` | the log on standard error; Ctrl-C and SIGTERM |
+//! | `commands` | what each command does |
+//! | `streams` | the real input and output, kept from plugins |
+//! | `terminal` | what a person sees and types |
+//! | `logging` | the log on standard error |
+//! | `signals` | Ctrl-C and SIGTERM |
 //! | `os` | what differs between systems |
 
 mod cli;
@@ -25,12 +27,12 @@ use clap::Parser;
 use self::cli::Cli;
 use self::streams::Streams;
 
-/// The system's allocator takes a fifth of a server's time.
+/// With the system's allocator, a server spends a fifth of its time allocating.
 #[cfg(target_os = "linux")]
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// A mistake in the command line, which exits with 2 as one in the settings does.
+/// A mistake in the command line. Like a mistake in the settings, it makes the exit code 2.
 #[derive(Debug)]
 struct Usage(String);
 
@@ -46,21 +48,25 @@ fn main() -> ExitCode {
     toolbay::run_worker_if_asked();
     let cli = Cli::parse();
     logging::start(&cli);
-    match Streams::take().map_err(anyhow::Error::from).and_then(|streams| commands::run(cli, streams)) {
+    match run(cli) {
         Ok(code) => code,
         // The reader, such as `head`, has all that it wants.
-        Err(error)
-            if error
-                .downcast_ref::<std::io::Error>()
-                .is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe) =>
-        {
-            ExitCode::SUCCESS
-        }
+        Err(error) if is_broken_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("error: {}", terminal::printable(&format!("{error:#}")));
-            let in_settings =
-                error.is::<toolbay::Error>() || matches!(error.downcast_ref(), Some(toolbay_store::Error::Host(_)));
-            ExitCode::from(if error.is::<Usage>() || in_settings { 2 } else { 1 })
+            if error.is::<Usage>() || is_in_settings(&error) { ExitCode::from(2) } else { ExitCode::FAILURE }
         }
     }
+}
+
+fn run(cli: Cli) -> anyhow::Result<ExitCode> {
+    commands::run(cli, Streams::take()?)
+}
+
+fn is_broken_pipe(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe)
+}
+
+fn is_in_settings(error: &anyhow::Error) -> bool {
+    error.is::<toolbay::Error>() || matches!(error.downcast_ref(), Some(toolbay_store::Error::Host(_)))
 }

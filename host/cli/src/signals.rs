@@ -13,9 +13,11 @@ pub const INTERRUPTED: u8 = 130;
 pub fn stop_token() -> io::Result<CancellationToken> {
     let token = CancellationToken::new();
     let stop = token.clone();
-    on_signal(move |_| match stop.is_cancelled() {
-        true => std::process::exit(INTERRUPTED.into()),
-        false => stop.cancel(),
+    on_signal(move |_| {
+        if stop.is_cancelled() {
+            std::process::exit(INTERRUPTED.into());
+        }
+        stop.cancel();
     })?;
     Ok(token)
 }

@@ -18,7 +18,7 @@ pub type Writer = Box<dyn AsyncWrite + Send + Unpin>;
 impl Streams {
     /// From now on, standard input is empty and standard output leads to standard error.
     pub fn take() -> io::Result<Self> {
-        // It looks at standard output on first use, which must be the real one.
+        // `console` decides on colours at its first use, so it must see the real standard output.
         console::colors_enabled();
         toolbay::internal::take_streams().map(|(input, output)| Self { input, output })
     }
@@ -26,6 +26,8 @@ impl Streams {
     /// Polling, where the system can, saves a hop to another thread for every message.
     pub fn into_async(self) -> (Reader, Writer) {
         let input = os::polled_reader(&self.input).unwrap_or_else(|| Box::new(tokio::fs::File::from_std(self.input)));
-        (input, os::polled_writer(&self.output).unwrap_or_else(|| Box::new(tokio::fs::File::from_std(self.output))))
+        let output =
+            os::polled_writer(&self.output).unwrap_or_else(|| Box::new(tokio::fs::File::from_std(self.output)));
+        (input, output)
     }
 }

@@ -14,12 +14,12 @@ use crate::os;
 pub fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for c in text.replace("\r\n", "\n").chars() {
-        match c {
-            '\n' | '\t' => shown.push(c),
-            c if c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}') => {
-                shown.extend(c.escape_unicode())
-            }
-            c => shown.push(c),
+        let is_command = c.is_control() && !matches!(c, '\n' | '\t');
+        let changes_direction = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if is_command || changes_direction {
+            shown.extend(c.escape_unicode());
+        } else {
+            shown.push(c);
         }
     }
     shown
@@ -32,20 +32,26 @@ pub fn print(mut output: &File, text: &str) -> io::Result<()> {
     output.write_all((text + end).as_bytes())
 }
 
-/// Rows as aligned columns. On a terminal, the last is cut to fit.
-pub fn table<const N: usize>(output: &File, rows: &[[String; N]]) -> Vec<String> {
-    let width = |column: usize| rows.iter().map(|row| console::measure_text_width(&row[column])).max().unwrap_or(0);
-    let widths: [usize; N] = std::array::from_fn(width);
-    let screen = console::Term::stderr()
-        .size_checked()
-        .filter(|_| output.is_terminal())
-        .map_or(usize::MAX, |(_, columns)| columns.into());
-    let line = |row: &[String; N]| {
-        let cells =
-            row.iter().zip(widths).map(|(cell, width)| console::pad_str(cell, width, console::Alignment::Left, None));
-        console::truncate_str(cells.collect::<Vec<_>>().join("  ").trim_end(), screen, "…").into_owned()
+/// The header and each row as one line, in aligned columns. On a terminal, a line is cut to fit.
+pub fn table<const N: usize>(output: &File, header: [&str; N], rows: impl Iterator<Item = [String; N]>) -> Vec<String> {
+    let mut all = vec![header.map(String::from)];
+    all.extend(rows);
+    let widths: [usize; N] = std::array::from_fn(|column| {
+        all.iter().map(|row| console::measure_text_width(&row[column])).max().unwrap_or(0)
+    });
+    let screen_width = match console::Term::stderr().size_checked() {
+        Some((_, columns)) if output.is_terminal() => columns.into(),
+        _ => usize::MAX,
     };
-    rows.iter().map(line).collect()
+    all.iter().map(|row| console::truncate_str(&align(row, &widths), screen_width, "…").into_owned()).collect()
+}
+
+/// One row of a table, with each cell padded to the width of its column.
+pub fn align(cells: &[String], widths: &[usize]) -> String {
+    let padded: Vec<_> = std::iter::zip(cells, widths)
+        .map(|(cell, width)| console::pad_str(cell, *width, console::Alignment::Left, None))
+        .collect();
+    padded.join("  ").trim_end().to_owned()
 }
 
 /// The person at the terminal.
@@ -57,11 +63,13 @@ pub struct Person {
 impl Person {
     /// `None` if nobody can both see a question and answer it.
     pub fn at(input: &File) -> Option<Self> {
-        let input = input.try_clone().ok().filter(|input| input.is_terminal() && io::stderr().is_terminal())?;
-        Some(Self { input: Arc::new(input) })
+        if !input.is_terminal() || !io::stderr().is_terminal() {
+            return None;
+        }
+        Some(Self { input: Arc::new(input.try_clone().ok()?) })
     }
 
-    /// Shows the exact arguments.
+    /// Asks whether to run a call, and shows its exact arguments.
     pub fn confirms(&self, tool: &str, arguments: &Value, stop: &CancellationToken) -> bool {
         self.agrees(&format!("Run {tool} with {arguments}?"), stop)
     }
@@ -94,7 +102,7 @@ impl Person {
     ) -> Option<String> {
         let about = about.map(|text| format!(" ({})", text.trim_end_matches('.'))).unwrap_or_default();
         let ask = || self.ask(&format!("{name}{about}: "), stop);
-        let answer = if is_secret { os::unseen(&self.input, ask)? } else { ask() };
+        let answer = if is_secret { os::without_echo(&self.input, ask)? } else { ask() };
         answer.filter(|answer| !answer.is_empty())
     }
 
@@ -109,21 +117,19 @@ impl Person {
         let mut line = Vec::new();
         while !line.ends_with(b"\n") {
             let mut chunk = [0; 1024];
-            let Some(count) = self
-                .wait_for_input(stop)
-                .and_then(|()| (&*self.input).read(&mut chunk).ok())
-                .filter(|count| *count > 0)
-            else {
+            let count = if self.wait_for_input(stop) { (&*self.input).read(&mut chunk).unwrap_or(0) } else { 0 };
+            if count == 0 {
                 eprintln!();
                 return None;
-            };
+            }
             line.extend_from_slice(&chunk[..count]);
         }
         Some(String::from_utf8_lossy(&line).trim_end_matches(['\r', '\n']).to_owned())
     }
 
-    fn wait_for_input(&self, stop: &CancellationToken) -> Option<()> {
-        while !stop.is_cancelled() && !os::may_read(&self.input) {}
-        (!stop.is_cancelled()).then_some(())
+    /// False if `stop` is cancelled first.
+    fn wait_for_input(&self, stop: &CancellationToken) -> bool {
+        while !stop.is_cancelled() && !os::poll_input(&self.input) {}
+        !stop.is_cancelled()
     }
 }

@@ -1,4 +1,4 @@
-//! `call`.
+//! `call`: runs one tool with arguments from the command line, and prints its result.
 
 use std::io::Read;
 use std::process::ExitCode;
@@ -17,7 +17,10 @@ pub fn run(host: &Host, args: &CallArgs, streams: &Streams) -> Result<ExitCode> 
     let tool = host.catalog().tool(&args.tool).map(|tool| tool.definition().clone());
     let mut arguments = read_arguments(&args.arguments, tool.as_ref(), streams)?;
     let mut from_user = take_user_fields(&mut arguments, tool.as_ref().map_or(&[], |tool| &tool.user_input));
-    let (stop, person, bar) = (signals::stop_token()?, Person::at(&streams.input), progress_bar());
+    let stop = signals::stop_token()?;
+    let person = Person::at(&streams.input);
+    // It shows on a terminal only, from the first report on.
+    let bar = ProgressBar::no_length().with_finish(ProgressFinish::AndClear);
 
     let mut call = Call::new(&args.tool, arguments).cancel_on(stop.clone()).on_event({
         let bar = bar.clone();
@@ -36,13 +39,17 @@ pub fn run(host: &Host, args: &CallArgs, streams: &Streams) -> Result<ExitCode> 
     let run = |call| {
         if args.prefer_async { runtime.block_on(host.run(call)) } else { host.run_blocking(call) }
     };
-    let mut result = run(if person.is_some() { call.clone() } else { call.clone().user_input(from_user.clone()) });
-    if let (Some(Pending::Input { schema, .. }), Some(person)) = (result.pending(), &person) {
+    // Without the user's fields, a tool that has some answers with its form. A person then fills in the rest of it.
+    let mut result = if person.is_some() { run(call.clone()) } else { run(call.clone().user_input(from_user.clone())) };
+    if let Some(person) = &person
+        && let Some(Pending::Input { schema, .. }) = result.pending()
+    {
         person.fill_in(schema, &mut from_user, &stop);
         result = run(call.user_input(from_user));
     }
     bar.finish_and_clear();
-    report(result, args.json, streams).map(|code| if stop.is_cancelled() { signals::INTERRUPTED.into() } else { code })
+    let code = report(result, args.json, streams)?;
+    Ok(if stop.is_cancelled() { signals::INTERRUPTED.into() } else { code })
 }
 
 fn report(mut result: CallResult, as_json: bool, streams: &Streams) -> Result<ExitCode> {
@@ -58,53 +65,62 @@ fn report(mut result: CallResult, as_json: bool, streams: &Streams) -> Result<Ex
         }
         print(&streams.output, &json.to_string())?;
     } else if result.is_error {
-        eprintln!(
-            "{}{}",
-            if result.failure() == Some(Failure::Cancelled) { "\n" } else { "" },
-            printable(&result.to_text())
-        );
+        if result.failure() == Some(Failure::Cancelled) {
+            // Ends the line on which the terminal shows `^C`.
+            eprintln!();
+        }
+        eprintln!("{}", printable(&result.to_text()));
     } else {
         print(&streams.output, &result.to_text())?;
     }
-    Ok(u8::from(result.is_error).into())
+    Ok(if result.is_error { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 
 fn read_arguments(words: &[String], tool: Option<&ToolDefinition>, streams: &Streams) -> Result<Arguments> {
-    fn pair(word: &str) -> Option<(&str, &str)> {
-        word.split_once('=').filter(|(key, _)| !key.is_empty() && !key.contains(['{', '[', '"', '`', ' ', '\n']))
-    }
     match words {
-        [dash] if dash == "-" => {
-            let mut text = String::new();
-            // Reading one byte past the limit is enough for the host to refuse it.
-            (&streams.input)
-                .take(toolbay::limits::ARGUMENT_BYTES as u64 + 4)
-                .read_to_string(&mut text)
-                .context("cannot read standard input as UTF-8")?;
-            return Ok(text.into());
-        }
-        [json] if pair(json).is_none() => return Ok(json.as_str().into()),
-        _ => {}
+        [dash] if dash == "-" => Ok(read_standard_input(streams)?.into()),
+        [json] if split_pair(json).is_none() => Ok(json.as_str().into()),
+        pairs => Ok(parse_pairs(pairs, tool)?.into()),
     }
+}
+
+fn read_standard_input(streams: &Streams) -> Result<String> {
+    // Reading a little past the limit is enough for the host to refuse it.
+    let limit = toolbay::limits::ARGUMENT_BYTES as u64 + 4;
+    let mut text = String::new();
+    (&streams.input).take(limit).read_to_string(&mut text).context("cannot read standard input as UTF-8")?;
+    Ok(text)
+}
+
+/// Splits `key=value`. `None` for JSON that happens to hold a `=`.
+fn split_pair(word: &str) -> Option<(&str, &str)> {
+    word.split_once('=').filter(|(key, _)| !key.is_empty() && !key.contains(['{', '[', '"', '`', ' ', '\n']))
+}
+
+fn parse_pairs(words: &[String], tool: Option<&ToolDefinition>) -> Result<Map<String, Value>> {
     let mut object = Map::new();
     for word in words {
-        let (key, text) = pair(word).ok_or_else(|| {
+        let (key, text) = split_pair(word).ok_or_else(|| {
             Usage(format!("`{word}` is not key=value; give such pairs, or one JSON object in quotes"))
         })?;
         let value = match tool {
             Some(tool) if tool.user_input.iter().any(|field| field == key) => text.into(),
-            _ => typed(text, tool.map_or(&Value::Null, |tool| &tool.input_schema["properties"][key])),
+            Some(tool) => typed(text, &tool.input_schema["properties"][key]),
+            None => typed(text, &Value::Null),
         };
         if object.insert(key.to_owned(), value).is_some() {
             return Err(Usage(format!("`{key}` is given twice; write a list as {key}='[\"one\", \"two\"]'")).into());
         }
     }
-    Ok(object.into())
+    Ok(object)
 }
 
 /// The shell has no types: a value is text if `schema` takes text, and else JSON if it reads as that.
 pub(super) fn typed(text: &str, schema: &Value) -> Value {
-    serde_json::from_str(text).ok().filter(|_| !takes_text(schema)).unwrap_or_else(|| text.into())
+    if takes_text(schema) {
+        return text.into();
+    }
+    serde_json::from_str(text).unwrap_or_else(|_| text.into())
 }
 
 fn takes_text(schema: &Value) -> bool {
@@ -126,24 +142,28 @@ fn take_user_fields(arguments: &mut Arguments, fields: &[String]) -> Map<String,
     fields.iter().filter_map(|field| object.shift_remove_entry(field)).collect()
 }
 
-/// It shows on a terminal only, from the first report on.
-fn progress_bar() -> ProgressBar {
-    ProgressBar::no_length().with_finish(ProgressFinish::AndClear)
-}
-
 fn show_progress(bar: &ProgressBar, event: Event) {
+    const STEPS: u64 = 1000;
     let Event::Progress { done, total, message, .. } = event else { return };
     let message = printable(&message.unwrap_or_default()).replace('\n', " ");
-    let (template, text) = match total.filter(|total| *total > 0.0) {
-        Some(total) => {
+    match total {
+        Some(total) if total > 0.0 => {
             bar.update(|state| {
-                state.set_len(1000);
-                state.set_pos((done / total * 1000.0) as u64);
+                state.set_len(STEPS);
+                state.set_pos((done / total * STEPS as f64) as u64);
             });
-            ("{spinner} {bar:30} {percent:>3}% {wide_msg}", message)
+            set_template(bar, "{spinner} {bar:30} {percent:>3}% {wide_msg}");
+            bar.set_message(message);
         }
-        None => ("{spinner} {wide_msg}", format!("{done} {message}")),
-    };
-    ProgressStyle::with_template(template).into_iter().for_each(|style| bar.set_style(style));
-    bar.set_message(text);
+        _ => {
+            set_template(bar, "{spinner} {wide_msg}");
+            bar.set_message(format!("{done} {message}"));
+        }
+    }
+}
+
+fn set_template(bar: &ProgressBar, template: &str) {
+    if let Ok(style) = ProgressStyle::with_template(template) {
+        bar.set_style(style);
+    }
 }

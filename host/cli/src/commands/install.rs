@@ -1,21 +1,25 @@
 //! `install`, `update`, `rollback`, `remove` and `inspect`.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use toolbay::CancellationToken;
-use toolbay_store::{Description, Options, Question, Store};
+use toolbay_store::{Description, Options, Question, Setting, Store};
 
 use crate::Usage;
-use crate::cli::{InstallArgs, Place};
+use crate::cli::{HostArgs, InstallArgs};
 use crate::streams::Streams;
 use crate::terminal::{Person, print, printable};
 
-pub fn install(place: &Place, source: Option<&str>, args: &InstallArgs, streams: &Streams) -> Result<()> {
-    let store = store(place, args, streams)?;
+pub fn install(host_args: &HostArgs, source: Option<&str>, args: &InstallArgs, streams: &Streams) -> Result<()> {
+    let store = store(host_args, args, streams)?;
     let Some(source) = source else {
         refuse_options_for_one(args)?;
         let restored = store.restore(args.isolation)?;
-        restored.iter().for_each(|plugin| report("Restored", plugin));
+        for plugin in &restored {
+            report("Restored", plugin);
+        }
         if restored.is_empty() {
             eprintln!("All that the lock file names is installed.");
         }
@@ -26,16 +30,19 @@ pub fn install(place: &Place, source: Option<&str>, args: &InstallArgs, streams:
 }
 
 pub fn update(
-    place: &Place,
+    host_args: &HostArgs,
     name: Option<String>,
     source: Option<&str>,
     args: &InstallArgs,
     streams: &Streams,
 ) -> Result<()> {
-    let store = store(place, args, streams)?;
+    let store = store(host_args, args, streams)?;
     let names = match name {
         Some(name) => vec![name],
-        None => refuse_options_for_one(args).map(|()| store.list())??.into_iter().map(|plugin| plugin.name).collect(),
+        None => {
+            refuse_options_for_one(args)?;
+            store.list()?.into_iter().map(|plugin| plugin.name).collect()
+        }
     };
     let mut failures = Vec::new();
     for name in &names {
@@ -45,25 +52,32 @@ pub fn update(
             Err(error) => failures.push(anyhow::Error::from(error).context(name.clone())),
         }
     }
-    let last = failures.pop();
-    failures.iter().for_each(|error| eprintln!("error: {}", printable(&format!("{error:#}"))));
-    last.map_or(Ok(()), Err)
+    // `main` prints the last failure, and chooses the exit code by it.
+    let Some(last) = failures.pop() else { return Ok(()) };
+    for error in failures {
+        eprintln!("error: {}", printable(&format!("{error:#}")));
+    }
+    Err(last)
 }
 
-pub fn rollback(place: &Place, name: &str, yes: bool, streams: &Streams) -> Result<()> {
-    report("Went back to", &store(place, &InstallArgs { yes, ..InstallArgs::default() }, streams)?.rollback(name)?);
+pub fn rollback(host_args: &HostArgs, name: &str, yes: bool, streams: &Streams) -> Result<()> {
+    let store = store(host_args, &InstallArgs { yes, ..InstallArgs::default() }, streams)?;
+    report("Went back to", &store.rollback(name)?);
     Ok(())
 }
 
-pub fn remove(place: &Place, name: &str, streams: &Streams) -> Result<()> {
-    store(place, &InstallArgs::default(), streams)?.remove(name)?;
+pub fn remove(host_args: &HostArgs, name: &str, streams: &Streams) -> Result<()> {
+    store(host_args, &InstallArgs::default(), streams)?.remove(name)?;
     eprintln!("Removed {name}. Its settings and its data are kept.");
     Ok(())
 }
 
-pub fn inspect(place: &Place, what: Option<&str>, json: bool, streams: &Streams) -> Result<()> {
-    let store = store(place, &InstallArgs::default(), streams)?;
-    let found = what.map_or_else(|| store.list(), |what| store.inspect(what).map(|one| vec![one]))?;
+pub fn inspect(host_args: &HostArgs, what: Option<&str>, json: bool, streams: &Streams) -> Result<()> {
+    let store = store(host_args, &InstallArgs::default(), streams)?;
+    let found = match what {
+        Some(what) => vec![store.inspect(what)?],
+        None => store.list()?,
+    };
     let text = match (json, what) {
         (true, Some(_)) => serde_json::to_string_pretty(&found[0])?,
         (true, None) => serde_json::to_string_pretty(&found)?,
@@ -75,63 +89,85 @@ pub fn inspect(place: &Place, what: Option<&str>, json: bool, streams: &Streams)
     Ok(print(&streams.output, &text)?)
 }
 
+/// For a command that is about all plugins.
 fn refuse_options_for_one(args: &InstallArgs) -> Result<(), Usage> {
-    let is_for_one = args.signer.is_some() || args.sha256.is_some() || !args.set.is_empty();
-    if is_for_one {
-        Err(Usage("--signer, --sha256 and --set are about one plugin; name it".to_owned()))
-    } else {
-        Ok(())
+    if args.signer.is_some() || args.sha256.is_some() || !args.set.is_empty() {
+        return Err(Usage("--signer, --sha256 and --set are about one plugin; name it".to_owned()));
     }
+    Ok(())
 }
 
 fn report(verb: &str, plugin: &Description) {
-    eprintln!(
-        "{}",
-        printable(&format!("{verb} {} {} (isolation: {}).", plugin.name, plugin.version, plugin.isolation))
-    );
+    let Description { name, version, isolation, .. } = plugin;
+    eprintln!("{}", printable(&format!("{verb} {name} {version} (isolation: {isolation}).")));
 }
 
 fn options(args: &InstallArgs) -> Options {
     let mut options = Options::default();
-    (options.signer, options.sha256) = (args.signer.clone(), args.sha256.clone());
-    (options.isolation, options.set) = (args.isolation, args.set.clone());
+    options.signer = args.signer.clone();
+    options.sha256 = args.sha256.clone();
+    options.isolation = args.isolation;
+    options.set = args.set.clone();
     options
 }
 
-fn store(place: &Place, args: &InstallArgs, streams: &Streams) -> Result<Store> {
-    let (folders, person, (yes, unverified)) =
-        (place.plugins.clone(), Person::at(&streams.input), (args.yes, args.unverified));
-    let asked = person.clone().filter(|_| !yes);
-    let bar = ProgressBar::no_length()
-        .with_style(ProgressStyle::with_template("downloading {bar:30} {bytes}/{total_bytes}")?);
-    let (bar, drawn) = (bar.clone().with_finish(ProgressFinish::AndClear), bar);
-    // Ctrl-C simply ends these commands, which leaves the root whole.
-    let answer = move |question: &Question<'_>| {
-        drawn.finish_and_clear();
-        eprintln!("{}", printable(&question.to_string()));
-        (yes && question.is_routine())
-            || (unverified && matches!(question, Question::Unverified(_)))
-            || asked.as_ref().is_some_and(|person| {
-                person.agrees(
-                    if question.is_routine() { "Go on?" } else { "Go on without that protection?" },
-                    &CancellationToken::new(),
-                )
-            })
-    };
-    let store = Store::new(place.root()?, move || super::builder(&folders)).on_question(answer);
-    let store = store.on_setting(move |setting| {
-        person.as_ref()?.ask_for(
-            &setting.name,
-            setting.description.as_deref(),
-            setting.is_secret,
-            &CancellationToken::new(),
-        )
+fn store(host_args: &HostArgs, args: &InstallArgs, streams: &Streams) -> Result<Store> {
+    let style = ProgressStyle::with_template("downloading {bar:30} {bytes}/{total_bytes}")?;
+    let dialog = Arc::new(Dialog {
+        person: Person::at(&streams.input),
+        yes: args.yes,
+        unverified: args.unverified,
+        download: ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear),
     });
-    Ok(store.on_progress(move |done, total| {
-        if bar.is_finished() {
-            bar.reset();
+    let folders = host_args.plugins.clone();
+    Ok(Store::new(host_args.root()?, move || super::rootless_builder(&folders))
+        .on_question({
+            let dialog = Arc::clone(&dialog);
+            move |question| dialog.answer(question)
+        })
+        .on_setting({
+            let dialog = Arc::clone(&dialog);
+            move |setting| dialog.ask_for(setting)
+        })
+        .on_progress(move |done, total| dialog.show_download(done, total)))
+}
+
+/// Answers the store from the flags, or else through the person at the terminal.
+///
+/// Nothing cancels a question: Ctrl-C simply ends these commands, which leaves the root whole.
+struct Dialog {
+    person: Option<Person>,
+    yes: bool,
+    unverified: bool,
+    download: ProgressBar,
+}
+
+impl Dialog {
+    fn answer(&self, question: &Question<'_>) -> bool {
+        self.download.finish_and_clear();
+        eprintln!("{}", printable(&question.to_string()));
+        if self.unverified && matches!(question, Question::Unverified(_)) {
+            return true;
         }
-        bar.set_length(total.unwrap_or(done));
-        bar.set_position(done);
-    }))
+        // With `--yes` nobody is asked, so a question that it does not cover gets a no.
+        if self.yes {
+            return question.is_routine();
+        }
+        let Some(person) = &self.person else { return false };
+        let prompt = if question.is_routine() { "Go on?" } else { "Go on without that protection?" };
+        person.agrees(prompt, &CancellationToken::new())
+    }
+
+    fn ask_for(&self, setting: &Setting) -> Option<String> {
+        let person = self.person.as_ref()?;
+        person.ask_for(&setting.name, setting.description.as_deref(), setting.is_secret, &CancellationToken::new())
+    }
+
+    fn show_download(&self, done: u64, total: Option<u64>) {
+        if self.download.is_finished() {
+            self.download.reset();
+        }
+        self.download.set_length(total.unwrap_or(done));
+        self.download.set_position(done);
+    }
 }

@@ -1,8 +1,8 @@
-//! `list`.
+//! `list`: a table of the tools, a description of one, or their definitions as JSON.
 
 use std::fs::File;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde_json::Value;
 use toolbay::{Dialect, Host, Tool};
 
@@ -11,49 +11,48 @@ use crate::terminal::{print, table};
 pub fn run(host: &Host, name: Option<&str>, format: Option<Dialect>, output: &File) -> Result<()> {
     let catalog = host.catalog();
     let tools = match name {
-        Some(name) => {
-            std::slice::from_ref(catalog.tool(name).ok_or_else(|| anyhow::Error::msg(catalog.explain_unknown(name)))?)
-        }
+        Some(name) => std::slice::from_ref(catalog.tool(name).with_context(|| catalog.explain_unknown(name))?),
         None => catalog.tools(),
     };
     if tools.is_empty() {
         super::explain_empty(host);
     }
-    let text = match (format, name) {
-        (Some(dialect), _) => {
-            format!("{:#}", Value::from(dialect.definitions(tools.iter().map(|tool| tool.definition()))))
-        }
-        (None, Some(_)) => describe(&tools[0]),
-        (None, None) if tools.is_empty() => String::new(),
-        (None, None) => {
-            let rows = tools.iter().map(|tool| {
-                [signature(tool), tool.toolkit().to_owned(), first_sentence(&tool.definition().description)]
-            });
-            table(
-                output,
-                &std::iter::once(["TOOL", "TOOLKIT", "DESCRIPTION"].map(String::from)).chain(rows).collect::<Vec<_>>(),
-            )
-            .join("\n")
-        }
+    let text = if let Some(dialect) = format {
+        let definitions = dialect.definitions(tools.iter().map(|tool| tool.definition()));
+        format!("{:#}", Value::from(definitions))
+    } else if name.is_some() {
+        describe(&tools[0])
+    } else if tools.is_empty() {
+        String::new()
+    } else {
+        table(output, ["TOOL", "TOOLKIT", "DESCRIPTION"], tools.iter().map(|tool| row(tool))).join("\n")
     };
     Ok(print(output, &text)?)
 }
 
-/// Each argument's name, schema, and whether it is required.
-fn arguments(tool: &Tool) -> impl Iterator<Item = (&String, &Value, bool)> {
-    let schema = &tool.definition().input_schema;
-    let is_required =
-        |name: &str| schema["required"].as_array().is_some_and(|all| all.iter().any(|known| known == name));
-    schema["properties"]
-        .as_object()
-        .into_iter()
-        .flatten()
-        .map(move |(name, argument)| (name, argument, is_required(name)))
+fn row(tool: &Tool) -> [String; 3] {
+    [signature(tool), tool.toolkit().to_owned(), first_sentence(&tool.definition().description)]
 }
 
+struct Argument<'a> {
+    name: &'a str,
+    schema: &'a Value,
+    is_required: bool,
+}
+
+fn arguments(tool: &Tool) -> Vec<Argument<'_>> {
+    let input = &tool.definition().input_schema;
+    let Some(properties) = input["properties"].as_object() else { return Vec::new() };
+    let is_required = |name: &str| input["required"].as_array().is_some_and(|all| all.iter().any(|one| one == name));
+    properties.iter().map(|(name, schema)| Argument { name, schema, is_required: is_required(name) }).collect()
+}
+
+/// Such as `grep(pattern, path?)`.
 fn signature(tool: &Tool) -> String {
-    let names: Vec<_> =
-        arguments(tool).map(|(name, _, required)| format!("{name}{}", if required { "" } else { "?" })).collect();
+    let mut names = Vec::new();
+    for Argument { name, is_required, .. } in arguments(tool) {
+        names.push(if is_required { name.to_owned() } else { format!("{name}?") });
+    }
     format!("{}({})", tool.name(), console::truncate_str(&names.join(", "), 32, "…"))
 }
 
@@ -63,19 +62,23 @@ fn first_sentence(text: &str) -> String {
 }
 
 fn describe(tool: &Tool) -> String {
-    let (definition, hints) = (tool.definition(), tool.definition().annotations);
+    let definition = tool.definition();
     let title = definition.title.as_ref().map(|title| format!(": {title}")).unwrap_or_default();
     let mut lines = vec![format!("{}{title} (from {})\n\n{}\n", tool.name(), tool.toolkit(), definition.description)];
-    for (name, schema, required) in arguments(tool) {
-        let need = match schema.get("default").filter(|default| !default.is_null()) {
-            _ if required => "required".to_owned(),
-            Some(default) => format!("default {default}"),
-            None => "optional".to_owned(),
+    for Argument { name, schema, is_required } in arguments(tool) {
+        let default = &schema["default"];
+        let need = if is_required {
+            "required".to_owned()
+        } else if default.is_null() {
+            "optional".to_owned()
+        } else {
+            format!("default {default}")
         };
-        lines.push(format!("  {name}: {}, {need}", kind(schema)));
+        lines.push(format!("  {name}: {}, {need}", type_name(schema)));
         lines.extend(schema["description"].as_str().unwrap_or_default().lines().map(|line| format!("      {line}")));
     }
     lines.extend(definition.user_input.iter().map(|name| format!("  {name}: filled in by the user")));
+    let hints = definition.annotations;
     let traits = [
         (hints.read_only == Some(true), "read-only"),
         (hints.destructive == Some(true), "destructive"),
@@ -85,20 +88,32 @@ fn describe(tool: &Tool) -> String {
         (definition.return_direct, "returns directly"),
         (definition.external, "run by the app"),
     ];
-    let traits: Vec<_> = traits.into_iter().filter_map(|(has, name)| has.then_some(name)).collect();
-    lines.extend((!traits.is_empty()).then(|| format!("\n{}", traits.join(", "))));
+    let traits: Vec<_> = traits.into_iter().filter(|(applies, _)| *applies).map(|(_, name)| name).collect();
+    if !traits.is_empty() {
+        lines.push(format!("\n{}", traits.join(", ")));
+    }
     lines.join("\n")
 }
 
-fn kind(schema: &Value) -> String {
-    let either = |forms: &Value, show: fn(&Value) -> String| {
-        Some(forms.as_array()?.iter().map(show).collect::<Vec<_>>().join(" | "))
-    };
-    let plain = |name: &Value| name.as_str().unwrap_or("any").to_owned();
-    (schema.get("const").map(Value::to_string))
-        .or_else(|| either(&schema["enum"], Value::to_string))
-        .or_else(|| either(&schema["oneOf"], kind).or_else(|| either(&schema["anyOf"], kind)))
-        .or_else(|| (schema["type"] == "array").then(|| format!("list of {}", kind(&schema["items"]))))
-        .or_else(|| either(&schema["type"], plain))
-        .unwrap_or_else(|| plain(&schema["type"]))
+/// What a schema accepts, in a few words: `list of string`, or `"fast" | "slow"`.
+fn type_name(schema: &Value) -> String {
+    if let Some(value) = schema.get("const") {
+        return value.to_string();
+    }
+    if let Some(values) = schema["enum"].as_array() {
+        return alternatives(values, Value::to_string);
+    }
+    if let Some(schemas) = schema["oneOf"].as_array().or(schema["anyOf"].as_array()) {
+        return alternatives(schemas, type_name);
+    }
+    let name_or_any = |name: &Value| name.as_str().unwrap_or("any").to_owned();
+    match &schema["type"] {
+        Value::Array(names) => alternatives(names, name_or_any),
+        name if name == "array" => format!("list of {}", type_name(&schema["items"])),
+        name => name_or_any(name),
+    }
+}
+
+fn alternatives(choices: &[Value], show: fn(&Value) -> String) -> String {
+    choices.iter().map(show).collect::<Vec<_>>().join(" | ")
 }

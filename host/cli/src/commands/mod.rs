@@ -1,4 +1,11 @@
-//! Runs the command that was chosen.
+//! Runs the command that was chosen. Most modules are named for their one command; these hold several:
+//!
+//! | Module | Commands |
+//! |---|---|
+//! | `agent` | `run`, `chat` |
+//! | `install` | `install`, `update`, `rollback`, `remove`, `inspect` |
+//! | `publish` | `keygen`, `pack`, `push` |
+//! | `roots` | `init`, `trust` |
 
 mod agent;
 mod call;
@@ -13,40 +20,45 @@ mod roots;
 mod serve;
 mod status;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::CommandFactory;
 use toolbay::{Host, HostBuilder, Root};
 
-use crate::cli::{Cli, Command, Place};
+use crate::cli::{Cli, Command, HostArgs};
 use crate::streams::Streams;
 use crate::{Usage, terminal};
 
-pub fn run(Cli { place, command, .. }: Cli, streams: Streams) -> Result<ExitCode> {
+pub fn run(Cli { host_args, command, .. }: Cli, streams: Streams) -> Result<ExitCode> {
     let output = &streams.output;
     match command {
-        Command::Call(args) => return call::run(&place.host()?, &args, &streams),
-        Command::Status { json } => return status::run(&place.host()?, json, output),
+        Command::Call(args) => return call::run(&host_args.host()?, &args, &streams),
+        Command::Status { json } => return status::run(&host_args.host()?, json, output),
         Command::Run { prompt, agent } => {
-            return agent::run(place.with_folders()?, &prompt, &agent, &streams);
+            return agent::run(host_args.builder()?, &prompt, &agent, &streams);
         }
-        Command::Chat(agent) => return agent::chat(place.with_folders()?, &agent, &streams),
-        Command::List { tool, format } => list::run(&place.host()?, tool.as_deref(), format, output)?,
-        Command::Init => roots::init(&place)?,
-        Command::Trust => roots::trust(&place)?,
-        Command::Serve(args) => serve::run(&place.builder()?.watch(true).build()?, &args, streams)?,
-        Command::Connect { client } => connect::run(&place, client, output)?,
-        Command::Install { source, args } => install::install(&place, source.as_deref(), &args, &streams)?,
-        Command::Update { name, source, args } => install::update(&place, name, source.as_deref(), &args, &streams)?,
-        Command::Rollback { name, yes } => install::rollback(&place, &name, yes, &streams)?,
-        Command::Remove { name } => install::remove(&place, &name, &streams)?,
-        Command::Inspect { what, json } => install::inspect(&place, what.as_deref(), json, &streams)?,
+        Command::Chat(agent) => return agent::chat(host_args.builder()?, &agent, &streams),
+        Command::List { tool, format } => list::run(&host_args.host()?, tool.as_deref(), format, output)?,
+        Command::Init => roots::init(&host_args)?,
+        Command::Trust => roots::trust(&host_args)?,
+        Command::Serve(args) => {
+            serve::run(&host_args.builder_allowing_missing_folders()?.watch(true).build()?, &args, streams)?
+        }
+        Command::Connect { client } => connect::run(&host_args, client, output)?,
+        Command::Install { source, args } => install::install(&host_args, source.as_deref(), &args, &streams)?,
+        Command::Update { name, source, args } => {
+            install::update(&host_args, name, source.as_deref(), &args, &streams)?
+        }
+        Command::Rollback { name, yes } => install::rollback(&host_args, &name, yes, &streams)?,
+        Command::Remove { name } => install::remove(&host_args, &name, &streams)?,
+        Command::Inspect { what, json } => install::inspect(&host_args, what.as_deref(), json, &streams)?,
         Command::Keygen { file } => publish::keygen(file, &streams)?,
         Command::Pack(args) => publish::pack(&args, &streams)?,
         Command::Push { package, target } => publish::push(&package, &target, &streams)?,
         Command::New { dir, lang } => new::run(&dir, lang)?,
-        Command::Dev { dir } => dev::run(&place, &dir)?,
+        Command::Dev { dir } => dev::run(&host_args, &dir)?,
         Command::Check(args) => return check::run(args, output),
         Command::CheckStep { plan } => check::run_step(&plan, output)?,
         Command::Manual { dir } => clap_mangen::generate_to(Cli::command(), dir)?,
@@ -59,30 +71,38 @@ pub fn run(Cli { place, command, .. }: Cli, streams: Streams) -> Result<ExitCode
     Ok(ExitCode::SUCCESS)
 }
 
-impl Place {
+impl HostArgs {
     fn root(&self) -> Result<Root, toolbay::Error> {
-        self.root.as_ref().map_or_else(Root::find, Root::at)
-    }
-
-    fn builder(&self) -> Result<HostBuilder> {
-        Ok(builder(&self.plugins).root(self.root()?))
+        match &self.root {
+            Some(folder) => Root::at(folder),
+            None => Root::find(),
+        }
     }
 
     fn host(&self) -> Result<Host> {
-        Ok(self.with_folders()?.build()?)
+        Ok(self.builder()?.build()?)
     }
 
-    /// Only a server waits for a plugins folder to appear.
-    fn with_folders(&self) -> Result<HostBuilder> {
+    fn builder(&self) -> Result<HostBuilder> {
         if let Some(missing) = self.plugins.iter().find(|folder| !folder.is_dir()) {
             return Err(Usage(format!("--plugins takes a folder, and {} is none", missing.display())).into());
         }
-        self.builder()
+        self.builder_allowing_missing_folders()
+    }
+
+    /// For a server, which waits for a plugins folder to appear.
+    fn builder_allowing_missing_folders(&self) -> Result<HostBuilder> {
+        Ok(rootless_builder(&self.plugins).root(self.root()?))
     }
 }
 
-fn builder(folders: &[std::path::PathBuf]) -> HostBuilder {
-    folders.iter().fold(Host::builder().probe(true), HostBuilder::plugins)
+/// How every host of this command is set up, but for its root.
+fn rootless_builder(plugin_folders: &[PathBuf]) -> HostBuilder {
+    let mut builder = Host::builder().probe(true);
+    for folder in plugin_folders {
+        builder = builder.plugins(folder);
+    }
+    builder
 }
 
 /// Says how to get tools, for a host that has none.

@@ -1,7 +1,7 @@
-//! `new`.
+//! `new`: writes a toolkit's project from a template.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use toolbay::ToolDefinition;
@@ -11,6 +11,7 @@ use crate::cli::Language;
 
 /// The toolkit's name in every template.
 const PLACEHOLDER: &str = "greeter";
+/// The SDK's sources, which the build script embeds. Like each template, it lists a path and a text for each file.
 const SDK: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/sdk.rs"));
 
 const RUST: &[(&str, &str)] = &[
@@ -36,42 +37,71 @@ const GO: &[(&str, &str)] = &[
     ("tools_test.go", include_str!("../../../../plugins/go/tools_test.go")),
 ];
 
+struct ProjectFile {
+    path: PathBuf,
+    text: String,
+}
+
 pub fn run(folder: &Path, language: Language) -> Result<()> {
     let name = name_of(folder)?;
-    let (template, sdk, test) = match language {
-        Language::Rust => (RUST, SDK, "cargo test"),
-        Language::C => (C, &[][..], "make test "),
-        Language::Go => (GO, &[][..], "make test "),
+    let mut files = project_files(folder, &name, language);
+    for file in &mut files {
+        // A new repository often has a `.gitignore` already, to which the project's lines are added.
+        if file.path == folder.join(".gitignore")
+            && let Ok(existing) = fs::read_to_string(&file.path)
+        {
+            file.text = format!("{existing}\n{}", file.text);
+        } else if file.path.symlink_metadata().is_ok() {
+            let taken = file.path.display();
+            return Err(Usage(format!("{taken} exists, so nothing was written; name a new folder")).into());
+        }
+    }
+    for file in &files {
+        file.write().with_context(|| format!("cannot write {}", file.path.display()))?;
+    }
+    let test = match language {
+        Language::Rust => "cargo test",
+        Language::C | Language::Go => "make test",
     };
-    // The example in Go finds the header in this repository; a project has its own.
-    let fill = |text: &str| text.replace(PLACEHOLDER, &name).replace("../../plugin-api/abi/include", ".");
-    let own = template.iter().map(|(path, text)| (folder.join(path), fill(text)));
-    let sdk = sdk.iter().map(|(path, text)| (folder.join("toolbay-sdk").join(path), (*text).to_owned()));
-    let mut files: Vec<_> = own.chain(sdk).collect();
-    // A new repository often has one already, to which the project's lines are added.
-    let ignored = folder.join(".gitignore");
-    let kept = fs::read_to_string(&ignored).ok();
-    if let Some((kept, (_, text))) = kept.as_ref().zip(files.iter_mut().find(|(path, _)| *path == ignored)) {
-        *text = format!("{kept}\n{text}");
-    }
-    let is_taken = |path: &Path| path.symlink_metadata().is_ok() && !(path == ignored && kept.is_some());
-    if let Some((taken, _)) = files.iter().find(|(path, _)| is_taken(path)) {
-        return Err(Usage(format!("{} exists, so nothing was written; name a new folder", taken.display())).into());
-    }
-    for (path, text) in files {
-        let written = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(&path, text));
-        written.with_context(|| format!("cannot write {}", path.display()))?;
-    }
     eprintln!("Made the toolkit `{name}` in {}. In that folder:", folder.display());
-    eprintln!("  {test}     runs its test");
+    eprintln!("  {test:<14} runs its test");
     eprintln!("  toolbay init   makes it the root that its tools work in");
     eprintln!("  toolbay dev    builds it on each save, and offers its tools");
     Ok(())
 }
 
+fn project_files(folder: &Path, name: &str, language: Language) -> Vec<ProjectFile> {
+    let template = match language {
+        Language::Rust => RUST,
+        Language::C => C,
+        Language::Go => GO,
+    };
+    let mut files = Vec::new();
+    for (path, text) in template {
+        // The example in Go finds the header in this repository; a project has its own.
+        let text = text.replace(PLACEHOLDER, name).replace("../../plugin-api/abi/include", ".");
+        files.push(ProjectFile { path: folder.join(path), text });
+    }
+    if let Language::Rust = language {
+        for (path, text) in SDK {
+            files.push(ProjectFile { path: folder.join("toolbay-sdk").join(path), text: (*text).to_owned() });
+        }
+    }
+    files
+}
+
+impl ProjectFile {
+    fn write(&self) -> std::io::Result<()> {
+        if let Some(folder) = self.path.parent() {
+            fs::create_dir_all(folder)?;
+        }
+        fs::write(&self.path, &self.text)
+    }
+}
+
 fn name_of(folder: &Path) -> Result<String> {
-    let whole = dunce::canonicalize(folder).or_else(|_| std::path::absolute(folder))?;
-    let name = whole.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    let absolute = dunce::canonicalize(folder).or_else(|_| std::path::absolute(folder))?;
+    let name = absolute.file_name().unwrap_or_default().to_string_lossy().into_owned();
     if ToolDefinition::is_valid_name(&name) {
         return Ok(name);
     }

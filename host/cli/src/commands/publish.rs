@@ -11,19 +11,23 @@ use crate::cli::PackArgs;
 use crate::streams::Streams;
 use crate::terminal::{Person, print, printable};
 
-const PASSWORD: &str = "TOOLBAY_KEY_PASSWORD";
+const PASSWORD_VARIABLE: &str = "TOOLBAY_KEY_PASSWORD";
 
-fn ask(streams: &Streams, what: &str, about: Option<&str>) -> Option<String> {
+/// `None` for an empty answer, or if there is no terminal.
+fn ask_secret(streams: &Streams, what: &str, about: Option<&str>) -> Option<String> {
     Person::at(&streams.input)?.ask_for(what, about, true, &CancellationToken::new())
 }
 
 pub fn keygen(file: Option<PathBuf>, streams: &Streams) -> Result<()> {
-    let file = file.map_or_else(SigningKey::default_file, Ok)?;
-    let mut password = std::env::var(PASSWORD).ok();
+    let file = match file {
+        Some(file) => file,
+        None => SigningKey::default_file()?,
+    };
+    let mut password = std::env::var(PASSWORD_VARIABLE).ok();
     if password.is_none() && !file.exists() {
-        password = ask(streams, "Password", Some("empty for none"));
+        password = ask_secret(streams, "Password", Some("empty for none"));
         ensure!(
-            password.is_none() || ask(streams, "Again", None) == password,
+            password.is_none() || ask_secret(streams, "Again", None) == password,
             "the two passwords differ, so no key was made"
         );
     }
@@ -33,21 +37,22 @@ pub fn keygen(file: Option<PathBuf>, streams: &Streams) -> Result<()> {
 }
 
 pub fn pack(args: &PackArgs, streams: &Streams) -> Result<()> {
-    let key = match args.key.clone().map_or_else(SigningKey::default_file, Ok) {
-        _ if args.unsigned => None,
-        Ok(file) if file.exists() || args.key.is_some() => {
-            Some(SigningKey::open(&file, || std::env::var(PASSWORD).ok().or_else(|| ask(streams, "Password", None)))?)
-        }
-        _ => {
-            return Err(Usage(
-                "there is no signing key; run `toolbay keygen`, or pass --key FILE or --unsigned".to_owned(),
-            )
-            .into());
-        }
-    };
+    let key = if args.unsigned { None } else { Some(open_key(args.key.as_deref(), streams)?) };
     let packed = toolbay_store::pack(&args.builds, key.as_ref(), args.output.as_deref())?;
     eprintln!("{}", printable(&packed.to_string()));
     Ok(print(&streams.output, &packed.source)?)
+}
+
+/// Opens the key that `--key` names, or else the default one.
+fn open_key(named: Option<&Path>, streams: &Streams) -> Result<SigningKey> {
+    let file = match named {
+        Some(file) => file.to_owned(),
+        None => SigningKey::default_file().ok().filter(|file| file.exists()).ok_or_else(|| {
+            Usage("there is no signing key; run `toolbay keygen`, or pass --key FILE or --unsigned".to_owned())
+        })?,
+    };
+    let password = || std::env::var(PASSWORD_VARIABLE).ok().or_else(|| ask_secret(streams, "Password", None));
+    Ok(SigningKey::open(&file, password)?)
 }
 
 pub fn push(package: &Path, target: &str, streams: &Streams) -> Result<()> {

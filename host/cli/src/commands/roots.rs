@@ -6,10 +6,10 @@ use anyhow::Result;
 use toolbay::Root;
 
 use crate::Usage;
-use crate::cli::Place;
+use crate::cli::HostArgs;
 
-pub fn init(place: &Place) -> Result<()> {
-    let root = Root::init(named(place).unwrap_or_else(|| ".".into()))?;
+pub fn init(host_args: &HostArgs) -> Result<()> {
+    let root = Root::init(named_root(host_args).unwrap_or_else(|| ".".into()))?;
     eprintln!(
         "{} is a trusted root.\nPlugins go in {}\nSettings are in {}",
         root.path().display(),
@@ -19,15 +19,23 @@ pub fn init(place: &Place) -> Result<()> {
     Ok(())
 }
 
-pub fn trust(place: &Place) -> Result<()> {
-    let root = named(place).map(Root::at).transpose()?.or_else(Root::nearest);
-    let root = root
-        .ok_or_else(|| Usage("there is no .toolbay folder here or above; make one with `toolbay init`".to_owned()))?;
+pub fn trust(host_args: &HostArgs) -> Result<()> {
+    let root = match named_root(host_args) {
+        Some(folder) => Root::at(folder)?,
+        None => Root::nearest().ok_or_else(|| {
+            Usage("there is no .toolbay folder here or above; make one with `toolbay init`".to_owned())
+        })?,
+    };
     root.trust()?;
     eprintln!("{} is trusted: its plugins may run.", root.path().display());
     Ok(())
 }
 
-fn named(place: &Place) -> Option<PathBuf> {
-    place.root.clone().or_else(|| std::env::var_os("TOOLBAY_ROOT").filter(|named| !named.is_empty()).map(PathBuf::from))
+/// The folder that `--root` names, or else `TOOLBAY_ROOT`.
+fn named_root(host_args: &HostArgs) -> Option<PathBuf> {
+    if host_args.root.is_some() {
+        return host_args.root.clone();
+    }
+    let variable = std::env::var_os("TOOLBAY_ROOT")?;
+    if variable.is_empty() { None } else { Some(variable.into()) }
 }

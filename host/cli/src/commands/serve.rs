@@ -1,6 +1,7 @@
-//! `serve`.
+//! `serve`: offers the tools over MCP, on standard input and output or over HTTP.
 
 use std::net::{SocketAddr, ToSocketAddrs};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
@@ -14,28 +15,29 @@ use crate::streams::Streams;
 use crate::{Usage, signals};
 
 pub fn run(host: &Host, args: &ServeArgs, streams: Streams) -> Result<()> {
-    let (server, stop) = (Server::new(host.clone()).search(args.search), signals::stop_token()?);
+    let server = Server::new(host.clone()).search(args.search);
+    let stop = signals::stop_token()?;
     // One client's messages are quickest on one thread. Tools that can wait run on others.
-    let runtime = if args.http.is_some() { Builder::new_multi_thread() } else { Builder::new_current_thread() }
-        .enable_all()
-        .build()?;
+    let mut builder = if args.http.is_some() { Builder::new_multi_thread() } else { Builder::new_current_thread() };
+    let runtime = builder.enable_all().build()?;
     let served = runtime.block_on(async {
         let Some(address) = &args.http else {
             let (input, output) = streams.into_async();
             return Ok(server.serve_stream(input, output, stop).await?);
         };
-        let (address, options) = (parse_address(address)?, http_options(host)?);
+        let address = parse_address(address)?;
+        let options = http_options(host)?;
         options.check(address).map_err(|error| Usage(error.to_string()))?;
         let listener = TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
         tracing::info!("listening on http://{}/mcp", listener.local_addr()?);
         Ok(server.serve_http(listener, options, stop).await?)
     });
     // A read from a terminal cannot be interrupted, so the runtime's threads are not waited for.
-    runtime.shutdown_timeout(std::time::Duration::from_millis(100));
+    runtime.shutdown_timeout(Duration::from_millis(100));
     served
 }
 
-/// A port alone means loopback.
+/// A port alone means loopback. Of a name's addresses, one in IPv4 is preferred.
 fn parse_address(text: &str) -> Result<SocketAddr, Usage> {
     if let Ok(port) = text.trim_start_matches(':').parse() {
         return Ok(([127, 0, 0, 1], port).into());
@@ -44,41 +46,52 @@ fn parse_address(text: &str) -> Result<SocketAddr, Usage> {
     found.ok_or_else(|| Usage(format!("--http takes PORT or HOST:PORT, such as 8080 or 127.0.0.1:8080, not `{text}`")))
 }
 
-fn http_options(host: &Host) -> Result<HttpOptions> {
-    let (names, count) =
-        (json!({"type": "array", "items": {"type": "string"}}), json!({"type": "integer", "minimum": 1}));
-    let keys = json!({
-        "token": {"type": "string", "minLength": 1},
-        "allowed_hosts": names, "allowed_origins": names,
-        "max_connections": count, "max_calls": count, "max_sessions": count,
-        "max_body": {"type": ["string", "integer"], "minimum": 1},
-        "drain": {"type": ["string", "integer"], "minimum": 0},
+/// The `[serve]` table of the settings, once it is checked against its schema.
+fn serve_table(host: &Host) -> Result<Value> {
+    let names = json!({"type": "array", "items": {"type": "string"}});
+    let count = json!({"type": "integer", "minimum": 1});
+    let schema = json!({
+        "type": "object",
+        "properties": {
+            "token": {"type": "string", "minLength": 1},
+            "allowed_hosts": names,
+            "allowed_origins": names,
+            "max_connections": count,
+            "max_calls": count,
+            "max_sessions": count,
+            "max_body": {"type": ["string", "integer"], "minimum": 1},
+            "drain": {"type": ["string", "integer"], "minimum": 0},
+        },
+        "additionalProperties": false,
     });
-    let table =
-        host.settings_section("serve", json!({"type": "object", "properties": keys, "additionalProperties": false}))?;
+    Ok(host.settings_section("serve", schema)?)
+}
+
+fn http_options(host: &Host) -> Result<HttpOptions> {
+    let table = serve_table(host)?;
     let wrong = |key: &str, example: &str| Usage(format!("`{key}` under [serve] takes a value such as \"{example}\""));
+    let count = |key: &str| table[key].as_u64().map(|count| count as usize);
     let names =
         |key: &str| table[key].as_array().into_iter().flatten().filter_map(Value::as_str).map(str::to_owned).collect();
 
     let mut options = HttpOptions::default();
     let token = table["token"].as_str().map(str::to_owned).or_else(|| std::env::var("TOOLBAY_TOKEN").ok());
     options.token = token.map(|token| token.trim().to_owned());
-    (options.allowed_hosts, options.allowed_origins) = (names("allowed_hosts"), names("allowed_origins"));
-    let counts = [
-        ("max_connections", &mut options.max_connections),
-        ("max_calls", &mut options.max_calls),
-        ("max_sessions", &mut options.max_sessions),
-        ("max_body", &mut options.max_body),
-    ];
-    for (key, option) in counts {
-        *option = table[key].as_u64().map_or(*option, |count| count as usize);
+    options.allowed_hosts = names("allowed_hosts");
+    options.allowed_origins = names("allowed_origins");
+    options.max_connections = count("max_connections").unwrap_or(options.max_connections);
+    options.max_calls = count("max_calls").unwrap_or(options.max_calls);
+    options.max_sessions = count("max_sessions").unwrap_or(options.max_sessions);
+    if let Some(bytes) = count("max_body") {
+        options.max_body = bytes;
+    } else if let Some(text) = table["max_body"].as_str() {
+        let size: bytesize::ByteSize = text.parse().map_err(|_| wrong("max_body", "4MiB"))?;
+        options.max_body = size.as_u64() as usize;
     }
-    if let Some(size) = table["max_body"].as_str() {
-        options.max_body = size.parse::<bytesize::ByteSize>().map_err(|_| wrong("max_body", "4MiB"))?.0 as usize;
+    if let Some(seconds) = table["drain"].as_u64() {
+        options.drain = Duration::from_secs(seconds);
+    } else if let Some(text) = table["drain"].as_str() {
+        options.drain = humantime::parse_duration(text).map_err(|_| wrong("drain", "30s"))?;
     }
-    options.drain = match table["drain"].as_str() {
-        Some(time) => humantime::parse_duration(time).map_err(|_| wrong("drain", "30s"))?,
-        None => table["drain"].as_u64().map_or(options.drain, std::time::Duration::from_secs),
-    };
     Ok(options)
 }

@@ -1,4 +1,4 @@
-//! `status`.
+//! `status`: the state of every toolkit, and why one is not ready.
 
 use std::fs::File;
 use std::process::ExitCode;
@@ -16,15 +16,17 @@ pub fn run(host: &Host, json: bool, output: &File) -> Result<ExitCode> {
     } else if statuses.is_empty() {
         super::explain_empty(host);
     } else {
-        let head = ["TOOLKIT", "STATE", "VERSION", "ISOLATION", "TOOLS"].map(String::from);
-        let mut rows = table(output, &std::iter::once(head).chain(statuses.iter().map(row)).collect::<Vec<_>>());
-        for (row, status) in rows.iter_mut().skip(1).zip(statuses) {
-            row.extend(status.cause.iter().chain(&status.diagnostics).map(|note| format!("\n    {note}")));
+        let header = ["TOOLKIT", "STATE", "VERSION", "ISOLATION", "TOOLS"];
+        let mut lines = table(output, header, statuses.iter().map(row));
+        for (line, status) in lines.iter_mut().skip(1).zip(statuses) {
+            for note in status.cause.iter().chain(&status.diagnostics) {
+                *line += &format!("\n    {note}");
+            }
         }
-        print(output, &rows.join("\n"))?;
+        print(output, &lines.join("\n"))?;
     }
-    Ok(u8::from(statuses.iter().any(|status| matches!(status.state, State::Failed | State::Stale | State::Parked)))
-        .into())
+    let any_failed = statuses.iter().any(|status| matches!(status.state, State::Failed | State::Stale | State::Parked));
+    Ok(if any_failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 
 fn row(status: &Status) -> [String; 5] {
@@ -32,9 +34,7 @@ fn row(status: &Status) -> [String; 5] {
         Some(plugin) if *plugin != status.name => format!("{} ({plugin})", status.name),
         _ => status.name.clone(),
     };
-    let (version, isolation) = status
-        .version
-        .clone()
-        .map_or_else(|| ("-".into(), "-".into()), |version| (version, status.isolation.to_string()));
+    let version = status.version.clone().unwrap_or_else(|| "-".to_owned());
+    let isolation = if status.version.is_some() { status.isolation.to_string() } else { "-".to_owned() };
     [name, status.state.to_string(), version, isolation, status.tools.len().to_string()]
 }

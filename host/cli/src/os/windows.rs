@@ -18,13 +18,17 @@ pub fn stop_on_hangup(_: toolbay::CancellationToken) -> io::Result<()> {
     Ok(())
 }
 
-pub fn unseen<T>(terminal: &File, ask: impl FnOnce() -> T) -> Option<T> {
-    let (console, mut before) = (terminal.as_raw_handle(), 0);
+pub fn without_echo<T>(terminal: &File, ask: impl FnOnce() -> T) -> Option<T> {
+    let console = terminal.as_raw_handle();
+    let mut before = 0;
     // SAFETY: the handle is open, and `before` outlives the call.
     let is_hidden = unsafe {
         GetConsoleMode(console, &mut before) != 0 && SetConsoleMode(console, before & !ENABLE_ECHO_INPUT) != 0
     };
-    let answer = is_hidden.then(ask)?;
+    if !is_hidden {
+        return None;
+    }
+    let answer = ask();
     // SAFETY: the handle is open.
     unsafe { SetConsoleMode(console, before) };
     eprintln!();
@@ -37,7 +41,7 @@ pub fn discard_typed(terminal: &File) {
 }
 
 /// Ctrl-C ends a read from the console by itself.
-pub fn may_read(_: &File) -> bool {
+pub fn poll_input(_: &File) -> bool {
     true
 }
 

@@ -3,9 +3,10 @@
 use std::io::{BufRead, BufReader, IsTerminal};
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use anyhow::Result;
+use parking_lot::Mutex;
 use rustyline::error::ReadlineError;
 use rustyline::{Behavior, Config, DefaultEditor};
 use toolbay::{CancellationToken, HostBuilder};
@@ -17,61 +18,81 @@ use crate::signals;
 use crate::streams::Streams;
 use crate::terminal::printable;
 
+/// The turn under way, as the signal handler sees it.
+struct RunningTurn {
+    stop: CancellationToken,
+    /// A signal has asked for the chat to end after this turn.
+    ends_chat: bool,
+}
+
 pub fn chat(host: HostBuilder, args: &AgentArgs, streams: &Streams) -> Result<ExitCode> {
     let mut session = Session::new(host.watch(true), args, streams)?;
-    let (is_typed, running) = (streams.input.is_terminal(), Arc::new(Mutex::new(None::<(CancellationToken, bool)>)));
-    let set_running = |turn| std::mem::replace(&mut *running.lock().unwrap_or_else(PoisonError::into_inner), turn);
-    let signalled = Arc::clone(&running);
-    // Ctrl-C on a terminal cancels the turn. Any other signal ends the chat, after the turn's clean-up.
-    signals::on_signal(move |is_ctrl_c| match &mut *signalled.lock().unwrap_or_else(PoisonError::into_inner) {
-        Some((turn, ends_chat)) if !turn.is_cancelled() => {
-            *ends_chat = !(is_ctrl_c && is_typed);
-            turn.cancel();
-        }
-        _ => std::process::exit(signals::INTERRUPTED.into()),
-    })?;
+    let is_interactive = streams.input.is_terminal();
+    let running = Arc::new(Mutex::new(None));
+    handle_signals(Arc::clone(&running), is_interactive)?;
 
-    let lines: Box<dyn Iterator<Item = Result<String>>> = match is_typed {
-        true => Box::new(typed_lines()?),
-        false => Box::new(BufReader::new(&streams.input).lines().map(|line| Ok(line?))),
+    let lines: Box<dyn Iterator<Item = Result<String>>> = if is_interactive {
+        Box::new(typed_lines()?)
+    } else {
+        Box::new(BufReader::new(&streams.input).lines().map(|line| Ok(line?)))
     };
-    let (mut last, mut code) = (None, 0);
+    let mut last_turn = None;
+    let mut code = ExitCode::SUCCESS;
     for line in lines {
-        let (line, stop) = (line?, CancellationToken::new());
+        let line = line?;
         match line.trim() {
             "" => continue,
             "/exit" | "/quit" => break,
-            _ => set_running(Some((stop.clone(), false))),
-        };
-        let ended = last.insert(session.turn(&line, &stop)?);
-        if let Err(error) = ended {
-            eprintln!(
-                "{}{}",
-                if matches!(error, Error::Cancelled) { "" } else { "error: " },
-                printable(&error.to_string())
-            );
-            code = u8::from(!is_typed);
+            _ => {}
         }
-        if let Some((_, true)) = set_running(None) {
-            code = signals::INTERRUPTED;
+        let stop = CancellationToken::new();
+        *running.lock() = Some(RunningTurn { stop: stop.clone(), ends_chat: false });
+        let ended = session.turn(&line, &stop)?;
+        if let Err(error) = &ended {
+            let prefix = if matches!(error, Error::Cancelled) { "" } else { "error: " };
+            eprintln!("{prefix}{}", printable(&error.to_string()));
+            if !is_interactive {
+                code = ExitCode::FAILURE;
+            }
+        }
+        last_turn = Some(ended);
+        if running.lock().take().is_some_and(|turn| turn.ends_chat) {
+            code = signals::INTERRUPTED.into();
             break;
         }
     }
-    session.print_transcript(last.as_ref())?;
-    Ok(code.into())
+    session.print_transcript(last_turn.as_ref())?;
+    Ok(code)
 }
 
+/// Ctrl-C on a terminal cancels the turn. Any other signal ends the chat, after the turn's clean-up. A second signal,
+/// or one between turns, ends the process at once.
+fn handle_signals(running: Arc<Mutex<Option<RunningTurn>>>, is_interactive: bool) -> std::io::Result<()> {
+    signals::on_signal(move |is_ctrl_c| match running.lock().as_mut() {
+        Some(turn) if !turn.stop.is_cancelled() => {
+            turn.ends_chat = !(is_ctrl_c && is_interactive);
+            turn.stop.cancel();
+        }
+        _ => std::process::exit(signals::INTERRUPTED.into()),
+    })
+}
+
+/// The lines that a person types, with editing and history.
 fn typed_lines() -> Result<impl Iterator<Item = Result<String>>> {
     // Standard input was taken from plugins, so the editor opens the terminal itself.
     let mut editor =
         DefaultEditor::with_config(Config::builder().behavior(Behavior::PreferTerm).auto_add_history(true).build())?;
     // A chat works without its history.
     let history = history_file();
-    let _ = history.as_ref().map(|file| editor.load_history(file));
+    if let Some(file) = &history {
+        let _ = editor.load_history(file);
+    }
     eprintln!("Ctrl-C cancels a turn, and Ctrl-D ends the chat.");
     Ok(std::iter::from_fn(move || match editor.readline("> ") {
         Ok(line) => {
-            let _ = history.as_ref().map(|file| editor.append_history(file));
+            if let Some(file) = &history {
+                let _ = editor.append_history(file);
+            }
             Some(Ok(line))
         }
         Err(ReadlineError::Interrupted) => Some(Ok(String::new())),
@@ -82,5 +103,6 @@ fn typed_lines() -> Result<impl Iterator<Item = Result<String>>> {
 
 fn history_file() -> Option<PathBuf> {
     let folder = dirs::data_local_dir()?.join("toolbay/chat");
-    std::fs::create_dir_all(&folder).ok().map(|()| folder.join("history"))
+    std::fs::create_dir_all(&folder).ok()?;
+    Some(folder.join("history"))
 }

@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Write;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use console::{Term, style, truncate_str};
 use indicatif::{ProgressBar, ProgressState, ProgressStyle};
-use toolbay::Event;
+use parking_lot::Mutex;
+use toolbay::{CallResult, Event};
 use toolbay_agent::{AgentEvent, Error, ModelEvent, Outcome, Usage};
 
 use super::markdown;
@@ -16,32 +17,33 @@ use crate::terminal::printable;
 
 /// The most live lines of a reply, and of calls.
 const LIVE_LINES: usize = 8;
+const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
+/// How long each frame of the live lines shows.
+const FRAME: Duration = Duration::from_millis(80);
 
 pub struct Dashboard {
     output: File,
     state: Arc<Mutex<State>>,
-    /// Absent while a person is asked, and between turns.
+    /// Draws the live lines. Absent while a person is asked, and between turns.
     live: Mutex<Option<ProgressBar>>,
 }
 
+/// The turn so far.
 #[derive(Default)]
 struct State {
     max_loops: usize,
     loops: usize,
     began: Option<Instant>,
     usage: Usage,
+    /// The reply that is arriving.
     text: String,
-    running: BTreeMap<usize, Running>,
+    running: BTreeMap<usize, RunningCall>,
 }
 
-struct Running {
+struct RunningCall {
     label: String,
     began: Instant,
     progress: String,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Dashboard {
@@ -55,21 +57,28 @@ impl Dashboard {
 
     pub fn show(&self, event: AgentEvent<'_>) {
         // Drawing takes the state's lock, so that is released first.
-        let finished = lock(&self.state).take(event);
-        let mut live = lock(&self.live);
+        let finished = self.state.lock().apply(event);
+        let mut live = self.live.lock();
         let bar = live.get_or_insert_with(|| self.start_drawing());
-        finished.into_iter().for_each(|text| bar.suspend(|| self.print(&text)));
+        if let Some(text) = finished {
+            bar.suspend(|| self.print(&text));
+        }
     }
 
+    /// Clears the live lines until the next event.
     pub fn pause(&self) {
-        lock(&self.live).take().iter().for_each(ProgressBar::finish_and_clear);
+        if let Some(bar) = self.live.lock().take() {
+            bar.finish_and_clear();
+        }
     }
 
     pub fn end_turn(&self, ended: &Result<Outcome, Error>) {
         self.pause();
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         self.print(&markdown::render(&state.text, columns()));
-        state.running.values().for_each(|call| self.print(&call.line(style("✗").red(), "cancelled")));
+        for call in state.running.values() {
+            self.print(&call.line(style("✗").red(), "cancelled"));
+        }
         if let Ok(Outcome::Direct(result)) = ended {
             self.print(&printable(&result.to_text()));
         }
@@ -79,35 +88,35 @@ impl Dashboard {
 
     fn print(&self, text: &str) {
         if !text.is_empty() {
-            // If the terminal is gone, so is whoever would read of it.
+            // If the terminal is gone, there is nowhere to report that.
             let _ = writeln!(&self.output, "{text}");
         }
     }
 
     fn start_drawing(&self) -> ProgressBar {
-        let (bar, state) = (ProgressBar::no_length(), Arc::clone(&self.state));
+        let state = Arc::clone(&self.state);
         let draw = move |_: &ProgressState, out: &mut dyn std::fmt::Write| {
-            _ = out.write_str(&lock(&state).live_lines().join("\n"))
+            let _ = out.write_str(&state.lock().live_lines().join("\n"));
         };
-        ProgressStyle::with_template("{live}")
-            .into_iter()
-            .for_each(|style| bar.set_style(style.with_key("live", draw.clone())));
-        bar.enable_steady_tick(Duration::from_millis(80));
+        let bar = ProgressBar::no_length();
+        if let Ok(style) = ProgressStyle::with_template("{live}") {
+            bar.set_style(style.with_key("live", draw));
+        }
+        bar.enable_steady_tick(FRAME);
         bar
     }
 }
 
 impl State {
-    /// Returns what has ended, to be printed for good.
-    fn take(&mut self, event: AgentEvent<'_>) -> Option<String> {
+    /// Returns the text of what the event ends, which is printed above the live lines.
+    fn apply(&mut self, event: AgentEvent<'_>) -> Option<String> {
         self.began.get_or_insert_with(Instant::now);
         match event {
             AgentEvent::Asking(number) => self.loops = number,
             AgentEvent::Model(ModelEvent::Text(piece)) => self.text.push_str(piece),
             AgentEvent::Model(ModelEvent::Retrying(reason, wait)) => {
-                return Some(
-                    style(format!("↻ {}; trying again in {}", one_line(reason), elapsed(wait))).yellow().to_string(),
-                );
+                let notice = format!("↻ {}; trying again in {}", one_line(reason), format_duration(wait));
+                return Some(style(notice).yellow().to_string());
             }
             AgentEvent::Replied(reply) => {
                 self.usage += reply.usage;
@@ -116,25 +125,21 @@ impl State {
             }
             AgentEvent::CallStarted(index, call) => {
                 let label = format!("{} {}", style(one_line(&call.name)).bold(), one_line(&call.arguments.to_string()));
-                self.running.insert(index, Running { label, began: Instant::now(), progress: String::new() });
+                self.running.insert(index, RunningCall { label, began: Instant::now(), progress: String::new() });
             }
             AgentEvent::CallReported(index, Event::Progress { done, total, message, .. }) => {
-                let share = total
-                    .filter(|total| *total > 0.0)
-                    .map(|total| format!("{:.0}% ", done / total * 100.0))
-                    .unwrap_or_default();
-                self.running.get_mut(&index)?.progress = share + &one_line(message.as_deref().unwrap_or_default());
+                let percent = match total {
+                    Some(total) if *total > 0.0 => format!("{:.0}% ", done / total * 100.0),
+                    _ => String::new(),
+                };
+                self.running.get_mut(&index)?.progress = percent + &one_line(message.as_deref().unwrap_or_default());
             }
             AgentEvent::CallEnded(index, result) => {
-                let call = self.running.remove(&index).filter(|_| result.pending().is_none())?;
-                return Some(match result.is_error {
-                    true => format!(
-                        "{}\n  {}",
-                        call.line(style("✗").red(), ""),
-                        style(fit(&one_line(&result.to_text()), 2)).red()
-                    ),
-                    false => call.line(style("✓").green(), if result.is_cached() { "cached" } else { "" }),
-                });
+                let call = self.running.remove(&index)?;
+                // A call that waits for a person has not run yet.
+                if result.pending().is_none() {
+                    return Some(call.final_text(result));
+                }
             }
             _ => {}
         }
@@ -142,8 +147,8 @@ impl State {
     }
 
     fn live_lines(&self) -> Vec<String> {
-        let frame = self.began.map_or(0, |began| began.elapsed().as_millis() / 80) as usize;
-        let spinner = style(['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'][frame % 10]).cyan();
+        let frame = (self.elapsed().as_millis() / FRAME.as_millis()) as usize;
+        let spinner = style(SPINNER[frame % SPINNER.len()]).cyan();
         let reply = markdown::render(&self.text, columns());
         let mut lines: Vec<_> = reply.lines().rev().take(LIVE_LINES).map(str::to_owned).collect();
         lines.reverse();
@@ -152,22 +157,35 @@ impl State {
         lines
     }
 
+    fn elapsed(&self) -> Duration {
+        self.began.map(|began| began.elapsed()).unwrap_or_default()
+    }
+
     fn summary(&self) -> String {
-        let (Usage { input, output, .. }, time) =
-            (self.usage, elapsed(self.began.map(|began| began.elapsed()).unwrap_or_default()));
+        let Usage { input, output, .. } = self.usage;
+        let time = format_duration(self.elapsed());
         format!("loop {}/{} · {input} tokens in, {output} out · {time}", self.loops, self.max_loops)
     }
 }
 
-impl Running {
+impl RunningCall {
+    fn final_text(&self, result: &CallResult) -> String {
+        if result.is_error {
+            let message = fit(&one_line(&result.to_text()), 2);
+            return format!("{}\n  {}", self.line(style("✗").red(), ""), style(message).red());
+        }
+        self.line(style("✓").green(), if result.is_cached() { "cached" } else { "" })
+    }
+
     fn line(&self, mark: impl std::fmt::Display, note: &str) -> String {
-        let end = format!("{} {}", elapsed(self.began.elapsed()), truncate_str(note, 30, "…"));
+        let end = format!("{} {}", format_duration(self.began.elapsed()), truncate_str(note, 30, "…"));
         format!("{mark} {}  {}", fit(&self.label, console::measure_text_width(&end) + 4), style(end.trim_end()).dim())
     }
 }
 
 fn columns() -> usize {
-    Term::stderr().size().1.into()
+    let (_rows, columns) = Term::stderr().size();
+    columns.into()
 }
 
 /// Cuts `text` to leave `spare` columns of the terminal.
@@ -179,6 +197,6 @@ fn one_line(text: &str) -> String {
     printable(&text[..text.floor_char_boundary(1000)]).replace(['\n', '\t'], " ")
 }
 
-fn elapsed(time: Duration) -> String {
+fn format_duration(time: Duration) -> String {
     if time.as_secs() == 0 { format!("{} ms", time.as_millis()) } else { format!("{:.1} s", time.as_secs_f64()) }
 }

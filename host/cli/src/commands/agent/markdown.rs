@@ -1,15 +1,17 @@
 //! Markdown as styled text for a terminal.
 
-use console::{Alignment, Style, measure_text_width, pad_str};
+use console::{Style, measure_text_width};
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
-use crate::terminal::printable;
+use crate::terminal::{align, printable};
 
 /// Prose is wrapped at `width`; code and tables are left as they are.
 pub fn render(markdown: &str, width: usize) -> String {
     let mut page = Page { width, ..Page::default() };
-    Parser::new_ext(markdown, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS)
-        .for_each(|event| page.take(event));
+    let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
+    for event in Parser::new_ext(markdown, options) {
+        page.add(event);
+    }
     page.end_line();
     page.lines.join("\n")
 }
@@ -18,21 +20,29 @@ pub fn render(markdown: &str, width: usize) -> String {
 struct Page {
     width: usize,
     in_code: bool,
+    /// The finished lines.
     lines: Vec<String>,
+    /// The line, or the table cell, that is being written.
     line: String,
     /// One for each open tag.
     styles: Vec<Style>,
     /// What goes before a line, for each open quote, item and code block.
     margins: Vec<String>,
-    /// The next number of each open list.
+    /// The next number of each open list; `None` for one with bullets.
     lists: Vec<Option<u64>>,
-    /// The address of each open link, and where its text begins.
-    links: Vec<(String, usize)>,
+    links: Vec<OpenLink>,
+    /// The rows of the open table.
     table: Vec<Vec<String>>,
 }
 
+struct OpenLink {
+    url: String,
+    /// Where its text begins in the line.
+    start: usize,
+}
+
 impl Page {
-    fn take(&mut self, event: Event<'_>) {
+    fn add(&mut self, event: Event<'_>) {
         let style = self.styles.last().cloned().unwrap_or_default();
         match event {
             Event::Start(tag) => self.start(tag, style),
@@ -70,12 +80,11 @@ impl Page {
             }
             Tag::List(first) => self.lists.push(*first),
             Tag::Item => {
-                let number =
-                    self.lists.last_mut().and_then(Option::as_mut).map(|next| std::mem::replace(next, *next + 1));
-                self.margins.push(number.map_or_else(|| "• ".to_owned(), |number| format!("{number}. ")));
+                let marker = self.next_item_marker();
+                self.margins.push(marker);
             }
             Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. } => {
-                self.links.push((dest_url.to_string(), self.line.len()))
+                self.links.push(OpenLink { url: dest_url.to_string(), start: self.line.len() });
             }
             Tag::TableHead | Tag::TableRow => self.table.push(Vec::new()),
             _ => {}
@@ -90,6 +99,13 @@ impl Page {
         });
     }
 
+    fn next_item_marker(&mut self) -> String {
+        let Some(Some(number)) = self.lists.last_mut() else { return "• ".to_owned() };
+        let marker = format!("{number}. ");
+        *number += 1;
+        marker
+    }
+
     fn end(&mut self, tag: TagEnd) {
         self.styles.pop();
         match tag {
@@ -98,15 +114,21 @@ impl Page {
                 self.margins.pop();
                 self.in_code = false;
             }
-            TagEnd::List(_) => drop(self.lists.pop()),
+            TagEnd::List(_) => {
+                self.lists.pop();
+            }
             // The address is always shown, so that a link cannot pose as another.
             TagEnd::Link | TagEnd::Image => {
-                if let Some((url, _)) = self.links.pop().filter(|(url, start)| self.line.get(*start..) != Some(url)) {
+                if let Some(OpenLink { url, start }) = self.links.pop()
+                    && self.line.get(start..) != Some(&url)
+                {
                     self.write(&format!(" ({url})"), &Style::new().dim());
                 }
             }
             TagEnd::TableCell => {
-                self.table.last_mut().into_iter().for_each(|row| row.push(std::mem::take(&mut self.line)))
+                if let Some(row) = self.table.last_mut() {
+                    row.push(std::mem::take(&mut self.line));
+                }
             }
             TagEnd::Table => self.end_table(),
             _ => {}
@@ -115,17 +137,14 @@ impl Page {
 
     fn end_table(&mut self) {
         let rows = std::mem::take(&mut self.table);
-        let width = |column| {
-            rows.iter()
-                .filter_map(|row| row.get(column))
-                .map(|cell: &String| measure_text_width(cell))
-                .max()
-                .unwrap_or(0)
-        };
-        let widths: Vec<_> = (0..rows.first().map_or(0, Vec::len)).map(width).collect();
+        let mut widths = vec![0; rows.first().map_or(0, Vec::len)];
         for row in &rows {
-            let cells = row.iter().zip(&widths).map(|(cell, width)| pad_str(cell, *width, Alignment::Left, None));
-            self.line = cells.collect::<Vec<_>>().join("  ").trim_end().to_owned();
+            for (width, cell) in widths.iter_mut().zip(row) {
+                *width = measure_text_width(cell).max(*width);
+            }
+        }
+        for row in &rows {
+            self.line = align(row, &widths);
             self.end_line();
         }
     }

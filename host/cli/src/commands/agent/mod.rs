@@ -17,6 +17,7 @@ use toolbay_agent::{Agent, Conversation, Error, Need, OpenCall, Outcome};
 
 pub use self::chat::chat;
 use self::dashboard::Dashboard;
+use self::options::Configured;
 use crate::cli::AgentArgs;
 use crate::streams::Streams;
 use crate::terminal::{Person, print, printable};
@@ -41,6 +42,7 @@ pub fn run(host: HostBuilder, prompt: &str, args: &AgentArgs, streams: &Streams)
     }
 }
 
+/// One conversation with the agent: one turn for `run`, and many for `chat`.
 struct Session<'a> {
     agent: Agent,
     conversation: Conversation,
@@ -51,16 +53,17 @@ struct Session<'a> {
 }
 
 impl<'a> Session<'a> {
-    fn new(host: HostBuilder, args: &AgentArgs, streams: &'a Streams) -> Result<Self> {
-        let host = if args.yes { host.on_confirm(|_| async { Decision::Allow }) } else { host }.build()?;
-        let (mut agent, max_loops) = options::agent(&host, args)?;
+    fn new(mut builder: HostBuilder, args: &AgentArgs, streams: &'a Streams) -> Result<Self> {
+        if args.yes {
+            builder = builder.on_confirm(|_| async { Decision::Allow });
+        }
+        let host = builder.build()?;
+        let Configured { mut agent, max_loops } = options::configure(&host, args)?;
         if host.catalog().tools().is_empty() {
             super::explain_empty(&host);
         }
         let is_watched = !args.json && streams.output.is_terminal() && std::io::stderr().is_terminal();
-        let dashboard = is_watched
-            .then(|| streams.output.try_clone().map(|output| Dashboard::new(output, max_loops)))
-            .transpose()?;
+        let dashboard = if is_watched { Some(Dashboard::new(streams.output.try_clone()?, max_loops)) } else { None };
         if let Some(dashboard) = dashboard.clone() {
             agent = agent.on_event(move |event| dashboard.show(event));
         }
@@ -74,21 +77,28 @@ impl<'a> Session<'a> {
         })
     }
 
-    /// Runs one prompt to its end, and prints the answer.
+    /// Runs one prompt to its end, and prints the answer. The outer error is a failure to print, and the inner one is
+    /// the agent's.
     fn turn(&mut self, prompt: &str, stop: &CancellationToken) -> Result<Result<Outcome, Error>> {
         let agent = self.agent.clone().cancel_on(stop.clone());
         let mut ended = agent.run(&mut self.conversation, prompt);
         while let Ok(Outcome::Paused) = ended {
-            self.dashboard.iter().for_each(|dashboard| dashboard.pause());
-            self.conversation.waiting().for_each(|call| settle(call, self.person.as_ref(), stop));
+            if let Some(dashboard) = &self.dashboard {
+                dashboard.pause();
+            }
+            for call in self.conversation.waiting() {
+                answer_waiting_call(call, self.person.as_ref(), stop);
+            }
             ended = agent.resume(&mut self.conversation);
         }
-        match (&self.dashboard, &ended) {
-            (Some(dashboard), _) => dashboard.end_turn(&ended),
-            _ if self.as_json => {}
-            (None, Ok(outcome)) => print(&self.streams.output, &outcome.text())?,
-            (None, Err(Error::CutOff(text))) => print(&self.streams.output, text)?,
-            (None, Err(_)) => {}
+        if let Some(dashboard) = &self.dashboard {
+            dashboard.end_turn(&ended);
+        } else if !self.as_json {
+            match &ended {
+                Ok(outcome) => print(&self.streams.output, &outcome.text())?,
+                Err(Error::CutOff(text)) => print(&self.streams.output, text)?,
+                Err(_) => {}
+            }
         }
         Ok(ended)
     }
@@ -107,23 +117,21 @@ impl<'a> Session<'a> {
     }
 }
 
-fn settle(call: &mut OpenCall, person: Option<&Person>, stop: &CancellationToken) {
+/// Gives a call the confirmation or the values that it waits for, or refuses it.
+fn answer_waiting_call(call: &mut OpenCall, person: Option<&Person>, stop: &CancellationToken) {
     let tool = call.call().name.clone();
-    match (call.need().cloned(), person) {
-        (Some(Need::Confirmation { arguments, .. }), Some(person)) if person.confirms(&tool, &arguments, stop) => {
-            call.confirm()
-        }
-        (Some(Need::Confirmation { .. }), Some(_)) => call.refuse("The user declined."),
-        (Some(Need::Confirmation { arguments, .. }), None) => {
-            eprintln!(
-                "{}",
-                printable(&format!(
-                    "Refused {tool} {arguments}: it needs confirmation. Use a terminal, or pass --yes."
-                ))
-            );
-            call.refuse("It needs the user's confirmation, and nobody can be asked. The user can pass --yes.");
-        }
-        (Some(Need::Input { schema, .. }), _) => {
+    match call.need().cloned() {
+        Some(Need::Confirmation { arguments, .. }) => match person {
+            Some(person) if person.confirms(&tool, &arguments, stop) => call.confirm(),
+            Some(_) => call.refuse("The user declined."),
+            None => {
+                let notice =
+                    format!("Refused {tool} {arguments}: it needs confirmation. Use a terminal, or pass --yes.");
+                eprintln!("{}", printable(&notice));
+                call.refuse("It needs the user's confirmation, and nobody can be asked. The user can pass --yes.");
+            }
+        },
+        Some(Need::Input { schema, .. }) => {
             let mut fields = Map::new();
             if let Some(person) = person {
                 eprintln!("{tool} needs some values from you.");

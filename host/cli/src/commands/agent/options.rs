@@ -1,46 +1,84 @@
 //! The agent that the flags and `[agent]` describe. A flag wins.
 
 use anyhow::Result;
-use serde_json::json;
+use serde_json::{Value, json};
 use toolbay::Host;
 use toolbay_agent::{Agent, Provider};
 
 use crate::Usage;
 use crate::cli::AgentArgs;
 
-/// With its limit on loops.
-pub fn agent(host: &Host, args: &AgentArgs) -> Result<(Agent, usize)> {
-    let (text, count) = (json!({"type": "string"}), json!({"type": "integer", "minimum": 1}));
-    let keys = json!({
-        "model": text, "base_url": text, "api_key": text, "system": text, "temperature": {"type": "number", "minimum": 0},
-        "max_tokens": count, "max_loops": count, "max_tool_calls": count,
-    });
-    let table =
-        host.settings_section("agent", json!({"type": "object", "properties": keys, "additionalProperties": false}))?;
-    let missing = || {
-        Usage("name a model with --model PROVIDER:NAME, such as ollama:qwen3, or set `model` under [agent]".to_owned())
-    };
-    let model = args.model.as_deref().or(table["model"].as_str()).ok_or_else(missing)?;
+const DEFAULT_MAX_LOOPS: u64 = 5;
 
-    // The table's address and key belong to its provider: another must not be sent there, nor be given that key.
-    let provider_of = |model: &str| model.split(':').next().map(str::to_owned);
-    let applies = table["model"].as_str().is_none_or(|own| provider_of(own) == provider_of(model));
-    let base_url = args.base_url.as_deref().or(table["base_url"].as_str().filter(|_| applies));
-    let provider = match table["api_key"].as_str().filter(|_| applies && args.base_url.is_none()) {
+pub struct Configured {
+    pub agent: Agent,
+    /// The agent's limit, which the dashboard shows.
+    pub max_loops: usize,
+}
+
+pub fn configure(host: &Host, args: &AgentArgs) -> Result<Configured> {
+    let table = agent_table(host)?;
+    let max_loops = args.max_loops.or(table["max_loops"].as_u64()).unwrap_or(DEFAULT_MAX_LOOPS) as usize;
+    let mut agent = Agent::new(provider(args, &table)?, host.clone()).max_loops(max_loops);
+    if let Some(prompt) = args.system.as_deref().or(table["system"].as_str()) {
+        agent = agent.system(prompt);
+    }
+    if let Some(temperature) = args.temperature.or(table["temperature"].as_f64()) {
+        agent = agent.temperature(temperature);
+    }
+    if let Some(tokens) = args.max_tokens.or(table["max_tokens"].as_u64()) {
+        agent = agent.max_tokens(tokens);
+    }
+    if let Some(calls) = args.max_tool_calls.or(table["max_tool_calls"].as_u64()) {
+        agent = agent.max_tool_calls(calls as usize);
+    }
+    Ok(Configured { agent, max_loops })
+}
+
+/// The `[agent]` table of the settings, once it is checked against its schema.
+fn agent_table(host: &Host) -> Result<Value> {
+    let text = json!({"type": "string"});
+    let count = json!({"type": "integer", "minimum": 1});
+    let schema = json!({
+        "type": "object",
+        "properties": {
+            "model": text,
+            "base_url": text,
+            "api_key": text,
+            "system": text,
+            "temperature": {"type": "number", "minimum": 0},
+            "max_tokens": count,
+            "max_loops": count,
+            "max_tool_calls": count,
+        },
+        "additionalProperties": false,
+    });
+    Ok(host.settings_section("agent", schema)?)
+}
+
+fn provider(args: &AgentArgs, table: &Value) -> Result<Provider, Usage> {
+    let table_model = table["model"].as_str();
+    let model = args.model.as_deref().or(table_model).ok_or_else(|| {
+        Usage("name a model with --model PROVIDER:NAME, such as ollama:qwen3, or set `model` under [agent]".to_owned())
+    })?;
+
+    // The table's address and key belong to the table's provider. Another provider's requests do not go to that
+    // address, and the key goes neither to another provider nor to an address from the command line.
+    let is_table_provider = table_model.is_none_or(|table_model| provider_name(table_model) == provider_name(model));
+    let mut base_url = args.base_url.as_deref();
+    let mut api_key = None;
+    if is_table_provider && base_url.is_none() {
+        base_url = table["base_url"].as_str();
+        api_key = table["api_key"].as_str();
+    }
+    let provider = match api_key {
         Some(key) => Provider::new(model, base_url, Some(key.to_owned())),
         None => Provider::from_env(model, base_url),
     };
+    provider.map_err(|error| Usage(error.to_string()))
+}
 
-    let max_loops = args.max_loops.or(table["max_loops"].as_u64()).unwrap_or(5) as usize;
-    let mut agent = Agent::new(provider.map_err(|error| Usage(error.to_string()))?, host.clone()).max_loops(max_loops);
-    agent = args.system.as_deref().or(table["system"].as_str()).into_iter().fold(agent, Agent::system);
-    agent = args.temperature.or(table["temperature"].as_f64()).into_iter().fold(agent, Agent::temperature);
-    agent = args.max_tokens.or(table["max_tokens"].as_u64()).into_iter().fold(agent, Agent::max_tokens);
-    agent = args
-        .max_tool_calls
-        .or(table["max_tool_calls"].as_u64())
-        .map(|count| count as usize)
-        .into_iter()
-        .fold(agent, Agent::max_tool_calls);
-    Ok((agent, max_loops))
+/// The first part of `PROVIDER:NAME`.
+fn provider_name(model: &str) -> &str {
+    model.split_once(':').map_or(model, |(provider, _)| provider)
 }

@@ -9,7 +9,8 @@ use toolbay_schema::Checker;
 use super::report::Findings;
 
 pub(super) fn names(tools: &[ToolDefinition]) -> Findings {
-    let (mut found, mut seen) = (Findings::default(), HashSet::new());
+    let mut found = Findings::default();
+    let mut seen = HashSet::new();
     for name in tools.iter().map(|tool| &tool.name) {
         if !ToolDefinition::is_valid_name(name) {
             found.faults.push(format!("{name:?} cannot name a tool: {}", ToolDefinition::NAME_RULE));
@@ -29,10 +30,13 @@ pub(super) fn descriptions(tools: &[ToolDefinition]) -> Findings {
         if tool.description.trim().is_empty() {
             found.faults.push(format!("`{}` has no description, so a host leaves it out", tool.name));
         }
-        let bare: Vec<_> = arguments(&tool.input_schema).filter(|(_, own)| own.get("description").is_none()).collect();
-        if !bare.is_empty() {
-            let bare = bare.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join("`, `");
-            found.warnings.push(format!("`{}` does not describe `{bare}` to the model", tool.name));
+        let undescribed: Vec<_> = arguments(&tool.input_schema)
+            .filter(|(_, schema)| schema.get("description").is_none())
+            .map(|(name, _)| name.as_str())
+            .collect();
+        if !undescribed.is_empty() {
+            let names = undescribed.join("`, `");
+            found.warnings.push(format!("`{}` does not describe `{names}` to the model", tool.name));
         }
     }
     found
@@ -42,7 +46,9 @@ pub(super) fn schemas(tools: &[ToolDefinition]) -> Findings {
     let mut found = Findings::default();
     for tool in tools {
         for (kind, schema) in [("input", Some(&tool.input_schema)), ("output", tool.output_schema.as_ref())] {
-            if let Some(Err(cause)) = schema.map(|schema| Checker::for_tool(&mut schema.clone())) {
+            if let Some(schema) = schema
+                && let Err(cause) = Checker::for_tool(&mut schema.clone())
+            {
                 found.faults.push(format!("the {kind} schema of `{}` {cause}", tool.name));
             }
         }
@@ -54,6 +60,7 @@ pub(super) fn schemas(tools: &[ToolDefinition]) -> Findings {
 pub(super) fn dialects(tools: &[ToolDefinition]) -> Findings {
     let mut found = Findings::default();
     for mut tool in tools.iter().cloned() {
+        // This rewrites the schema as a host does before it exports one.
         let _ = Checker::for_tool(&mut tool.input_schema);
         // The dialects that share one fault are named together.
         let mut faults: Vec<(String, Vec<&str>)> = Vec::new();
@@ -77,32 +84,37 @@ pub(super) fn dialects(tools: &[ToolDefinition]) -> Findings {
 
 /// Why the provider would refuse a request that holds this definition.
 fn refusal(dialect: Dialect, exported: &Value) -> Option<String> {
-    const PLACES: [&str; 5] = [
+    // Where each dialect has the input schema.
+    const SCHEMA_POINTERS: [&str; 5] = [
         "/inputSchema",
         "/input_schema",
         "/function/parameters",
         "/parameters",
         "/functionDeclarations/0/parametersJsonSchema",
     ];
-    let schema = PLACES.iter().find_map(|place| exported.pointer(place))?;
+    let schema = SCHEMA_POINTERS.iter().find_map(|pointer| exported.pointer(pointer))?;
     if let Err(cause) = Checker::for_tool(&mut schema.clone()) {
         return Some(format!("has a schema that {cause}"));
     }
-    let is_portable = |name: &str| {
-        (1..=64).contains(&name.len()) && name.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c))
-    };
-    let unportable = arguments(schema).map(|(name, _)| name).find(|name| !is_portable(name));
-    let mut required = schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
     match dialect {
-        Dialect::Anthropic => unportable
-            .map(|name| format!("cannot have the argument {name:?}; use 1 to 64 letters, digits, `_`, `.` or `-`")),
-        Dialect::Gemini => required
-            .find(|name| schema["properties"].get(name).is_none())
-            .map(|name| format!("cannot require `{name}`, which is not among its `properties`; add it there")),
+        Dialect::Anthropic => {
+            let (name, _) = arguments(schema).find(|(name, _)| !is_anthropic_argument_name(name))?;
+            Some(format!("cannot have the argument {name:?}; use 1 to 64 letters, digits, `_`, `.` or `-`"))
+        }
+        Dialect::Gemini => {
+            let mut required = schema["required"].as_array()?.iter().filter_map(Value::as_str);
+            let name = required.find(|name| schema["properties"].get(name).is_none())?;
+            Some(format!("cannot require `{name}`, which is not among its `properties`; add it there"))
+        }
         _ => None,
     }
 }
 
+fn is_anthropic_argument_name(name: &str) -> bool {
+    (1..=64).contains(&name.len()) && name.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c))
+}
+
+/// The name and the schema of each argument.
 fn arguments(schema: &Value) -> impl Iterator<Item = (&String, &Value)> {
     schema["properties"].as_object().into_iter().flatten()
 }

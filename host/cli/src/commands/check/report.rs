@@ -22,6 +22,7 @@ const CHECKS: [&str; 13] = [
     "calls",
 ];
 
+/// What one check found. A fault fails it, and a warning does not.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Findings {
     pub(super) faults: Vec<String>,
@@ -35,6 +36,7 @@ impl Findings {
         Self { faults: vec![cause], ..Self::default() }
     }
 
+    /// A pass, with a value for later checks.
     pub(super) fn of(value: Value) -> Self {
         Self { value, ..Self::default() }
     }
@@ -46,6 +48,29 @@ pub(super) struct Report {
     done: Vec<(&'static str, Findings)>,
 }
 
+/// One check, as it is shown.
+struct Row<'a> {
+    name: &'static str,
+    /// `None` if the check was skipped.
+    found: Option<&'a Findings>,
+}
+
+impl Row<'_> {
+    fn status(&self) -> &'static str {
+        match self.found {
+            None => "skipped",
+            Some(found) if !found.faults.is_empty() => "failed",
+            Some(found) if !found.warnings.is_empty() => "warning",
+            Some(_) => "passed",
+        }
+    }
+
+    fn messages(&self) -> Vec<&String> {
+        let Some(found) = self.found else { return Vec::new() };
+        found.faults.iter().chain(&found.warnings).collect()
+    }
+}
+
 impl Report {
     pub(super) fn new(seed: u64) -> Self {
         Self { plugin: None, seed, done: Vec::new() }
@@ -53,7 +78,7 @@ impl Report {
 
     /// Returns the check's value, unless it failed.
     pub(super) fn add(&mut self, name: &'static str, mut found: Findings) -> Option<Value> {
-        let value = found.faults.is_empty().then(|| found.value.take());
+        let value = if found.faults.is_empty() { Some(found.value.take()) } else { None };
         self.done.push((name, found));
         value
     }
@@ -62,32 +87,28 @@ impl Report {
         self.done.iter().all(|(_, found)| found.faults.is_empty())
     }
 
-    /// Each check's name, status and messages.
-    fn rows(&self) -> [(&'static str, &'static str, Vec<&String>); CHECKS.len()] {
+    fn rows(&self) -> [Row<'_>; CHECKS.len()] {
         CHECKS.map(|name| {
-            let found = self.done.iter().find(|(known, _)| *known == name).map(|(_, found)| found);
-            let status = match found {
-                None => "skipped",
-                Some(found) if !found.faults.is_empty() => "failed",
-                Some(found) if !found.warnings.is_empty() => "warning",
-                Some(_) => "passed",
-            };
-            (name, status, found.into_iter().flat_map(|found| found.faults.iter().chain(&found.warnings)).collect())
+            let found = self.done.iter().find(|(done, _)| *done == name).map(|(_, found)| found);
+            Row { name, found }
         })
     }
 
     pub(super) fn to_json(&self) -> Value {
-        let checks = self.rows().map(|(name, status, said)| json!({"name": name, "status": status, "messages": said}));
+        let checks =
+            self.rows().map(|row| json!({"name": row.name, "status": row.status(), "messages": row.messages()}));
         json!({"plugin": self.plugin, "passed": self.has_passed(), "seed": self.seed, "checks": checks})
     }
 }
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for (name, status, messages) in self.rows() {
-            let hint = if name == "calls" && status == "skipped" { " (--call runs the real tools)" } else { "" };
-            writeln!(f, "{status:<8} {name}{hint}")?;
-            messages.iter().try_for_each(|message| writeln!(f, "           {message}"))?;
+        for row in self.rows() {
+            let hint = if row.name == "calls" && row.found.is_none() { " (--call runs the real tools)" } else { "" };
+            writeln!(f, "{:<8} {}{hint}", row.status(), row.name)?;
+            for message in row.messages() {
+                writeln!(f, "           {message}")?;
+            }
         }
         let verdict = if self.has_passed() { "passed" } else { "failed" };
         write!(f, "{} {verdict}.", self.plugin.as_deref().unwrap_or("The plugin"))

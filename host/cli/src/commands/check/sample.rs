@@ -4,11 +4,15 @@ use fastrand::Rng;
 use serde_json::{Map, Value, json};
 
 const SAMPLES: usize = 5;
-/// Past this depth, what may be left out is.
-const DEEP: usize = 6;
-/// A bound beyond this is a type's, not the author's.
-const FAR: f64 = 1e6;
-/// None names a program or leads out of a folder.
+/// How many values are made in the search for valid samples.
+const ATTEMPTS: usize = 200;
+/// From this depth on, optional properties and items are left out.
+const OPTIONAL_DEPTH: usize = 6;
+/// Past this depth, every value is `null`.
+const MAX_DEPTH: usize = 4 * OPTIONAL_DEPTH;
+/// A larger `minimum` or `maximum` is taken to come from the number's type, and is not tried.
+const LARGEST_BOUND: f64 = 1e6;
+/// These go to real tools, so none names a program or leads out of a folder.
 const TEXTS: [&str; 6] = ["", "sample", "two words", "Zürich 東京 🙂", "a \"quote\",\nand a line", "0"];
 const FORMATS: [(&str, &str); 7] = [
     ("date-time", "2030-01-02T03:04:05Z"),
@@ -22,8 +26,9 @@ const FORMATS: [(&str, &str); 7] = [
 
 /// A few different argument objects. There may be none, as for a `pattern` without `examples`.
 pub(super) fn arguments(schema: &Value, seed: u64) -> Vec<Value> {
-    let (mut sampler, mut kept) = (Sampler { root: schema, rng: Rng::with_seed(seed), budget: 0 }, Vec::new());
-    for _ in 0..200 {
+    let mut sampler = Sampler { root: schema, rng: Rng::with_seed(seed), budget: 0 };
+    let mut kept = Vec::new();
+    for _ in 0..ATTEMPTS {
         sampler.budget = 10_000;
         let value = sampler.value(schema, 0);
         if kept.len() < SAMPLES && !kept.contains(&value) && fault(schema, &value).is_none() {
@@ -39,7 +44,10 @@ pub(super) fn validator(schema: &Value) -> Result<jsonschema::Validator, String>
 
 /// Why `schema` refuses `value`.
 pub(super) fn fault(schema: &Value, value: &Value) -> Option<String> {
-    validator(schema).and_then(|validator| validator.validate(value).map_err(|error| error.to_string())).err()
+    match validator(schema) {
+        Ok(validator) => validator.validate(value).err().map(|error| error.to_string()),
+        Err(cause) => Some(cause),
+    }
 }
 
 struct Sampler<'a> {
@@ -50,27 +58,42 @@ struct Sampler<'a> {
 }
 
 impl Sampler<'_> {
+    /// A random item, if `list` is an array that has one.
     fn pick<'v>(&mut self, list: &'v Value) -> Option<&'v Value> {
         self.rng.choice(list.as_array()?)
     }
 
     fn value(&mut self, schema: &Value, depth: usize) -> Value {
         self.budget = self.budget.saturating_sub(1);
-        if self.budget == 0 || depth > 4 * DEEP {
+        if self.budget == 0 || depth > MAX_DEPTH {
             return Value::Null;
         }
-        let example = self.pick(&schema["examples"]).or(schema.get("default")).filter(|_| self.rng.bool());
-        if let Some(given) = schema.get("const").or(self.pick(&schema["enum"])).or(example) {
+        let example = self.maybe_example(schema);
+        let listed = self.pick(&schema["enum"]);
+        if let Some(given) = schema.get("const").or(listed).or(example) {
             return given.clone();
         }
-        let target = schema["$ref"].as_str().and_then(|name| self.root.pointer(name.strip_prefix('#')?));
-        let mut parts: Vec<_> = schema["allOf"].as_array().into_iter().flatten().chain(target).collect();
-        parts.extend(["anyOf", "oneOf"].into_iter().filter_map(|keyword| self.pick(&schema[keyword])));
-        let own = self.of_its_type(schema, depth);
-        parts.into_iter().fold(own, |so_far, part| match (so_far, self.value(part, depth + 1)) {
-            (Value::Object(so_far), Value::Object(more)) => so_far.into_iter().chain(more).collect(),
-            (_, other) => other,
-        })
+
+        // The value must also fit each of these schemas.
+        let mut parts: Vec<_> = schema["allOf"].as_array().into_iter().flatten().collect();
+        parts.extend(schema["$ref"].as_str().and_then(|name| self.root.pointer(name.strip_prefix('#')?)));
+        parts.extend(self.pick(&schema["anyOf"]));
+        parts.extend(self.pick(&schema["oneOf"]));
+        let mut value = self.of_its_type(schema, depth);
+        for part in parts {
+            // Objects are merged. Of any other two values, the later one wins.
+            match (&mut value, self.value(part, depth + 1)) {
+                (Value::Object(fields), Value::Object(more)) => fields.extend(more),
+                (_, other) => value = other,
+            }
+        }
+        value
+    }
+
+    /// One of the schema's `examples`, or its `default`, half of the time.
+    fn maybe_example<'v>(&mut self, schema: &'v Value) -> Option<&'v Value> {
+        let example = self.pick(&schema["examples"]).or(schema.get("default"))?;
+        if self.rng.bool() { Some(example) } else { None }
     }
 
     fn of_its_type(&mut self, schema: &Value, depth: usize) -> Value {
@@ -80,48 +103,62 @@ impl Sampler<'_> {
             "boolean" => self.rng.bool().into(),
             "integer" => json!(self.number(schema).round() as i64),
             "number" => json!(self.number(schema)),
-            "array" => {
-                let tuple = schema["prefixItems"].as_array().map_or(&[][..], Vec::as_slice);
-                let wanted = if depth < DEEP { self.rng.usize(..4) } else { 0 };
-                let count = within(wanted.max(tuple.len()), schema, ["minItems", "maxItems"]);
-                (0..count).map(|index| self.value(tuple.get(index).unwrap_or(&schema["items"]), depth + 1)).collect()
-            }
+            "array" => self.array(schema, depth).into(),
             "object" => self.object(schema, depth).into(),
             _ => self.text(schema).into(),
         }
     }
 
+    fn array(&mut self, schema: &Value, depth: usize) -> Vec<Value> {
+        let prefix = schema["prefixItems"].as_array().map(Vec::as_slice).unwrap_or_default();
+        let wanted = if depth < OPTIONAL_DEPTH { self.rng.usize(..4) } else { 0 };
+        let count = clamp_length(wanted.max(prefix.len()), &schema["minItems"], &schema["maxItems"]);
+        (0..count).map(|index| self.value(prefix.get(index).unwrap_or(&schema["items"]), depth + 1)).collect()
+    }
+
     fn object(&mut self, schema: &Value, depth: usize) -> Map<String, Value> {
-        let required = schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
-        let optional = schema["properties"].as_object().into_iter().flat_map(Map::keys).map(String::as_str);
-        let names: Vec<_> = required.chain(optional.filter(|_| depth < DEEP && self.rng.bool())).collect();
+        let mut names: Vec<_> = schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str).collect();
+        if depth < OPTIONAL_DEPTH
+            && let Some(properties) = schema["properties"].as_object()
+        {
+            for name in properties.keys() {
+                if self.rng.bool() {
+                    names.push(name);
+                }
+            }
+        }
         names.into_iter().map(|name| (name.to_owned(), self.value(&schema["properties"][name], depth + 1))).collect()
     }
 
     fn text(&mut self, schema: &Value) -> String {
         let formatted = FORMATS.iter().find(|(name, _)| schema["format"] == *name).map(|(_, text)| *text);
         let text = formatted.or(self.rng.choice(TEXTS)).unwrap_or_default();
-        let length = within(text.chars().count(), schema, ["minLength", "maxLength"]);
+        let length = clamp_length(text.chars().count(), &schema["minLength"], &schema["maxLength"]);
         text.chars().chain(std::iter::repeat('x')).take(length).collect()
     }
 
     /// Small, or at one of the author's bounds.
     fn number(&mut self, schema: &Value) -> f64 {
         let bound = |plain: &str, exclusive: &str| schema[plain].as_f64().or(schema[exclusive].as_f64());
-        let (least, most) = (bound("minimum", "exclusiveMinimum"), bound("maximum", "exclusiveMaximum"));
-        let (low, high) = (least.unwrap_or(f64::MIN), most.unwrap_or(f64::MAX));
-        let near = 0f64.max(low).min(high);
-        let (from, to) = ((near - 100.0).max(low), (near + 100.0).min(high));
-        let mut choices = vec![near, from + (to - from) * self.rng.f64(), from + (to - from) * self.rng.f64()];
-        choices.extend(least.into_iter().chain(most).filter(|bound| bound.abs() <= FAR));
-        let number = self.rng.choice(choices).unwrap_or(near);
+        let minimum = bound("minimum", "exclusiveMinimum");
+        let maximum = bound("maximum", "exclusiveMaximum");
+        // Not `f64::clamp`, which panics if the schema's bounds cross.
+        let low = minimum.unwrap_or(f64::MIN);
+        let high = maximum.unwrap_or(f64::MAX);
+        let nearest_zero = 0f64.max(low).min(high);
+        let from = (nearest_zero - 100.0).max(low);
+        let to = (nearest_zero + 100.0).min(high);
+        let mut choices = vec![nearest_zero, from + (to - from) * self.rng.f64(), from + (to - from) * self.rng.f64()];
+        choices.extend([minimum, maximum].into_iter().flatten().filter(|bound| bound.abs() <= LARGEST_BOUND));
+        let number = self.rng.choice(choices).unwrap_or(nearest_zero);
         schema["multipleOf"].as_f64().map_or(number, |step| (number / step).round() * step)
     }
 }
 
-fn within(wanted: usize, schema: &Value, bounds: [&str; 2]) -> usize {
-    let [least, most] = bounds.map(|keyword| schema[keyword].as_u64().map(|bound| bound.min(10_000) as usize));
-    wanted.max(least.unwrap_or(0)).min(most.unwrap_or(usize::MAX))
+/// Brings a length within a schema's bounds, either of which may be absent.
+fn clamp_length(wanted: usize, minimum: &Value, maximum: &Value) -> usize {
+    let read = |bound: &Value| bound.as_u64().map(|bound| bound.min(10_000) as usize);
+    wanted.max(read(minimum).unwrap_or(0)).min(read(maximum).unwrap_or(usize::MAX))
 }
 
 #[cfg(test)]

@@ -1,0 +1,69 @@
+//! `dev`: builds a project on each save, and puts the result where hosts look.
+//!
+//! `watch` waits for a save, `build` runs cargo or make, `offer` copies the library to the plugins folder, and
+//! `state` says what a host makes of it.
+
+mod build;
+mod offer;
+mod state;
+mod watch;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+
+use self::offer::Offer;
+use self::watch::Watcher;
+use crate::cli::HostArgs;
+use crate::terminal::printable;
+use crate::{Usage, os, signals};
+
+pub fn run(host_args: &HostArgs, start: &Path) -> Result<()> {
+    let project = find_project(start)?;
+    let root = host_args.root()?;
+    let stop = signals::stop_token()?;
+    os::stop_on_hangup(stop.clone())?;
+    let folder = host_args.plugins.first().cloned().unwrap_or_else(|| root.plugins());
+    let folder = fs::create_dir_all(&folder)
+        .and_then(|()| dunce::canonicalize(&folder))
+        .with_context(|| format!("cannot make {}", folder.display()))?;
+    let mut offer = Offer::new(&project, &folder, &root)?;
+    let mut watcher = Watcher::new(&project, &root);
+    eprintln!("Watching {}. Each build goes to {}, until Ctrl-C.", project.display(), folder.display());
+
+    while let Some(changed) = watcher.wait_for_change(&stop) {
+        let began = Instant::now();
+        let built = build::run(&project, &changed).and_then(|library| offer.replace(&library));
+        if stop.is_cancelled() {
+            break;
+        }
+        match built {
+            Ok(manifest) => {
+                eprintln!("Built {} in {:.1} s.", manifest.name, began.elapsed().as_secs_f64());
+                // Showing the state starts the plugin, which would fight a running exclusive one for its port or lock.
+                if !manifest.exclusive {
+                    state::show(&root, &folder, &manifest.name)?;
+                }
+            }
+            Err(error) => {
+                let next = if offer.has_build() { "The last good build stays." } else { "Save a file to try again." };
+                eprintln!("error: {}. {next}", printable(&format!("{error:#}")));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The nearest folder, from `start` upwards, that cargo or make can build.
+fn find_project(start: &Path) -> Result<PathBuf> {
+    let start = dunce::canonicalize(start).with_context(|| format!("cannot open {}", start.display()))?;
+    for folder in start.ancestors() {
+        if folder.join("Cargo.toml").is_file() || folder.join("Makefile").is_file() {
+            return Ok(folder.to_owned());
+        }
+    }
+    let start = start.display();
+    Err(Usage(format!("{start} is in no project with a Cargo.toml or a Makefile; `toolbay new DIR` makes one")).into())
+}
