@@ -1,9 +1,10 @@
 //! A tool's schema in the forms that model providers accept.
 //!
 //! `portable` makes a schema that every provider takes, which `strict` and `gemini` narrow further.
-//! `walk` has the steps that they share.
+//! `inline` replaces `$ref`s for `portable`, and `walk` has the steps that all of them use.
 
 mod gemini;
+mod inline;
 mod portable;
 mod strict;
 mod walk;

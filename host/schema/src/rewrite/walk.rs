@@ -5,7 +5,9 @@ use serde_json::{Map, Value, json};
 
 pub(super) type Schema = Map<String, Value>;
 
+/// Keywords that hold a map from names to schemas.
 const NAMED: [&str; 5] = ["properties", "patternProperties", "dependentSchemas", "$defs", "definitions"];
+/// Keywords that hold a schema, or a list of schemas.
 const DIRECT: [&str; 15] = [
     "items",
     "prefixItems",
@@ -27,13 +29,19 @@ const DIRECT: [&str; 15] = [
 /// Visits the schemas directly inside `schema`, each with the keyword that holds it.
 pub(super) fn children(schema: &mut Schema, mut visit: impl FnMut(&str, &mut Value)) {
     for (keyword, value) in schema {
-        match value {
-            Value::Object(named) if NAMED.contains(&keyword.as_str()) => {
-                named.values_mut().for_each(|child| visit(keyword, child))
+        if NAMED.contains(&keyword.as_str()) {
+            let Value::Object(named) = value else { continue };
+            for child in named.values_mut() {
+                visit(keyword, child);
             }
-            _ if !DIRECT.contains(&keyword.as_str()) => {}
-            Value::Array(list) => list.iter_mut().for_each(|child| visit(keyword, child)),
-            child => visit(keyword, child),
+        } else if DIRECT.contains(&keyword.as_str()) {
+            let list = match value {
+                Value::Array(list) => list.as_mut_slice(),
+                single => std::slice::from_mut(single),
+            };
+            for child in list {
+                visit(keyword, child);
+            }
         }
     }
 }
@@ -50,11 +58,16 @@ pub(super) fn bottom_up(schema: &mut Value, change: &mut impl FnMut(&mut Schema)
 /// list of tools over one `true`, or a missing `properties`.
 pub(crate) fn spell_out(schema: &mut Value) {
     bottom_up(schema, &mut |object| {
-        children(object, |keyword, child| match child {
-            _ if keyword.starts_with("additional") || keyword.starts_with("unevaluated") => {}
-            Value::Bool(true) => *child = json!({}),
-            Value::Bool(false) if keyword == "properties" => *child = json!({"not": {}}),
-            _ => {}
+        children(object, |keyword, child| {
+            // Every client expects a boolean under these.
+            if keyword.starts_with("additional") || keyword.starts_with("unevaluated") {
+                return;
+            }
+            match child {
+                Value::Bool(true) => *child = json!({}),
+                Value::Bool(false) if keyword == "properties" => *child = json!({"not": {}}),
+                _ => {}
+            }
         });
     });
     if let Value::Object(root) = schema {
@@ -73,7 +86,7 @@ pub(super) fn add_to_description(schema: &mut Schema, line: &str) {
 /// Removes all keywords but `kept`. The model still learns of simple rules from the description,
 /// and the host still enforces them all.
 pub(super) fn keep_only(schema: &mut Schema, kept: &[&str]) {
-    const TOLD: [&str; 10] = [
+    const WORTH_MENTIONING: [&str; 10] = [
         "default",
         "format",
         "pattern",
@@ -85,25 +98,25 @@ pub(super) fn keep_only(schema: &mut Schema, kept: &[&str]) {
         "uniqueItems",
         "examples",
     ];
-    let mut told = Vec::new();
+    let mut mentioned = Vec::new();
     schema.retain(|keyword, value| {
         let keep = kept.contains(&keyword.as_str());
-        if !keep && TOLD.contains(&keyword.as_str()) && !value.is_null() {
-            told.push(format!("{keyword}: {value}"));
+        if !keep && WORTH_MENTIONING.contains(&keyword.as_str()) && !value.is_null() {
+            mentioned.push(format!("{keyword}: {value}"));
         }
         keep
     });
-    if !told.is_empty() {
-        add_to_description(schema, &format!("({})", told.join(", ")));
+    if !mentioned.is_empty() {
+        add_to_description(schema, &format!("({})", mentioned.join(", ")));
     }
 }
 
 /// Providers know `anyOf` and a one-item `enum` better than `oneOf` and `const`.
 pub(super) fn use_common_keywords(schema: &mut Schema) {
-    if !schema.contains_key("anyOf")
-        && let Some(branches) = schema.shift_remove("oneOf")
-    {
-        schema.insert("anyOf".to_owned(), branches);
+    if !schema.contains_key("anyOf") {
+        if let Some(branches) = schema.shift_remove("oneOf") {
+            schema.insert("anyOf".to_owned(), branches);
+        }
     }
     if let Some(only) = schema.shift_remove("const") {
         schema.insert("enum".to_owned(), json!([only]));
@@ -116,25 +129,35 @@ pub(super) fn use_common_keywords(schema: &mut Schema) {
 /// Adds what `other` says to `schema`, whose own keywords win.
 pub(super) fn merge(schema: &mut Schema, other: Schema) {
     for (keyword, value) in other {
-        match (keyword.as_str(), schema.get_mut(&keyword), value) {
-            ("properties", Some(Value::Object(known)), Value::Object(more)) => {
-                for (name, property) in more {
-                    match (known.entry(name).or_insert_with(|| json!({})), property) {
-                        (Value::Object(known), Value::Object(property)) => merge(known, property),
-                        _ => continue,
-                    }
-                }
+        let Some(own) = schema.get_mut(&keyword) else {
+            schema.insert(keyword, value);
+            continue;
+        };
+        match (keyword.as_str(), own, value) {
+            ("properties", Value::Object(own), Value::Object(more)) => merge_properties(own, more),
+            ("required", Value::Array(own), Value::Array(mut more)) => {
+                more.retain(|name| !own.contains(name));
+                own.extend(more);
             }
-            ("required", Some(Value::Array(known)), Value::Array(mut more)) => {
-                more.retain(|name| !known.contains(name));
-                known.extend(more);
-            }
-            (_, Some(_), _) => {}
-            (_, None, value) => drop(schema.insert(keyword, value)),
+            _ => {}
         }
     }
 }
 
+fn merge_properties(properties: &mut Map<String, Value>, more: Map<String, Value>) {
+    for (name, property) in more {
+        let own = properties.entry(name).or_insert_with(|| json!({}));
+        if let (Value::Object(own), Value::Object(property)) = (own, property) {
+            merge(own, property);
+        }
+    }
+}
+
+pub(super) fn required_names(schema: &Schema) -> Vec<Value> {
+    schema.get("required").and_then(Value::as_array).cloned().unwrap_or_default()
+}
+
+/// Removes `keyword`, and returns the schema objects that it listed.
 pub(super) fn take_list(schema: &mut Schema, keyword: &str) -> Vec<Schema> {
     let Some(Value::Array(list)) = schema.shift_remove(keyword) else { return Vec::new() };
     list.into_iter().filter_map(|entry| if let Value::Object(entry) = entry { Some(entry) } else { None }).collect()
