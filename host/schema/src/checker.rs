@@ -10,6 +10,7 @@ use crate::node::Node;
 use crate::plain::Plain;
 use crate::size::{Size, measure};
 use crate::suggest::shorten;
+use crate::text::ReadError;
 use crate::{Fault, Repair, faults, limits, repair, rewrite, text};
 
 /// Why a schema cannot be used. Its text continues a sentence that names the schema.
@@ -42,8 +43,9 @@ pub enum SchemaError {
 #[derive(Debug)]
 pub struct Checker {
     schema: Value,
+    /// The fast path, if the schema is simple enough to have one.
     plain: Option<Plain>,
-    /// For a plain schema it is made on first use: the first in a process takes milliseconds.
+    /// With a fast path it is built on first use, as the first validator in a process takes milliseconds.
     validator: OnceLock<Result<Validator, SchemaError>>,
 }
 
@@ -61,7 +63,7 @@ impl Checker {
         Ok(checker)
     }
 
-    /// Takes a tool's input or output schema, and leaves it as a host offers it.
+    /// Takes a tool's input or output schema, and rewrites it in place to the form that a host lists.
     pub fn for_tool(schema: &mut Value) -> Result<Self, SchemaError> {
         if schema["type"] != "object" {
             return Err(SchemaError::NotAnObject);
@@ -74,8 +76,8 @@ impl Checker {
         self.validator.get_or_init(|| compile(&self.schema)).as_ref().map_err(Clone::clone)
     }
 
-    /// The JSON for the tool, taken out of `text`, if it is quick to see that it is right as it is.
-    /// Otherwise `text` is left for [`read_text`](Self::read_text).
+    /// The fast path for text: moves valid arguments out of `text`, as the JSON for the tool.
+    /// `None` is not a refusal: `text` is untouched, and [`read_text`](Self::read_text) decides.
     #[inline]
     pub fn accept_text(&self, text: &mut String) -> Option<Vec<u8>> {
         if text.len() > limits::ARGUMENT_BYTES {
@@ -84,7 +86,8 @@ impl Checker {
         self.plain.as_ref()?.take_text(text)
     }
 
-    /// The JSON for the tool, if it is quick to see that `value` is right as it is.
+    /// The fast path for a value: valid arguments, as the JSON for the tool.
+    /// `None` is not a refusal: [`read_value`](Self::read_value) decides.
     #[inline]
     pub fn accept_value(&self, value: &Value) -> Option<Vec<u8>> {
         if !self.plain.as_ref()?.accepts(value) {
@@ -107,18 +110,20 @@ impl Checker {
 
     /// Returns `value`, repaired as far as `repair` allows, or all that is wrong with it.
     pub fn check(&self, mut value: Value, repair: Repair) -> Result<Value, Vec<Fault>> {
-        let size = within_limits(&value)?;
+        let size = within_limits(&value).map_err(Fault::whole)?;
         if self.plain.as_ref().is_some_and(|plain| plain.accepts(&value)) {
             return Ok(value);
         }
         let validator = self.validator().map_err(|cause| Fault::whole(format!("the schema {cause}")))?;
-        let valid = validator.is_valid(&value);
-        if valid && !size.has_whole_float {
+        let is_valid = validator.is_valid(&value);
+        // JSON Schema counts `5.0` as an integer, but a tool's parser may not.
+        if is_valid && !size.has_whole_float {
             return Ok(value);
         }
         let root = Node::root(&self.schema);
-        repair::repair(root, &mut value, if valid { Repair::Integers } else { repair }, size.bytes);
-        within_limits(&value)?;
+        let level = if is_valid { Repair::Integers } else { repair };
+        repair::repair(root, &mut value, level, size.bytes);
+        within_limits(&value).map_err(Fault::whole)?;
         if validator.is_valid(&value) { Ok(value) } else { Err(faults::list(root, validator, &value, size.bytes)) }
     }
 }
@@ -134,12 +139,12 @@ fn compile(schema: &Value) -> Result<Validator, SchemaError> {
     })
 }
 
-fn within_limits(value: &Value) -> Result<Size, Vec<Fault>> {
-    match measure(value, limits::ARGUMENT_DEPTH) {
-        None => Err(Fault::whole(text::too_deep())),
-        Some(size) if size.bytes > limits::ARGUMENT_BYTES => Err(Fault::whole(text::too_large())),
-        Some(size) => Ok(size),
+fn within_limits(value: &Value) -> Result<Size, ReadError> {
+    let size = measure(value, limits::ARGUMENT_DEPTH).ok_or(ReadError::TooDeep)?;
+    if size.bytes > limits::ARGUMENT_BYTES {
+        return Err(ReadError::TooLarge);
     }
+    Ok(size)
 }
 
 #[cfg(test)]

@@ -2,15 +2,21 @@
 //!
 //! A message never quotes a text that was sent: it may be a secret, and the sender has it anyway.
 
+use std::collections::BTreeSet;
+
 use jsonschema::error::ValidationErrorKind as Kind;
 use jsonschema::{ValidationError, Validator};
 use serde_json::Value;
 
-use super::node::Node;
+use crate::describe;
+use crate::node::{self, Node};
 use crate::suggest::{hint, shorten};
 
-/// More than this helps nobody.
-const MOST_FAULTS: usize = 50;
+/// A longer list is cut off here.
+const MAX_FAULTS: usize = 50;
+/// A value of more bytes gets only its first fault. The validator builds every error before it
+/// yields one, and a large value may have millions.
+const LARGE_VALUE: usize = 256 << 10;
 
 /// One thing that is wrong with a value.
 #[derive(Debug)]
@@ -34,24 +40,30 @@ pub fn refusal(what: &str, tool: &str, faults: &[Fault]) -> String {
 }
 
 impl Fault {
-    pub(super) fn whole(text: String) -> Vec<Self> {
-        vec![Self { path: Vec::new(), is_missing: false, text }]
+    /// A list of one fault, which concerns the whole value and no field of it.
+    pub(crate) fn whole(reason: impl ToString) -> Vec<Self> {
+        vec![Self { path: Vec::new(), is_missing: false, text: reason.to_string() }]
+    }
+
+    /// `complaint` continues a sentence that starts with the field's name.
+    fn at(path: Vec<String>, complaint: &str) -> Self {
+        Self { text: format!("{} {complaint}", field_name(&path)), path, is_missing: false }
     }
 }
 
-pub(super) fn list(root: Node<'_>, validator: &Validator, value: &Value, bytes: usize) -> Vec<Fault> {
-    let mut faults = Vec::new();
-    // The validator builds every error before it yields one, and a large value may have millions.
-    let errors: Vec<_> = if bytes > 256 << 10 {
+/// The faults of `value`, whose JSON has about `bytes` bytes.
+pub(crate) fn list(root: Node<'_>, validator: &Validator, value: &Value, bytes: usize) -> Vec<Fault> {
+    let errors: Vec<_> = if bytes > LARGE_VALUE {
         validator.validate(value).err().into_iter().collect()
     } else {
         validator.iter_errors(value).collect()
     };
+    let mut faults = Vec::new();
     for error in errors {
         explain(root, value, &error, &mut faults);
-        if faults.len() > MOST_FAULTS {
-            faults.truncate(MOST_FAULTS);
-            faults.extend(Fault::whole("there are more faults than these".to_owned()));
+        if faults.len() > MAX_FAULTS {
+            faults.truncate(MAX_FAULTS);
+            faults.extend(Fault::whole("there are more faults than these"));
             break;
         }
     }
@@ -59,153 +71,95 @@ pub(super) fn list(root: Node<'_>, validator: &Validator, value: &Value, bytes: 
     faults
 }
 
+/// Adds the faults that one of the validator's errors about `whole` stands for.
 fn explain(root: Node<'_>, whole: &Value, error: &ValidationError<'_>, faults: &mut Vec<Fault>) {
     let pointer = error.instance_path().as_str();
     let path: Vec<String> = pointer.split('/').skip(1).map(|key| key.replace("~1", "/").replace("~0", "~")).collect();
-    let (nodes, value) = (nodes_at(root, &path), whole.pointer(pointer).unwrap_or(&Value::Null));
-    let mut add = |key: Option<&str>, is_missing: bool, text: String| {
-        let path: Vec<_> = path.iter().map(String::as_str).chain(key).map(str::to_owned).collect();
-        faults.push(Fault { text: format!("{} {text}", name(&path)), path, is_missing });
-    };
-    let unknown = |key: &str| {
-        format!(
-            "is not known; {}",
-            hint(
-                key,
-                nodes.iter().flat_map(|node| node.names()).collect::<std::collections::BTreeSet<_>>().iter().copied()
-            )
-        )
-    };
+    let nodes = node::at_path(root, &path);
+    let value = whole.pointer(pointer).unwrap_or(&Value::Null);
     match error.kind() {
-        Kind::Required { property } => {
-            let key = property.as_str().unwrap_or_default();
-            add(Some(key), true, format!("is missing; it takes {}", describe(&step(&nodes, key), 0)));
-        }
+        Kind::Required { property } => faults.push(missing_key(&path, &nodes, property.as_str().unwrap_or_default())),
         Kind::AdditionalProperties { unexpected } | Kind::UnevaluatedProperties { unexpected } => {
-            unexpected.iter().take(MOST_FAULTS + 1).for_each(|key| add(Some(key), false, unknown(key)));
+            faults.extend(unexpected.iter().take(MAX_FAULTS + 1).map(|key| unknown_key(&path, &nodes, key)));
         }
-        Kind::AnyOf { context } | Kind::OneOfNotValid { context } => match meant_branch(context, pointer) {
-            Some(errors) => errors.iter().take(MOST_FAULTS + 1).for_each(|error| explain(root, whole, error, faults)),
-            None => add(None, false, mismatch(&nodes, value)),
-        },
-        Kind::Type { .. } | Kind::Enum { .. } | Kind::Constant { .. } => add(None, false, mismatch(&nodes, value)),
-        Kind::FalseSchema => {
-            match value.as_object().filter(|_| error.schema_path().as_str().ends_with("/additionalProperties")) {
-                Some(object) => object.keys().take(MOST_FAULTS + 1).for_each(|key| add(Some(key), false, unknown(key))),
-                None => add(None, false, "is not allowed".to_owned()),
+        Kind::AnyOf { context } | Kind::OneOfNotValid { context } => match intended_branch(context, pointer) {
+            Some(errors) => {
+                for error in errors.iter().take(MAX_FAULTS + 1) {
+                    explain(root, whole, error, faults);
+                }
             }
+            None => faults.push(Fault::at(path, &describe::mismatch(&nodes, value))),
+        },
+        Kind::Type { .. } | Kind::Enum { .. } | Kind::Constant { .. } => {
+            faults.push(Fault::at(path, &describe::mismatch(&nodes, value)));
         }
-        _ => add(None, false, format!("is not allowed: {}", shorten(&error.masked_with("it").to_string(), 300))),
+        Kind::FalseSchema => match value {
+            // This is how the validator reports an object that may have no keys at all.
+            Value::Object(object) if error.schema_path().as_str().ends_with("/additionalProperties") => {
+                faults.extend(object.keys().take(MAX_FAULTS + 1).map(|key| unknown_key(&path, &nodes, key)));
+            }
+            _ => faults.push(Fault::at(path, "is not allowed")),
+        },
+        _ => {
+            let reason = shorten(&error.masked_with("it").to_string(), 300);
+            faults.push(Fault::at(path, &format!("is not allowed: {reason}")));
+        }
     }
 }
 
-/// The errors of the one alternative that has the value's type and its tag.
-fn meant_branch<'a>(
+fn missing_key(parent: &[String], nodes: &[Node<'_>], key: &str) -> Fault {
+    let takes = describe::expected(&node::children(nodes, key));
+    let fault = Fault::at(join(parent, key), &format!("is missing; it takes {takes}"));
+    Fault { is_missing: true, ..fault }
+}
+
+fn unknown_key(parent: &[String], nodes: &[Node<'_>], key: &str) -> Fault {
+    let known: BTreeSet<_> = nodes.iter().flat_map(|node| node.names()).collect();
+    Fault::at(join(parent, key), &format!("is not known; {}", hint(key, known.iter().copied())))
+}
+
+fn join(parent: &[String], key: &str) -> Vec<String> {
+    let mut path = parent.to_vec();
+    path.push(key.to_owned());
+    path
+}
+
+/// The errors of the alternative that the sender meant, if only one has the type and the tag of
+/// the value at `pointer`. A tag is a field with a `const`.
+fn intended_branch<'a>(
     branches: &'a [Vec<ValidationError<'static>>],
     pointer: &str,
 ) -> Option<&'a [ValidationError<'static>]> {
     let rules_out = |error: &ValidationError<'_>| {
-        let below = error.instance_path().as_str().get(pointer.len()..).unwrap_or_default().matches('/').count();
-        matches!((error.kind(), below), (Kind::Type { .. } | Kind::Enum { .. }, 0) | (Kind::Constant { .. }, 0 | 1))
+        let below = error.instance_path().as_str().get(pointer.len()..).unwrap_or_default();
+        let levels_below = below.matches('/').count();
+        match error.kind() {
+            Kind::Type { .. } | Kind::Enum { .. } => levels_below == 0,
+            Kind::Constant { .. } => levels_below <= 1,
+            _ => false,
+        }
     };
-    let mut near = branches.iter().filter(|errors| !errors.iter().any(rules_out));
-    near.next().filter(|_| near.next().is_none()).map(Vec::as_slice)
-}
-
-fn name(path: &[String]) -> String {
-    let step = |text: String, key: &String| match key.parse::<usize>() {
-        _ if text.is_empty() => shorten(key, 64),
-        Ok(index) => format!("{text}[{index}]"),
-        Err(_) => format!("{text}.{}", shorten(key, 64)),
-    };
-    if path.is_empty() { "the object".to_owned() } else { format!("`{}`", path.iter().fold(String::new(), step)) }
-}
-
-/// Every schema that may apply at `path`, alternatives included.
-fn nodes_at<'a>(root: Node<'a>, path: &[String]) -> Vec<Node<'a>> {
-    path.iter().fold(widen(vec![root]), |nodes, key| step(&nodes, key))
-}
-
-fn step<'a>(nodes: &[Node<'a>], key: &str) -> Vec<Node<'a>> {
-    widen(
-        nodes
-            .iter()
-            .filter_map(|node| key.parse().ok().and_then(|index| node.item(index)).or(node.property(key)))
-            .collect(),
-    )
-}
-
-fn widen(start: Vec<Node<'_>>) -> Vec<Node<'_>> {
-    let (mut nodes, mut open): (Vec<Node<'_>>, _) = (Vec::new(), std::collections::VecDeque::from(start));
-    while let Some(node) = open.pop_front().filter(|_| nodes.len() < 256) {
-        for part in node.parts() {
-            if !nodes.iter().any(|known| std::ptr::eq(known.schema, part.schema)) {
-                nodes.push(part);
-                open.extend(part.branches());
-            }
-        }
-    }
-    nodes
-}
-
-fn mismatch(nodes: &[Node<'_>], value: &Value) -> String {
-    let takes = describe(nodes, 0);
-    let takes_words = step(nodes, "0").iter().any(|item| item.takes("string"));
-    let has_choices = nodes.iter().any(|node| node.choices().iter().any(Value::is_string));
-    match value {
-        Value::String(_) if takes_words => {
-            format!("takes {takes}, not one string: give each item apart, as in [\"ls\", \"-la\"]")
-        }
-        Value::String(_) if has_choices => format!("takes {takes}"),
-        Value::Number(_) if nodes.iter().any(|node| node.takes("string")) => {
-            format!("takes {takes}: put the number in quotes")
-        }
-        _ => format!("takes {takes}, not {}", kind_of(value)),
+    let candidates: Vec<_> = branches.iter().filter(|errors| !errors.iter().any(rules_out)).collect();
+    match candidates[..] {
+        [only] => Some(only),
+        _ => None,
     }
 }
 
-fn describe(nodes: &[Node<'_>], depth: usize) -> String {
-    let mut forms: Vec<String> = Vec::new();
-    for node in nodes {
-        let choices = node.choices().iter().take(40).map(|choice| shorten(&choice.to_string(), 80));
-        let kinds = node.types().filter(|_| node.choices().is_empty()).map(|kind| match kind {
-            "array" if depth < 2 => match step(&[*node], "0") {
-                items if items.is_empty() || node.schema.get("prefixItems").is_some() => "a list".to_owned(),
-                items => format!("a list (each item {})", describe(&items, depth + 1)),
-            },
-            "array" => "a list".to_owned(),
-            "object" => describe_object(*node),
-            "integer" => "an integer".to_owned(),
-            "boolean" => "true or false".to_owned(),
-            "null" => "null".to_owned(),
-            other => format!("a {other}"),
-        });
-        for form in choices.chain(kinds) {
-            if !forms.contains(&form) {
-                forms.push(form);
-            }
+/// Such as `` `orders[2].id` ``.
+fn field_name(path: &[String]) -> String {
+    if path.is_empty() {
+        return "the object".to_owned();
+    }
+    let mut name = String::new();
+    for key in path {
+        if name.is_empty() {
+            name = shorten(key, 64);
+        } else if let Ok(index) = key.parse::<usize>() {
+            name += &format!("[{index}]");
+        } else {
+            name += &format!(".{}", shorten(key, 64));
         }
     }
-    if forms.is_empty() { "any value".to_owned() } else { shorten(&forms.join(" or "), 1000) }
-}
-
-fn describe_object(node: Node<'_>) -> String {
-    let key = |name: &str| match node.property(name).map(Node::choices) {
-        Some([tag]) => format!("`{name}` = {tag}"),
-        _ => format!("`{name}`"),
-    };
-    let keys: Vec<_> = node.required().take(12).map(key).collect();
-    if keys.is_empty() { "an object".to_owned() } else { format!("an object with {}", keys.join(", ")) }
-}
-
-pub(super) fn kind_of(value: &Value) -> &'static str {
-    match value {
-        Value::Null => "null",
-        Value::Bool(_) => "a boolean",
-        Value::Number(number) if number.is_f64() => "a decimal number",
-        Value::Number(_) => "an integer",
-        Value::String(_) => "a string",
-        Value::Array(_) => "a list",
-        Value::Object(_) => "an object",
-    }
+    format!("`{name}`")
 }

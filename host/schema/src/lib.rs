@@ -16,14 +16,15 @@
 //! |---|---|
 //! | `checker` | the steps from what was sent to a valid value; the `jsonschema` crate decides what is valid |
 //! | `text` | finds the object in what was sent |
-//! | `plain` | accepts valid arguments of a simple schema quickly |
+//! | `plain` | the fast path: accepts valid arguments of a simple schema without the validator |
 //! | `repair` | converts a value where the schema leaves it one meaning |
-//! | `faults` | says what is still wrong |
+//! | `faults`, `describe` | say what is still wrong, and what the schema takes instead |
 //! | `node`, `size` | a place in a schema; the size of a value |
 //! | [`rewrite`] | a schema in each provider's form |
 //! | [`suggest`] | "did you mean" for an unknown name |
 
 mod checker;
+mod describe;
 mod faults;
 pub mod limits;
 mod node;

@@ -1,7 +1,13 @@
 //! A place in a schema, and what it says of a value's shape.
 
+use std::collections::VecDeque;
+
 use serde_json::{Number, Value};
 
+/// Alternatives are followed until this many schemas are found for one place.
+const MAX_ALTERNATIVES: usize = 256;
+
+/// A schema, together with the root schema that its `$ref`s point into.
 #[derive(Clone, Copy)]
 pub(crate) struct Node<'a> {
     root: &'a Value,
@@ -22,8 +28,9 @@ impl<'a> Node<'a> {
     }
 
     /// The schemas that all apply here: this one, and those that `$ref` and `allOf` lead to.
-    pub(super) fn parts(self) -> Vec<Self> {
-        let (mut parts, mut next) = (vec![self], 0);
+    pub(crate) fn parts(self) -> Vec<Self> {
+        let mut parts = vec![self];
+        let mut next = 0;
         while let Some(&part) = parts.get(next) {
             let target = part.schema.get("$ref").and_then(Value::as_str).and_then(|to| resolve(self.root, to));
             for found in target.into_iter().chain(part.list("allOf")) {
@@ -36,84 +43,134 @@ impl<'a> Node<'a> {
         parts
     }
 
-    /// The schemas of which one applies.
-    pub(super) fn branches(self) -> impl Iterator<Item = Self> + Clone {
+    /// The alternatives of `anyOf` and `oneOf`.
+    pub(crate) fn branches(self) -> impl Iterator<Item = Self> + Clone {
         self.list("anyOf").iter().chain(self.list("oneOf")).map(move |branch| self.at(branch))
     }
 
     /// Empty if any type will do.
-    pub(super) fn types(self) -> impl Iterator<Item = &'a str> + Clone {
+    pub(crate) fn types(self) -> impl Iterator<Item = &'a str> + Clone {
         self.schema.get("type").into_iter().chain(self.list("type")).filter_map(Value::as_str)
     }
 
-    pub(super) fn takes(self, kind: &str) -> bool {
+    pub(crate) fn takes(self, kind: &str) -> bool {
         self.types().any(|known| known == kind)
     }
 
     /// The only values allowed; empty if there is no such list.
-    pub(super) fn choices(self) -> &'a [Value] {
+    pub(crate) fn choices(self) -> &'a [Value] {
         self.schema.get("const").map_or_else(|| self.list("enum"), std::slice::from_ref)
     }
 
-    pub(super) fn required(self) -> impl Iterator<Item = &'a str> {
+    pub(crate) fn required(self) -> impl Iterator<Item = &'a str> {
         self.list("required").iter().filter_map(Value::as_str)
     }
 
-    pub(super) fn names(self) -> impl Iterator<Item = &'a str> {
+    pub(crate) fn names(self) -> impl Iterator<Item = &'a str> {
         let properties = self.schema.get("properties").and_then(Value::as_object);
         properties.into_iter().flat_map(|properties| properties.keys().map(String::as_str))
     }
 
-    pub(super) fn property(self, name: &str) -> Option<Self> {
-        // Patterns are not matched here. But where one alone allows other keys, as in a map with number keys, it must apply.
-        let others = || match (
-            self.schema.get("patternProperties").and_then(Value::as_object),
-            self.schema.get("additionalProperties"),
-        ) {
-            (None, others) => others,
-            (Some(patterns), Some(Value::Bool(false))) if patterns.len() == 1 => patterns.values().next(),
-            _ => None,
-        };
-        self.schema.get("properties").and_then(|known| known.get(name)).or_else(others).map(|schema| self.at(schema))
+    /// The schema of the value under the key `name`.
+    pub(crate) fn property(self, name: &str) -> Option<Self> {
+        let declared = self.schema.get("properties").and_then(|properties| properties.get(name));
+        let schema = declared.or_else(|| self.undeclared_property())?;
+        Some(self.at(schema))
     }
 
-    pub(super) fn item(self, index: usize) -> Option<Self> {
-        let fixed = self.list("prefixItems").get(index).or(self.list("items").get(index));
-        fixed.or(self.schema.get("items").filter(|items| !items.is_array())).map(|schema| self.at(schema))
+    /// The schema of keys that `properties` does not list, if that is known without matching a pattern.
+    fn undeclared_property(self) -> Option<&'a Value> {
+        let additional = self.schema.get("additionalProperties");
+        let Some(Value::Object(patterns)) = self.schema.get("patternProperties") else { return additional };
+        // If one pattern is all that allows other keys, as in a map with number keys, it must apply.
+        if patterns.len() == 1 && additional == Some(&Value::Bool(false)) { patterns.values().next() } else { None }
     }
 
-    /// Whether this part alone allows the value's type, and the value if it lists some.
-    pub(super) fn admits(self, value: &Value) -> bool {
-        let is = |kind: &str| match value {
-            Value::Null => kind == "null",
-            Value::Bool(_) => kind == "boolean",
-            Value::Number(number) => {
-                kind == "number" || (kind == "integer" && number.as_f64().is_some_and(|n| n.fract() == 0.0))
+    /// The schema of a list's item at `index`.
+    pub(crate) fn item(self, index: usize) -> Option<Self> {
+        // Older drafts write a tuple as a list under `items`.
+        let in_tuple = self.list("prefixItems").get(index).or(self.list("items").get(index));
+        let for_all = self.schema.get("items").filter(|items| !items.is_array());
+        Some(self.at(in_tuple.or(for_all)?))
+    }
+
+    /// Whether this schema's own `type`, `enum` and `const` allow `value`. Nothing inside the value is checked.
+    pub(crate) fn admits(self, value: &Value) -> bool {
+        if *self.schema == Value::Bool(false) {
+            return false;
+        }
+        let takes_any_type = self.types().next().is_none();
+        if !takes_any_type && !self.types().any(|kind| has_type(value, kind)) {
+            return false;
+        }
+        let is_equal = |choice: &Value| choice == value || (choice.is_number() && choice.as_f64() == value.as_f64());
+        self.choices().is_empty() || self.choices().iter().any(is_equal)
+    }
+}
+
+fn has_type(value: &Value, kind: &str) -> bool {
+    match value {
+        Value::Null => kind == "null",
+        Value::Bool(_) => kind == "boolean",
+        Value::Number(number) => {
+            kind == "number" || (kind == "integer" && number.as_f64().is_some_and(|n| n.fract() == 0.0))
+        }
+        Value::String(_) => kind == "string",
+        Value::Array(_) => kind == "array",
+        Value::Object(_) => kind == "object",
+    }
+}
+
+/// Every schema that may apply at `path` in a value, alternatives included.
+pub(crate) fn at_path<'a>(root: Node<'a>, path: &[String]) -> Vec<Node<'a>> {
+    let mut nodes = with_alternatives([root]);
+    for key in path {
+        nodes = children(&nodes, key);
+    }
+    nodes
+}
+
+/// Every schema that may apply one level below `nodes`. `key` is an object's key or a list's index.
+pub(crate) fn children<'a>(nodes: &[Node<'a>], key: &str) -> Vec<Node<'a>> {
+    let index = key.parse().ok();
+    with_alternatives(nodes.iter().filter_map(|node| {
+        let item = index.and_then(|index| node.item(index));
+        item.or(node.property(key))
+    }))
+}
+
+/// `start`, and all that `$ref`, `allOf`, `anyOf` and `oneOf` lead to from there.
+fn with_alternatives<'a>(start: impl IntoIterator<Item = Node<'a>>) -> Vec<Node<'a>> {
+    let mut found: Vec<Node<'a>> = Vec::new();
+    let mut queue = VecDeque::from_iter(start);
+    while found.len() < MAX_ALTERNATIVES {
+        let Some(node) = queue.pop_front() else { break };
+        for part in node.parts() {
+            if !found.iter().any(|known| std::ptr::eq(known.schema, part.schema)) {
+                found.push(part);
+                queue.extend(part.branches());
             }
-            Value::String(_) => kind == "string",
-            Value::Array(_) => kind == "array",
-            Value::Object(_) => kind == "object",
-        };
-        let equal = |choice: &Value| choice == value || (choice.is_number() && choice.as_f64() == value.as_f64());
-        *self.schema != Value::Bool(false)
-            && (self.types().next().is_none() || self.types().any(is))
-            && (self.choices().is_empty() || self.choices().iter().any(equal))
+        }
     }
+    found
 }
 
 /// What a `$ref` inside `root` points to.
 pub(crate) fn resolve<'a>(root: &'a Value, reference: &str) -> Option<&'a Value> {
     let fragment = reference.strip_prefix('#')?;
-    root.pointer(fragment).or_else(|| {
-        let definitions = ["$defs", "definitions"].into_iter().filter_map(|key| root.get(key)?.as_object());
-        definitions
-            .flat_map(|all| all.values())
-            .find(|schema| schema.get("$anchor").is_some_and(|name| name == fragment))
-    })
+    if let Some(target) = root.pointer(fragment) {
+        return Some(target);
+    }
+    let tables = ["$defs", "definitions"].into_iter().filter_map(|key| root.get(key)?.as_object());
+    let mut definitions = tables.flat_map(|table| table.values());
+    definitions.find(|schema| schema.get("$anchor").is_some_and(|name| name == fragment))
 }
 
 /// The integer that a number such as `5.0` stands for. From 2^53 up, digits may have been lost.
-pub(super) fn whole_float(number: &Number) -> Option<i64> {
-    let float = number.as_f64().filter(|_| number.is_f64())?;
-    (float.fract() == 0.0 && float.abs() < 2f64.powi(53)).then_some(float as i64)
+pub(crate) fn whole_float(number: &Number) -> Option<i64> {
+    if !number.is_f64() {
+        return None;
+    }
+    let float = number.as_f64()?;
+    if float.fract() == 0.0 && float.abs() < 2f64.powi(53) { Some(float as i64) } else { None }
 }

@@ -1,11 +1,11 @@
-//! Mends a value where the schema leaves it one possible meaning.
+//! Repairs a value where the schema leaves it one possible meaning, such as `"3"` for an integer.
 //!
 //! Only shape is looked at: types, listed values and keys. That accepts more than the validator
 //! does, so a part that the schema accepts is never touched.
 
 use serde_json::Value;
 
-use super::node::{Node, whole_float};
+use crate::node::{Node, whole_float};
 use crate::size::measure;
 
 /// How much may be changed. Each level includes those before it.
@@ -19,41 +19,45 @@ pub enum Repair {
     All,
 }
 
-/// Past any value within the limits; ends a schema that refers to itself for ever.
-const DEEPEST: usize = 200;
+/// Deeper than any value within the limits. It stops the recursion on a schema that refers to itself.
+const MAX_DEPTH: usize = 200;
 
-pub(super) fn repair(root: Node<'_>, value: &mut Value, mend: Repair, bytes: usize) {
-    Repairer { fuel: 100_000 + 64 * bytes }.node(root, value, mend, 0);
+/// Repairs `value`, whose JSON has about `bytes` bytes, as far as `level` allows.
+pub(crate) fn repair(root: Node<'_>, value: &mut Value, level: Repair, bytes: usize) {
+    let mut repairer = Repairer { budget: 100_000 + 64 * bytes };
+    repairer.repair(root, value, level, 0);
 }
 
 struct Repairer {
-    /// Nested alternatives multiply. This keeps the work in line with the input; what is left
-    /// unmended is reported as a fault.
-    fuel: usize,
+    /// The work that is left, in schemas visited and bytes copied. Nested alternatives multiply, and
+    /// this keeps the work in proportion to the input. What stays unrepaired is reported as a fault.
+    budget: usize,
 }
 
 impl Repairer {
+    /// Takes `cost` from the budget, and returns whether work may go on at `depth`.
     fn spend(&mut self, cost: usize, depth: usize) -> bool {
-        self.fuel = self.fuel.saturating_sub(cost);
-        self.fuel > 0 && depth < DEEPEST
+        self.budget = self.budget.saturating_sub(cost);
+        self.budget > 0 && depth < MAX_DEPTH
     }
 
-    fn node(&mut self, node: Node<'_>, value: &mut Value, mend: Repair, depth: usize) {
+    fn repair(&mut self, node: Node<'_>, value: &mut Value, level: Repair, depth: usize) {
         if !self.spend(1, depth) {
             return;
         }
         for part in node.parts() {
-            if mend == Repair::All && !part.admits(value) {
+            if level == Repair::All && !part.admits(value) {
                 if let Some(converted) = self.convert(part, value, depth) {
                     *value = converted;
                 }
             }
-            self.inside(part, value, mend, depth + 1);
-            self.branches(part, value, mend, depth + 1);
+            self.repair_contents(part, value, level, depth + 1);
+            self.repair_by_branch(part, value, level, depth + 1);
         }
     }
 
-    fn inside(&mut self, part: Node<'_>, value: &mut Value, mend: Repair, depth: usize) {
+    /// Repairs a number's form, a list's items or an object's members. The value keeps its type.
+    fn repair_contents(&mut self, part: Node<'_>, value: &mut Value, level: Repair, depth: usize) {
         match value {
             Value::Number(number) if part.takes("integer") && !part.takes("number") => {
                 if let Some(integer) = whole_float(number) {
@@ -63,114 +67,151 @@ impl Repairer {
             Value::Array(items) => {
                 for (index, item) in items.iter_mut().enumerate() {
                     let Some(node) = part.item(index) else { break };
-                    self.node(node, item, mend, depth);
+                    self.repair(node, item, level, depth);
                 }
             }
-            Value::Object(object) => object.retain(|name, item| {
-                let Some(node) = part.property(name).filter(|node| *node.schema != Value::Bool(false)) else {
-                    return true;
-                };
-                if mend >= Repair::Nulls && item.is_null() && !self.fits(node, item, depth) {
-                    match node.parts().iter().find_map(|part| part.schema.get("default")) {
-                        Some(default) if self.fits(node, default, depth) => item.clone_from(default),
-                        _ => return part.required().any(|required| required == name),
-                    }
-                }
-                self.node(node, item, mend, depth);
-                true
-            }),
+            Value::Object(object) => object.retain(|name, member| self.repair_member(part, name, member, level, depth)),
             _ => {}
         }
     }
 
-    fn branches(&mut self, part: Node<'_>, value: &mut Value, mend: Repair, depth: usize) {
-        if let Some(branch) = part.branches().find(|branch| self.fits(*branch, value, depth)) {
-            return self.node(branch, value, Repair::Integers, depth);
+    /// Repairs the member `name` of an object, and returns whether the object keeps it.
+    fn repair_member(&mut self, object: Node<'_>, name: &str, member: &mut Value, level: Repair, depth: usize) -> bool {
+        // An unknown or forbidden key stays, so that it is reported.
+        let Some(node) = object.property(name) else { return true };
+        if *node.schema == Value::Bool(false) {
+            return true;
         }
-        let (mut mended, mut of_its_type) = (Vec::new(), Vec::new());
+        let stands_for_left_out = level >= Repair::Nulls && member.is_null() && !self.fits(node, member, depth);
+        if stands_for_left_out {
+            match node.parts().iter().find_map(|part| part.schema.get("default")) {
+                Some(default) if self.fits(node, default, depth) => member.clone_from(default),
+                _ => return object.required().any(|required| required == name),
+            }
+        }
+        self.repair(node, member, level, depth);
+        true
+    }
+
+    /// Tries each alternative of `anyOf` and `oneOf` on a copy, and keeps the result if there is only one.
+    fn repair_by_branch(&mut self, part: Node<'_>, value: &mut Value, level: Repair, depth: usize) {
+        if let Some(branch) = part.branches().find(|branch| self.fits(*branch, value, depth)) {
+            return self.repair(branch, value, Repair::Integers, depth);
+        }
+        let mut repaired = Vec::new();
+        let mut partly_repaired = Vec::new();
         for branch in part.branches() {
             let Some(mut attempt) = self.copy(value, depth) else { return };
-            self.node(branch, &mut attempt, mend, depth);
+            self.repair(branch, &mut attempt, level, depth);
             if self.fits(branch, &attempt, depth) {
-                mended.push(attempt);
+                repaired.push(attempt);
             } else if branch.parts().iter().all(|part| part.admits(&attempt)) {
-                of_its_type.push(attempt);
+                partly_repaired.push(attempt);
             }
         }
-        // Where one branch alone comes near, keep what was mended, so that only true faults are listed.
-        let meanings = if mended.is_empty() && of_its_type.len() == 1 { of_its_type } else { mended };
-        if let Some(only) = only(meanings).filter(|_| self.fuel > 0) {
-            *value = only;
+        if self.budget == 0 {
+            return;
+        }
+        // If just one branch has the right type, its repairs are kept, so that only true faults are listed.
+        let meanings = if repaired.is_empty() && partly_repaired.len() == 1 { partly_repaired } else { repaired };
+        if let Some(meaning) = unambiguous(meanings) {
+            *value = meaning;
         }
     }
 
-    /// The one value of a type that `part` admits which `value` can stand for.
+    /// What `value` stands for among the values that `part` admits, if that is only one.
     fn convert(&mut self, part: Node<'_>, value: &Value, depth: usize) -> Option<Value> {
-        let mut meanings = Vec::new();
-        match value {
-            Value::String(text) => {
-                let text = text.trim();
-                let decoded = serde_json::from_str::<Value>(text).ok().filter(|decoded| match decoded {
-                    Value::Number(number) if number.is_f64() => part.takes("number") || whole_float(number).is_some(),
-                    other => !other.is_string(),
-                });
-                meanings.extend(decoded);
-                meanings.extend(
-                    [true, false]
-                        .into_iter()
-                        .filter(|flag| text.eq_ignore_ascii_case(&flag.to_string()))
-                        .map(Value::Bool),
-                );
-                let lower = if part.choices().is_empty() { String::new() } else { text.to_lowercase() };
-                let alike = |choice: &&Value| choice.as_str().is_some_and(|choice| choice.to_lowercase() == lower);
-                meanings.extend(part.choices().iter().filter(alike).cloned());
-            }
-            // A float's digits are gone: 1.1 may have been the version "1.10".
-            Value::Number(number) if !number.is_f64() => meanings.push(number.to_string().into()),
-            Value::Bool(flag) => meanings.push(flag.to_string().into()),
-            _ => {}
-        }
-        // A string may be several items in one, such as a command line; `{}` may be none.
+        let mut meanings = match value {
+            Value::String(text) => meanings_of_text(part, text.trim()),
+            // A float is not quoted, as its digits are gone: 1.1 may have been the version "1.10".
+            Value::Number(number) if !number.is_f64() => vec![number.to_string().into()],
+            Value::Bool(flag) => vec![flag.to_string().into()],
+            _ => Vec::new(),
+        };
+        // A string is never put in a list: it may be several items, such as a command line. `{}` may be none.
         let is_one_item =
             value.is_number() || value.is_boolean() || value.as_object().is_some_and(|object| !object.is_empty());
         if is_one_item && part.takes("array") {
             let mut item = self.copy(value, depth)?;
-            let fits = part.item(0).is_none_or(|node| {
-                self.node(node, &mut item, Repair::All, depth + 1);
-                self.fits(node, &item, depth + 1)
-            });
-            meanings.extend(fits.then(|| Value::Array(vec![item])));
+            let item_node = part.item(0);
+            if let Some(node) = item_node {
+                self.repair(node, &mut item, Repair::All, depth + 1);
+            }
+            if item_node.is_none_or(|node| self.fits(node, &item, depth + 1)) {
+                meanings.push(Value::Array(vec![item]));
+            }
         }
         meanings.retain(|meaning| part.admits(meaning));
-        only(meanings)
+        unambiguous(meanings)
     }
 
+    /// A copy of `value`, if the budget allows it.
     fn copy(&mut self, value: &Value, depth: usize) -> Option<Value> {
-        self.spend(measure(value, DEEPEST)?.bytes, depth).then(|| value.clone())
+        let cost = measure(value, MAX_DEPTH)?.bytes;
+        if self.spend(cost, depth) { Some(value.clone()) } else { None }
     }
 
-    /// Out of fuel, everything fits, and so nothing more is changed.
+    /// Whether `value` has the shape that `node` asks for. Once the budget is spent everything fits,
+    /// so that nothing more is changed.
     fn fits(&mut self, node: Node<'_>, value: &Value, depth: usize) -> bool {
         if !self.spend(1, depth) {
-            return self.fuel == 0;
+            return self.budget == 0;
         }
         node.parts().into_iter().all(|part| {
-            let mut fits = |node: Option<Node<'_>>, value| node.is_none_or(|node| self.fits(node, value, depth + 1));
             part.admits(value)
-                && match value {
-                    Value::Array(items) => items.iter().enumerate().all(|(index, item)| fits(part.item(index), item)),
-                    Value::Object(object) => {
-                        part.required().all(|name| object.contains_key(name))
-                            && object.iter().all(|(name, item)| fits(part.property(name), item))
-                    }
-                    _ => true,
-                }
-                && (part.branches().next().is_none() || part.branches().any(|branch| fits(Some(branch), value)))
+                && self.contents_fit(part, value, depth + 1)
+                && self.fits_a_branch(part, value, depth + 1)
         })
+    }
+
+    fn contents_fit(&mut self, part: Node<'_>, value: &Value, depth: usize) -> bool {
+        let mut fits = |node: Option<Node<'_>>, value| node.is_none_or(|node| self.fits(node, value, depth));
+        match value {
+            Value::Array(items) => items.iter().enumerate().all(|(index, item)| fits(part.item(index), item)),
+            Value::Object(object) => {
+                part.required().all(|name| object.contains_key(name))
+                    && object.iter().all(|(name, member)| fits(part.property(name), member))
+            }
+            _ => true,
+        }
+    }
+
+    fn fits_a_branch(&mut self, part: Node<'_>, value: &Value, depth: usize) -> bool {
+        let has_branches = part.branches().next().is_some();
+        !has_branches || part.branches().any(|branch| self.fits(branch, value, depth))
     }
 }
 
-fn only(mut meanings: Vec<Value>) -> Option<Value> {
+/// What a string may stand for: the JSON in it, or a boolean or a listed string in another case.
+fn meanings_of_text(part: Node<'_>, text: &str) -> Vec<Value> {
+    let mut meanings = Vec::new();
+    if let Ok(decoded) = serde_json::from_str::<Value>(text) {
+        let is_usable = match &decoded {
+            Value::Number(number) if number.is_f64() => part.takes("number") || whole_float(number).is_some(),
+            other => !other.is_string(),
+        };
+        if is_usable {
+            meanings.push(decoded);
+        }
+    }
+    if text.eq_ignore_ascii_case("true") {
+        meanings.push(Value::Bool(true));
+    } else if text.eq_ignore_ascii_case("false") {
+        meanings.push(Value::Bool(false));
+    }
+    if !part.choices().is_empty() {
+        let lowercase = text.to_lowercase();
+        for choice in part.choices() {
+            if choice.as_str().is_some_and(|choice| choice.to_lowercase() == lowercase) {
+                meanings.push(choice.clone());
+            }
+        }
+    }
+    meanings
+}
+
+/// The one value that all `meanings` are; `None` if there are none, or if they differ.
+fn unambiguous(mut meanings: Vec<Value>) -> Option<Value> {
     meanings.dedup();
-    meanings.pop().filter(|_| meanings.is_empty())
+    if meanings.len() == 1 { meanings.pop() } else { None }
 }

@@ -8,32 +8,40 @@ use crate::node;
 pub(crate) struct Size {
     /// At most the length of its JSON, and seldom much less.
     pub(crate) bytes: usize,
+    /// Whether it holds a number such as `5.0`, which may need repair even in a valid value.
     pub(crate) has_whole_float: bool,
 }
 
 /// `None` if `value` nests deeper than `depth`.
 pub(crate) fn measure(value: &Value, depth: usize) -> Option<Size> {
-    fn add(size: &mut Size, value: &Value, depth: usize) -> Option<()> {
-        size.bytes += 1;
+    let mut size = Size::default();
+    size.add(value, depth)?;
+    Some(size)
+}
+
+impl Size {
+    fn add(&mut self, value: &Value, depth: usize) -> Option<()> {
+        self.bytes += 1;
         match value {
-            Value::String(text) => size.bytes += text.len() + 1,
-            Value::Number(number) => size.has_whole_float |= node::whole_float(number).is_some(),
+            Value::String(text) => self.bytes += text.len() + 1,
+            Value::Number(number) => self.has_whole_float |= node::whole_float(number).is_some(),
             Value::Array(items) => {
                 let depth = depth.checked_sub(1)?;
-                size.bytes += items.len();
-                items.iter().try_for_each(|item| add(size, item, depth))?;
+                self.bytes += items.len();
+                for item in items {
+                    self.add(item, depth)?;
+                }
             }
             Value::Object(object) => {
                 let depth = depth.checked_sub(1)?;
                 for (key, item) in object {
-                    size.bytes += key.len() + 4;
-                    add(size, item, depth)?;
+                    // Two quotes, a colon and a comma.
+                    self.bytes += key.len() + 4;
+                    self.add(item, depth)?;
                 }
             }
             Value::Null | Value::Bool(_) => {}
         }
         Some(())
     }
-    let mut size = Size::default();
-    add(&mut size, value, depth).map(|()| size)
 }

@@ -7,16 +7,20 @@ pub fn nearest<'a>(given: &str, known: impl IntoIterator<Item = &'a str>) -> Opt
         return None;
     }
     let given = given.to_lowercase();
-    let scored = known.into_iter().filter_map(|name| {
+    let mut candidates = Vec::new();
+    for name in known {
         let lower = name.to_lowercase();
         let distance = strsim::osa_distance(&given, &lower);
         let overlaps = given.len().min(name.len()) >= 3 && (lower.contains(&given) || given.contains(&lower));
-        (distance <= (name.len() / 3).max(1) || overlaps).then_some((distance, name))
-    });
-    scored.min().map(|(_, name)| name)
+        let is_close = distance <= (name.len() / 3).max(1);
+        if is_close || overlaps {
+            candidates.push((distance, name));
+        }
+    }
+    candidates.into_iter().min().map(|(_, name)| name)
 }
 
-/// "did you mean `x`?", or else the first of the names that there are.
+/// "did you mean `x`?", or else the start of a list of the known names.
 pub fn hint<'a>(given: &str, known: impl IntoIterator<Item = &'a str, IntoIter: Clone>) -> String {
     const SHOWN: usize = 24;
     let known = known.into_iter();
@@ -24,8 +28,10 @@ pub fn hint<'a>(given: &str, known: impl IntoIterator<Item = &'a str, IntoIter: 
         return format!("did you mean `{name}`?");
     }
     let shown: Vec<_> = known.clone().take(SHOWN).map(|name| format!("`{name}`")).collect();
+    if shown.is_empty() {
+        return "there are none".to_owned();
+    }
     match known.count().saturating_sub(SHOWN) {
-        _ if shown.is_empty() => "there are none".to_owned(),
         0 => format!("the choices are {}", shown.join(", ")),
         more => format!("the choices are {} and {more} more", shown.join(", ")),
     }

@@ -75,21 +75,22 @@ fn damaged_texts() -> impl Strategy<Value = String> {
 }
 
 #[test]
-fn what_the_quick_way_accepts_the_long_way_passes_on_as_the_same_bytes() {
+fn what_the_fast_path_accepts_the_full_check_passes_on_as_the_same_bytes() {
     let accepted = std::cell::Cell::new(0);
     let config = Config { cases: 1500, failure_persistence: None, ..Config::default() };
     let mut runner = TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha));
     let agree = |(schema, texts): (Value, Vec<String>)| {
         let Some(plain) = Plain::of(&schema) else { return Ok(()) };
         prop_assert!(compile(&schema).is_ok());
-        let long = Checker { plain: None, ..Checker::new(schema).unwrap() };
+        let full = Checker { plain: None, ..Checker::new(schema).unwrap() };
         for text in texts {
-            let (value, mut left) = (serde_json::from_str::<Value>(&text).ok(), text.clone());
+            let value = serde_json::from_str::<Value>(&text).ok();
+            let mut left = text.clone();
             let scanned = plain.take_text(&mut left).map(String::from_utf8).transpose()?;
             prop_assert!(scanned.is_some() || left == text);
             let as_value = value.as_ref().filter(|value| plain.accepts(value)).map(Value::to_string);
             for quick in [scanned, as_value].into_iter().flatten() {
-                let checked = value.clone().and_then(|value| long.check(value, Repair::All).ok());
+                let checked = value.clone().and_then(|value| full.check(value, Repair::All).ok());
                 prop_assert_eq!(checked.map(|value| value.to_string()), Some(quick), "{}", text);
                 accepted.set(accepted.get() + 1);
             }
@@ -101,7 +102,7 @@ fn what_the_quick_way_accepts_the_long_way_passes_on_as_the_same_bytes() {
 }
 
 #[test]
-fn everyday_text_takes_the_quick_way() {
+fn everyday_text_takes_the_fast_path() {
     let kinds = json!({"type": ["number", "string", "boolean", "null"]});
     let plain = Plain::of(&json!({"type": "object", "properties": {"a": {"type": "array", "items": kinds}}})).unwrap();
     let mut text = r#" { "a" : [0, -12, 1.5, true, null, "é \\", "a \" b\n"] } "#.to_owned();
