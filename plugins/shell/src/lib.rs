@@ -1,5 +1,6 @@
 //! Lists folders and runs commands.
 
+mod group;
 mod process;
 mod tail;
 
@@ -36,12 +37,17 @@ impl Shell {
         let mut names = Vec::new();
         for entry in entries.with_context(|| format!("cannot list `{directory}`"))? {
             let entry = entry?;
-            if entry.file_name() != ".toolbay" {
-                names.push(format!("{}{}", entry.file_name().display(), if entry.path().is_dir() { "/" } else { "" }));
+            if entry.file_name() == ".toolbay" {
+                continue;
             }
+            let slash = if entry.path().is_dir() { "/" } else { "" };
+            names.push(format!("{}{slash}", entry.file_name().display()));
+        }
+        if names.is_empty() {
+            return Ok("The folder is empty.".to_owned());
         }
         names.sort();
-        Ok(if names.is_empty() { "The folder is empty.".to_owned() } else { names.join("\n") })
+        Ok(names.join("\n"))
     }
 
     /// Run a program and return the end of its output. No shell is involved: for pipes, globs or
@@ -57,23 +63,26 @@ impl Shell {
         #[schemars(length(min = 1))] args: Vec<String>,
         #[arg(default = 100)] tail: usize,
     ) -> Result<String> {
-        let ended = process::run(ctx, &self.directory, &args)?;
-        let (out, err) = (ended.stdout.last_lines(tail), ended.stderr.last_lines(tail));
-        let section = |title: &str, text: &str| {
-            if text.is_empty() { String::new() } else { format!("\n{title}:\n{text}") }
-        };
-        match ended.status.code() {
-            Some(0) if out.is_empty() => Ok(section("stderr", &err).trim_start().to_owned()),
-            Some(0) => Ok(out + &section("stderr", &err)),
-            code => {
-                let how = code.map_or_else(
-                    || format!("was ended by {}", ended.status),
-                    |code| format!("exited with code {code}"),
-                );
-                bail!("The command {how}.{}{}", section("stdout", &out), section("stderr", &err))
-            }
+        let output = process::run(ctx, &self.directory, &args)?;
+        let stdout = output.stdout.last_lines(tail);
+        let stderr = output.stderr.last_lines(tail);
+        if !output.status.success() {
+            let how = match output.status.code() {
+                Some(code) => format!("exited with code {code}"),
+                None => format!("was ended by {}", output.status),
+            };
+            bail!("The command {how}.{}{}", section("stdout", &stdout), section("stderr", &stderr));
         }
+        if stdout.is_empty() {
+            return Ok(section("stderr", &stderr).trim_start().to_owned());
+        }
+        Ok(stdout + &section("stderr", &stderr))
     }
+}
+
+/// `text` under a title, starting on a new line; nothing if `text` is empty.
+fn section(title: &str, text: &str) -> String {
+    if text.is_empty() { String::new() } else { format!("\n{title}:\n{text}") }
 }
 
 export!(Shell);

@@ -1,79 +1,86 @@
-//! Runs one program, and leaves nothing of it behind.
+//! Runs one program to its end, and collects its output.
 
-use std::io::Read;
-use std::path::Path;
-use std::process::{Child, Command, ExitStatus, Stdio};
+use std::io::{ErrorKind, Read};
+use std::process::{Command, ExitStatus, Stdio};
 use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use std::time::Duration;
 
 use toolbay_plugin::prelude::*;
 
+use crate::group::Group;
 use crate::tail::Tail;
 
-pub struct Ended {
+/// How long to wait for the rest of the output once the program has ended. A daemon that left the
+/// process group may keep the pipes open for ever.
+const OUTPUT_TIMEOUT: Duration = Duration::from_millis(500);
+
+pub struct Output {
     pub status: ExitStatus,
     pub stdout: Tail,
     pub stderr: Tail,
 }
 
-pub fn run(ctx: &Context, directory: &Path, args: &[String]) -> Result<Ended> {
+pub fn run(ctx: &Context, directory: &Path, args: &[String]) -> Result<Output> {
     let (program, rest) = args.split_first().context("`args` needs a program to run")?;
     let mut command = Command::new(program);
     command.args(rest).current_dir(directory).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    #[cfg(unix)]
-    std::os::unix::process::CommandExt::process_group(&mut command, 0);
-    let mut group = Group(command.spawn().with_context(|| {
+    let mut group = Group::spawn(command).with_context(|| {
         let hint = if program.contains(' ') { "; give each argument apart, such as [\"ls\", \"-la\"]" } else { "" };
         format!("cannot run `{program}`{hint}")
-    })?);
+    })?;
 
-    let (open, closed) = mpsc::channel::<()>();
-    let stdout = collect(group.0.stdout.take().context("no standard output")?, open.clone())?;
-    let stderr = collect(group.0.stderr.take().context("no standard error")?, open)?;
+    // Nothing is sent on this channel. It disconnects when both readers have dropped their sender.
+    let (reading, all_read) = mpsc::channel();
+    let stdout = Reader::start(group.take_stdout().context("no standard output")?, reading.clone())?;
+    let stderr = Reader::start(group.take_stderr().context("no standard error")?, reading)?;
+
+    let status = wait(ctx, &mut group)?;
+    // This kills the background jobs, which closes their ends of the pipes.
+    drop(group);
+    let _ = all_read.recv_timeout(OUTPUT_TIMEOUT);
+    Ok(Output { status, stdout: stdout.into_tail(), stderr: stderr.into_tail() })
+}
+
+/// Waits for the program to end. It polls, because `ctx.sleep` fails as soon as the call is cancelled.
+fn wait(ctx: &Context, group: &mut Group) -> Result<ExitStatus> {
     let mut pause = Duration::from_micros(200);
-    let status = loop {
-        if let Some(status) = group.0.try_wait()? {
-            break status;
+    loop {
+        if let Some(status) = group.try_wait()? {
+            return Ok(status);
         }
         ctx.sleep(pause)?;
         pause = (pause * 2).min(Duration::from_millis(20));
-    };
-    drop(group);
-    // A daemon that left the group may hold the pipes for ever, so this wait is bounded.
-    let _ = closed.recv_timeout(Duration::from_millis(500));
-    let take = |tail: &Mutex<Tail>| std::mem::take(&mut *tail.lock().unwrap_or_else(PoisonError::into_inner));
-    Ok(Ended { status, stdout: take(&stdout), stderr: take(&stderr) })
+    }
 }
 
-/// Reads `stream` on a thread, which drops `open` at its end.
-fn collect(mut stream: impl Read + Send + 'static, open: mpsc::Sender<()>) -> Result<Arc<Mutex<Tail>>> {
-    let tail = Arc::<Mutex<Tail>>::default();
-    let filled = Arc::clone(&tail);
-    std::thread::Builder::new().spawn(move || {
-        let (mut buffer, _open) = (vec![0; 64 << 10], open);
-        loop {
-            match stream.read(&mut buffer) {
-                Ok(count @ 1..) => filled.lock().unwrap_or_else(PoisonError::into_inner).push(&buffer[..count]),
-                Err(error) if error.kind() == std::io::ErrorKind::Interrupted => {}
-                _ => break,
+/// Reads a stream on a thread of its own, so that the program never blocks on a full pipe.
+struct Reader {
+    tail: Arc<Mutex<Tail>>,
+}
+
+impl Reader {
+    /// Drops `reading` when the stream ends.
+    fn start(mut stream: impl Read + Send + 'static, reading: mpsc::Sender<()>) -> Result<Self> {
+        let reader = Self { tail: Arc::default() };
+        let tail = Arc::clone(&reader.tail);
+        std::thread::Builder::new().spawn(move || {
+            let mut buffer = vec![0; 64 << 10];
+            loop {
+                match stream.read(&mut buffer) {
+                    Ok(0) => break,
+                    Ok(count) => tail.lock().unwrap_or_else(PoisonError::into_inner).push(&buffer[..count]),
+                    Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                    Err(_) => break,
+                }
             }
-        }
-    })?;
-    Ok(tail)
-}
+            drop(reading);
+        })?;
+        Ok(reader)
+    }
 
-/// A child, killed on drop together with all that it started.
-struct Group(Child);
-
-impl Drop for Group {
-    fn drop(&mut self) {
-        // Each step fails if there is nothing left to end.
-        #[cfg(unix)]
-        let _ = rustix::process::kill_process_group(
-            rustix::process::Pid::from_child(&self.0),
-            rustix::process::Signal::KILL,
-        );
-        let _ = self.0.kill();
-        let _ = self.0.wait();
+    /// What has been read so far.
+    fn into_tail(self) -> Tail {
+        let mut tail = self.tail.lock().unwrap_or_else(PoisonError::into_inner);
+        std::mem::take(&mut *tail)
     }
 }

@@ -20,14 +20,14 @@ impl Tail {
     }
 
     pub fn last_lines(&self, count: usize) -> String {
-        let Some(before) = count.checked_sub(1) else { return String::new() };
+        if count == 0 {
+            return String::new();
+        }
         let text = String::from_utf8_lossy(&self.bytes);
         let text = text.strip_suffix('\n').unwrap_or(&text);
-        match text.rmatch_indices('\n').nth(before) {
-            Some((at, _)) => text[at + 1..].to_owned(),
-            None if self.dropped > 0 => {
-                format!("[the first {} bytes were cut]\n{text}", self.dropped)
-            }
+        match text.rmatch_indices('\n').nth(count - 1) {
+            Some((line_end, _)) => text[line_end + 1..].to_owned(),
+            None if self.dropped > 0 => format!("[the first {} bytes were cut]\n{text}", self.dropped),
             None => text.to_owned(),
         }
     }
