@@ -4,21 +4,23 @@ use jiff::ZonedDateTime;
 use jiff::civil::Date;
 use toolbay_plugin::prelude::*;
 
-use crate::folder::{Folder, append, one_line};
+use crate::folder::Folder;
+use crate::markdown::{append, one_line};
 
-/// Returns the file's name.
+/// Adds an entry to the file of the day of `now`, and returns that file's name.
 pub fn add(folder: &Folder, now: &ZonedDateTime, content: &str, mood: &str) -> Result<String> {
     ensure!(!content.trim().is_empty(), "`content` is empty; say what to write");
-    let mood = match one_line(mood) {
-        mood if mood.is_empty() || mood.eq_ignore_ascii_case("neutral") => String::new(),
-        mood => format!(" ({mood})"),
-    };
+    let mut heading = format!("### {}", now.strftime("%H:%M"));
+    let mood = one_line(mood);
+    if !mood.is_empty() && !mood.eq_ignore_ascii_case("neutral") {
+        heading += &format!(" ({mood})");
+    }
     let name = format!("{}.md", now.date());
     folder.change(&name, |text| {
         if text.is_empty() {
             *text = format!("# Journal - {}\n\n", now.date());
         }
-        append(text, &format!("### {}{mood}\n\n{content}\n\n---\n\n", now.strftime("%H:%M")));
+        append(text, &format!("{heading}\n\n{content}\n\n---\n\n"));
         Ok(())
     })?;
     Ok(name)

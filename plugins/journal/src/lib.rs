@@ -2,6 +2,7 @@
 
 mod entries;
 mod folder;
+mod markdown;
 mod reminders;
 mod when;
 
@@ -42,7 +43,8 @@ impl Journal {
     ///     date: "today", "yesterday" or YYYY-MM-DD.
     #[tool(read_only, open_world = false)]
     fn read_journal(&self, ctx: &Context, #[arg(default = "today")] date: &str) -> Result<String> {
-        entries::read(&Folder::new(ctx), when::day(date, &ZonedDateTime::now())?)
+        let day = when::parse_day(date, &ZonedDateTime::now())?;
+        entries::read(&Folder::new(ctx), day)
     }
 
     /// Add a reminder.
@@ -52,7 +54,8 @@ impl Journal {
     ///     due: When, such as "2031-03-14 15:00", "tomorrow 09:00" or "in 2 hours".
     #[tool(destructive = false, open_world = false)]
     fn add_reminder(&self, ctx: &Context, text: &str, due: &str) -> Result<String> {
-        reminders::add(&Folder::new(ctx), text, when::moment(due, &ZonedDateTime::now())?)
+        let due = when::parse_moment(due, &ZonedDateTime::now())?;
+        reminders::add(&Folder::new(ctx), text, due)
     }
 
     /// List the reminders, soonest first.

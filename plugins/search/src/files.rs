@@ -3,58 +3,67 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-use ignore::WalkBuilder;
+use ignore::{DirEntry, WalkBuilder};
 use toolbay_plugin::prelude::*;
 
-/// Larger files are data, not notes.
-const LARGEST_FILE: u64 = 16 << 20;
+use crate::query::Query;
+
+/// A larger file is taken for data, and is not searched.
+const MAX_FILE_BYTES: u64 = 16 << 20;
 /// The characters shown of a long line.
-const WIDTH: usize = 240;
+const EXCERPT_WIDTH: usize = 240;
 
-pub fn search(ctx: &Context, query: &str, limit: usize) -> Result<String> {
-    let lowered = query.to_lowercase();
-    let words: Vec<&str> = lowered.split_whitespace().collect();
-    ensure!(!words.is_empty(), "`query` is empty; give the words to look for");
-    let phrase = words.join(" ");
+/// A line that matches. Hits sort by their fields in this order, so the best comes first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Hit {
+    score: Reverse<usize>,
+    path: PathBuf,
+    line_number: usize,
+    excerpt: String,
+}
 
-    // The walk passes over what it cannot read, and would answer that nothing matches.
+pub fn search(ctx: &Context, query_text: &str, limit: usize) -> Result<String> {
+    let query = Query::parse(query_text)?;
+    // The walk skips what it cannot read, so without this an unreadable root would look like no match.
     ctx.root().read_dir().context("cannot read the root folder")?;
-    // Links are not followed and hidden folders are passed over, so the walk stays in the root and out of `.toolbay/`.
-    let mut walk = WalkBuilder::new(ctx.root());
-    walk.require_git(false).parents(false).git_global(false).filter_entry(|entry| entry.file_name() != ".toolbay");
-    let (mut best, mut total, mut too_large) = (BTreeSet::new(), 0, 0);
-    for entry in walk.build().flatten().filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file())) {
+
+    let mut best = BTreeSet::new();
+    let mut total = 0;
+    let mut too_large = 0;
+    for file in files_in(ctx.root()) {
         ensure!(!ctx.is_cancelled(), "the search was cancelled");
-        if entry.metadata().is_ok_and(|metadata| metadata.len() > LARGEST_FILE) {
+        if file.metadata().is_ok_and(|metadata| metadata.len() > MAX_FILE_BYTES) {
             too_large += 1;
             continue;
         }
-        let Some(text) = std::fs::read(entry.path()).ok().and_then(|bytes| decode(&bytes)) else {
-            continue;
-        };
-        let folded = text.to_lowercase();
-        if !words.iter().all(|word| folded.contains(word)) || ctx.path(entry.path()).is_err() {
+        let Some(text) = read_text(file.path()) else { continue };
+        let lowercase = text.to_lowercase();
+        // `ctx.path` refuses the files that tools may not touch.
+        if !query.is_all_in(&lowercase) || ctx.path(file.path()).is_err() {
             continue;
         }
-        let path = entry.path().strip_prefix(ctx.root()).unwrap_or(entry.path());
-        for (index, (line, folded)) in text.lines().zip(folded.lines()).enumerate() {
-            let Some(first) = words.iter().filter_map(|word| folded.find(word)).min() else {
-                continue;
-            };
-            let score =
-                words.iter().filter(|word| folded.contains(**word)).count() + usize::from(folded.contains(&phrase));
+        let path = file.path().strip_prefix(ctx.root()).unwrap_or(file.path());
+        for (index, (line, lowercase_line)) in text.lines().zip(lowercase.lines()).enumerate() {
+            let Some(column) = query.first_column_in(lowercase_line) else { continue };
             total += 1;
-            best.insert((Reverse(score), path.to_owned(), index + 1, excerpt(line, folded[..first].chars().count())));
+            best.insert(Hit {
+                score: Reverse(query.score(lowercase_line)),
+                path: path.to_owned(),
+                line_number: index + 1,
+                excerpt: excerpt(line, column),
+            });
             if best.len() > limit {
                 best.pop_last();
             }
         }
     }
 
-    let mut lines: Vec<_> =
-        best.iter().map(|(_, path, line, text)| format!("{}:{line}: {text}", path.display())).collect();
+    let mut lines = Vec::new();
+    for hit in best {
+        lines.push(format!("{}:{}: {}", hit.path.display(), hit.line_number, hit.excerpt));
+    }
     if total == 0 {
-        lines.push(format!("No file holds all the words of \"{query}\"."));
+        lines.push(format!("No file holds all the words of \"{query_text}\"."));
     } else if total > limit {
         lines.push(format!("[{} more lines match; add words, or raise `limit`]", total - limit));
     }
@@ -64,24 +73,32 @@ pub fn search(ctx: &Context, query: &str, limit: usize) -> Result<String> {
     Ok(lines.join("\n"))
 }
 
-/// The text of a file in UTF-8, or in UTF-16 with its mark; `None` for a binary file.
-fn decode(bytes: &[u8]) -> Option<String> {
-    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(&rest.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
-    };
-    match bytes {
-        [0xFF, 0xFE, rest @ ..] => Some(utf16(rest, u16::from_le_bytes)),
-        [0xFE, 0xFF, rest @ ..] => Some(utf16(rest, u16::from_be_bytes)),
-        _ if bytes.contains(&0) => None,
-        [0xEF, 0xBB, 0xBF, rest @ ..] | rest => Some(String::from_utf8_lossy(rest).into_owned()),
-    }
+/// The files under `root` that are neither hidden nor ignored. Links are not followed.
+fn files_in(root: &Path) -> impl Iterator<Item = DirEntry> {
+    let walk = WalkBuilder::new(root)
+        .require_git(false)
+        .parents(false)
+        .git_global(false)
+        // It is hidden, but `!.toolbay` in an ignore file would bring it back.
+        .filter_entry(|entry| entry.file_name() != ".toolbay")
+        .build();
+    walk.flatten().filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file()))
 }
 
-/// The part of `line` around its character number `at`.
-fn excerpt(line: &str, at: usize) -> String {
+/// `None` for a file that is binary or cannot be read.
+fn read_text(path: &Path) -> Option<String> {
+    let bytes = std::fs::read(path).ok()?;
+    let (text, _encoding, _is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    if text.contains('\0') { None } else { Some(text.into_owned()) }
+}
+
+/// The part of `line` around the character at `column`, with `…` where it is cut.
+fn excerpt(line: &str, column: usize) -> String {
     let length = line.chars().count();
-    let start = at.saturating_sub(WIDTH / 3).min(length.saturating_sub(WIDTH));
-    let shown: String = line.chars().skip(start).take(WIDTH).collect();
-    let dots = |cut: bool| if cut { "…" } else { "" };
-    format!("{}{}{}", dots(start > 0), shown.trim(), dots(start + WIDTH < length))
+    let last_start = length.saturating_sub(EXCERPT_WIDTH);
+    let start = column.saturating_sub(EXCERPT_WIDTH / 3).min(last_start);
+    let shown: String = line.chars().skip(start).take(EXCERPT_WIDTH).collect();
+    let before = if start > 0 { "…" } else { "" };
+    let after = if start < last_start { "…" } else { "" };
+    format!("{before}{}{after}", shown.trim())
 }

@@ -1,6 +1,7 @@
 //! Searches the root's text files, and the web through a SearXNG server.
 
 mod files;
+mod query;
 mod web;
 
 use toolbay_plugin::prelude::*;
@@ -49,7 +50,8 @@ impl Search {
         query: &str,
         #[arg(default = 10, min = 1, max = 50)] limit: usize,
     ) -> Result<String> {
-        web::search(ctx, self.searxng_url.as_deref().context("`searxng_url` is not set")?, query, limit)
+        let server = self.searxng_url.as_deref().context("`searxng_url` is not set")?;
+        web::search(ctx, server, query, limit)
     }
 }
 

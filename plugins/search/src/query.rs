@@ -1,0 +1,35 @@
+//! The words to look for, and how well a line matches them.
+
+use toolbay_plugin::prelude::*;
+
+/// A query in lower case. The text that its methods take must be in lower case too.
+pub struct Query {
+    words: Vec<String>,
+    /// The words in order, with one space between them.
+    phrase: String,
+}
+
+impl Query {
+    pub fn parse(text: &str) -> Result<Self> {
+        let words: Vec<_> = text.to_lowercase().split_whitespace().map(str::to_owned).collect();
+        ensure!(!words.is_empty(), "`query` is empty; give the words to look for");
+        Ok(Self { phrase: words.join(" "), words })
+    }
+
+    /// Whether `text` holds every word.
+    pub fn is_all_in(&self, text: &str) -> bool {
+        self.words.iter().all(|word| text.contains(word))
+    }
+
+    /// How many characters of `line` come before the first match; `None` if it holds none of the words.
+    pub fn first_column_in(&self, line: &str) -> Option<usize> {
+        let offset = self.words.iter().filter_map(|word| line.find(word)).min()?;
+        Some(line[..offset].chars().count())
+    }
+
+    /// A point for each word that `line` holds, and one more for the whole phrase.
+    pub fn score(&self, line: &str) -> usize {
+        let words_found = self.words.iter().filter(|word| line.contains(*word)).count();
+        words_found + usize::from(line.contains(&self.phrase))
+    }
+}
