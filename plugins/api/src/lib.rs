@@ -11,7 +11,7 @@ struct Config {
     /// Every endpoint is under this URL.
     base_url: String,
     /// Seconds to wait for each response.
-    #[serde(default = "thirty")]
+    #[serde(default = "default_timeout")]
     #[schemars(range(min = 0.001, max = 86400))]
     timeout: f64,
     /// Sent with every request.
@@ -19,7 +19,7 @@ struct Config {
     headers: BTreeMap<String, String>,
 }
 
-fn thirty() -> f64 {
+fn default_timeout() -> f64 {
     30.0
 }
 
@@ -46,12 +46,13 @@ impl Api {
     ///     endpoint: A path under the base URL, with any query, such as "/orders?page=2".
     #[tool(read_only, open_world)]
     fn fetch_data(&self, ctx: &Context, endpoint: &str) -> Result<ToolResult> {
-        read(self.request(ctx, "GET", endpoint)?.send()?)
+        to_result(self.request(ctx, "GET", endpoint)?.send()?)
     }
 
+    // A second method with the same tool name is its async twin, which serves async callers.
     #[tool(name = "fetch_data")]
     async fn afetch_data(&self, ctx: &Context, endpoint: &str) -> Result<ToolResult> {
-        read(self.request(ctx, "GET", endpoint)?.send_async().await?)
+        to_result(self.request(ctx, "GET", endpoint)?.send_async().await?)
     }
 
     /// Send JSON to the API.
@@ -61,32 +62,43 @@ impl Api {
     ///     data: The request's body.
     #[tool(read_only = false, open_world)]
     fn post_data(&self, ctx: &Context, endpoint: &str, data: Body) -> Result<ToolResult> {
-        read(self.request(ctx, "POST", endpoint)?.json(&data.0).send()?)
+        to_result(self.request(ctx, "POST", endpoint)?.json(&data.0).send()?)
     }
 
     #[tool(name = "post_data")]
     async fn apost_data(&self, ctx: &Context, endpoint: &str, data: Body) -> Result<ToolResult> {
-        read(self.request(ctx, "POST", endpoint)?.json(&data.0).send_async().await?)
+        to_result(self.request(ctx, "POST", endpoint)?.json(&data.0).send_async().await?)
     }
 
     fn request(&self, ctx: &Context, method: &str, endpoint: &str) -> Result<Request> {
-        let first = endpoint.split(['/', '?']).next().unwrap_or_default();
-        let names_a_host = endpoint.starts_with("//") || (first.ends_with(':') && endpoint.contains("://"));
-        ensure!(!names_a_host, "`endpoint` is a path under the base URL, such as \"/orders/7\", not a URL");
+        ensure!(!names_a_host(endpoint), "`endpoint` is a path under the base URL, such as \"/orders/7\", not a URL");
         let Config { base_url, timeout, headers } = &self.config;
         let url = format!("{}/{}", base_url.trim_end_matches('/'), endpoint.trim_start_matches('/'));
-        // `within` makes the host refuse `..` and redirects that lead elsewhere.
-        let request = ctx.http(method, url).within(base_url).timeout(Duration::from_secs_f64(*timeout));
-        let request = request.header("accept", "application/json, */*;q=0.5");
-        Ok(headers.iter().fold(request, |request, (name, value)| request.header(name, value)))
+        let mut request = ctx
+            .http(method, url)
+            // The host then refuses `..` and redirects that lead elsewhere.
+            .within(base_url)
+            .timeout(Duration::from_secs_f64(*timeout))
+            .header("accept", "application/json, */*;q=0.5");
+        for (name, value) in headers {
+            request = request.header(name, value);
+        }
+        Ok(request)
     }
+}
+
+/// Whether `endpoint` starts as `https://host` or `//host` does.
+fn names_a_host(endpoint: &str) -> bool {
+    let first_segment = endpoint.split(['/', '?']).next().unwrap_or_default();
+    let has_scheme = first_segment.ends_with(':') && endpoint.contains("://");
+    has_scheme || endpoint.starts_with("//")
 }
 
 // Declared as an object or a list, so that the host decodes one that a model sent as a string.
 #[derive(Deserialize, JsonSchema)]
 struct Body(#[schemars(extend("type" = ["object", "array"], "items" = {}))] Value);
 
-fn read(response: Response) -> Result<ToolResult> {
+fn to_result(response: Response) -> Result<ToolResult> {
     let response = response.error_for_status()?;
     if response.bytes().is_empty() {
         return Ok(ToolResult::text(format!("HTTP {}, with no content.", response.status())));
