@@ -65,25 +65,34 @@ impl Tools {
     /// The tools of a hand-written [`Toolkit`].
     pub fn from_toolkit<T: Toolkit>(toolkit: impl Into<Arc<T>>) -> Self {
         let toolkit = toolkit.into();
-        let mut tools = toolkit.instructions().into_iter().fold(Self::new(), Self::instructions);
+        let mut tools = Self::new();
+        if let Some(instructions) = toolkit.instructions() {
+            tools = tools.instructions(instructions);
+        }
         for definition in toolkit.definitions() {
             let mut tool = ToolBuilder::new(definition.clone());
-            let target = Arc::new((Arc::clone(&toolkit), definition.name));
+            let target = Arc::new(Target { toolkit: Arc::clone(&toolkit), name: definition.name });
             #[cfg(feature = "async")]
             if definition.has_async {
                 let target = Arc::clone(&target);
                 tool = tool.run_async(move |_, input| {
                     let target = Arc::clone(&target);
-                    async move { target.0.execute_async(&target.1, input).await }
+                    async move { target.toolkit.execute_async(&target.name, input).await }
                 });
             }
             if definition.has_sync {
-                tool = tool.run(move |_, input| target.0.execute(&target.1, input));
+                tool = tool.run(move |_, input| target.toolkit.execute(&target.name, input));
             }
             tools = tools.with(tool.build());
         }
         tools
     }
+}
+
+/// One tool of a hand-written toolkit.
+struct Target<T> {
+    toolkit: Arc<T>,
+    name: String,
 }
 
 /// An object that is one tool.

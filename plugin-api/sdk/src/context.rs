@@ -1,6 +1,8 @@
 //! What a tool knows of its call, and its way back to the host.
 
+use std::any::Any;
 use std::cell::RefCell;
+use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError};
 use std::task::{Poll, Waker};
@@ -8,22 +10,27 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use serde_json::Value;
+use toolbay_abi::ToolResult;
 use toolbay_abi::message::{self, CallContext, Level, Progress};
 
 use crate::{Setup, http, lock};
+
+/// The handle of work outside any call, such as a constructor.
+const NO_CALL: u64 = 0;
 
 /// One call's context. Take it as a `&Context` parameter, which the model never sees.
 /// Clone it to use it from another thread or task.
 #[derive(Clone, Debug)]
 pub struct Context {
     handle: u64,
-    shared: Arc<Shared>,
+    state: Arc<State>,
 }
 
 #[derive(Debug)]
-struct Shared {
+struct State {
     setup: Arc<Setup>,
-    /// Most tools never look, so it is parsed on first use.
+    /// The host's [`CallContext`]. Most tools never look at it, so it is parsed on first use.
+    /// It is empty in a state that belongs to no call.
     json: Box<[u8]>,
     parsed: OnceLock<Box<CallContext>>,
     cancellation: Mutex<Cancellation>,
@@ -41,15 +48,25 @@ thread_local! {
 }
 
 impl Context {
-    /// A `handle` of 0 stands for work outside any call, such as a constructor.
     pub(crate) fn new(setup: Arc<Setup>, handle: u64, json: &[u8]) -> Self {
-        let (parsed, cancellation, cancelled) = Default::default();
-        Self { handle, shared: Arc::new(Shared { setup, json: json.into(), parsed, cancellation, cancelled }) }
+        let state = State {
+            setup,
+            json: json.into(),
+            parsed: OnceLock::new(),
+            cancellation: Mutex::default(),
+            cancelled: Condvar::new(),
+        };
+        Self { handle, state: Arc::new(state) }
     }
 
-    /// For calls that bring no context, and so can share one that nothing cancels.
-    pub(crate) fn for_call(&self, handle: u64) -> Self {
-        Self { handle, shared: Arc::clone(&self.shared) }
+    /// The context of work outside any call. Nothing cancels it.
+    pub(crate) fn without_call(setup: Arc<Setup>) -> Self {
+        Self::new(setup, NO_CALL, &[])
+    }
+
+    /// This context under another handle. It saves an inline call from allocating a state of its own.
+    pub(crate) fn with_handle(&self, handle: u64) -> Self {
+        Self { handle, state: Arc::clone(&self.state) }
     }
 
     /// The context of the call that this thread or task is running.
@@ -59,46 +76,50 @@ impl Context {
 
     /// The caller's name for this call, or else the host's.
     pub fn call_id(&self) -> String {
-        self.given().call_id.clone().unwrap_or_else(|| self.handle.to_string())
+        self.call_context().call_id.clone().unwrap_or_else(|| self.handle.to_string())
     }
 
     /// The person on whose behalf the call runs, if the app said.
     pub fn user(&self) -> Option<&str> {
-        self.given().user.as_deref()
+        self.call_context().user.as_deref()
     }
 
     /// The conversation that the call belongs to, if the app said.
     pub fn conversation(&self) -> Option<&str> {
-        self.given().conversation.as_deref()
+        self.call_context().conversation.as_deref()
     }
 
     /// A value that the app supplied.
     pub fn value(&self, name: &str) -> Option<&Value> {
-        self.given().values.get(name)
+        self.call_context().values.get(name)
     }
 
     /// How long the host waits for the answer.
     pub fn timeout(&self) -> Option<Duration> {
-        self.given().timeout_ms.map(Duration::from_millis)
+        self.call_context().timeout_ms.map(Duration::from_millis)
     }
 
     /// The folder that tools work in.
     pub fn root(&self) -> &Path {
-        self.shared.setup.root()
+        self.state.setup.root()
     }
 
     /// Makes a path from the model absolute, following links. It is an error if that leads out of
     /// the root or into `.toolbay/`. The path need not exist.
     pub fn path(&self, path: impl AsRef<Path>) -> Result<PathBuf> {
-        self.shared.setup.path(path)
+        self.state.setup.path(path)
     }
 
     /// Tells the caller how far the call has come. An empty `message` is left out.
     pub fn progress(&self, done: f64, total: Option<f64>, message: &str) {
         let mut report = Progress::default();
-        (report.call, report.progress, report.total) = (self.handle, done, total);
-        report.message = (!message.is_empty()).then(|| message.to_owned());
-        self.shared.setup.host.notify(message::PROGRESS, &report);
+        report.call = self.handle;
+        report.progress = done;
+        report.total = total;
+        if !message.is_empty() {
+            report.message = Some(message.to_owned());
+        }
+        self.state.setup.host.notify(message::PROGRESS, &report);
     }
 
     /// Logs for this call from any thread. A plugin's plain `tracing` events reach the host too.
@@ -107,24 +128,26 @@ impl Context {
     }
 
     pub(crate) fn log_at(&self, level: Level, message: String) {
-        self.shared.setup.host.log(level, message, self.handle());
+        self.state.setup.host.log(level, message, self.handle());
     }
 
     /// Starts a request to the host's HTTP service.
     pub fn http(&self, method: &str, url: impl Into<String>) -> http::Request {
-        http::Request::new(self.shared.setup.host, self.handle(), method, url.into())
+        http::Request::new(self.state.setup.host, self.handle(), method, url.into())
     }
 
     /// Whether the caller gave up, or the call timed out. A long sync tool should look now and then.
     pub fn is_cancelled(&self) -> bool {
-        lock(&self.shared.cancellation).is_set
+        lock(&self.state.cancellation).is_set
     }
 
     /// Blocks for `duration`. It is an error, at once, if the call is cancelled.
     pub fn sleep(&self, duration: Duration) -> Result<()> {
+        let cancellation = lock(&self.state.cancellation);
         let waited =
-            self.shared.cancelled.wait_timeout_while(lock(&self.shared.cancellation), duration, |state| !state.is_set);
-        ensure!(!waited.unwrap_or_else(PoisonError::into_inner).0.is_set, "the call was cancelled");
+            self.state.cancelled.wait_timeout_while(cancellation, duration, |cancellation| !cancellation.is_set);
+        let (cancellation, _) = waited.unwrap_or_else(PoisonError::into_inner);
+        ensure!(!cancellation.is_set, "the call was cancelled");
         Ok(())
     }
 
@@ -135,40 +158,67 @@ impl Context {
     }
 
     pub(crate) fn poll_cancelled(&self, waker: &Waker) -> Poll<()> {
-        let mut state = lock(&self.shared.cancellation);
-        if state.is_set {
+        let mut cancellation = lock(&self.state.cancellation);
+        if cancellation.is_set {
             return Poll::Ready(());
         }
-        // A context without JSON is never cancelled, and outlives its calls.
-        if !self.shared.json.is_empty() && !state.waiting.iter().any(|known| known.will_wake(waker)) {
-            state.waiting.push(waker.clone());
+        // A state that belongs to no call lives as long as the toolkit, so wakers would pile up in it.
+        let can_be_cancelled = !self.state.json.is_empty();
+        if can_be_cancelled && !cancellation.waiting.iter().any(|known| known.will_wake(waker)) {
+            cancellation.waiting.push(waker.clone());
         }
         Poll::Pending
     }
 
     pub(crate) fn cancel(&self) {
-        let before =
-            std::mem::replace(&mut *lock(&self.shared.cancellation), Cancellation { is_set: true, waiting: vec![] });
-        self.shared.cancelled.notify_all();
-        before.waiting.into_iter().for_each(Waker::wake);
+        let waiting = {
+            let mut cancellation = lock(&self.state.cancellation);
+            cancellation.is_set = true;
+            std::mem::take(&mut cancellation.waiting)
+        };
+        self.state.cancelled.notify_all();
+        for waker in waiting {
+            waker.wake();
+        }
     }
 
-    /// Runs an author's code as part of this call. A panic stops here, and becomes its message.
-    pub(crate) fn enter<T>(&self, work: impl FnOnce() -> T) -> Result<T, String> {
+    /// Runs an author's code with this as the [current](Self::current) context, and catches its panic.
+    pub(crate) fn enter<T>(&self, work: impl FnOnce() -> T) -> Result<T, Panic> {
         let outer = CURRENT.replace(Some(self.clone()));
         let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(work));
         CURRENT.set(outer);
-        result.map_err(|panic| {
-            let text = panic.downcast_ref::<String>().map(String::as_str);
-            text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message").to_owned()
-        })
+        result.map_err(Panic::from_payload)
     }
 
     fn handle(&self) -> Option<u64> {
-        Some(self.handle).filter(|handle| *handle != 0)
+        if self.handle == NO_CALL { None } else { Some(self.handle) }
     }
 
-    fn given(&self) -> &CallContext {
-        self.shared.parsed.get_or_init(|| serde_json::from_slice(&self.shared.json).unwrap_or_default())
+    fn call_context(&self) -> &CallContext {
+        self.state.parsed.get_or_init(|| serde_json::from_slice(&self.state.json).unwrap_or_default())
+    }
+}
+
+/// A panic in an author's code. It displays as its message.
+pub(crate) struct Panic {
+    message: String,
+}
+
+impl Panic {
+    fn from_payload(payload: Box<dyn Any + Send>) -> Self {
+        let formatted = payload.downcast_ref::<String>().map(String::as_str);
+        let literal = payload.downcast_ref::<&str>().copied();
+        Self { message: formatted.or(literal).unwrap_or("no message").to_owned() }
+    }
+
+    /// The answer of the call that panicked.
+    pub(crate) fn to_result(&self) -> ToolResult {
+        ToolResult::error(format!("{}: {self}", toolbay_abi::PANICKED))
+    }
+}
+
+impl fmt::Display for Panic {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
     }
 }

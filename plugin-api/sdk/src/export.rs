@@ -11,13 +11,16 @@ use toolbay_abi::{Builtin, Manifest};
 
 use crate::{Setup, Tools, instance};
 
+/// A toolkit type, as `#[toolkit]` or `export!` declares it.
 #[diagnostic::on_unimplemented(message = "`{Self}` is not a toolkit", note = "put #[toolkit] on its impl block")]
 pub trait Declared: Send + Sync + 'static {
+    /// The plugin's manifest, as JSON.
     const MANIFEST: &'static str;
 
     fn tools(self: Arc<Self>) -> Tools;
 }
 
+/// A toolkit type that a host can make from its settings.
 #[diagnostic::on_unimplemented(
     message = "a host cannot make a `{Self}`",
     note = "its `fn new` may take only the root (`&Path`), a `&Setup`, and settings in a parameter named `config`"
@@ -34,7 +37,8 @@ pub trait Construct: Sized {
 #[derive(serde::Deserialize, schemars::JsonSchema)]
 pub struct NoConfig {}
 
-/// Gives a closure in a macro's options its parameter's type.
+/// Calls a closure from a macro's options, such as `when`. Passing it here lets the compiler infer
+/// the type of its parameter.
 pub fn apply<T, R>(toolkit: &T, function: impl FnOnce(&T) -> R) -> R {
     function(toolkit)
 }
@@ -48,7 +52,8 @@ fn manifest<T: Declared>() -> Manifest {
 }
 
 fn make<T: Declared + Construct>(setup: &Setup) -> Result<Arc<Tools>> {
-    Ok(Arc::new(Arc::new(T::construct(setup)?).tools()))
+    let toolkit = Arc::new(T::construct(setup)?);
+    Ok(Arc::new(toolkit.tools()))
 }
 
 fn builtin_from(
@@ -67,10 +72,12 @@ pub fn builtin<T: Declared + Construct>() -> Builtin {
 
 /// A built-in that the app has made.
 pub fn builtin_value<T: Declared>(toolkit: T) -> Builtin {
-    shared(manifest::<T>(), Arc::new(Arc::new(toolkit).tools()))
+    builtin_tools(manifest::<T>(), Arc::new(toolkit).tools())
 }
 
-pub(crate) fn shared(manifest: Manifest, tools: Arc<Tools>) -> Builtin {
+/// A built-in that takes no settings, and whose instances all use the same `tools`.
+pub(crate) fn builtin_tools(manifest: Manifest, tools: Tools) -> Builtin {
+    let tools = Arc::new(tools);
     builtin_from(manifest, Some(crate::schema_for::<NoConfig>()), move |_| Ok(Arc::clone(&tools)))
 }
 

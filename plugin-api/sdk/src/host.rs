@@ -12,7 +12,9 @@ pub(crate) struct Host(pub(crate) &'static HostTable);
 impl Host {
     pub(crate) fn log(self, level: Level, message: String, call: Option<u64>) {
         let mut log = Log::default();
-        (log.level, log.message, log.call) = (level, message, call);
+        log.level = level;
+        log.message = message;
+        log.call = call;
         self.notify(message::LOG, &log);
     }
 

@@ -14,6 +14,7 @@ use std::task::{Poll, Waker};
 use std::time::Duration;
 
 use anyhow::{Context as _, Error, Result, ensure};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use toolbay_abi::Answer;
@@ -21,6 +22,9 @@ use toolbay_abi::message::{HTTP, HttpRequest, HttpResponse};
 
 use crate::host::Host;
 use crate::lock;
+
+/// What is percent-encoded in a query: all but the unreserved characters of RFC 3986.
+const ENCODED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
 /// A request, from [`Context::http`](crate::Context::http). It is dropped if its call is cancelled.
 #[must_use]
@@ -33,11 +37,13 @@ pub struct Request {
 impl Request {
     pub(crate) fn new(host: Host, call: Option<u64>, method: &str, url: String) -> Self {
         let mut head = HttpRequest::default();
-        (head.method, head.url, head.call) = (method.to_owned(), url, call);
+        head.method = method.to_owned();
+        head.url = url;
+        head.call = call;
         Self { host, head, body: Vec::new() }
     }
 
-    /// Sets a header. It never follows a redirect to another origin.
+    /// Sets a header. It is not sent on after a redirect to another origin.
     pub fn header(mut self, name: &str, value: impl Into<String>) -> Self {
         self.head.headers.retain(|(known, _)| !known.eq_ignore_ascii_case(name));
         self.head.headers.push((name.to_owned(), value.into()));
@@ -46,10 +52,15 @@ impl Request {
 
     /// Adds a parameter to the URL's query, encoded.
     pub fn query(mut self, name: &str, value: &str) -> Self {
-        // A fragment is never sent, and would take the query with it.
-        self.head.url.truncate(self.head.url.find('#').unwrap_or(self.head.url.len()));
-        let separator = if self.head.url.contains('?') { '&' } else { '?' };
-        self.head.url = format!("{}{separator}{}={}", self.head.url, encode(name), encode(value));
+        let url = &mut self.head.url;
+        // A fragment is never sent, and anything appended to it would not be either.
+        if let Some(fragment) = url.find('#') {
+            url.truncate(fragment);
+        }
+        url.push(if url.contains('?') { '&' } else { '?' });
+        url.extend(utf8_percent_encode(name, ENCODED));
+        url.push('=');
+        url.extend(utf8_percent_encode(value, ENCODED));
         self
     }
 
@@ -79,40 +90,44 @@ impl Request {
     /// Sends it and blocks. A response with any status is a success.
     pub fn send(self) -> Result<Response> {
         // A channel would add 24 kB to the plugin.
-        let slot = Arc::new((Mutex::new(None), Condvar::new()));
-        let filled = Arc::clone(&slot);
+        let slot = Arc::new(BlockingSlot { response: Mutex::new(None), filled: Condvar::new() });
+        let sender = Arc::clone(&slot);
         self.host.request(HTTP, &self.head, &self.body, move |answer| {
-            *lock(&filled.0) = Some(Response::read(answer));
-            filled.1.notify_one();
+            *lock(&sender.response) = Some(Response::read(answer));
+            sender.filled.notify_one();
         });
-        let waited = slot.1.wait_while(lock(&slot.0), |response| response.is_none());
+        let waited = slot.filled.wait_while(lock(&slot.response), |response| response.is_none());
         waited.unwrap_or_else(PoisonError::into_inner).take().context("the host did not answer")?
     }
 
     /// Sends it without blocking.
     pub async fn send_async(self) -> Result<Response> {
-        let slot = Arc::new(Mutex::new((None, Waker::noop().clone())));
-        let filled = Arc::clone(&slot);
+        let slot = Arc::new(Mutex::new(AsyncSlot { response: None, waker: Waker::noop().clone() }));
+        let sender = Arc::clone(&slot);
         self.host.request(HTTP, &self.head, &self.body, move |answer| {
-            let mut slot = lock(&filled);
-            slot.0 = Some(Response::read(answer));
-            slot.1.wake_by_ref();
+            let mut slot = lock(&sender);
+            slot.response = Some(Response::read(answer));
+            slot.waker.wake_by_ref();
         });
         std::future::poll_fn(|task| {
             let mut slot = lock(&slot);
-            slot.1.clone_from(task.waker());
-            slot.0.take().map_or(Poll::Pending, Poll::Ready)
+            slot.waker.clone_from(task.waker());
+            slot.response.take().map_or(Poll::Pending, Poll::Ready)
         })
         .await
     }
 }
 
-fn encode(text: &str) -> String {
-    let encode = |byte: u8| match byte {
-        b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'-' | b'_' | b'.' | b'~' => char::from(byte).to_string(),
-        _ => format!("%{byte:02X}"),
-    };
-    text.bytes().map(encode).collect()
+/// Where the host's callback leaves the response for a waiting thread.
+struct BlockingSlot {
+    response: Mutex<Option<Result<Response>>>,
+    filled: Condvar,
+}
+
+/// Where the host's callback leaves the response for a waiting task.
+struct AsyncSlot {
+    response: Option<Result<Response>>,
+    waker: Waker,
 }
 
 /// A whole response.

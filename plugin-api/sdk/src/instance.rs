@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::c_void;
+use std::fmt;
 use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
@@ -10,14 +11,17 @@ use toolbay_abi::message::Level;
 use toolbay_abi::tables::{Bytes, Call, HostTable, Reply, Toolkit, Vtable};
 use toolbay_abi::{Answer, ToolResult};
 
+use crate::context::Panic;
 use crate::host::Host;
+use crate::tools::TwinError;
 use crate::{Context, Setup, Tools, lock};
 
 struct Instance {
     setup: Arc<Setup>,
-    /// Of work outside any call.
-    outside: Context,
+    /// The context of the constructor and of `Drop`. Inline calls use its state too.
+    base_context: Context,
     tools: Arc<Tools>,
+    /// The calls that can be cancelled, by their handles.
     running: Arc<Mutex<BTreeMap<u64, Context>>>,
     #[cfg(feature = "async")]
     _runtime: crate::runtime::Lease,
@@ -46,27 +50,46 @@ pub(crate) unsafe fn create(
         Ok(instance) => Toolkit { state: Box::into_raw(Box::new(instance)).cast(), vtable: &VTABLE },
         Err(cause) => {
             // SAFETY: answered before `create_tools` returns, on its thread.
-            unsafe { failure.answer(Answer::error(&cause)) };
+            unsafe { failure.answer(Answer::error(&cause.to_string())) };
             Toolkit { state: std::ptr::null_mut(), vtable: std::ptr::null() }
         }
     }
 }
 
+/// Why a toolkit could not be made.
+enum CreateError {
+    InvalidSetup(serde_json::Error),
+    Panicked(Panic),
+    Constructor(anyhow::Error),
+    Twins(TwinError),
+}
+
+impl fmt::Display for CreateError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::InvalidSetup(error) => write!(f, "the host's set-up is invalid: {error}"),
+            Self::Panicked(panic) => write!(f, "it panicked: {panic}"),
+            Self::Constructor(error) => write!(f, "{error:#}"),
+            Self::Twins(error) => write!(f, "{error}"),
+        }
+    }
+}
+
 impl Instance {
-    fn new(host: Host, setup: &[u8], make: &dyn Fn(&Setup) -> Result<Arc<Tools>>) -> Result<Self, String> {
-        let given = serde_json::from_slice(setup).map_err(|error| format!("the host's set-up is invalid: {error}"))?;
-        let setup = Arc::new(Setup { host, given });
+    fn new(host: Host, setup: &[u8], make: &dyn Fn(&Setup) -> Result<Arc<Tools>>) -> Result<Self, CreateError> {
+        let from_host = serde_json::from_slice(setup).map_err(CreateError::InvalidSetup)?;
+        let setup = Arc::new(Setup { host, from_host });
         #[cfg(feature = "async")]
         let _runtime = crate::runtime::Lease::new();
-        let outside = Context::new(Arc::clone(&setup), 0, &[]);
-        let made = outside.enter(|| make(&setup));
-        let tools = made.map_err(|panic| format!("it panicked: {panic}"))?.map_err(|error| format!("{error:#}"))?;
-        if let Some(fault) = &tools.fault {
-            return Err(fault.clone());
+        let base_context = Context::without_call(Arc::clone(&setup));
+        let made = base_context.enter(|| make(&setup)).map_err(CreateError::Panicked)?;
+        let tools = made.map_err(CreateError::Constructor)?;
+        if let Some(error) = &tools.error {
+            return Err(CreateError::Twins(error.clone()));
         }
         Ok(Self {
             setup,
-            outside,
+            base_context,
             tools,
             running: Arc::default(),
             #[cfg(feature = "async")]
@@ -74,16 +97,14 @@ impl Instance {
         })
     }
 
-    fn begin(&self, handle: u64, context: &[u8]) -> Context {
-        // Empty bytes are no JSON, and would stand for a call that cannot be cancelled.
-        let context = Context::new(Arc::clone(&self.setup), handle, if context.is_empty() { b"{}" } else { context });
-        lock(&self.running).insert(handle, context.clone());
+    /// Makes the context of a call, and lists it in `running` so that it can be cancelled.
+    fn begin(&self, call: &BorrowedCall<'_>) -> Context {
+        // `Context` takes empty JSON to mean that it belongs to no call.
+        let json = if call.context.is_empty() { b"{}" } else { call.context };
+        let context = Context::new(Arc::clone(&self.setup), call.handle, json);
+        lock(&self.running).insert(call.handle, context.clone());
         context
     }
-}
-
-pub(crate) fn panicked(message: &str) -> ToolResult {
-    ToolResult::error(format!("{}: {message}", toolbay_abi::PANICKED))
 }
 
 /// # Safety
@@ -93,13 +114,26 @@ unsafe fn instance<'a>(state: *mut c_void) -> &'a Instance {
     unsafe { &*state.cast() }
 }
 
-/// The call's handle, tool, arguments and context.
-///
+/// A [`Call`] with its bytes as slices.
+struct BorrowedCall<'a> {
+    handle: u64,
+    tool: &'a [u8],
+    arguments: &'a [u8],
+    context: &'a [u8],
+}
+
 /// # Safety
-/// `call` must be what the host lent to a slot that has not returned yet.
-unsafe fn open<'a>(call: *const Call) -> (u64, &'a [u8], &'a [u8], &'a [u8]) {
+/// `call` must be what the host passed to a slot that has not returned yet.
+unsafe fn borrow_call<'a>(call: *const Call) -> BorrowedCall<'a> {
     // SAFETY: as the caller says.
-    unsafe { ((*call).handle, (*call).tool.as_slice(), (*call).arguments.as_slice(), (*call).context.as_slice()) }
+    unsafe {
+        BorrowedCall {
+            handle: (*call).handle,
+            tool: (*call).tool.as_slice(),
+            arguments: (*call).arguments.as_slice(),
+            context: (*call).context.as_slice(),
+        }
+    }
 }
 
 /// # Safety
@@ -114,7 +148,7 @@ pub(crate) unsafe fn answer(reply: Reply, json: serde_json::Result<Vec<u8>>) {
     }
 }
 
-fn missing(kind: &str, name: &[u8]) -> ToolResult {
+fn no_such_tool(kind: &str, name: &[u8]) -> ToolResult {
     ToolResult::error(format!("This toolkit has no {kind} tool `{}`.", String::from_utf8_lossy(name)))
 }
 
@@ -124,44 +158,51 @@ unsafe extern "C" fn definitions(state: *mut c_void, reply: Reply) {
 }
 
 unsafe extern "C" fn execute(state: *mut c_void, call: *const Call, reply: Reply) {
-    // SAFETY: the host passes our state, and lends the call until this returns.
-    let (instance, (handle, name, arguments, context)) = unsafe { (instance(state), open(call)) };
-    let ran = match instance.tools.find(name).and_then(|tool| tool.run.as_ref()) {
-        // Without a context it has no deadline, so it is inline, and nothing can cancel it.
-        Some(run) if context == b"{}" => {
-            let context = instance.outside.for_call(handle);
-            context.enter(|| run(&context, arguments))
+    // SAFETY: the host passes our state.
+    let instance = unsafe { instance(state) };
+    // SAFETY: the host keeps the call valid until this returns.
+    let call = unsafe { borrow_call(call) };
+    let ran = match instance.tools.find(call.tool).and_then(|tool| tool.run.as_ref()) {
+        // An empty context has no deadline, which only an inline call lacks. Nothing can cancel it.
+        Some(run) if call.context == b"{}" => {
+            let context = instance.base_context.with_handle(call.handle);
+            context.enter(|| run(&context, call.arguments))
         }
         Some(run) => {
-            let context = instance.begin(handle, context);
-            let ran = context.enter(|| run(&context, arguments));
-            lock(&instance.running).remove(&handle);
+            let context = instance.begin(&call);
+            let ran = context.enter(|| run(&context, call.arguments));
+            lock(&instance.running).remove(&call.handle);
             ran
         }
-        None => Ok(missing("sync", name).to_wire()),
+        None => Ok(no_such_tool("sync", call.tool).to_wire()),
     };
+    let json = ran.unwrap_or_else(|panic| panic.to_result().to_wire());
     // SAFETY: answered before this returns, on its thread.
-    unsafe { answer(reply, ran.unwrap_or_else(|panic| panicked(&panic).to_wire())) }
+    unsafe { answer(reply, json) }
 }
 
 unsafe extern "C" fn execute_async(state: *mut c_void, call: *const Call, reply: Reply) {
-    // SAFETY: the host passes our state, and lends the call until this returns.
-    let (instance, (handle, name, arguments, context)) = unsafe { (instance(state), open(call)) };
+    // SAFETY: the host passes our state.
+    let instance = unsafe { instance(state) };
+    // SAFETY: the host keeps the call valid until this returns.
+    let call = unsafe { borrow_call(call) };
+    let handle = call.handle;
     let running = Arc::clone(&instance.running);
     let done: crate::tool::Done = Box::new(move |result| {
         lock(&running).remove(&handle);
         // SAFETY: this slot's reply may be answered later, from any thread.
         unsafe { answer(reply, result.to_wire()) }
     });
-    match instance.tools.find(name).and_then(|tool| tool.start.as_ref()) {
-        Some(start) => start(instance.begin(handle, context), arguments, done),
-        None => done(missing("async", name)),
+    match instance.tools.find(call.tool).and_then(|tool| tool.start.as_ref()) {
+        Some(start) => start(instance.begin(&call), call.arguments, done),
+        None => done(no_such_tool("async", call.tool)),
     }
 }
 
 unsafe extern "C" fn cancel(state: *mut c_void, handle: u64) {
     // SAFETY: the host passes our state.
-    let context = lock(&unsafe { instance(state) }.running).get(&handle).cloned();
+    let instance = unsafe { instance(state) };
+    let context = lock(&instance.running).get(&handle).cloned();
     if let Some(context) = context {
         context.cancel();
     }
@@ -175,7 +216,7 @@ unsafe extern "C" fn request(_: *mut c_void, _: Bytes, _: Bytes, _: Bytes, reply
 unsafe extern "C" fn destroy(state: *mut c_void) {
     // SAFETY: the host passes our state once, when no other slot is running.
     let instance = unsafe { Box::from_raw(state.cast::<Instance>()) };
-    let context = instance.outside.clone();
+    let context = instance.base_context.clone();
     if let Err(panic) = context.enter(|| drop(instance)) {
         context.log_at(Level::Error, format!("the toolkit panicked while it was dropped: {panic}"));
     }

@@ -15,13 +15,14 @@ use tracing::{Event, Metadata, Subscriber};
 use crate::host::Host;
 use crate::{Context, Setup, lock};
 
+/// The most detailed [`Level`] that any toolkit's host has asked for.
 static MOST_DETAILED: AtomicU8 = AtomicU8::new(0);
 
 /// Takes the events of threads and tasks that belong to no call.
 static NEWEST_TOOLKIT: Mutex<Option<Host>> = Mutex::new(None);
 
 pub(crate) fn forward(setup: &Setup) {
-    MOST_DETAILED.fetch_max(setup.given.log_level as u8, Ordering::Relaxed);
+    MOST_DETAILED.fetch_max(setup.from_host.log_level as u8, Ordering::Relaxed);
     *lock(&NEWEST_TOOLKIT) = Some(setup.host);
     // Fails for every toolkit but the first, and where the author has set a subscriber.
     let _ = tracing::subscriber::set_global_default(ToHost);
@@ -49,13 +50,16 @@ impl Subscriber for ToHost {
     }
 
     fn event(&self, event: &Event<'_>) {
-        let mut line = Line(String::new());
+        let mut line = Line::default();
         event.record(&mut line);
-        let (level, newest) = (level(*event.metadata().level()), *lock(&NEWEST_TOOLKIT));
-        match (Context::current(), newest) {
-            (Some(context), _) => context.log_at(level, line.0),
-            (None, Some(host)) => host.log(level, line.0, None),
-            (None, None) => {}
+        let level = level(*event.metadata().level());
+        if let Some(context) = Context::current() {
+            return context.log_at(level, line.text);
+        }
+        // Copied out, so that the lock is not held while the host runs.
+        let newest = *lock(&NEWEST_TOOLKIT);
+        if let Some(host) = newest {
+            host.log(level, line.text, None);
         }
     }
 
@@ -70,14 +74,17 @@ impl Subscriber for ToHost {
 }
 
 /// The message, then `key=value` for each field.
-struct Line(String);
+#[derive(Default)]
+struct Line {
+    text: String,
+}
 
 impl Visit for Line {
     fn record_debug(&mut self, field: &Field, value: &dyn std::fmt::Debug) {
-        let space = if self.0.is_empty() { "" } else { " " };
+        let space = if self.text.is_empty() { "" } else { " " };
         let _ = match field.name() {
-            "message" => write!(self.0, "{space}{value:?}"),
-            name => write!(self.0, "{space}{name}={value:?}"),
+            "message" => write!(self.text, "{space}{value:?}"),
+            name => write!(self.text, "{space}{name}={value:?}"),
         };
     }
 }

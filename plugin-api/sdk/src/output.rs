@@ -7,6 +7,7 @@ use serde::Serialize;
 use serde_json::Value;
 use toolbay_abi::{Content, ToolResult};
 
+/// A result as the JSON that crosses the ABI.
 pub(crate) type Wire = serde_json::Result<Vec<u8>>;
 
 /// A value that a tool can return: text, a number, a `bool`, `()`, a [`Value`], [`Json`],
@@ -24,13 +25,13 @@ pub trait IntoToolResult {
         None
     }
 
-    /// That result as it crosses the ABI. Text and integers are written without making it.
+    /// That result as it crosses the ABI. Text and integers write it directly, with no [`ToolResult`] in between.
     #[doc(hidden)]
     fn into_wire(self) -> Wire
     where
         Self: Sized,
     {
-        by_result(self)
+        result_to_wire(self)
     }
 }
 
@@ -40,7 +41,10 @@ pub struct Json<T>(pub T);
 
 impl<T: Serialize + JsonSchema> IntoToolResult for Json<T> {
     fn into_tool_result(self) -> ToolResult {
-        serde_json::to_value(self.0).map_err(|error| format!("the result is not JSON: {error}")).into_tool_result()
+        match serde_json::to_value(self.0) {
+            Ok(value) => ToolResult::json(value),
+            Err(error) => ToolResult::error(format!("the result is not JSON: {error}")),
+        }
     }
 
     fn output_schema() -> Option<Value> {
@@ -50,8 +54,11 @@ impl<T: Serialize + JsonSchema> IntoToolResult for Json<T> {
 
 impl<T: IntoToolResult, E: Display> IntoToolResult for Result<T, E> {
     fn into_tool_result(self) -> ToolResult {
-        // The alternate form prints an anyhow error with its causes.
-        self.map_or_else(|error| ToolResult::error(format!("{error:#}")), T::into_tool_result)
+        match self {
+            Ok(value) => value.into_tool_result(),
+            // The alternate form prints an anyhow error with its causes.
+            Err(error) => ToolResult::error(format!("{error:#}")),
+        }
     }
 
     fn output_schema() -> Option<Value> {
@@ -59,17 +66,24 @@ impl<T: IntoToolResult, E: Display> IntoToolResult for Result<T, E> {
     }
 
     fn into_wire(self) -> Wire {
-        self.map_or_else(|error| by_result(Self::Err(error)), T::into_wire)
+        match self {
+            Ok(value) => value.into_wire(),
+            Err(_) => result_to_wire(self),
+        }
     }
 }
 
 impl<T: IntoToolResult> IntoToolResult for Option<T> {
     fn into_tool_result(self) -> ToolResult {
-        self.map_or_else(|| ToolResult::text("null"), T::into_tool_result)
+        match self {
+            Some(value) => value.into_tool_result(),
+            None => ToolResult::text("null"),
+        }
     }
 }
 
-macro_rules! convert {
+/// Each line is `TYPES => into_tool_result, into_wire;`, with a function for each method.
+macro_rules! impl_into_tool_result {
     ($($($ty:ty),+ => $convert:expr, $write:expr;)+) => {$($(
         #[diagnostic::do_not_recommend]
         impl IntoToolResult for $ty {
@@ -84,11 +98,11 @@ macro_rules! convert {
     )+)+};
 }
 
-fn by_result(value: impl IntoToolResult) -> Wire {
+fn result_to_wire(value: impl IntoToolResult) -> Wire {
     value.into_tool_result().to_wire()
 }
 
-fn as_text(text: impl AsRef<str>) -> Wire {
+fn text_to_wire(text: impl AsRef<str>) -> Wire {
     ToolResult::text_to_wire(text.as_ref())
 }
 
@@ -96,13 +110,13 @@ fn display(value: impl ToString) -> ToolResult {
     ToolResult::text(value.to_string())
 }
 
-convert! {
-    ToolResult, Content => ToolResult::from, by_result;
-    String, &str, std::borrow::Cow<'_, str> => ToolResult::text, as_text;
-    Value => ToolResult::json, by_result;
-    () => |()| ToolResult::text("Done."), by_result;
-    Vec<String> => |lines: Self| ToolResult::json(lines.into()), by_result;
-    Vec<Content> => |blocks: Self| blocks.into_iter().fold(ToolResult::default(), ToolResult::with), by_result;
-    bool, char, f32, f64 => display, by_result;
+impl_into_tool_result! {
+    ToolResult, Content => ToolResult::from, result_to_wire;
+    String, &str, std::borrow::Cow<'_, str> => ToolResult::text, text_to_wire;
+    Value => ToolResult::json, result_to_wire;
+    () => |()| ToolResult::text("Done."), result_to_wire;
+    Vec<String> => |lines: Self| ToolResult::json(lines.into()), result_to_wire;
+    Vec<Content> => |blocks: Self| blocks.into_iter().fold(ToolResult::default(), ToolResult::with), result_to_wire;
+    bool, char, f32, f64 => display, result_to_wire;
     i8, i16, i32, i64, i128, isize, u8, u16, u32, u64, u128, usize => display, ToolResult::integer_to_wire;
 }

@@ -21,7 +21,9 @@ pub(crate) fn inside(root: &Path, path: &Path) -> Result<PathBuf> {
     for component in path.components() {
         match component {
             Component::CurDir => {}
-            Component::ParentDir => drop(resolved.pop()),
+            Component::ParentDir => {
+                resolved.pop();
+            }
             Component::Prefix(_) | Component::RootDir => resolved.push(component),
             Component::Normal(name) => {
                 // Windows reads `.toolbay.` and `.toolbay::$INDEX_ALLOCATION` as `.toolbay`.
@@ -30,7 +32,7 @@ pub(crate) fn inside(root: &Path, path: &Path) -> Result<PathBuf> {
                     bail!("`{shown}` is no valid path: a name cannot hold a colon, or end in a dot or a space");
                 }
                 resolved.push(name);
-                // It also has short names, such as `TOOLBA~1`.
+                // On Windows a file may also be reached by a short name, such as `TOOLBA~1`.
                 if resolved.is_symlink() || (cfg!(windows) && resolved.exists()) {
                     // Writing through a dangling link would create its target, wherever that is.
                     resolved = canonicalize(&resolved).with_context(|| format!("`{shown}` is a broken link"))?;

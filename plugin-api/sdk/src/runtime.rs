@@ -11,14 +11,18 @@ use anyhow::{Context as _, Result};
 use tokio::runtime::{Builder, Handle};
 use toolbay_abi::ToolResult;
 
-use crate::instance::panicked;
 use crate::tool::Done;
 use crate::{Context, lock};
 
 struct State {
     toolkits: usize,
-    /// A closure stops it, so that a plugin that never starts one links none of that code.
-    running: Option<(Handle, Box<dyn FnOnce() + Send>)>,
+    running: Option<Running>,
+}
+
+struct Running {
+    handle: Handle,
+    /// A closure, so that a plugin that never starts a runtime does not link the code that stops one.
+    stop: Box<dyn FnOnce() + Send>,
 }
 
 static STATE: Mutex<State> = Mutex::new(State { toolkits: 0, running: None });
@@ -26,14 +30,15 @@ static STATE: Mutex<State> = Mutex::new(State { toolkits: 0, running: None });
 /// The runtime that async tools run on, for a constructor or a sync tool that wants to spawn a task.
 pub fn runtime() -> Result<Handle> {
     let mut state = lock(&STATE);
-    if let Some((handle, _)) = &state.running {
-        return Ok(handle.clone());
+    if let Some(running) = &state.running {
+        return Ok(running.handle.clone());
     }
     let mut builder = Builder::new_multi_thread();
     builder.worker_threads(2).thread_name("toolbay-plugin").enable_all();
     let runtime = builder.build().context("cannot start the plugin's async runtime")?;
     let handle = runtime.handle().clone();
-    state.running = Some((handle.clone(), Box::new(|| runtime.shutdown_timeout(Duration::from_secs(5)))));
+    let stop = Box::new(|| runtime.shutdown_timeout(Duration::from_secs(5)));
+    state.running = Some(Running { handle: handle.clone(), stop });
     Ok(handle)
 }
 
@@ -53,8 +58,8 @@ impl Drop for Lease {
         state.toolkits -= 1;
         let stopping = if state.toolkits == 0 { state.running.take() } else { None };
         drop(state);
-        if let Some((_, stop)) = stopping {
-            stop();
+        if let Some(running) = stopping {
+            (running.stop)();
         }
     }
 }
@@ -69,11 +74,13 @@ pub(crate) fn spawn(context: Context, mut call: Pin<Box<dyn Future<Output = Tool
         let result = std::future::poll_fn(|task| match context.enter(|| call.as_mut().poll(task)) {
             Ok(Poll::Pending) => context.poll_cancelled(task.waker()).map(|()| ToolResult::error("Cancelled.")),
             Ok(ready) => ready,
-            Err(panic) => Poll::Ready(panicked(&panic)),
+            Err(panic) => Poll::Ready(panic.to_result()),
         })
         .await;
         // The answer lets the host destroy the toolkit, so the call must have let go of it by then.
-        let dropped = context.enter(|| drop(call));
-        done(dropped.map_or_else(|panic| panicked(&panic), |()| result));
+        match context.enter(|| drop(call)) {
+            Ok(()) => done(result),
+            Err(panic) => done(panic.to_result()),
+        }
     });
 }

@@ -8,23 +8,23 @@ use serde_json::{Value, json};
 /// The schema of the arguments or settings `T`: inlined, and closed to unknown keys.
 pub fn schema_for<T: JsonSchema>() -> Value {
     let mut schema = generate::<T>(Contract::Deserialize);
-    Close.transform(&mut schema);
+    DenyUnknownKeys.transform(&mut schema);
     schema.to_value()
 }
 
 /// The schema of the result `T`, if that is an object: MCP clients accept no other.
 pub(crate) fn output_schema_for<T: JsonSchema>() -> Option<Value> {
-    Some(generate::<T>(Contract::Serialize).to_value()).filter(|schema| schema["type"] == "object")
+    let schema = generate::<T>(Contract::Serialize).to_value();
+    if schema["type"] == "object" { Some(schema) } else { None }
 }
 
 fn generate<T: JsonSchema>(contract: Contract) -> Schema {
     let mut no_booleans = ReplaceBoolSchemas::default();
     no_booleans.skip_additional_properties = true;
-    let settings = SchemaSettings::draft2020_12().with_transform(no_booleans).with_transform(Bounds).with(|settings| {
-        settings.inline_subschemas = true;
-        settings.meta_schema = None;
-        settings.contract = contract;
-    });
+    let mut settings = SchemaSettings::draft2020_12().with_transform(no_booleans).with_transform(FormatsToBounds);
+    settings.inline_subschemas = true;
+    settings.meta_schema = None;
+    settings.contract = contract;
     let mut schema = settings.into_generator().into_root_schema_for::<T>();
     schema.remove("title");
     if schema.get("type").is_some_and(|kind| kind == "object") && schema.get("properties").is_none() {
@@ -33,11 +33,11 @@ fn generate<T: JsonSchema>(contract: Contract) -> Schema {
     schema
 }
 
-/// Trades formats such as `uint32`, which clients warn of, for the bounds that they stand for.
+/// Replaces formats such as `uint32`, which clients warn of, by the bounds that they stand for.
 #[derive(Clone)]
-struct Bounds;
+struct FormatsToBounds;
 
-impl Transform for Bounds {
+impl Transform for FormatsToBounds {
     fn transform(&mut self, schema: &mut Schema) {
         let format = schema.get("format").and_then(Value::as_str).unwrap_or_default();
         let bounds = match format {
@@ -57,14 +57,15 @@ impl Transform for Bounds {
 }
 
 /// Makes a misspelt key an error, rather than a value that is silently dropped.
-struct Close;
+struct DenyUnknownKeys;
 
-impl Transform for Close {
+impl Transform for DenyUnknownKeys {
     fn transform(&mut self, schema: &mut Schema) {
         const BRANCHES: [&str; 3] = ["allOf", "anyOf", "oneOf"];
         let is_object = schema.get("properties").is_some();
         let has_branches = BRANCHES.iter().any(|key| schema.get(*key).is_some());
-        // A flattened enum spreads one object's keys over several schemas, none of which may be closed alone.
+        // A flattened enum spreads one object's keys over several schemas. `additionalProperties` on
+        // any of them would refuse the keys of the others.
         let spread = (is_object && has_branches) || schema.get("allOf").is_some();
         let Some(object) = schema.as_object_mut() else { return };
         if spread {

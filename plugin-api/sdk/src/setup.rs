@@ -12,29 +12,29 @@ use crate::host::Host;
 #[derive(Debug)]
 pub struct Setup {
     pub(crate) host: Host,
-    pub(crate) given: message::Setup,
+    pub(crate) from_host: message::Setup,
 }
 
 impl Setup {
     /// The folder that tools work in.
     pub fn root(&self) -> &Path {
-        &self.given.root
+        &self.from_host.root
     }
 
     /// The folder of the plugin's library and the data that came with it. It is a private copy,
     /// only for reading. A built-in toolkit has none.
     pub fn data_dir(&self) -> Option<&Path> {
-        self.given.data_dir.as_deref()
+        self.from_host.data_dir.as_deref()
     }
 
     /// The toolkit's name, which the settings may set apart from the plugin's.
     pub fn instance(&self) -> &str {
-        &self.given.instance
+        &self.from_host.instance
     }
 
     /// The toolkit's `config` table from the settings.
     pub fn config<T: DeserializeOwned>(&self) -> Result<T> {
-        serde_json::from_slice(&serde_json::to_vec(&self.given.config)?).context("invalid settings")
+        serde_json::from_slice(&serde_json::to_vec(&self.from_host.config)?).context("invalid settings")
     }
 
     /// The same as [`Context::path`](crate::Context::path).

@@ -11,8 +11,10 @@ use crate::{Context, IntoToolResult, schema_for};
 
 /// Takes the result of an async call.
 pub(crate) type Done = Box<dyn FnOnce(ToolResult) + Send>;
+/// Runs a sync call on the JSON of its arguments.
 pub(crate) type Run = Box<dyn Fn(&Context, &[u8]) -> Wire + Send + Sync>;
-/// Starts the call itself, so that a plugin without async tools links no runtime.
+/// Starts an async call. It spawns the task itself instead of returning a future, so that a plugin
+/// without async tools links no runtime.
 pub(crate) type Start = Box<dyn Fn(Context, &[u8], Done) + Send + Sync>;
 
 /// A tool, ready to join a [`Tools`](crate::Tools).
@@ -72,9 +74,9 @@ impl<A: DeserializeOwned> ToolBuilder<A> {
 
     /// Sets the sync twin.
     pub fn run<R: IntoToolResult>(mut self, run: impl Fn(&Context, A) -> R + Send + Sync + 'static) -> Self {
-        self.tool.run = Some(Box::new(move |context, json| match parse(json) {
+        self.tool.run = Some(Box::new(move |context, json| match serde_json::from_slice(json) {
             Ok(arguments) => run(context, arguments).into_wire(),
-            Err(error) => ToolResult::error(error).to_wire(),
+            Err(error) => invalid_arguments(&error).to_wire(),
         }));
         self.returning::<R>()
     }
@@ -88,23 +90,27 @@ impl<A: DeserializeOwned> ToolBuilder<A> {
     {
         let run = std::sync::Arc::new(run);
         self.tool.start = Some(Box::new(move |context, json, done| {
-            // All that is the author's code, `Deserialize` too, runs in the task, where panics are caught.
-            let (run, inner, json) = (run.clone(), context.clone(), json.to_vec());
+            let run = run.clone();
+            let tool_context = context.clone();
+            let json = json.to_vec();
+            // `Deserialize` may be the author's code too, so it runs in the task, where panics are caught.
             let call = async move {
-                let arguments = match parse(&json) {
+                let arguments = match serde_json::from_slice(&json) {
                     Ok(arguments) => arguments,
-                    Err(error) => return ToolResult::error(error),
+                    Err(error) => return invalid_arguments(&error),
                 };
-                run(inner, arguments).await.into_tool_result()
+                run(tool_context, arguments).await.into_tool_result()
             };
             crate::runtime::spawn(context, Box::pin(call), done);
         }));
         self.returning::<F::Output>()
     }
 
+    /// Takes the output schema from `R`, unless one is set already.
     fn returning<R: IntoToolResult>(mut self) -> Self {
-        let schema = &mut self.tool.definition.output_schema;
-        *schema = schema.take().or_else(R::output_schema);
+        if self.tool.definition.output_schema.is_none() {
+            self.tool.definition.output_schema = R::output_schema();
+        }
         self
     }
 
@@ -117,6 +123,6 @@ impl<A: DeserializeOwned> ToolBuilder<A> {
 }
 
 /// The host has validated the arguments, but a schema cannot say all that a type demands.
-fn parse<A: DeserializeOwned>(json: &[u8]) -> Result<A, String> {
-    serde_json::from_slice(json).map_err(|error| format!("Invalid arguments: {error}"))
+fn invalid_arguments(error: &serde_json::Error) -> ToolResult {
+    ToolResult::error(format!("Invalid arguments: {error}"))
 }

@@ -1,8 +1,9 @@
 //! The tools of one toolkit.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::fmt;
 
+use serde_json::Value;
 use toolbay_abi::{Builtin, Definitions, Manifest};
 
 use crate::Tool;
@@ -14,8 +15,31 @@ pub struct Tools {
     tools: Vec<Tool>,
     by_name: BTreeMap<Vec<u8>, usize>,
     instructions: Option<String>,
-    /// The first misuse, which makes the toolkit fail to load.
-    pub(crate) fault: Option<String>,
+    /// The first error of [`with`](Self::with), which makes the toolkit fail to load.
+    pub(crate) error: Option<TwinError>,
+}
+
+/// Why two tools with one name cannot be twins.
+#[derive(Clone, Debug)]
+pub(crate) enum TwinError {
+    /// Both are sync, or both are async.
+    SameKind {
+        name: String,
+    },
+    DifferentParameters {
+        name: String,
+    },
+}
+
+impl fmt::Display for TwinError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::SameKind { name } => {
+                write!(f, "two tools are named `{name}`; only a sync and an async twin may share a name")
+            }
+            Self::DifferentParameters { name } => write!(f, "the twins of `{name}` must take the same parameters"),
+        }
+    }
 }
 
 impl Tools {
@@ -27,10 +51,14 @@ impl Tools {
     /// Adds a tool. A sync and an async tool with one name and the same arguments become twins.
     pub fn with(mut self, tool: impl Into<Tool>) -> Self {
         let tool = tool.into();
-        let index = *self.by_name.entry(tool.definition.name.clone().into_bytes()).or_insert(self.tools.len());
-        match self.tools.get_mut(index) {
-            Some(known) => self.fault = self.fault.or(join_twins(known, tool).err()),
-            None => self.tools.push(tool),
+        let name = tool.definition.name.as_bytes();
+        if let Some(&index) = self.by_name.get(name) {
+            if let Err(error) = join_twins(&mut self.tools[index], tool) {
+                self.error.get_or_insert(error);
+            }
+        } else {
+            self.by_name.insert(name.to_vec(), self.tools.len());
+            self.tools.push(tool);
         }
         self
     }
@@ -43,7 +71,7 @@ impl Tools {
 
     /// Makes a toolkit named `name`, for an app to hand to its own host.
     pub fn into_builtin(self, name: &str) -> Builtin {
-        crate::export::shared(Manifest::new(name, "0.0.0"), Arc::new(self))
+        crate::export::builtin_tools(Manifest::new(name, "0.0.0"), self)
     }
 
     pub(crate) fn find(&self, name: &[u8]) -> Option<&Tool> {
@@ -58,28 +86,34 @@ impl Tools {
     }
 }
 
-fn join_twins(known: &mut Tool, twin: Tool) -> Result<(), String> {
-    let (first, second) = (&mut known.definition, twin.definition);
+fn join_twins(known: &mut Tool, twin: Tool) -> Result<(), TwinError> {
+    let first = &mut known.definition;
+    let second = twin.definition;
     if (first.has_sync && second.has_sync) || (first.has_async && second.has_async) {
-        return Err(format!("two tools are named `{}`; only a sync and an async twin may share a name", first.name));
+        return Err(TwinError::SameKind { name: second.name });
     }
-    let shape = |schema: &serde_json::Value| {
-        let mut schema = schema.clone();
-        let properties = schema.get_mut("properties").and_then(|properties| properties.as_object_mut());
-        for property in properties.into_iter().flatten().filter_map(|(_, property)| property.as_object_mut()) {
-            property.remove("description");
-        }
-        schema
-    };
-    if shape(&first.input_schema) != shape(&second.input_schema) || first.user_input != second.user_input {
-        return Err(format!("the twins of `{}` must take the same parameters", first.name));
+    let same_schema = without_descriptions(&first.input_schema) == without_descriptions(&second.input_schema);
+    if !same_schema || first.user_input != second.user_input {
+        return Err(TwinError::DifferentParameters { name: second.name });
     }
     // A safeguard holds whichever twin asked for it.
     first.confirm |= second.confirm;
     first.annotations.destructive = first.annotations.destructive.max(second.annotations.destructive);
     first.return_direct |= second.return_direct;
-    (first.has_sync, first.has_async) = (true, true);
+    first.has_sync = true;
+    first.has_async = true;
     known.run = known.run.take().or(twin.run);
     known.start = known.start.take().or(twin.start);
     Ok(())
+}
+
+/// `schema` without the descriptions of its arguments, which only one twin needs to have.
+fn without_descriptions(schema: &Value) -> Value {
+    let mut schema = schema.clone();
+    if let Some(Value::Object(properties)) = schema.get_mut("properties") {
+        for property in properties.values_mut().filter_map(Value::as_object_mut) {
+            property.remove("description");
+        }
+    }
+    schema
 }
