@@ -13,13 +13,14 @@ pub fn expand(input: TokenStream) -> Result<TokenStream> {
     if let Ok(ty) = syn::parse2::<Type>(input.clone()) {
         return Ok(quote!(::toolbay_plugin::__export!(#ty);));
     }
-    let (mut manifest, mut listed) = (Manifest::default(), None);
+    let mut manifest = Manifest::default();
+    let mut listed = None;
     let parser = syn::meta::parser(|option| {
         if !option.path.is_ident("tools") {
             return manifest.read(&option);
         }
-        let (value, list);
-        value = option.value()?;
+        let value = option.value()?;
+        let list;
         bracketed!(list in value);
         listed = Some(tools(list.parse()?)?);
         Ok(())
@@ -29,7 +30,8 @@ pub fn expand(input: TokenStream) -> Result<TokenStream> {
         let usage = "write `export!(MyToolkit)` or `export!(name = \"demo\", tools = [one, two])`";
         return Err(Error::new(Span::call_site(), usage));
     };
-    let (literal, instructions) = (manifest.literal(&name.value(), ""), manifest.instructions.iter());
+    let literal = manifest.literal(&name.value(), "");
+    let instructions = manifest.instructions.iter();
     Ok(quote! {
         struct __Exported;
 
@@ -51,15 +53,21 @@ pub fn expand(input: TokenStream) -> Result<TokenStream> {
     })
 }
 
-/// A path that ends in a lower-case name is a `#[tool]` function; anything else converts into a `Tool`.
+/// An expression for the `Tools` of a list.
 pub fn tools(input: TokenStream) -> Result<TokenStream> {
-    let tools = Punctuated::<Expr, Token![,]>::parse_terminated.parse2(input)?.into_iter().map(|mut entry| {
-        let last = if let Expr::Path(path) = &mut entry { path.path.segments.last_mut() } else { None };
-        if let Some(last) = last.filter(|last| !last.ident.to_string().starts_with(char::is_uppercase)) {
-            last.ident = factory_name(&last.ident);
-            return quote!(#entry());
-        }
-        quote!(#entry)
-    });
+    let entries = Punctuated::<Expr, Token![,]>::parse_terminated.parse2(input)?;
+    let tools = entries.into_iter().map(tool_of);
     Ok(quote!(::toolbay_plugin::Tools::new() #(.with(#tools))*))
+}
+
+/// A path that ends in a lower-case name is a `#[tool]` function; anything else converts into a `Tool`.
+fn tool_of(mut entry: Expr) -> TokenStream {
+    let Expr::Path(path) = &mut entry else { return quote!(#entry) };
+    match path.path.segments.last_mut() {
+        Some(last) if !last.ident.to_string().starts_with(char::is_uppercase) => {
+            last.ident = factory_name(&last.ident);
+            quote!(#entry())
+        }
+        _ => quote!(#entry),
+    }
 }

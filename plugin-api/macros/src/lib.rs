@@ -4,10 +4,12 @@
 //! | Module | Reads |
 //! |---|---|
 //! | `tool`, `toolkit`, `export` | the item or list that each macro is given |
+//! | `constructor` | a toolkit's `fn new`, into the way that a host makes it |
 //! | `options`, `manifest` | the options of `#[tool]`; those of `#[toolkit]` and `export!` |
 //! | `parameters` | a signature, into a struct of arguments |
 //! | `docs` | doc comments, into descriptions |
 
+mod constructor;
 mod docs;
 mod export;
 mod manifest;

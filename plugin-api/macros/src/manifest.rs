@@ -14,9 +14,20 @@ pub struct Manifest {
     pub instructions: Option<Expr>,
     version: Option<LitStr>,
     description: Option<LitStr>,
-    /// `"key":value` pairs of JSON.
-    permissions: Vec<String>,
-    flags: Vec<String>,
+    permissions: Vec<Member>,
+    flags: Vec<Member>,
+}
+
+/// A member of a JSON object.
+struct Member {
+    key: String,
+    json: String,
+}
+
+impl Member {
+    fn to_json(&self) -> String {
+        format!("\"{}\":{}", self.key, self.json)
+    }
 }
 
 impl Manifest {
@@ -27,7 +38,7 @@ impl Manifest {
             "description" => self.description = Some(option.value()?.parse()?),
             "instructions" => self.instructions = Some(option.value()?.parse()?),
             "permissions" => option.parse_nested_meta(|permission| self.read_permission(&permission))?,
-            key @ ("worker" | "exclusive") => add(&mut self.flags, key, &flag(option)?.to_string(), option)?,
+            key @ ("worker" | "exclusive") => add(&mut self.flags, key, flag(option)?.to_string(), option)?,
             key => {
                 return Err(option.error(format!(
                     "unknown option `{key}`; a toolkit takes name, version, description, instructions, \
@@ -43,17 +54,18 @@ impl Manifest {
         let value = match key.as_str() {
             "run" | "sockets" => flag(option)?.to_string(),
             "read" | "write" | "env" | "net" => {
-                let (value, list);
-                value = option.value()?;
+                let value = option.value()?;
+                let list;
                 bracketed!(list in value);
                 let entries = Punctuated::<LitStr, Token![,]>::parse_terminated(&list)?;
-                format!("[{}]", entries.iter().map(|entry| json(&entry.value())).collect::<Vec<_>>().join(","))
+                let entries: Vec<_> = entries.iter().map(|entry| json_string(&entry.value())).collect();
+                format!("[{}]", entries.join(","))
             }
             _ => {
                 return Err(option.error("unknown permission; there are read, write, env, net, run and sockets"));
             }
         };
-        add(&mut self.permissions, &key, &value, option)
+        add(&mut self.permissions, &key, value, option)
     }
 
     /// An expression for the manifest's JSON, as a string literal. Version and description
@@ -64,31 +76,34 @@ impl Manifest {
             None if docs.is_empty() => std::env::var("CARGO_PKG_DESCRIPTION").unwrap_or_default(),
             None => docs.split("\n\n").next().unwrap_or_default().replace('\n', " "),
         };
+        let name = json_string(name);
+        let description = json_string(&description);
+        let permissions = self.permissions.iter().map(Member::to_json).collect::<Vec<_>>().join(",");
+        let flags: String = self.flags.iter().map(|flag| format!(",{}", flag.to_json())).collect();
+        // The version comes last, so that `concat!` can append the crate's.
         let head = format!(
-            "{{\"abi\":1,\"name\":{},\"description\":{},\"permissions\":{{{}}}{},\"version\":",
-            json(name),
-            json(&description),
-            self.permissions.join(","),
-            self.flags.iter().map(|pair| format!(",{pair}")).collect::<String>()
+            r#"{{"abi":1,"name":{name},"description":{description},"permissions":{{{permissions}}}{flags},"version":"#
         );
-        match self.version.as_ref().map(|version| json(&version.value())) {
-            Some(version) => quote!(::core::concat!(#head, #version, "}")),
+        match &self.version {
+            Some(version) => {
+                let version = json_string(&version.value());
+                quote!(::core::concat!(#head, #version, "}"))
+            }
             None => quote!(::core::concat!(#head, "\"", ::core::env!("CARGO_PKG_VERSION"), "\"}")),
         }
     }
 }
 
 /// A key that is there twice would make the manifest invalid.
-fn add(pairs: &mut Vec<String>, key: &str, value: &str, option: &ParseNestedMeta) -> Result<()> {
-    let start = format!("\"{key}\":");
-    if pairs.iter().any(|pair| pair.starts_with(&start)) {
+fn add(members: &mut Vec<Member>, key: &str, json: String, option: &ParseNestedMeta) -> Result<()> {
+    if members.iter().any(|member| member.key == key) {
         return Err(option.error(format!("`{key}` is given twice; keep one")));
     }
-    pairs.push(start + value);
+    members.push(Member { key: key.to_owned(), json });
     Ok(())
 }
 
-fn json(text: &str) -> String {
+fn json_string(text: &str) -> String {
     let escape = |c: char| match c {
         '"' | '\\' => format!("\\{c}"),
         c if c < ' ' => format!("\\u{:04x}", c as u32),

@@ -14,8 +14,10 @@ pub struct Options {
     pub name: Option<LitStr>,
     pub description: Option<LitStr>,
     pub args_schema: Option<Type>,
-    pub plain_text: bool,
+    /// Set by `infer_schema = false`.
+    pub text_input: bool,
     pub when: Option<Expr>,
+    /// The `inline` token if that is on, for an error to point at.
     pub inline: Option<Ident>,
     /// Statements that set the other options on a `definition`.
     pub setters: TokenStream,
@@ -23,16 +25,8 @@ pub struct Options {
 
 impl Options {
     pub fn parse(tokens: TokenStream) -> Result<Self> {
-        let mut options = Self::default();
-        let leading_name = |input: ParseStream| {
-            let name = input.parse::<Option<LitStr>>()?;
-            if name.is_some() && !input.is_empty() {
-                input.parse::<Token![,]>()?;
-            }
-            Ok((name, input.parse::<TokenStream>()?))
-        };
-        let rest;
-        (options.name, rest) = leading_name.parse2(tokens)?;
+        let (name, rest) = split_leading_name.parse2(tokens)?;
+        let mut options = Self { name, ..Self::default() };
         syn::meta::parser(|option| options.read(&option)).parse2(rest)?;
         Ok(options)
     }
@@ -43,7 +37,7 @@ impl Options {
             "name" => self.name = Some(option.value()?.parse()?),
             "description" => self.description = Some(option.value()?.parse()?),
             "args_schema" => self.args_schema = Some(option.value()?.parse()?),
-            "infer_schema" => self.plain_text = !flag(option)?,
+            "infer_schema" => self.text_input = !flag(option)?,
             "when" => self.when = Some(option.value()?.parse()?),
             "title" => {
                 let title: LitStr = option.value()?.parse()?;
@@ -71,6 +65,15 @@ impl Options {
         }
         Ok(())
     }
+}
+
+/// Splits `"name", rest…` into the name, if there is one, and the other options.
+fn split_leading_name(input: ParseStream) -> Result<(Option<LitStr>, TokenStream)> {
+    let name = input.parse::<Option<LitStr>>()?;
+    if name.is_some() && !input.is_empty() {
+        input.parse::<Token![,]>()?;
+    }
+    Ok((name, input.parse()?))
 }
 
 /// Reads `key` or `key = BOOL`.

@@ -27,13 +27,16 @@ pub struct Argument {
     pub name: String,
     /// The owned form of the parameter's type.
     pub ty: Type,
+    /// Set by `#[arg(user)]`.
     pub from_user: bool,
     borrow: Borrow,
     description: Option<String>,
     default: Option<Expr>,
+    /// The `#[serde]` and `#[schemars]` attributes for its field.
     forwarded: Vec<Attribute>,
 }
 
+/// How the function takes the owned value: as `T`, `&T` or `Option<&T>`.
 #[derive(Clone, Copy)]
 enum Borrow {
     No,
@@ -41,7 +44,7 @@ enum Borrow {
     OptionalReference,
 }
 
-/// Reads the parameters but for `self`.
+/// Reads all parameters except `self`.
 pub fn read(signature: &Signature, docs: &Docs) -> Result<Vec<Parameter>> {
     let typed = signature.inputs.iter().filter_map(|input| match input {
         FnArg::Typed(typed) => Some(typed),
@@ -73,11 +76,12 @@ fn parameter(typed: &PatType, docs: &Docs) -> Result<Parameter> {
         ));
     }
     let name = pattern.ident.unraw().to_string();
-    let own_docs = Some(Docs::of(&typed.attrs).description).filter(|text| !text.is_empty());
+    let own_docs = Docs::of(&typed.attrs).description;
+    let description = if own_docs.is_empty() { docs.argument(&name).map(str::to_owned) } else { Some(own_docs) };
     let forwarded = typed.attrs.iter().filter(|a| a.path().is_ident("serde") || a.path().is_ident("schemars"));
     let mut argument = Argument {
         ident: pattern.ident.clone(),
-        description: own_docs.or(docs.argument(&name).map(str::to_owned)),
+        description,
         name,
         ty,
         borrow,
@@ -130,35 +134,45 @@ impl Argument {
         match self.borrow {
             Borrow::No => place.clone(),
             Borrow::Reference => quote!(&#place),
-            Borrow::OptionalReference => {
-                quote!(#place.as_ref().map(::core::borrow::Borrow::borrow))
-            }
+            Borrow::OptionalReference => quote!(#place.as_ref().map(::core::borrow::Borrow::borrow)),
         }
+    }
+
+    /// Its field in `struct __Arguments`.
+    fn field(&self) -> TokenStream {
+        let Self { ident, name, ty, forwarded, .. } = self;
+        let description = self.description.iter();
+        let mut default = TokenStream::new();
+        if self.default.is_some() {
+            let function = self.default_function_name().to_string();
+            default = quote!(#[serde(default = #function)]);
+        }
+        quote_spanned! {ty.span()=>
+            #[serde(rename = #name)] #default #(#[schemars(description = #description)])* #(#forwarded)*
+            #ident: #ty
+        }
+    }
+
+    /// The function that gives its default, if it has one: serde takes a default in no other form.
+    fn default_function(&self) -> Option<TokenStream> {
+        let value = match self.default.as_ref()? {
+            text @ Expr::Lit(ExprLit { lit: Lit::Str(_), .. }) => quote!(::core::convert::From::from(#text)),
+            other => quote!(#other),
+        };
+        let function = self.default_function_name();
+        let ty = &self.ty;
+        Some(quote!(fn #function() -> #ty { #value }))
+    }
+
+    fn default_function_name(&self) -> Ident {
+        format_ident!("__default_{}", self.ident)
     }
 }
 
 /// Declares `struct __Arguments`, with a function for each default.
-pub fn arguments_struct<'a>(arguments: impl Iterator<Item = &'a Argument>) -> TokenStream {
-    let mut defaults = TokenStream::new();
-    let fields: Vec<_> = arguments
-        .map(|Argument { ident, name, ty, description, default, forwarded, .. }| {
-            let description = description.iter();
-            let default = default.as_ref().map(|value| {
-                let function = format_ident!("__default_{}", ident);
-                let value = match value {
-                    Expr::Lit(ExprLit { lit: Lit::Str(_), .. }) => quote!(::core::convert::From::from(#value)),
-                    _ => quote!(#value),
-                };
-                defaults.extend(quote!(fn #function() -> #ty { #value }));
-                let function = function.to_string();
-                quote!(#[serde(default = #function)])
-            });
-            quote_spanned! {ty.span()=>
-                #[serde(rename = #name)] #default #(#[schemars(description = #description)])* #(#forwarded)*
-                #ident: #ty
-            }
-        })
-        .collect();
+pub fn arguments_struct(arguments: &[Argument]) -> TokenStream {
+    let defaults: TokenStream = arguments.iter().filter_map(Argument::default_function).collect();
+    let fields = arguments.iter().map(Argument::field);
     quote! {
         #defaults
         #[derive(::toolbay_plugin::serde::Deserialize, ::toolbay_plugin::schemars::JsonSchema)]
@@ -168,6 +182,7 @@ pub fn arguments_struct<'a>(arguments: impl Iterator<Item = &'a Argument>) -> To
     }
 }
 
+/// The type to deserialize for a parameter of type `ty`, such as `String` for `&str`.
 fn owned(ty: &Type) -> Result<(Type, Borrow)> {
     match ty {
         Type::Reference(reference) if reference.mutability.is_some() => {
@@ -196,6 +211,7 @@ fn owned(ty: &Type) -> Result<(Type, Borrow)> {
     }
 }
 
+/// The `T` of an `Option<T>`.
 fn option_of(ty: &Type) -> Option<&Type> {
     let Type::Path(path) = ty else { return None };
     let last = path.path.segments.last().filter(|last| last.ident == "Option")?;
