@@ -39,7 +39,7 @@ pub struct ToolDefinition {
     #[serde(default, skip_serializing_if = "Annotations::is_empty")]
     pub annotations: Annotations,
     /// `execute` can run it.
-    #[serde(rename = "sync", default = "yes")]
+    #[serde(rename = "sync", default = "default_true")]
     pub has_sync: bool,
     /// `execute_async` can run it.
     #[serde(rename = "async", default, skip_serializing_if = "is_false")]
@@ -64,7 +64,7 @@ pub struct ToolDefinition {
     pub text_input: bool,
 }
 
-fn yes() -> bool {
+fn default_true() -> bool {
     true
 }
 
@@ -89,7 +89,7 @@ impl ToolDefinition {
         }
     }
 
-    /// What [`is_valid_name`](Self::is_valid_name) asks, for a message.
+    /// The rule of [`is_valid_name`](Self::is_valid_name), in words for an error message.
     #[doc(hidden)]
     pub const NAME_RULE: &str = "a name has 1 to 64 letters, digits, `_` or `-`, and starts with a letter or `_`";
 

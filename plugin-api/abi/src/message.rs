@@ -1,4 +1,5 @@
-//! The JSON that travels beside calls. Both sides ignore fields that they do not know.
+//! The JSON that host and plugin exchange besides arguments and results: a toolkit's set-up, a call's
+//! context, and the plugin's messages to the host. Both sides ignore fields that they do not know.
 
 use std::path::PathBuf;
 
@@ -60,7 +61,7 @@ pub enum Level {
     Error,
     /// Something may be wrong.
     Warn,
-    /// The ordinary course of things.
+    /// Normal operation.
     #[default]
     Info,
     /// Detail for finding a fault.
@@ -110,7 +111,7 @@ pub struct HttpRequest {
     pub method: String,
     /// An `http` or `https` URL.
     pub url: String,
-    /// Names and values. None follows a redirect to another origin.
+    /// Names and values. They are not sent on after a redirect to another origin.
     pub headers: Vec<(String, String)>,
     /// For the whole exchange; 30 s if unset.
     pub timeout_ms: Option<u64>,

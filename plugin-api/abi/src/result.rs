@@ -73,12 +73,16 @@ impl ToolResult {
     }
 }
 
-/// Most results are one text, and going through serde for them is a third of a short call.
+// The JSON on either side of the text in a result that is one text. Most results are, and serde would
+// take a third of a short call's time on them, so they are written and read by hand.
 const BEFORE_TEXT: &str = r#"{"content":[{"type":"text","text":"#;
 const AFTER_TEXT: &str = "}]}";
 
 /// The JSON of a result whose one text, of about `length` bytes, is written by `write`.
-fn around(length: usize, write: impl FnOnce(&mut Vec<u8>) -> serde_json::Result<()>) -> serde_json::Result<Vec<u8>> {
+fn write_single_text(
+    length: usize,
+    write: impl FnOnce(&mut Vec<u8>) -> serde_json::Result<()>,
+) -> serde_json::Result<Vec<u8>> {
     let mut json = Vec::with_capacity(length + 64);
     json.extend_from_slice(BEFORE_TEXT.as_bytes());
     write(&mut json)?;
@@ -86,47 +90,50 @@ fn around(length: usize, write: impl FnOnce(&mut Vec<u8>) -> serde_json::Result<
     Ok(json)
 }
 
+/// The text in JSON that has the form which [`write_single_text`] gives it.
+#[inline]
+fn read_single_text(json: &[u8]) -> Option<String> {
+    let quoted = json.strip_prefix(BEFORE_TEXT.as_bytes())?.strip_suffix(AFTER_TEXT.as_bytes())?;
+    let needs_escape = |byte: &u8| matches!(byte, 0..0x20 | b'"' | b'\\');
+    match quoted {
+        [b'"', text @ .., b'"'] if !text.iter().any(needs_escape) => String::from_utf8(text.to_vec()).ok(),
+        _ => serde_json::from_slice(quoted).ok(),
+    }
+}
+
 impl ToolResult {
     /// The JSON that crosses the ABI.
     #[doc(hidden)]
     pub fn to_wire(&self) -> serde_json::Result<Vec<u8>> {
+        let has_only_content = !self.is_error && self.structured_content.is_none() && self.artifacts.is_empty();
         match &self.content[..] {
-            [Content::Text { text }]
-                if !self.is_error && self.structured_content.is_none() && self.artifacts.is_empty() =>
-            {
-                Self::text_to_wire(text)
-            }
+            [Content::Text { text }] if has_only_content => Self::text_to_wire(text),
             _ => serde_json::to_vec(self),
         }
     }
 
-    /// The same for [`ToolResult::text`], without making one.
+    /// The JSON of `ToolResult::text(text)`, without making that result.
     #[doc(hidden)]
     pub fn text_to_wire(text: &str) -> serde_json::Result<Vec<u8>> {
-        around(text.len(), |json| serde_json::to_writer(json, text))
+        write_single_text(text.len(), |json| serde_json::to_writer(json, text))
     }
 
-    /// The same for the text of an integer.
+    /// The JSON of `ToolResult::text(integer.to_string())`, without making that result.
     #[doc(hidden)]
     pub fn integer_to_wire(integer: impl Serialize) -> serde_json::Result<Vec<u8>> {
-        around(0, |json| {
+        write_single_text(0, |json| {
             json.push(b'"');
-            serde_json::to_writer(&mut *json, &integer).map(|()| json.push(b'"'))
+            serde_json::to_writer(&mut *json, &integer)?;
+            json.push(b'"');
+            Ok(())
         })
     }
 
-    /// Reads that JSON. A C tool may pass on any bytes, so what is not UTF-8 becomes U+FFFD.
+    /// Reads the JSON that crosses the ABI. A C tool may pass on any bytes, so what is not UTF-8 becomes U+FFFD.
     #[doc(hidden)]
     #[inline]
     pub fn from_wire(json: &[u8]) -> serde_json::Result<Self> {
-        let text = json.strip_prefix(BEFORE_TEXT.as_bytes()).and_then(|rest| rest.strip_suffix(AFTER_TEXT.as_bytes()));
-        let read = |text: &[u8]| match text {
-            [b'"', plain @ .., b'"'] if plain.iter().all(|byte| !matches!(byte, 0..0x20 | b'"' | b'\\')) => {
-                String::from_utf8(plain.to_vec()).ok()
-            }
-            _ => serde_json::from_slice(text).ok(),
-        };
-        match text.and_then(read) {
+        match read_single_text(json) {
             Some(text) => Ok(Self::text(text)),
             None => serde_json::from_str(&String::from_utf8_lossy(json)),
         }
@@ -210,14 +217,16 @@ impl Content {
 
     /// A document of text.
     pub fn resource(uri: impl Into<String>, mime_type: impl Into<String>, text: impl Into<String>) -> Self {
-        let (mime_type, text) = (Some(mime_type.into()), Some(text.into()));
-        Self::Resource { resource: Resource { uri: uri.into(), mime_type, text, blob: None } }
+        let resource =
+            Resource { uri: uri.into(), mime_type: Some(mime_type.into()), text: Some(text.into()), blob: None };
+        Self::Resource { resource }
     }
 
     /// A document of bytes.
     pub fn blob(uri: impl Into<String>, mime_type: impl Into<String>, bytes: impl AsRef<[u8]>) -> Self {
-        let (mime_type, blob) = (Some(mime_type.into()), Some(STANDARD.encode(bytes)));
-        Self::Resource { resource: Resource { uri: uri.into(), mime_type, text: None, blob } }
+        let blob = Some(STANDARD.encode(bytes));
+        let resource = Resource { uri: uri.into(), mime_type: Some(mime_type.into()), text: None, blob };
+        Self::Resource { resource }
     }
 
     /// The block's text, or a short note that stands for media.
@@ -266,11 +275,12 @@ impl TryFrom<Block> for Content {
             Kind::Text => block.text.map(Self::text).ok_or("a text block needs `text`"),
             Kind::Image => media.map(|(data, mime_type)| Self::Image { data, mime_type }),
             Kind::Audio => media.map(|(data, mime_type)| Self::Audio { data, mime_type }),
-            Kind::Resource => block
-                .resource
-                .filter(|resource| resource.text.is_some() || resource.blob.is_some())
-                .map(|resource| Self::Resource { resource: *resource })
-                .ok_or("a resource block needs a `resource` with `text` or `blob`"),
+            Kind::Resource => match block.resource {
+                Some(resource) if resource.text.is_some() || resource.blob.is_some() => {
+                    Ok(Self::Resource { resource: *resource })
+                }
+                _ => Err("a resource block needs a `resource` with `text` or `blob`"),
+            },
             Kind::Unknown => Ok(Self::text(block.text.as_deref().unwrap_or("[content of an unknown kind]"))),
         }
     }
