@@ -4,18 +4,22 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
-/// Cargo builds neither another package's binary nor a cdylib for a test, so the first test that needs one does.
+/// The folder of the built files. Cargo builds neither another package's binary nor a cdylib for a
+/// test, so the first test that needs one does.
 static BUILT: LazyLock<PathBuf> = LazyLock::new(|| {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.current_dir(workspace()).args(["build", "--quiet", "--workspace", "--lib", "--bins", "--examples"]);
-    cargo.args((!cfg!(debug_assertions)).then_some("--release"));
+    if !cfg!(debug_assertions) {
+        cargo.arg("--release");
+    }
     // Build scripts watch these, and would run again.
-    for (name, _) in
-        std::env::vars().filter(|(name, _)| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_"))
-    {
-        cargo.env_remove(name);
+    for (name, _) in std::env::vars() {
+        if name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_") {
+            cargo.env_remove(name);
+        }
     }
     assert!(cargo.status().unwrap().success(), "the workspace does not build");
+    // A test runs from `target/PROFILE/deps/`.
     std::env::current_exe().unwrap().ancestors().nth(2).unwrap().to_owned()
 });
 
@@ -38,10 +42,11 @@ pub fn cc(source: &str, output: &Path, flags: &[&str]) {
     std::fs::create_dir_all(output.parent().unwrap()).unwrap();
     let draft = output.with_file_name(".draft");
     let mut cc = Command::new("cc");
-    cc.args(["-std=c11", "-Wall", "-Wextra", "-Werror", "-fPIC"])
-        .args(output.extension().map(|_| "-shared"))
-        .arg("-I")
-        .arg(workspace().join("plugin-api/abi/include"));
+    cc.args(["-std=c11", "-Wall", "-Wextra", "-Werror", "-fPIC"]);
+    if output.extension().is_some() {
+        cc.arg("-shared");
+    }
+    cc.arg("-I").arg(workspace().join("plugin-api/abi/include"));
     cc.arg(workspace().join("tests/fixtures/c").join(source)).arg("-o").arg(&draft).args(flags);
     assert!(cc.status().unwrap().success(), "{cc:?}");
     std::fs::rename(draft, output).unwrap();

@@ -1,9 +1,18 @@
 //! What the end-to-end tests share. All of it is real: built libraries, the
 //! `toolbay` binary, and servers on loopback.
+//!
+//! | Module | Holds |
+//! |---|---|
+//! | `scratch` | a root folder for one test, and hosts and commands in it |
+//! | `build` | the paths of built libraries and binaries; the C compiler |
+//! | `process` | a program's output, or a running process |
+//! | `mcp` | clients of `toolbay serve` |
+//! | `web`, [`provider`] | a web server; a scripted model provider on one |
 #![allow(missing_docs, clippy::unwrap_used, reason = "test support")]
 
 mod build;
 mod mcp;
+mod process;
 pub mod provider;
 mod scratch;
 mod web;
@@ -12,7 +21,8 @@ use std::time::{Duration, Instant};
 
 pub use self::build::{binary, cc, library, workspace};
 pub use self::mcp::{HttpServer, Stdio, stateless};
-pub use self::scratch::{Ran, Scratch, Started};
+pub use self::process::{Ran, Started};
+pub use self::scratch::Scratch;
 pub use self::web::{Reply, Seen, Web};
 
 /// The Rust examples in the manual are compiled.
@@ -23,6 +33,7 @@ struct Manual;
 /// Far more than anything should take. Tests wait for events, and never judge speed.
 pub const PATIENCE: Duration = Duration::from_secs(30);
 
+/// Polls until `holds` is true, and panics with `what` after [`PATIENCE`].
 #[track_caller]
 pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
     let began = Instant::now();
@@ -41,7 +52,7 @@ macro_rules! assert_has {
     }};
 }
 
-/// Seeded, so that a failure repeats.
+/// A runner for a property test. It is seeded, so that a failure repeats.
 pub fn properties(cases: u32) -> proptest::test_runner::TestRunner {
     use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
     let config = Config { cases, failure_persistence: None, ..Config::default() };

@@ -1,7 +1,7 @@
 //! `toolbay serve`, spoken to in raw JSON-RPC.
 
 use std::io::{BufRead, BufReader, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::mpsc;
 
@@ -18,11 +18,13 @@ pub fn stateless(mut params: Value, capabilities: Value) -> Value {
     params
 }
 
+/// Returns the process, and the file that takes its standard error.
 fn start(scratch: &Scratch, command: &mut Command) -> (Started, PathBuf) {
     let (file, log) = tempfile::NamedTempFile::new_in(scratch.outside("")).unwrap().keep().unwrap();
     (Started(command.stderr(file).spawn().unwrap()), log)
 }
 
+/// A server, and a session on its standard input and output.
 pub struct Stdio {
     pub process: Started,
     /// What came before the answers that were waited for.
@@ -39,29 +41,32 @@ impl Stdio {
 
     pub fn of(scratch: &Scratch, command: &mut Command) -> Self {
         let (mut process, log) = start(scratch, command);
-        let (output, (sender, lines)) = (BufReader::new(process.0.stdout.take().unwrap()), mpsc::channel());
+        let output = BufReader::new(process.0.stdout.take().unwrap());
+        let (sender, lines) = mpsc::channel();
         std::thread::spawn(move || output.lines().map_while(Result::ok).try_for_each(|line| sender.send(line)));
         Self { process, notices: Vec::new(), lines, log, last_id: 0 }
     }
 
-    /// A session on a handshake revision.
+    /// A session on a revision of MCP that starts with `initialize`.
     pub fn open(scratch: &Scratch, flags: &[&str], capabilities: Value) -> Self {
         Self::start(scratch, flags).greet(capabilities)
     }
 
-    pub fn greet(self, capabilities: Value) -> Self {
-        let mut session = self;
-        let hello = json!({"protocolVersion": "2025-11-25", "capabilities": capabilities, "clientInfo": {"name": "tests", "version": "1"}});
-        let answer = session.request("initialize", hello);
-        session.notices.push(answer);
-        session.send(json!({"jsonrpc": "2.0", "method": "notifications/initialized"}));
-        session
+    /// Does the `initialize` handshake, whose answer joins the `notices`.
+    pub fn greet(mut self, capabilities: Value) -> Self {
+        let client = json!({"name": "tests", "version": "1"});
+        let hello = json!({"protocolVersion": "2025-11-25", "capabilities": capabilities, "clientInfo": client});
+        let answer = self.request("initialize", hello);
+        self.notices.push(answer);
+        self.send(json!({"jsonrpc": "2.0", "method": "notifications/initialized"}));
+        self
     }
 
     pub fn send(&mut self, line: impl ToString) {
         self.process.0.stdin.as_ref().unwrap().write_all((line.to_string() + "\n").as_bytes()).unwrap();
     }
 
+    /// Sends a request without waiting for its answer, and returns its id.
     pub fn begin(&mut self, method: &str, params: Value) -> u64 {
         self.last_id += 1;
         self.send(json!({"jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params}));
@@ -75,10 +80,11 @@ impl Stdio {
             let Ok(line) = self.lines.recv_timeout(PATIENCE) else {
                 panic!("no message after {:#?}\n{}", self.notices, self.log())
             };
-            match serde_json::from_str(&line).unwrap() {
-                message if wanted(&message) => return message,
-                message => self.notices.push(message),
+            let message = serde_json::from_str(&line).unwrap();
+            if wanted(&message) {
+                return message;
             }
+            self.notices.push(message);
         }
     }
 
@@ -93,7 +99,7 @@ impl Stdio {
         self.answer_to(id)
     }
 
-    /// The text of a tool's result.
+    /// The text of a tool's result, or else the whole answer.
     #[track_caller]
     pub fn call(&mut self, tool: &str, arguments: Value) -> String {
         let answer = self.request("tools/call", json!({"name": tool, "arguments": arguments}));
@@ -122,15 +128,9 @@ pub struct HttpServer {
 impl HttpServer {
     pub fn start(scratch: &Scratch) -> Self {
         let (process, log) = start(scratch, &mut scratch.command(&["serve", "--http", "0"]));
-        let address = || {
-            Some(std::fs::read_to_string(&log).ok()?.split_once("listening on ")?.1.split_once("/mcp")?.0.to_owned())
-        };
-        eventually("the server listens", || address().is_some());
-        Self {
-            process,
-            url: address().unwrap(),
-            client: Client::builder().no_proxy().pool_max_idle_per_host(0).build().unwrap(),
-        }
+        eventually("the server listens", || logged_url(&log).is_some());
+        let client = Client::builder().no_proxy().pool_max_idle_per_host(0).build().unwrap();
+        Self { process, url: logged_url(&log).unwrap(), client }
     }
 
     pub fn get(&self, path: &str) -> RequestBuilder {
@@ -148,4 +148,12 @@ impl HttpServer {
         let request = self.post(json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}));
         request.header("mcp-protocol-version", "2026-07-28").header("mcp-method", "tools/call").header("mcp-name", tool)
     }
+}
+
+/// The URL in the log's line "listening on URL/mcp", once that is there.
+fn logged_url(log: &Path) -> Option<String> {
+    let text = std::fs::read_to_string(log).ok()?;
+    let (_, rest) = text.split_once("listening on ")?;
+    let (url, _) = rest.split_once("/mcp")?;
+    Some(url.to_owned())
 }

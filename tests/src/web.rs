@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::Value;
 
+/// A request that the server has received.
 #[derive(Clone, Debug)]
 pub struct Seen {
     pub method: String,
@@ -13,6 +14,12 @@ pub struct Seen {
 }
 
 impl Seen {
+    fn read(request: &mut tiny_http::Request) -> Self {
+        let body = std::io::read_to_string(request.as_reader()).unwrap();
+        let headers = request.headers().iter().map(|header| (header.field.to_string(), header.value.to_string()));
+        Self { method: request.method().to_string(), path: request.url().to_owned(), body, headers: headers.collect() }
+    }
+
     pub fn header(&self, name: &str) -> Option<&str> {
         self.headers.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, value)| value.as_str())
     }
@@ -52,13 +59,7 @@ impl Web {
         let all = Arc::clone(&web.seen);
         std::thread::spawn(move || {
             for mut request in server.incoming_requests() {
-                let body = std::io::read_to_string(request.as_reader()).unwrap();
-                let headers = request
-                    .headers()
-                    .iter()
-                    .map(|header| (header.field.to_string(), header.value.to_string()))
-                    .collect();
-                let seen = Seen { method: request.method().to_string(), path: request.url().to_owned(), body, headers };
+                let seen = Seen::read(&mut request);
                 all.lock().unwrap().push(seen.clone());
                 let _client_may_have_left = request.respond(answer(&seen).0);
             }
