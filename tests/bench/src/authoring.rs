@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 
 use crate::figures::{Targets, median};
-use crate::place::{Place, source};
 use crate::process::{Started, eventually};
+use crate::scratch::{Scratch, source};
 use crate::stdio::Client;
 
 const COUNT: &str =
@@ -21,25 +21,34 @@ fn seconds(command: &mut Command) -> Result<f64> {
 }
 
 pub fn run(targets: &mut Targets) -> Result<()> {
-    let place = Place::new("")?;
-    let (project, tutorial) = (place.path("words"), fs::read_to_string(source("../../docs/tutorial.md"))?);
+    let scratch = Scratch::new("")?;
+    let project = scratch.path("words");
+    let tutorial = fs::read_to_string(source("../../docs/tutorial.md"))?;
     let code = tutorial.split("```rust\n").nth(1).and_then(|rest| rest.split("```").next()).context("no code")?;
+    // Each edit makes the tool count `more` words than there are, which tells the builds apart.
     let edit =
         |more: usize| fs::write(project.join("src/lib.rs"), code.replace(".count()", &format!(".count() + {more}")));
     let cargo =
         |args: &[&str]| seconds(Command::new("cargo").args(args).current_dir(&project).env_remove("CARGO_TARGET_DIR"));
-    seconds(place.toolbay(&["new"])?.arg(&project))?;
-    fs::write(place.path("root/empty"), "").and_then(|()| edit(0))?;
+    seconds(scratch.toolbay(&["new"])?.arg(&project))?;
+    fs::write(scratch.path("root/empty"), "")?;
+    edit(0)?;
     cargo(&["fetch"])?;
-    let (cold, release) = (cargo(&["build"])?, cargo(&["build", "--release"])?);
+    let cold = cargo(&["build"])?;
+    let release = cargo(&["build", "--release"])?;
     let size = project.join("target/release/libwords_toolkit.so").metadata()?.len() as f64 / 1000.0;
-    let alone = (1..=9).map(|more| edit(more).map_err(Into::into).and_then(|()| cargo(&["build"])));
-    let alone = median(alone.collect::<Result<_>>()?);
+    let mut rebuilds = Vec::new();
+    for more in 1..=9 {
+        edit(more)?;
+        rebuilds.push(cargo(&["build"])?);
+    }
+    let alone = median(rebuilds);
 
-    let dev = Started::new(place.toolbay(&["dev"])?.arg(&project).env_remove("CARGO_TARGET_DIR"))?;
+    let dev = Started::new(scratch.toolbay(&["dev"])?.arg(&project).env_remove("CARGO_TARGET_DIR"))?;
     dev.wait_for(&["is ready"])?;
-    let (_server, mut client, _) = Client::start(&mut place.toolbay(&["serve"])?)?;
-    let save = |more: usize| {
+    let (_server, mut client, _) = Client::start(&mut scratch.toolbay(&["serve"])?)?;
+    let mut saves = Vec::new();
+    for more in 10..19 {
         let began = Instant::now();
         edit(more)?;
         eventually("the new code answers", || {
@@ -47,10 +56,10 @@ pub fn run(targets: &mut Targets) -> Result<()> {
             client.send(COUNT)?;
             Ok(client.output.next()?.text() == more.to_string())
         })?;
-        let took = began.elapsed().as_secs_f64();
-        dev.wait_for(&["is ready"]).map(|_| took)
-    };
-    let callable = median((10..19).map(save).collect::<Result<_>>()?);
+        saves.push(began.elapsed().as_secs_f64());
+        dev.wait_for(&["is ready"])?;
+    }
+    let callable = median(saves);
 
     println!("\nThe tutorial's plugin");
     println!("  a cold build takes {cold:.0} s, and {release:.0} s for release, which has {size:.0} kB");

@@ -8,7 +8,7 @@ use std::ptr::{null, null_mut};
 use anyhow::{Result, ensure};
 use libloading::Library;
 
-use crate::place::{source, variable};
+use crate::scratch::{source, variable};
 
 type New = unsafe extern "C" fn(*const u8, u64, *const c_void, u64, bool, *mut *mut c_char) -> *mut c_void;
 type Call = unsafe extern "C" fn(*mut c_void, *const c_char, *const u8, u64) -> i32;
@@ -18,19 +18,21 @@ type Data = unsafe extern "C" fn(*mut c_void) -> *const u8;
 /// A function that has the plugin echo `text`, and checks the answer.
 pub fn echo(text: &'static str) -> Result<impl Fn() -> Result<()>> {
     let find = "import extism_sys, pathlib; print(*pathlib.Path(extism_sys.__file__).parent.glob('*.so'), end='')";
-    let path = String::from_utf8(Command::new(variable("PYTHON")?).args(["-c", find]).output()?.stdout)?;
+    let found = Command::new(variable("PYTHON")?).args(["-c", find]).output()?;
+    let path = String::from_utf8_lossy(&found.stdout).into_owned();
     let module = std::fs::read(source("peers/echo.wat"))?;
-    // SAFETY: the types are those of extism.h, and neither the library nor the plugin is ever freed.
-    let (plugin, call, length, data) = unsafe {
-        let library = Box::leak(Box::new(Library::new(path)?));
-        let new = library.get::<New>("extism_plugin_new")?;
-        (
-            new(module.as_ptr(), module.len() as u64, null(), 0, false, &mut null_mut()),
-            *library.get::<Call>("extism_plugin_call")?,
-            *library.get::<Length>("extism_plugin_output_length")?,
-            *library.get::<Data>("extism_plugin_output_data")?,
-        )
-    };
+    // SAFETY: the library is never unloaded.
+    let library = Box::leak(Box::new(unsafe { Library::new(path)? }));
+    // SAFETY: the type is that in extism.h.
+    let new = unsafe { *library.get::<New>("extism_plugin_new")? };
+    // SAFETY: the type is that in extism.h.
+    let call = unsafe { *library.get::<Call>("extism_plugin_call")? };
+    // SAFETY: the type is that in extism.h.
+    let length = unsafe { *library.get::<Length>("extism_plugin_output_length")? };
+    // SAFETY: the type is that in extism.h.
+    let data = unsafe { *library.get::<Data>("extism_plugin_output_data")? };
+    // SAFETY: the module outlives the call, and the plugin is never freed.
+    let plugin = unsafe { new(module.as_ptr(), module.len() as u64, null(), 0, false, &mut null_mut()) };
     ensure!(!plugin.is_null(), "Extism refused the module");
     Ok(move || {
         // SAFETY: the plugin is alive, and its output stays until the next call.

@@ -16,23 +16,32 @@ pub fn alternate<C, const N: usize>(
     cases: &mut [C],
     mut measure: impl FnMut(&mut C) -> Result<[f64; N]>,
 ) -> Result<Vec<[f64; N]>> {
-    let mut seen = vec![Vec::new(); cases.len()];
-    for _ in 0..=rounds {
-        for (case, seen) in cases.iter_mut().zip(&mut seen) {
-            seen.push(measure(case)?);
+    let mut samples = vec![Vec::new(); cases.len()];
+    for round in 0..=rounds {
+        for (case, samples) in cases.iter_mut().zip(&mut samples) {
+            let figures = measure(case)?;
+            if round > 0 {
+                samples.push(figures);
+            }
         }
     }
-    let medians =
-        |seen: &Vec<[f64; N]>| std::array::from_fn(|at| median(seen[1..].iter().map(|all| all[at]).collect()));
-    Ok(seen.iter().map(medians).collect())
+    Ok(samples.iter().map(|samples| medians(samples)).collect())
+}
+
+fn medians<const N: usize>(samples: &[[f64; N]]) -> [f64; N] {
+    std::array::from_fn(|figure| median(samples.iter().map(|sample| sample[figure]).collect()))
 }
 
 /// The seconds that one `call` takes, over a short round.
 pub fn time(mut call: impl FnMut() -> Result<()>) -> Result<f64> {
-    let (began, mut calls) = (Instant::now(), 0);
+    let began = Instant::now();
+    let mut calls = 0;
     while began.elapsed() < Duration::from_millis(20) {
+        // The batches grow, so that reading the clock costs next to nothing.
         let batch = calls / 4 + 1;
-        (0..batch).try_for_each(|_| call())?;
+        for _ in 0..batch {
+            call()?;
+        }
         calls += batch;
     }
     Ok(began.elapsed().as_secs_f64() / f64::from(calls))
@@ -50,12 +59,8 @@ impl Targets {
     }
 
     pub fn at_most(&mut self, what: &str, ratio: f64, most: f64) {
-        self.add(
-            what,
-            ratio,
-            format!("≤ {most:.3}").trim_end_matches('0').trim_end_matches('.').to_owned(),
-            ratio <= most,
-        );
+        let target = format!("≤ {most:.3}").trim_end_matches('0').trim_end_matches('.').to_owned();
+        self.add(what, ratio, target, ratio <= most);
     }
 
     fn add(&mut self, what: &str, ratio: f64, target: String, holds: bool) {
@@ -72,15 +77,18 @@ impl Targets {
     }
 
     pub fn chart(&self) -> String {
-        let (most, height) = (self.bars.iter().map(|(_, rate)| *rate).fold(1.0, f64::max), 56 + 28 * self.bars.len());
+        let most = self.bars.iter().map(|(_, rate)| *rate).fold(1.0, f64::max);
+        let height = 56 + 28 * self.bars.len();
         let mut svg = format!(
             "<svg xmlns='http://www.w3.org/2000/svg' width='720' height='{height}' font-family='sans-serif' font-size='14'>\n\
              <rect width='720' height='{height}' fill='white'/>\n\
              <text x='12' y='26' font-weight='bold'>Calls a second over MCP stdio, with 64 in flight</text>\n"
         );
         for (row, (name, rate)) in self.bars.iter().enumerate() {
-            let (top, width) = (44 + 28 * row, (rate / most * 420.0).max(1.0));
-            let (line, colour) = (top + 15, if name.starts_with("Toolbay") { "#0b6e99" } else { "#a0a7ad" });
+            let top = 44 + 28 * row;
+            let line = top + 15;
+            let width = (rate / most * 420.0).max(1.0);
+            let colour = if name.starts_with("Toolbay") { "#0b6e99" } else { "#a0a7ad" };
             svg += &format!(
                 "<text x='210' y='{line}' text-anchor='end'>{name}</text>\
                  <rect x='220' y='{top}' width='{width:.0}' height='20' fill='{colour}'/>\

@@ -27,7 +27,8 @@ pub struct Connection {
 impl Connection {
     pub fn open(port: u16) -> Result<Self> {
         let stream = TcpStream::connect(("127.0.0.1", port))?;
-        stream.set_nodelay(true).and_then(|()| stream.set_read_timeout(Some(PATIENCE)))?;
+        stream.set_nodelay(true)?;
+        stream.set_read_timeout(Some(PATIENCE))?;
         Ok(Self { stream: BufReader::new(stream), text: String::new() })
     }
 
@@ -42,12 +43,20 @@ impl Connection {
         Ok(self.stream.get_ref().write_all(request.as_bytes())?)
     }
 
+    /// Makes one call, and checks its sum.
+    pub fn add(&mut self, id: u64, tool: &str) -> Result<()> {
+        self.send(id, tool, "")?;
+        self.next()?.check()
+    }
+
     pub fn next(&mut self) -> Result<Answer<'_>> {
         let mut length = None;
         while self.text != "\r\n" {
             self.text.clear();
             ensure!(self.stream.read_line(&mut self.text)? > 0, "the server closed the connection");
-            length = length.or(self.text.strip_prefix("content-length: ").and_then(|count| count.trim().parse().ok()));
+            if let Some(count) = self.text.strip_prefix("content-length: ") {
+                length = count.trim().parse().ok();
+            }
         }
         self.text.clear();
         (&mut self.stream).take(length.context("a response without a length")?).read_to_string(&mut self.text)?;

@@ -10,35 +10,47 @@ use toolbay_plugin::{Tool, Tools, tool, tools};
 
 use crate::extism;
 use crate::figures::{Targets, alternate, time};
-use crate::place::{Place, python};
 use crate::process::Started;
+use crate::scratch::{Scratch, python};
 use crate::stdio::Client;
 
 const ADD: &str = r#"{"a": 2, "b": 40}"#;
 
-/// A name, and a round that gives the seconds of one call.
-type Case = (&'static str, Box<dyn FnMut() -> Result<f64>>);
+struct Case {
+    name: &'static str,
+    /// Runs one round, and gives the seconds of one call.
+    round: Box<dyn FnMut() -> Result<f64>>,
+}
+
+impl Case {
+    fn timing(name: &'static str, call: impl Fn() -> Result<()> + 'static) -> Self {
+        Self { name, round: Box::new(move || time(&call)) }
+    }
+}
 
 /// Prints each case's time and its ratio to the first, and returns the times.
 fn compare<const N: usize>(title: &str, mut cases: [Case; N]) -> Result<[f64; N]> {
-    let times = alternate(31, &mut cases, |(_, round)| Ok([round()?]))?;
+    let figures = alternate(31, &mut cases, |case| Ok([(case.round)()?]))?;
+    let times: [f64; N] = std::array::from_fn(|case| figures[case][0]);
     println!("\n{title}");
-    for ((name, _), [own]) in cases.iter().zip(&times) {
-        println!("  {name:<52}{:>12.2} µs{:>9.2}×", own * 1e6, own / times[0][0]);
+    for (case, own) in cases.iter().zip(times) {
+        println!("  {:<52}{:>12.2} µs{:>9.2}×", case.name, own * 1e6, own / times[0]);
     }
-    Ok(std::array::from_fn(|at| times[at][0]))
+    Ok(times)
 }
 
 fn add(name: &'static str, builder: HostBuilder) -> Result<Case> {
-    let (host, right) = (builder.build()?, [Content::text("42")]);
+    let host = builder.build()?;
+    let right = [Content::text("42")];
     let call = move || {
         let result = host.call_blocking("add", black_box(ADD));
         ensure!(result.content == right, result.to_text());
         Ok(())
     };
-    Ok((name, Box::new(move || time(&call))))
+    Ok(Case::timing(name, call))
 }
 
+/// The script times a round itself for each line that it is sent.
 fn in_python(name: &'static str, peer: &str) -> Result<Case> {
     let mut peer = Started::new(python("in_process.py")?.arg(peer))?;
     let mut client = Client::of(&mut peer)?;
@@ -47,9 +59,10 @@ fn in_python(name: &'static str, peer: &str) -> Result<Case> {
         client.send("")?;
         Ok(client.output.line()?.trim().parse()?)
     };
-    Ok((name, Box::new(round)))
+    Ok(Case { name, round: Box::new(round) })
 }
 
+/// A toolkit of `count` tools that are never called.
 fn others(count: usize) -> Builtin {
     let other = |n| {
         let tool = Tool::builder::<Value>(&format!("t{n}"), "Other.");
@@ -59,13 +72,14 @@ fn others(count: usize) -> Builtin {
 }
 
 pub fn against_peers(targets: &mut Targets) -> Result<()> {
-    let (math, echo) = (Place::with("math", "")?, extism::echo(ADD)?);
+    let math = Scratch::with("math", "")?;
+    let echo = extism::echo(ADD)?;
     let [ours, among_many, extism, extism_in_python, agno, _] = compare(
         "In process",
         [
             add("Toolbay, among 10 tools", math.builder().toolkit(others(9)))?,
             add("Toolbay, among 10,000 tools", math.builder().toolkit(others(9999)))?,
-            ("an Extism echo, through its C API", Box::new(move || time(&echo))),
+            Case::timing("an Extism echo, through its C API", echo),
             in_python("an Extism echo, through its Python SDK", "extism")?,
             in_python("Agno", "agno")?,
             in_python("LangChain", "langchain")?,
@@ -94,17 +108,18 @@ fn sum(numbers: Vec<i64>) -> i64 {
 
 /// A list in about `megabytes` of JSON, of which each `item` has nine characters.
 fn large_call(name: &'static str, megabytes: usize, item: &str) -> Result<Case> {
-    let (host, count) = (Host::builder().toolkit(tools![sum].into_builtin("sum")).build()?, megabytes * 100_000);
+    let host = Host::builder().toolkit(tools![sum].into_builtin("sum")).build()?;
+    let count = megabytes * 100_000;
     let text = format!("{{\"numbers\":[{}]}}", vec![item; count].join(","));
     let call = move || {
         ensure!(host.call_blocking("sum", text.as_str()).to_text() == format!("{count}000000"), "a wrong sum");
         Ok(())
     };
-    Ok((name, Box::new(move || time(&call))))
+    Ok(Case::timing(name, call))
 }
 
 pub fn features(_: &mut Targets) -> Result<()> {
-    let math = Place::with("math", "")?;
+    let math = Scratch::with("math", "")?;
     let isolated = |mode| math.builder().defaults(move |all| all.isolation = Some(mode));
     let cached = math.builder().configure("math", |math| _ = math.cache.insert("add".into(), Duration::from_secs(600)));
     compare(

@@ -5,16 +5,16 @@
 //! | `library`, `servers`, `authoring` | the benchmarks: in process, over MCP, and of a project's builds |
 //! | `soak`, `pressure` | endurance: calls during swaps and kills; clients that ask too much |
 //! | `stdio`, `http`, `extism` | the clients |
-//! | `place`, `process`, `figures` | scratch roots; what a process uses; medians and targets |
+//! | `scratch`, `process`, `figures` | scratch roots; what a process uses; medians and targets |
 
 mod authoring;
 mod extism;
 mod figures;
 mod http;
 mod library;
-mod place;
 mod pressure;
 mod process;
+mod scratch;
 mod servers;
 mod soak;
 mod stdio;
@@ -51,12 +51,14 @@ fn bench(names: &[&str]) -> Result<()> {
     let known = BENCHES.map(|(name, _)| name);
     ensure!(names.iter().all(|name| known.contains(name)), "the benchmarks are {}", known.join(", "));
     let mut targets = Targets::default();
-    for (_, run) in BENCHES.iter().filter(|(name, _)| names.is_empty() || names.contains(name)) {
-        run(&mut targets)?;
+    for (name, run) in BENCHES {
+        if names.is_empty() || names.contains(&name) {
+            run(&mut targets)?;
+        }
     }
     targets.print();
     if names.is_empty() {
-        let chart = place::built("../bench.svg")?;
+        let chart = scratch::built("../bench.svg")?;
         std::fs::write(&chart, targets.chart())?;
         println!("\nThe chart is {}", chart.canonicalize()?.display());
     }

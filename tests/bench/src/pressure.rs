@@ -8,8 +8,8 @@ use anyhow::{Result, anyhow, ensure};
 use rustix::process::{Resource, getrlimit, setrlimit};
 
 use crate::http::{self, Connection};
-use crate::place::Place;
 use crate::process::{Started, eventually};
+use crate::scratch::Scratch;
 use crate::stdio::{Answer, Client, call};
 
 /// The default of `max_concurrent`, and of `max_calls` over HTTP.
@@ -17,7 +17,7 @@ const LIMIT: u64 = 256;
 /// A server owes at most 1,024 answers, each of which may be held in a few forms.
 const BOUND_MIB: f64 = 256.0;
 
-/// Each call gets one answer: its sum, or the word that it did not run.
+/// Each call must get one answer: its sum, or a refusal that says that it did not run.
 #[derive(Default)]
 struct Tally {
     answered: HashSet<u64>,
@@ -44,42 +44,52 @@ impl Tally {
 
 /// Sends all calls at once, and reads nothing for a `pause`.
 fn flood_stdio(what: &str, calls: u64, more: &str, pause: Duration) -> Result<()> {
-    let place = Place::with("fixture_adders", "")?;
-    let (server, mut client, _) = Client::start(&mut place.toolbay(&["serve"])?)?;
-    let (Client { input, output }, mut tally) = (&mut client, Tally::default());
+    let scratch = Scratch::with("fixture_adders", "")?;
+    let (server, mut client, _) = Client::start(&mut scratch.toolbay(&["serve"])?)?;
+    let Client { input, output } = &mut client;
+    let mut tally = Tally::default();
     std::thread::scope(|scope| {
-        let write = |id| input.write_all((call(id, "add_slowly", more, "") + "\n").as_bytes());
-        let writer = scope.spawn(move || (0..calls).try_for_each(write));
+        let writer = scope.spawn(move || {
+            for id in 0..calls {
+                input.write_all((call(id, "add_slowly", more, "") + "\n").as_bytes())?;
+            }
+            anyhow::Ok(())
+        });
         std::thread::sleep(pause);
-        (0..calls).try_for_each(|_| tally.read(&output.next()?))?;
-        anyhow::Ok(writer.join().map_err(|_| anyhow!("the writer panicked"))??)
+        for _ in 0..calls {
+            tally.read(&output.next()?)?;
+        }
+        writer.join().map_err(|_| anyhow!("the writer panicked"))?
     })?;
     client.add(calls, "add_sync")?;
     tally.report(what, calls, &server)
 }
 
 fn recovers(port: u16) -> Result<()> {
-    eventually("the server answers again", || {
-        let ask =
-            |mut connection: Connection| connection.send(1, "add_sync", "").and_then(|()| connection.next()?.check());
-        Ok(Connection::open(port).and_then(ask).is_ok())
-    })
+    let ask = || Connection::open(port)?.add(1, "add_sync");
+    eventually("the server answers again", || Ok(ask().is_ok()))
 }
 
 pub fn stalled() -> Result<()> {
     // Together the answers have more than a gigabyte.
     const LARGE: &str = r#","millis":0,"width":60000"#;
     const CALLS: u64 = 20_000;
+    const CONNECTIONS: usize = 100;
     const PAUSE: Duration = Duration::from_secs(10);
     flood_stdio("stdio, not reading", CALLS, LARGE, PAUSE)?;
 
-    let place = Place::with("fixture_adders", "")?;
-    let ((server, port), mut tally) = (http::start(&mut place.toolbay(&["serve", "--http"])?)?, Tally::default());
-    let mut connections = (0..100).map(|_| Connection::open(port)).collect::<Result<Vec<_>>>()?;
-    (0..CALLS).try_for_each(|id| connections[id as usize % 100].send(id, "add_slowly", LARGE))?;
+    let scratch = Scratch::with("fixture_adders", "")?;
+    let (server, port) = http::start(&mut scratch.toolbay(&["serve", "--http"])?)?;
+    let mut connections = (0..CONNECTIONS).map(|_| Connection::open(port)).collect::<Result<Vec<_>>>()?;
+    for id in 0..CALLS {
+        connections[id as usize % CONNECTIONS].send(id, "add_slowly", LARGE)?;
+    }
     std::thread::sleep(PAUSE);
     recovers(port)?;
-    (0..CALLS).try_for_each(|id| tally.read(&connections[id as usize % 100].next()?))?;
+    let mut tally = Tally::default();
+    for id in 0..CALLS {
+        tally.read(&connections[id as usize % CONNECTIONS].next()?)?;
+    }
     tally.report("HTTP, not reading", CALLS, &server)
 }
 
@@ -91,10 +101,16 @@ pub fn overload() -> Result<()> {
     let mut descriptors = getrlimit(Resource::Nofile);
     descriptors.current = descriptors.maximum;
     setrlimit(Resource::Nofile, descriptors)?;
-    let place = Place::with("fixture_adders", "")?;
-    let ((server, port), mut tally) = (http::start(&mut place.toolbay(&["serve", "--http"])?)?, Tally::default());
-    let ask = |id| Connection::open(port).and_then(|mut one| one.send(id, "add_slowly", SLOW).map(|()| one));
-    for connection in (0..CALLS).map(ask).collect::<Vec<_>>() {
+    let scratch = Scratch::with("fixture_adders", "")?;
+    let (server, port) = http::start(&mut scratch.toolbay(&["serve", "--http"])?)?;
+    let ask = |id| {
+        let mut connection = Connection::open(port)?;
+        connection.send(id, "add_slowly", SLOW)?;
+        anyhow::Ok(connection)
+    };
+    let connections: Vec<_> = (0..CALLS).map(ask).collect();
+    let mut tally = Tally::default();
+    for connection in connections {
         // Far past the cap on connections, the server just closes them.
         match connection.ok().as_mut().and_then(|connection| connection.next().ok()) {
             Some(answer) => tally.read(&answer)?,

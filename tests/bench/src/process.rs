@@ -30,7 +30,8 @@ impl Started {
     pub fn new(command: &mut Command) -> Result<Self> {
         let spawned = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
         let mut child = spawned.with_context(|| format!("cannot run {command:?}"))?;
-        let (errors, (sender, log)) = (BufReader::new(child.stderr.take().context("no log")?), mpsc::channel());
+        let errors = BufReader::new(child.stderr.take().context("no log")?);
+        let (sender, log) = mpsc::channel();
         std::thread::spawn(move || errors.lines().map_while(Result::ok).try_for_each(|line| sender.send(line)));
         Ok(Self { child, log })
     }
@@ -51,10 +52,13 @@ impl Started {
 
 impl Drop for Started {
     fn drop(&mut self) {
-        let _ = self.child.kill().and_then(|()| self.child.wait());
+        if self.child.kill().is_ok() {
+            let _ = self.child.wait();
+        }
     }
 }
 
+/// Any process, by its id, as `/proc` shows it.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Process(pub u32);
 
@@ -70,27 +74,35 @@ impl Process {
 
     /// What is resident of the mappings of files under `folder`, in MiB.
     pub fn mapped(self, folder: &str) -> f64 {
-        let (mut is_inside, mut sum) = (false, 0.0);
+        let mut is_inside = false;
+        let mut sum = 0.0;
         for line in self.read("smaps").lines() {
-            if line.split(' ').next().is_some_and(|range| range.contains('-')) {
+            let starts_a_mapping = line.split(' ').next().is_some_and(|range| range.contains('-'));
+            if starts_a_mapping {
                 is_inside = line.contains(folder);
+            } else if is_inside {
+                sum += mebibytes(line, "Rss").unwrap_or(0.0);
             }
-            sum += mebibytes(line, "Rss").filter(|_| is_inside).unwrap_or(0.0);
         }
         sum
     }
 
-    pub fn threads_and_descriptors(self) -> [usize; 2] {
-        ["task", "fd"].map(|kind| fs::read_dir(format!("/proc/{}/{kind}", self.0)).map_or(0, Iterator::count))
+    /// The number of its entries of a `kind`: `task` for threads, or `fd` for descriptors.
+    pub fn count(self, kind: &str) -> usize {
+        fs::read_dir(format!("/proc/{}/{kind}", self.0)).map_or(0, Iterator::count)
     }
 
     pub fn children(self) -> Vec<Self> {
-        let is_child = |other: &Self| {
-            let status = other.read("stat");
-            status.rsplit(") ").next().and_then(|rest| rest.split(' ').nth(1)?.parse().ok()) == Some(self.0)
-        };
-        let all = fs::read_dir("/proc").into_iter().flatten().flatten();
-        all.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).map(Self).filter(is_child).collect()
+        let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+        let all = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).map(Self);
+        all.filter(|other| other.parent() == Some(self)).collect()
+    }
+
+    fn parent(self) -> Option<Self> {
+        // The line starts "ID (NAME) STATE PARENT".
+        let stat = self.read("stat");
+        let (_, after_name) = stat.rsplit_once(") ")?;
+        after_name.split(' ').nth(1)?.parse().ok().map(Self)
     }
 
     /// The resident memory of it and all below it, in MiB. A page that two of them share counts twice.
@@ -100,5 +112,7 @@ impl Process {
 }
 
 fn mebibytes(line: &str, kind: &str) -> Option<f64> {
-    Some(line.strip_prefix(kind)?.strip_prefix(':')?.trim_end_matches("kB").trim().parse::<f64>().ok()? / 1024.0)
+    let value = line.strip_prefix(kind)?.strip_prefix(':')?;
+    let kibibytes: f64 = value.trim_end_matches("kB").trim().parse().ok()?;
+    Some(kibibytes / 1024.0)
 }

@@ -1,6 +1,5 @@
 //! `toolbay serve` beside other MCP servers.
 
-use std::cell::Cell;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
@@ -8,8 +7,9 @@ use anyhow::{Result, ensure};
 
 use crate::figures::{Targets, alternate, median};
 use crate::http::{self, Connection};
-use crate::place::{Build, Place, built, python, source, variable};
-use crate::stdio::{Client, call};
+use crate::process::Started;
+use crate::scratch::{Build, Scratch, built, python, source, variable};
+use crate::stdio::{Answer, Client, call};
 
 const IN_FLIGHT: usize = 64;
 const ROUND: Duration = Duration::from_millis(100);
@@ -30,48 +30,73 @@ fn rmcp() -> Result<Command> {
     Ok(Command::new(built("peer-rmcp")?))
 }
 
-pub fn over_stdio(targets: &mut Targets) -> Result<()> {
-    let (here, boxed) =
-        (Place::with("fixture_adders", "")?, Place::with("fixture_adders", "defaults.isolation = 'sandbox'")?);
-    let servers = [
-        ("rmcp", rmcp()?, "add", None),
-        ("TypeScript SDK", typescript()?, "add", None),
-        ("FastMCP", python("fastmcp_server.py")?, "add", None),
-        ("Toolbay, inline", here.toolbay(&["serve"])?, "add_inline", Some((0.7, 3.3))),
-        ("Toolbay, sync", here.toolbay(&["serve"])?, "add_sync", Some((1.0, 2.0))),
-        ("Toolbay, async", here.toolbay(&["serve"])?, "add_async", Some((1.0, 2.0))),
-        ("Toolbay, sandboxed", boxed.toolbay(&["serve"])?, "add_inline", Some((1.3, 1.5))),
-        ("Toolbay, sandboxed sync", boxed.toolbay(&["serve"])?, "add_sync", Some((1.3, 1.5))),
-    ];
-    let mut running = Vec::new();
-    for (name, mut command, tool, wanted) in servers {
-        let (server, client, _) = Client::start(&mut command)?;
-        running.push((name, server, client, tool, wanted));
+struct StdioServer {
+    name: &'static str,
+    tool: &'static str,
+    target: Option<Target>,
+    started: Started,
+    client: Client,
+}
+
+/// What a Toolbay server must reach, as ratios to rmcp's figures.
+#[derive(Clone, Copy)]
+struct Target {
+    max_time: f64,
+    min_rate: f64,
+}
+
+impl StdioServer {
+    fn start(name: &'static str, mut command: Command, tool: &'static str) -> Result<Self> {
+        let (started, client, _) = Client::start(&mut command)?;
+        Ok(Self { name, tool, target: None, started, client })
     }
-    let figures = alternate(31, &mut running, |(_, _, client, tool, _)| {
+
+    fn with(self, target: Target) -> Self {
+        Self { target: Some(target), ..self }
+    }
+}
+
+pub fn over_stdio(targets: &mut Targets) -> Result<()> {
+    const INLINE: Target = Target { max_time: 0.7, min_rate: 3.3 };
+    const IN_PROCESS: Target = Target { max_time: 1.0, min_rate: 2.0 };
+    const SANDBOXED: Target = Target { max_time: 1.3, min_rate: 1.5 };
+
+    let here = Scratch::with("fixture_adders", "")?;
+    let boxed = Scratch::with("fixture_adders", "defaults.isolation = 'sandbox'")?;
+    let mut servers = [
+        StdioServer::start("rmcp", rmcp()?, "add")?,
+        StdioServer::start("TypeScript SDK", typescript()?, "add")?,
+        StdioServer::start("FastMCP", python("fastmcp_server.py")?, "add")?,
+        StdioServer::start("Toolbay, inline", here.toolbay(&["serve"])?, "add_inline")?.with(INLINE),
+        StdioServer::start("Toolbay, sync", here.toolbay(&["serve"])?, "add_sync")?.with(IN_PROCESS),
+        StdioServer::start("Toolbay, async", here.toolbay(&["serve"])?, "add_async")?.with(IN_PROCESS),
+        StdioServer::start("Toolbay, sandboxed", boxed.toolbay(&["serve"])?, "add_inline")?.with(SANDBOXED),
+        StdioServer::start("Toolbay, sandboxed sync", boxed.toolbay(&["serve"])?, "add_sync")?.with(SANDBOXED),
+    ];
+    let figures = alternate(31, &mut servers, |StdioServer { client, tool, .. }| {
         Ok([latency(client, tool, Duration::ZERO)?, latency(client, tool, PAUSE)?, rate(client, tool)?])
     })?;
 
     println!("\n{:<30}{:>13}{:>15}{:>12}{:>13}", "MCP over stdio", "median call", "after a pause", "calls/s", "memory");
-    let [their_time, _, their_rate] = figures[0];
-    for ((name, server, _, _, wanted), [time, rested, rate]) in running.iter().zip(figures) {
-        println!(
-            "  {name:<28}{:>10.1} µs{:>12.1} µs{rate:>12.0}{:>9.1} MiB",
-            time * 1e6,
-            rested * 1e6,
-            server.process().resident()
-        );
+    let [rmcp_time, _, rmcp_rate] = figures[0];
+    for (server, [time, after_pause, rate]) in servers.iter().zip(figures) {
+        let name = server.name;
+        let memory = server.started.process().resident();
+        println!("  {name:<28}{:>10.1} µs{:>12.1} µs{rate:>12.0}{memory:>9.1} MiB", time * 1e6, after_pause * 1e6);
         targets.bar(name, rate);
-        if let Some(((most, least), kind)) = wanted.zip(name.strip_prefix("Toolbay, ")) {
-            targets.at_most(&format!("stdio, {kind}: median, to rmcp's"), time / their_time, most);
-            targets.at_least(&format!("stdio, {kind}: calls/s, to rmcp's"), rate / their_rate, least);
+        if let Some(target) = server.target {
+            let kind = name.trim_start_matches("Toolbay, ");
+            targets.at_most(&format!("stdio, {kind}: median, to rmcp's"), time / rmcp_time, target.max_time);
+            targets.at_least(&format!("stdio, {kind}: calls/s, to rmcp's"), rate / rmcp_rate, target.min_rate);
         }
     }
     Ok(())
 }
 
+/// The median seconds of one call at a time, each after a `pause`.
 fn latency(client: &mut Client, tool: &str, pause: Duration) -> Result<f64> {
-    let (round, mut times) = (Instant::now(), Vec::new());
+    let round = Instant::now();
+    let mut times = Vec::new();
     while round.elapsed() < ROUND {
         std::thread::sleep(pause);
         let began = Instant::now();
@@ -81,75 +106,134 @@ fn latency(client: &mut Client, tool: &str, pause: Duration) -> Result<f64> {
     Ok(median(times))
 }
 
+/// Calls a second, with [`IN_FLIGHT`] under way at a time.
 fn rate(client: &mut Client, tool: &str) -> Result<f64> {
-    let (began, sent, mut answered) = (Instant::now(), Cell::new(0), 0);
-    let next = || (began.elapsed() < ROUND).then(|| call(sent.replace(sent.get() + 1), tool, "", ""));
-    client.pump(IN_FLIGHT, next, |answer| answer.check().map(|()| answered += answer.id.unwrap_or(0) + 1))?;
-    ensure!(answered == sent.get() * (sent.get() + 1) / 2, "not each call was answered once");
-    Ok(sent.get() as f64 / began.elapsed().as_secs_f64())
+    let began = Instant::now();
+    let mut sent = 0;
+    let next = || {
+        if began.elapsed() >= ROUND {
+            return None;
+        }
+        let line = call(sent, tool, "", "");
+        sent += 1;
+        Some(line)
+    };
+    // If each id from 0 is answered once, this is 1 + 2 + … + `sent`.
+    let mut checksum = 0;
+    let read = |answer: Answer<'_>| {
+        checksum += answer.id.unwrap_or(0) + 1;
+        answer.check()
+    };
+    client.pump(IN_FLIGHT, next, read)?;
+    ensure!(checksum == sent * (sent + 1) / 2, "not each call was answered once");
+    Ok(sent as f64 / began.elapsed().as_secs_f64())
+}
+
+struct HttpServer {
+    name: &'static str,
+    started: Started,
+    port: u16,
+}
+
+impl HttpServer {
+    fn start(name: &'static str, mut command: Command) -> Result<Self> {
+        let (started, port) = http::start(&mut command)?;
+        Ok(Self { name, started, port })
+    }
 }
 
 pub fn over_http(targets: &mut Targets) -> Result<()> {
-    let math = Place::with("math", "")?;
+    let math = Scratch::with("math", "")?;
     let mut servers = [
-        ("Toolbay", http::start(&mut math.toolbay(&["serve", "--http"])?)?),
-        ("rmcp", http::start(&mut rmcp()?)?),
-        ("FastMCP", http::start(&mut python("fastmcp_server.py")?)?),
+        HttpServer::start("Toolbay", math.toolbay(&["serve", "--http"])?)?,
+        HttpServer::start("rmcp", rmcp()?)?,
+        HttpServer::start("FastMCP", python("fastmcp_server.py")?)?,
     ];
-    let rates = alternate(15, &mut servers, |(_, (_, port))| Ok([http_rate(*port)?]))?;
+    let rates = alternate(15, &mut servers, |server| Ok([http_rate(server.port)?]))?;
     println!("\n{:<30}{:>12}{:>13}", "MCP over HTTP, 64 connections", "calls/s", "memory");
-    for ((name, (server, _)), [rate]) in servers.iter().zip(&rates) {
-        println!("  {name:<28}{rate:>12.0}{:>9.1} MiB", server.process().resident());
+    for (server, [rate]) in servers.iter().zip(&rates) {
+        println!("  {:<28}{rate:>12.0}{:>9.1} MiB", server.name, server.started.process().resident());
     }
-    targets.at_least("HTTP: calls/s, to rmcp's", rates[0][0] / rates[1][0], 0.9);
-    targets.at_least("HTTP: calls/s, to FastMCP's", rates[0][0] / rates[2][0], 20.0);
+    let [our_rate] = rates[0];
+    let [rmcp_rate] = rates[1];
+    let [fastmcp_rate] = rates[2];
+    targets.at_least("HTTP: calls/s, to rmcp's", our_rate / rmcp_rate, 0.9);
+    targets.at_least("HTTP: calls/s, to FastMCP's", our_rate / fastmcp_rate, 20.0);
     Ok(())
 }
 
 /// One thread goes round the connections, so that the client takes at most one core.
 fn http_rate(port: u16) -> Result<f64> {
     let mut connections = (0..IN_FLIGHT).map(|_| Connection::open(port)).collect::<Result<Vec<_>>>()?;
-    let (began, mut sent, mut goes_on) = (Instant::now(), 0, true);
-    (0..).zip(&mut connections).try_for_each(|(id, connection)| connection.send(id, "add", ""))?;
+    let began = Instant::now();
+    for (id, connection) in (0..).zip(&mut connections) {
+        connection.send(id, "add", "")?;
+    }
+    let mut answered = 0;
+    let mut goes_on = true;
     while goes_on {
         goes_on = began.elapsed() < 5 * ROUND;
         for connection in &mut connections {
             let answer = connection.next()?;
-            ensure!(answer.id == Some(sent) && answer.is_right(), "{answer:?} does not answer {sent}");
+            ensure!(answer.id == Some(answered) && answer.is_right(), "{answer:?} does not answer {answered}");
             if goes_on {
-                connection.send(sent + IN_FLIGHT as u64, "add", "")?;
+                connection.send(answered + IN_FLIGHT as u64, "add", "")?;
             }
-            sent += 1;
+            answered += 1;
         }
     }
-    Ok(sent as f64 / began.elapsed().as_secs_f64())
+    Ok(answered as f64 / began.elapsed().as_secs_f64())
+}
+
+/// A server that is started anew in each round.
+struct Launch {
+    name: &'static str,
+    command: Command,
+    tool: &'static str,
+    /// How many tools it must list.
+    tools: usize,
 }
 
 pub fn start(targets: &mut Targets) -> Result<()> {
-    let tables: String = (0..100).map(|n| format!("[toolkits.m{n:03}]\nprefix = 'm{n:03}_'\n")).collect();
-    let (one, many, math) = (Place::with("math", "")?, Place::new(&tables)?, Build::of("math")?);
-    (0..100).map(|n| format!("m{n:03}")).try_for_each(|name| many.put(&name, &math.with("name", &name)?))?;
+    let one = Scratch::with("math", "")?;
+    let many = with_a_hundred_plugins()?;
     let mut servers = [
-        ("TypeScript SDK", typescript()?, "add", 1),
-        ("Toolbay, 1 plugin", one.toolbay(&["serve"])?, "add", 1),
-        ("Toolbay, 100 plugin files", many.toolbay(&["serve"])?, "m099_add", 100),
-        ("rmcp", rmcp()?, "add", 1),
-        ("FastMCP", python("fastmcp_server.py")?, "add", 1),
+        Launch { name: "TypeScript SDK", command: typescript()?, tool: "add", tools: 1 },
+        Launch { name: "Toolbay, 1 plugin", command: one.toolbay(&["serve"])?, tool: "add", tools: 1 },
+        Launch { name: "Toolbay, 100 plugin files", command: many.toolbay(&["serve"])?, tool: "m099_add", tools: 100 },
+        Launch { name: "rmcp", command: rmcp()?, tool: "add", tools: 1 },
+        Launch { name: "FastMCP", command: python("fastmcp_server.py")?, tool: "add", tools: 1 },
     ];
-    let figures = alternate(15, &mut servers, |(name, command, tool, tools)| {
+    let figures = alternate(15, &mut servers, |launch| {
         let began = Instant::now();
-        let (server, mut client, listed) = Client::start(command)?;
-        let figures = [began.elapsed().as_secs_f64(), server.process().resident()];
-        ensure!(listed == *tools, "{name} listed {listed} tools");
-        client.add(3, tool).map(|()| figures)
+        let (server, mut client, listed) = Client::start(&mut launch.command)?;
+        let time = began.elapsed().as_secs_f64();
+        let memory = server.process().resident();
+        ensure!(listed == launch.tools, "{} listed {listed} tools", launch.name);
+        client.add(3, launch.tool)?;
+        Ok([time, memory])
     })?;
     println!("\n{:<30}{:>13}{:>13}", "Start to the first tool list", "time", "memory");
-    for ((name, ..), [time, memory]) in servers.iter().zip(&figures) {
-        println!("  {name:<28}{:>10.1} ms{memory:>9.1} MiB", time * 1e3);
+    for (launch, [time, memory]) in servers.iter().zip(&figures) {
+        println!("  {:<28}{:>10.1} ms{memory:>9.1} MiB", launch.name, time * 1e3);
     }
     let [their_time, their_memory] = figures[0];
-    targets.at_most("start, 1 plugin: time, to TypeScript's", figures[1][0] / their_time, 1.0 / 30.0);
-    targets.at_most("start, 100 plugins: time, to TypeScript's", figures[2][0] / their_time, 0.25);
-    targets.at_most("start, 100 plugins: memory, to TypeScript's", figures[2][1] / their_memory, 0.5);
+    let [time_of_one, _] = figures[1];
+    let [time_of_many, memory_of_many] = figures[2];
+    targets.at_most("start, 1 plugin: time, to TypeScript's", time_of_one / their_time, 1.0 / 30.0);
+    targets.at_most("start, 100 plugins: time, to TypeScript's", time_of_many / their_time, 0.25);
+    targets.at_most("start, 100 plugins: memory, to TypeScript's", memory_of_many / their_memory, 0.5);
     Ok(())
+}
+
+/// Copies of `math` named `m000` to `m099`, each with its name as the prefix of its tool.
+fn with_a_hundred_plugins() -> Result<Scratch> {
+    let names: Vec<_> = (0..100).map(|n| format!("m{n:03}")).collect();
+    let tables: String = names.iter().map(|name| format!("[toolkits.{name}]\nprefix = '{name}_'\n")).collect();
+    let scratch = Scratch::new(&tables)?;
+    let math = Build::of("math")?;
+    for name in &names {
+        scratch.put(name, &math.with("name", name)?)?;
+    }
+    Ok(scratch)
 }

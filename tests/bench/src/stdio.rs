@@ -47,8 +47,10 @@ impl<'a> Answer<'a> {
     }
 
     pub fn text(&self) -> &str {
-        let refusal = || self.error.as_ref().and_then(|error| error["message"].as_str()).unwrap_or_default();
-        self.result.as_ref().map_or_else(refusal, |result| &result.content[0].text)
+        match &self.result {
+            Some(result) => &result.content[0].text,
+            None => self.error.as_ref().and_then(|error| error["message"].as_str()).unwrap_or_default(),
+        }
     }
 
     pub fn is_right(&self) -> bool {
@@ -66,21 +68,25 @@ pub struct Client {
     pub output: Answers,
 }
 
-pub struct Answers(BufReader<ChildStdout>, String);
+pub struct Answers {
+    reader: BufReader<ChildStdout>,
+    line: String,
+}
 
 impl Answers {
     pub fn line(&mut self) -> Result<&str> {
-        self.1.clear();
-        ensure!(self.0.read_line(&mut self.1)? > 0, "the server ended");
-        Ok(&self.1)
+        self.line.clear();
+        ensure!(self.reader.read_line(&mut self.line)? > 0, "the server ended");
+        Ok(&self.line)
     }
 
     pub fn next(&mut self) -> Result<Answer<'_>> {
         Answer::read(self.line()?)
     }
 
+    /// Whether another answer can be read without waiting.
     pub fn has_more(&self) -> bool {
-        self.0.buffer().contains(&b'\n')
+        self.reader.buffer().contains(&b'\n')
     }
 }
 
@@ -99,8 +105,10 @@ impl Client {
     }
 
     pub fn of(server: &mut Started) -> Result<Self> {
-        let (input, output) = server.child.stdin.take().zip(server.child.stdout.take()).context("no pipes")?;
-        Ok(Self { input, output: Answers(BufReader::with_capacity(64 << 10, output), String::new()) })
+        let input = server.child.stdin.take().context("no pipes")?;
+        let output = server.child.stdout.take().context("no pipes")?;
+        let reader = BufReader::with_capacity(64 << 10, output);
+        Ok(Self { input, output: Answers { reader, line: String::new() } })
     }
 
     pub fn send(&mut self, line: &str) -> Result<()> {
@@ -121,7 +129,8 @@ impl Client {
         mut next: impl FnMut() -> Option<String>,
         mut read: impl FnMut(Answer<'_>) -> Result<()>,
     ) -> Result<()> {
-        let (mut owed, mut batch) = (0, String::new());
+        let mut owed = 0;
+        let mut batch = String::new();
         loop {
             for line in std::iter::from_fn(&mut next).take(in_flight - owed) {
                 batch.extend([&line, "\n"]);

@@ -37,8 +37,10 @@ impl Build {
 
     /// Another build, in whose manifest `key` has another value of the same length.
     pub fn with(&self, key: &str, value: &str) -> Result<Self> {
-        let (mut bytes, key) = (self.0.clone(), format!("\"{key}\":\""));
+        let mut bytes = self.0.clone();
+        let key = format!("\"{key}\":\"");
         let find = |bytes: &[u8], part: &[u8]| bytes.windows(part.len()).position(|window| window == part);
+        // The library may hold the manifest more than once.
         let mut from = 0;
         while let Some(manifest) = find(&bytes[from..], b"{\"abi\":1,").map(|at| from + at) {
             from = manifest + find(&bytes[manifest..], key.as_bytes()).context("no such key")? + key.len();
@@ -51,26 +53,27 @@ impl Build {
 }
 
 /// A root, with a cache of its own.
-pub struct Place(TempDir);
+pub struct Scratch(TempDir);
 
-impl Place {
+impl Scratch {
     pub fn new(settings: &str) -> Result<Self> {
-        let place = Self(tempfile::tempdir()?);
-        fs::create_dir_all(place.path("root/.toolbay/plugins"))?;
-        fs::write(place.path("root/.toolbay/config.toml"), settings)?;
-        Ok(place)
+        let scratch = Self(tempfile::tempdir()?);
+        fs::create_dir_all(scratch.path("root/.toolbay/plugins"))?;
+        fs::write(scratch.path("root/.toolbay/config.toml"), settings)?;
+        Ok(scratch)
     }
 
     pub fn with(plugin: &str, settings: &str) -> Result<Self> {
-        let place = Self::new(settings)?;
-        place.put(plugin, &Build::of(plugin)?).map(|()| place)
+        let scratch = Self::new(settings)?;
+        scratch.put(plugin, &Build::of(plugin)?)?;
+        Ok(scratch)
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
         self.0.path().join(name)
     }
 
-    /// Drops a build in, in one step.
+    /// Puts a build in the plugins folder, in one step.
     pub fn put(&self, name: &str, build: &Build) -> Result<()> {
         fs::write(self.path("draft"), &build.0)?;
         Ok(fs::rename(self.path("draft"), self.path(&format!("root/.toolbay/plugins/{name}.so")))?)
