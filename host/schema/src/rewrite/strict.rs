@@ -109,10 +109,10 @@ fn allow_null(property: &mut Value) {
     if property.get("$ref").is_some() {
         *property = json!({"anyOf": [property.take()]});
     }
-    for (keyword, null) in [("type", json!("null")), ("enum", Value::Null), ("anyOf", json!({"type": "null"}))] {
+    for (keyword, entry) in [("type", json!("null")), ("enum", Value::Null), ("anyOf", json!({"type": "null"}))] {
         match property.get_mut(keyword) {
-            Some(Value::Array(list)) if !list.contains(&null) => list.push(null),
-            Some(single @ Value::String(_)) if *single != null => *single = json!([single.take(), null]),
+            Some(Value::Array(list)) if !list.contains(&entry) => list.push(entry),
+            Some(single @ Value::String(_)) if *single != entry => *single = json!([single.take(), entry]),
             _ => {}
         }
     }
