@@ -3,24 +3,31 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
-const CRATES: [&str; 3] = ["abi", "macros", "sdk"];
+/// Each crate's folder in a project's copy, and in this workspace.
+const CRATES: [(&str, &str); 4] =
+    [("abi", "plugin-api/abi"), ("macros", "plugin-api/macros"), ("schema", "host/schema"), ("sdk", "plugin-api/sdk")];
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let workspace = Path::new(&env::var("CARGO_MANIFEST_DIR")?).join("../..");
-    let read = |path: &Path| {
-        println!("cargo::rerun-if-changed={}", path.display());
-        fs::read_to_string(path)
-    };
     let mut files = vec![("LICENSE".to_owned(), read(&workspace.join("LICENSE"))?)];
-    let base = workspace.join("plugin-api");
-    println!("cargo::rerun-if-changed={}", base.display());
-    for path in CRATES.iter().map(|name| files_under(&base.join(name))).collect::<io::Result<Vec<_>>>()?.concat() {
-        files.push((path.strip_prefix(&base)?.to_string_lossy().replace('\\', "/"), read(&path)?));
+    let mut manifests = String::new();
+    for (name, source) in CRATES {
+        let folder = workspace.join(source);
+        println!("cargo::rerun-if-changed={}", folder.display());
+        manifests += &read(&folder.join("Cargo.toml"))?;
+        for path in files_under(&folder)? {
+            let inside = path.strip_prefix(&folder)?.to_string_lossy().replace('\\', "/");
+            files.push((format!("{name}/{inside}"), read(&path)?));
+        }
     }
-    let members = files.iter().filter(|(name, _)| name.ends_with("Cargo.toml")).map(|(_, text)| text.as_str());
-    let manifest = manifest(&read(&workspace.join("Cargo.toml"))?, &members.collect::<String>());
-    files.push(("Cargo.toml".to_owned(), manifest));
-    Ok(fs::write(Path::new(&env::var("OUT_DIR")?).join("sdk.rs"), format!("&{files:?}"))?)
+    files.push(("Cargo.toml".to_owned(), workspace_manifest(&read(&workspace.join("Cargo.toml"))?, &manifests)));
+    fs::write(Path::new(&env::var("OUT_DIR")?).join("sdk.rs"), format!("&{files:?}"))?;
+    Ok(())
+}
+
+fn read(path: &Path) -> io::Result<String> {
+    println!("cargo::rerun-if-changed={}", path.display());
+    fs::read_to_string(path)
 }
 
 fn files_under(folder: &Path) -> io::Result<Vec<PathBuf>> {
@@ -37,21 +44,35 @@ fn files_under(folder: &Path) -> io::Result<Vec<PathBuf>> {
     Ok(files)
 }
 
-/// The part of the workspace's manifest that `members`, the SDK's own manifests, inherit.
-fn manifest(workspace: &str, members: &str) -> String {
-    let is_used = |line: &str| {
-        let name = line.split(' ').next().unwrap_or_default();
-        members.lines().any(|own| own.split([' ', '.']).next() == Some(name) && own.contains("workspace"))
-    };
-    let (mut kept, mut table) = (format!("[workspace]\nresolver = \"3\"\nmembers = {CRATES:?}\n"), "");
+/// The part of the workspace's manifest that the copied crates inherit. `manifests` is the text of theirs.
+fn workspace_manifest(workspace: &str, manifests: &str) -> String {
+    let members = CRATES.map(|(name, _)| name);
+    let mut kept = format!("[workspace]\nresolver = \"3\"\nmembers = {members:?}\n");
+    let mut table = "";
     for line in workspace.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
         let is_title = line.starts_with('[');
-        table = if is_title { line } else { table };
-        if table.starts_with("[workspace.") && (is_title || table != "[workspace.dependencies]" || is_used(line)) {
-            // Only the host reads raw values, and the feature adds 19 kB to a plugin.
-            let line = line.replace("plugin-api/", "").replace(", \"raw_value\"", "");
-            kept += &format!("{}{line}\n", if is_title { "\n" } else { "" });
+        if is_title {
+            table = line;
         }
+        let is_unused = table == "[workspace.dependencies]" && !is_title && !is_inherited(line, manifests);
+        if !table.starts_with("[workspace.") || is_unused {
+            continue;
+        }
+        // Only the host reads raw values, and the feature adds 19 kB to a plugin.
+        let mut line = line.replace(", \"raw_value\"", "");
+        for (name, source) in CRATES {
+            line = line.replace(source, name);
+        }
+        if is_title {
+            kept.push('\n');
+        }
+        kept += &line;
+        kept.push('\n');
     }
     kept
+}
+
+fn is_inherited(dependency: &str, manifests: &str) -> bool {
+    let name = dependency.split(' ').next();
+    manifests.lines().any(|line| line.split([' ', '.']).next() == name && line.contains("workspace"))
 }

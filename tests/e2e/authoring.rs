@@ -153,3 +153,46 @@ fn the_test_kit_gives_a_scratch_root_and_notes_what_a_tool_reports() -> Result<(
     assert!(!root.exists());
     Ok(())
 }
+
+/// Repeats a text.
+#[tool]
+fn repeat(text: &str, #[arg(min = 1, max = 3)] times: usize) -> String {
+    text.repeat(times)
+}
+
+#[test]
+fn the_test_kit_repairs_and_refuses_arguments_as_a_host_does() -> Result<()> {
+    let plugin = || tools![repeat].into_builtin("text");
+    let kit = TestHost::new(plugin())?;
+    let host = toolbay::Host::builder().toolkit(plugin()).build()?;
+    for (arguments, expected) in [
+        (json!({"text": "a", "times": "2"}), "aa"),
+        (json!(r#"{"text": 7, "times": 3.0}"#), "777"),
+        (json!({"text": "a", "times": 4}), "Invalid arguments for `repeat`: `times`"),
+        (json!({"txt": "a"}), "did you mean `text`?"),
+    ] {
+        let result = kit.call("repeat", arguments.clone());
+        assert_has!(result.to_text(), expected);
+        assert_eq!(result, host.call_blocking("repeat", arguments).into_result());
+    }
+    let wrong_settings = TestHost::builder(toolbay_linked_api::plugin()).config(json!({"base_url": []})).start();
+    assert_has!(wrong_settings.unwrap_err(), "in `config`, `base_url` takes a string");
+    Ok(())
+}
+
+#[test]
+fn the_macros_can_ask_for_every_kind_of_grant() {
+    #[derive(Default)]
+    struct Greedy;
+
+    #[toolkit(permissions(read = ["r"], write = ["w"], env = ["E"], net = ["n"], run, sockets))]
+    impl Greedy {
+        /// Does nothing.
+        #[tool]
+        fn rest(&self) {}
+    }
+
+    let mut asked = toolbay::Builtin::from(Greedy).manifest().permissions.clone();
+    let granted: Vec<&str> = asked.grants().iter().map(|grant| grant.key()).collect();
+    assert_eq!(granted, asked.slots().into_iter().map(|(key, _)| key).collect::<Vec<_>>());
+}

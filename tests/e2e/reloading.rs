@@ -22,17 +22,17 @@ pub fn kit_build(name: &str) -> Vec<u8> {
     bytes
 }
 
-fn watching(s: &Scratch) -> Host {
+pub fn watching(s: &Scratch) -> Host {
     s.builder().watch(true).build().unwrap()
 }
 
 #[track_caller]
-fn answers(host: &Host, tool: &str, expected: &str) {
+pub fn answers(host: &Host, tool: &str, expected: &str) {
     eventually(expected, || host.call_blocking(tool, "").to_text() == expected);
 }
 
 /// Runs `change` while `tool` is called again and again. No call may fail.
-fn during_calls(host: &Host, tool: &str, change: impl FnOnce() + Send) {
+pub fn during_calls(host: &Host, tool: &str, change: impl FnOnce() + Send) {
     std::thread::scope(|scope| {
         let changing = scope.spawn(change);
         while !changing.is_finished() {

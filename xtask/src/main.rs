@@ -5,6 +5,7 @@
 mod demo;
 mod dist;
 mod interop;
+mod layers;
 mod measure;
 mod places;
 mod platforms;
@@ -19,12 +20,12 @@ const USAGE: &str = "Usage: cargo xtask TASK
 
   demo                 build the host and the plugins, and call some tools in a scratch root
   test [FILTER]        run the tests
-  lint                 check format, lints and docs, of Rust, Python, shell and the workflow
+  lint                 check format, lints and docs, of Rust, Python, shell and the workflow; and the host's layers
   interop [NAME]...    check against other people's software, which it installs
   bench [NAME]...      measure Toolbay beside its peers, which it installs
   soak [NAME]...       endurance: a million calls, overload, valgrind
   fuzz [NAME]...       run the fuzz targets, each for FUZZ_SECONDS (default 120)
-  platforms [NAME]...  Windows under wine, a check for macOS, the release archive, cargo package
+  platforms [NAME]...  Windows under wine, a check for macOS, the release archive, cargo package, semver
   dist                 build the release archive in target/dist/";
 
 fn main() -> ExitCode {
@@ -44,7 +45,11 @@ fn main() -> ExitCode {
             return ExitCode::from(2);
         }
     };
-    done.inspect_err(|error| eprintln!("error: {error}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+    if let Err(error) = done {
+        eprintln!("error: {error}");
+        return ExitCode::FAILURE;
+    }
+    ExitCode::SUCCESS
 }
 
 fn test(filter: &[String]) -> Result {
@@ -61,6 +66,7 @@ fn test(filter: &[String]) -> Result {
 }
 
 fn lint() -> Result {
+    layers::check()?;
     run(cargo().args(["fmt", "--all", "--check"]))?;
     run(cargo().args(["clippy", "--workspace", "--all-targets", "--", "--deny", "warnings"]))?;
     // The workspace switches on every feature of the SDK, which a small plugin does not.

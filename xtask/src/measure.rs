@@ -17,7 +17,8 @@ fn driver(task: &str) -> Result<Command> {
 }
 
 pub fn bench(names: &[String]) -> Result {
-    let (python, path) = (tools::python("bench")?, tools::node()?);
+    let python = tools::python("bench")?;
+    let path = tools::node()?;
     let mut driver = driver("bench")?;
     run(driver.args(names).env("PYTHON", python.join("python")).env("NPM_FOLDER", tools::npm(&path)?).env("PATH", path))
 }
@@ -37,14 +38,15 @@ fn valgrind() -> Result {
     let flags =
         "--quiet --error-exitcode=9 --leak-check=full --show-leak-kinds=definite --errors-for-leak-kinds=definite";
     let runner = format!("target.'cfg(unix)'.runner = 'valgrind {flags} --fair-sched=yes'");
-    let tests = ["abi::", "sdk::", "calls::", "loading::", "reloading::", "authoring::the_test_kit"];
+    let tests = ["abi::", "sdk::", "calls::", "loading::", "messages::", "reloading::", "authoring::the_test_kit"];
     let mut cargo = cargo();
     cargo.args(["test", "--workspace", "--test", "e2e", "--config", &runner, "--"]).args(tests);
     run(cargo.args(["--skip", "in_a_worker", "--skip", "sandboxed", "--skip", "compile", "--test-threads", "2"]))
 }
 
 pub fn fuzz(names: &[String]) -> Result {
-    let (tool, seconds) = (tools::cargo_fuzz()?, std::env::var("FUZZ_SECONDS").unwrap_or("120".to_owned()));
+    let tool = tools::cargo_fuzz()?;
+    let seconds = std::env::var("FUZZ_SECONDS").unwrap_or("120".to_owned());
     let targets = ["repair", "schemas", "manifests", "frames", "packages"].map(|name| (name, ()));
     shell::run_each(&targets, names, |name, ()| {
         let corpus = target("fuzz")?.join("corpus").join(name);

@@ -1,5 +1,5 @@
 //! The checks that are too slow for `.ci/run`: Windows under wine, macOS as far as it compiles,
-//! the release archive, and `cargo package`.
+//! the release archive, `cargo package`, and the crates' APIs against the release.
 
 use std::process::Command;
 
@@ -9,10 +9,16 @@ use crate::{dist, interop, tools};
 
 const WINDOWS: &str = "x86_64-pc-windows-gnu";
 
+/// The last release. A program that was written against it must keep working.
+const RELEASED: &str = "c3130e1";
+/// Its library crates, but for the macros, which have no API that rustdoc can show.
+const RELEASED_CRATES: [&str; 6] =
+    ["toolbay", "toolbay-abi", "toolbay-plugin", "toolbay-mcp", "toolbay-agent", "toolbay-store"];
+
 type Check = fn() -> Result;
 
-pub const CHECKS: [(&str, Check); 4] =
-    [("windows", windows), ("macos", macos), ("archive", archive), ("crates", crates)];
+pub const CHECKS: [(&str, Check); 5] =
+    [("windows", windows), ("macos", macos), ("archive", archive), ("crates", crates), ("semver", semver)];
 
 /// The compiler that has the standard library for macOS, and its sources to build the one for Windows.
 fn cargo(task: &str, platform: &str) -> Result<Command> {
@@ -55,4 +61,11 @@ fn archive() -> Result {
 
 fn crates() -> Result {
     interop::script("crates", &mut command("python3"))
+}
+
+/// Whatever the version numbers say, only additions are allowed.
+fn semver() -> Result {
+    let mut check = command(tools::cargo_semver_checks()?);
+    check.args(["semver-checks", "--baseline-rev", RELEASED, "--release-type", "minor"]);
+    run(check.args(RELEASED_CRATES.map(|name| format!("--package={name}"))))
 }

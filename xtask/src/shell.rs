@@ -51,7 +51,8 @@ pub fn run_each<T: Copy>(checks: &[(&str, T)], names: &[String], run: impl Fn(&s
     if let Some(unknown) = names.iter().find(|name| !known.contains(&name.as_str())) {
         return Err(format!("there is no `{unknown}`; there are {}", known.join(", ")).into());
     }
-    let (mut passed, mut failed) = (0, Vec::new());
+    let mut passed = 0;
+    let mut failed = Vec::new();
     for (name, check) in checks.iter().filter(|(name, _)| names.is_empty() || names.iter().any(|wanted| wanted == name))
     {
         println!("== {name}");

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use crate::places::{target, workspace};
-use crate::shell::{Result, command, run};
+use crate::shell::{Result, cargo, command, run};
 
 fn exists(program: &str) -> bool {
     let path = std::env::var_os("PATH").unwrap_or_default();
@@ -118,10 +118,17 @@ pub fn npm(path: &OsStr) -> Result<PathBuf> {
 }
 
 pub fn cargo_fuzz() -> Result<PathBuf> {
-    const CRATE: &str = "cargo-fuzz@0.13.2";
     system(&[("c++", "g++")])?;
-    let install = |folder: &Path| {
-        run(crate::shell::cargo().args(["install", "--debug", "--locked", CRATE, "--root"]).arg(folder))
-    };
-    Ok(once("cargo-fuzz", CRATE, install)?.join("bin/cargo-fuzz"))
+    cargo_tool("cargo-fuzz", "0.13.2")
+}
+
+pub fn cargo_semver_checks() -> Result<PathBuf> {
+    cargo_tool("cargo-semver-checks", "0.51.0")
+}
+
+/// The program of the crate `name`. A debug build of it is ready far sooner.
+fn cargo_tool(name: &str, version: &str) -> Result<PathBuf> {
+    let package = format!("{name}@{version}");
+    let install = |folder: &Path| run(cargo().args(["install", "--debug", "--locked", &package, "--root"]).arg(folder));
+    Ok(once(name, &package, install)?.join("bin").join(name))
 }

@@ -1,19 +1,29 @@
 //! Choosing what a host loads, and how it calls.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
 use toolbay_abi::Builtin;
 
-use crate::call::{Approver, DynHook};
-use crate::host::{Owner, Shared};
-use crate::load::copies::Copies;
+use crate::call::{CallPath, DynHook, Hook, RouteTable};
+use crate::executor::Executor;
+use crate::host::{Host, Parts};
+use crate::load::Copies;
+use crate::lockfile::Proposal;
+use crate::model::{Approver, Confirmation, Decision, Error, Root, Secrets};
 use crate::registry::{Override, Registry, Sources};
-use crate::runtime::lock;
-use crate::settings::Settings;
-use crate::watch::Watcher;
-use crate::{Confirmation, Controls, Decision, Error, Hook, Host, Root, ToolkitSettings};
+use crate::settings::{Controls, Settings, ToolkitSettings};
+use crate::watch::Watch;
+
+impl Host {
+    /// Starts to build one.
+    pub fn builder() -> HostBuilder {
+        HostBuilder::default()
+    }
+}
 
 /// Builds a [`Host`]. What is set here overrides the settings file, after each reload too.
 #[derive(Default)]
@@ -28,7 +38,7 @@ pub struct HostBuilder {
     cache_dir: Option<PathBuf>,
     worker_program: Option<PathBuf>,
     probe: bool,
-    pub(crate) proposal: Option<crate::installed::Proposal>,
+    pub(crate) proposal: Option<Proposal>,
     watch: bool,
     poll: Option<Duration>,
 }
@@ -126,38 +136,48 @@ impl HostBuilder {
     /// Loads the plugins. One that fails is no error: see [`Catalog::statuses`](crate::Catalog::statuses).
     pub fn build(self) -> Result<Host, Error> {
         let root = Root::at(self.root.as_deref().unwrap_or(Path::new(".")))?;
-        let mut folders: Vec<_> = self.root.is_some().then(|| root.plugins()).into_iter().collect();
+        let uses_root = self.root.is_some();
+        let mut folders = if uses_root { vec![root.plugins()] } else { Vec::new() };
         for folder in &self.folders {
             folders.push(std::path::absolute(folder).map_err(Error::io("find the plugins folder", folder))?);
         }
         let sources = Arc::new(Sources {
             root: root.clone(),
-            uses_root: self.root.is_some(),
+            uses_root,
             folders,
             overrides: self.overrides,
             worker_program: self.worker_program,
             probe: self.probe,
             proposal: self.proposal,
         });
-        let shared = Arc::new_cyclic(|itself| Shared {
-            itself: itself.clone(),
-            root,
-            snapshot: Default::default(),
-            published: Default::default(),
+        // Watching begins before the first load, so that no change falls between the two.
+        let mut watch = None;
+        if self.watch {
+            let files = if uses_root { sources.root_files() } else { Vec::new() };
+            watch = Some(Watch::new(sources.folders.clone(), files, self.poll));
+        }
+
+        let routes = Arc::new(RouteTable::default());
+        let secrets = Secrets::default();
+        let executor = Executor::default();
+        let calls = CallPath {
+            routes: Arc::clone(&routes),
             hooks: self.hooks,
             approver: self.approver,
-            secrets: Default::default(),
-            registry: Mutex::new(Registry::new(Arc::clone(&sources), self.builtins, Copies::new(self.cache_dir))),
-        });
-        let mut owner = Owner { shared: Arc::clone(&shared), watcher: None };
-        // Watching starts first, so that no change falls between; its reloads wait for this lock.
-        let mut registry = lock(&shared.registry);
-        if self.watch {
-            let watcher = Watcher::start(Arc::clone(&shared), sources, self.poll);
-            owner.watcher = Some(watcher.map_err(Error::io("start a thread to watch", shared.root.path()))?);
+            secrets: secrets.clone(),
+            shutdown: CancellationToken::new(),
+            fork_guard: executor.fork_guard().clone(),
+        };
+        let registry = Registry::new(sources, self.builtins, Copies::new(self.cache_dir), routes, secrets, executor);
+        let parts = Parts { root, calls, registry: Arc::clone(&registry), watcher: Mutex::new(None) };
+        registry.load()?;
+
+        if let Some(watch) = watch {
+            parts.calls.fork_guard.note_threads();
+            let watcher = watch.start(move || registry.reload_in_background());
+            *parts.watcher.lock() = Some(watcher.map_err(Error::io("start a thread to watch", parts.root.path()))?);
         }
-        registry.start(&shared)?;
-        Ok(Host(Arc::new(owner)))
+        Ok(Host(Arc::new(parts)))
     }
 }
 

@@ -1,56 +1,50 @@
 //! The handle through which an app lists and calls tools.
 
-use std::sync::{Arc, Mutex};
+use std::pin::pin;
+use std::sync::{Arc, LazyLock, Weak};
 
-use arc_swap::ArcSwap;
+use futures_util::future::join_all;
+use parking_lot::Mutex;
 use serde_json::Value;
-use tokio::sync::watch;
 
-use crate::call::{Approver, DynHook, path};
-use crate::registry::{Registry, Snapshot};
-use crate::runtime::{block_on, lock};
-use crate::settings::Secrets;
+use crate::call::CallPath;
+use crate::executor::block_on;
+use crate::model::{Arguments, Call, CallResult, Catalog, Dialect, Error, Options, Root, Twin};
+use crate::registry::{Changes, Registry};
 use crate::watch::Watcher;
-use crate::{Arguments, Call, CallResult, Catalog, Dialect, Error, HostBuilder, Root, State};
+
+static NO_OPTIONS: LazyLock<Options> = LazyLock::new(Options::default);
 
 /// Loads toolkits and calls their tools. It is cheap to clone, and works in any async runtime or in none.
 ///
-/// Dropping the last clone stops the toolkits, and waits for their clean-up.
+/// Dropping the last clone [shuts it down](Self::shutdown).
+///
+/// A process made by `fork` gets none of a host's threads and workers. If the host had started any, its calls
+/// there fail with [`Failure::Unavailable`](crate::Failure::Unavailable), and dropping it leaves the parent's
+/// toolkits alone. Build a new host in the child.
 #[derive(Clone)]
-pub struct Host(pub(crate) Arc<Owner>);
+pub struct Host(pub(crate) Arc<Parts>);
 
-/// What only the app's handles hold, so that the watcher does not keep the host alive.
-pub(crate) struct Owner {
-    pub(crate) shared: Arc<Shared>,
-    pub(crate) watcher: Option<Watcher>,
-}
+/// A handle that does not keep its host alive, for a hook or a callback that the host itself holds.
+#[derive(Clone, Debug, Default)]
+pub struct WeakHost(Weak<Parts>);
 
-pub(crate) struct Shared {
-    pub(crate) itself: std::sync::Weak<Self>,
+pub(crate) struct Parts {
     pub(crate) root: Root,
-    pub(crate) snapshot: ArcSwap<Snapshot>,
-    /// Sent with every snapshot, whether or not the catalog differs.
-    pub(crate) published: watch::Sender<Arc<Catalog>>,
-    pub(crate) hooks: Vec<Arc<dyn DynHook>>,
-    pub(crate) approver: Option<Approver>,
-    pub(crate) secrets: Secrets,
-    pub(crate) registry: Mutex<Registry>,
+    pub(crate) calls: CallPath,
+    pub(crate) registry: Arc<Registry>,
+    pub(crate) watcher: Mutex<Option<Watcher>>,
 }
 
 impl Host {
-    /// Starts to build one.
-    pub fn builder() -> HostBuilder {
-        HostBuilder::default()
-    }
-
     /// The folder that its tools work in.
     pub fn root(&self) -> &Root {
-        &self.0.shared.root
+        &self.0.root
     }
 
     /// What it offers now.
     pub fn catalog(&self) -> Arc<Catalog> {
-        Arc::clone(&self.0.shared.snapshot.load().catalog)
+        self.0.calls.routes.catalog()
     }
 
     /// The `tools` of a request to a provider.
@@ -65,47 +59,71 @@ impl Host {
 
     /// Calls a tool and blocks, preferring its sync twin.
     pub fn call_blocking(&self, tool: &str, arguments: impl Into<Arguments>) -> CallResult {
-        path::run_blocking(&self.0.shared, tool, arguments.into(), None)
+        self.block_on_call(tool, arguments.into(), &NO_OPTIONS)
     }
 
     /// [`call`](Self::call), with a user, a listener, a way to cancel and more.
+    #[expect(clippy::manual_async_fn, reason = "the signature promises `Send`")]
     pub fn run(&self, call: Call) -> impl Future<Output = CallResult> + Send + '_ {
-        path::run(&self.0.shared, call)
+        async move {
+            let Call { tool, arguments, options } = call;
+            self.0.calls.run(&tool, arguments, options.as_deref().unwrap_or(&NO_OPTIONS), Twin::Async).await
+        }
     }
 
     /// [`call_blocking`](Self::call_blocking), with the same.
     pub fn run_blocking(&self, call: Call) -> CallResult {
-        path::run_blocking(&self.0.shared, &call.tool, call.arguments, call.options.as_deref())
+        self.block_on_call(&call.tool, call.arguments, call.options.as_deref().unwrap_or(&NO_OPTIONS))
+    }
+
+    fn block_on_call(&self, tool: &str, arguments: Arguments, options: &Options) -> CallResult {
+        block_on(pin!(self.0.calls.run(tool, arguments, options, Twin::Sync)))
     }
 
     /// Runs the tool calls in a model's reply at the same time, and returns the messages that
     /// answer them: none if it made no call. [`Dialect::calls`] and [`Dialect::messages`] are the two halves.
     pub async fn answer(&self, dialect: Dialect, reply: &Value) -> Vec<Value> {
-        dialect.messages(
-            &futures_util::future::join_all(dialect.calls(reply).into_iter().map(|call| self.run(call))).await,
-        )
+        let results = join_all(dialect.calls(reply).into_iter().map(|call| self.run(call))).await;
+        dialect.messages(&results)
     }
 
-    /// Looks at the plugins and the settings again, as a watching host does by itself. It blocks.
+    /// Looks at the plugins and the settings again, as a watching host does by itself. It blocks until every
+    /// toolkit that has changed has started or failed; each serves as soon as it is ready.
     ///
-    /// On an error, the last good settings stay in force and plugins are still reloaded.
+    /// A toolkit that failed is not tried again until its file or its settings change. On an error in the
+    /// settings, the last good ones stay in force and plugins are still reloaded.
     pub fn reload(&self) -> Result<(), Error> {
-        self.0.shared.reload()
+        self.0.registry()?.reload()
     }
 
     /// A front end's table of the settings, `serve` or `agent`, checked against the JSON Schema of its keys.
     pub fn settings_section(&self, name: &str, schema: Value) -> Result<Value, Error> {
-        let settings = lock(&self.0.shared.registry).settings();
-        let checked =
-            settings.sections.get(name).map_or_else(|| Ok(serde_json::json!({})), |section| section.check(schema));
-        checked.map_err(|(line, message)| Error::Settings { file: self.root().settings(), line, message })
+        self.0.registry()?.settings_section(name, schema, self.root())
     }
 
     /// Follows changes to the catalog from now on.
     pub fn subscribe(&self) -> Changes {
-        let mut receiver = self.0.shared.published.subscribe();
-        let last = Arc::clone(&receiver.borrow_and_update());
-        Changes { receiver, last }
+        self.0.registry.subscribe()
+    }
+
+    /// Stops watching, cancels the running calls, stops the toolkits and ends the host's threads, for every clone.
+    ///
+    /// It blocks until each toolkit has cleaned up, but waits only half a second for a call that ignores its
+    /// cancellation. Later calls fail with [`Failure::Unavailable`](crate::Failure::Unavailable).
+    pub fn shutdown(&self) {
+        self.0.shut_down();
+    }
+
+    /// A handle that does not keep this host alive.
+    pub fn downgrade(&self) -> WeakHost {
+        WeakHost(Arc::downgrade(&self.0))
+    }
+}
+
+impl WeakHost {
+    /// The host, unless its last clone has been dropped. A default `WeakHost` has none.
+    pub fn upgrade(&self) -> Option<Host> {
+        self.0.upgrade().map(Host)
     }
 }
 
@@ -115,66 +133,29 @@ impl std::fmt::Debug for Host {
     }
 }
 
-impl Drop for Owner {
+impl Parts {
+    /// After a fork, a thread that no longer exists may hold the registry's lock.
+    fn registry(&self) -> Result<&Arc<Registry>, Error> {
+        if self.calls.fork_guard.is_inherited() { Err(Error::Forked) } else { Ok(&self.registry) }
+    }
+
+    fn shut_down(&self) {
+        let Ok(registry) = self.registry() else { return };
+        self.calls.shutdown.cancel();
+        let watcher = self.watcher.lock().take();
+        drop(watcher);
+        registry.shut_down();
+    }
+}
+
+impl Drop for Parts {
     fn drop(&mut self) {
-        drop(self.watcher.take());
-        lock(&self.shared.registry).stop(&self.shared);
-    }
-}
-
-impl Shared {
-    pub(crate) fn reload(&self) -> Result<(), Error> {
-        lock(&self.registry).reload(self)
-    }
-
-    pub(crate) fn publish(&self, snapshot: Snapshot) {
-        let catalog = Arc::clone(&snapshot.catalog);
-        let before = Arc::clone(&self.snapshot.swap(Arc::new(snapshot)).catalog);
-        log_changes(&before, &catalog);
-        self.published.send_replace(catalog);
-    }
-}
-
-fn log_changes(before: &Catalog, now: &Catalog) {
-    const TARGET: &str = "toolbay::load";
-    if let Some(fault) = now.settings_fault().filter(|fault| before.settings_fault() != Some(fault)) {
-        tracing::warn!(target: TARGET, "{fault}; the last good settings stay in force");
-    }
-    for status in now.statuses().iter().filter(|status| !before.statuses().contains(status)) {
-        let (toolkit, cause) = (status.name.as_str(), status.cause.as_deref().unwrap_or_default());
-        match status.state {
-            state @ (State::Failed | State::Parked) => tracing::warn!(target: TARGET, toolkit, "{state}: {cause}"),
-            State::Stale => {
-                tracing::warn!(target: TARGET, toolkit, "the last good version still serves: {cause}")
-            }
-            state => {
-                tracing::info!(target: TARGET, toolkit, version = status.version, cause = status.cause, "{state}")
-            }
+        if self.calls.fork_guard.is_inherited() {
+            // These are the parent's. Dropping them would wait for its threads, and hang up on its workers.
+            std::mem::forget(self.watcher.get_mut().take());
+            std::mem::forget(Arc::clone(&self.registry));
+            std::mem::forget(Arc::clone(&self.calls.routes));
         }
-        status.diagnostics.iter().for_each(|line| tracing::warn!(target: TARGET, toolkit, "{line}"));
-    }
-    for gone in before.statuses().iter().filter(|old| !now.statuses().iter().any(|status| status.name == old.name)) {
-        tracing::info!(target: TARGET, toolkit = gone.name, "removed");
-    }
-}
-
-/// Changes to a host's catalog, from [`Host::subscribe`]. A slow reader skips to the latest.
-#[derive(Debug)]
-pub struct Changes {
-    receiver: watch::Receiver<Arc<Catalog>>,
-    last: Arc<Catalog>,
-}
-
-impl Changes {
-    /// The next catalog that differs; `None` once the host is gone.
-    pub async fn next(&mut self) -> Option<Arc<Catalog>> {
-        let changed = Arc::clone(&*self.receiver.wait_for(|catalog| *catalog != self.last).await.ok()?);
-        self.last = Arc::clone(&changed);
-        Some(changed)
-    }
-
-    /// [`next`](Self::next), blocking.
-    pub fn next_blocking(&mut self) -> Option<Arc<Catalog>> {
-        block_on(std::pin::pin!(self.next()))
+        self.shut_down();
     }
 }

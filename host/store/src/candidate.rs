@@ -56,22 +56,7 @@ impl Description {
 
     /// Each permission, in words.
     fn grants(&self) -> Vec<String> {
-        let Permissions { read, write, env, net, run, sockets, .. } = &self.permissions;
-        let lists =
-            [("read", read), ("read and write", write), ("see the variable", env), ("send HTTP requests to", net)];
-        let name = |entry: &String| match entry.strip_prefix("{config.").and_then(|key| key.strip_suffix('}')) {
-            Some(key) => format!("what you set as {key:?}"),
-            None if entry == "." => "all in the root but .toolbay/".to_owned(),
-            None => format!("{entry:?}"),
-        };
-        let flags = [
-            (run, "start programs, which stay in its sandbox"),
-            (sockets, "connect to any address, on this machine too"),
-        ];
-        let listed = lists
-            .into_iter()
-            .flat_map(|(verb, entries)| entries.iter().map(move |entry| format!("{verb} {}", name(entry))));
-        listed.chain(flags.into_iter().filter(|(is_on, _)| **is_on).map(|(_, words)| words.to_owned())).collect()
+        self.permissions.grants().iter().map(ToString::to_string).collect()
     }
 
     pub(crate) fn grants_added_since(&self, old: &Self) -> Vec<String> {

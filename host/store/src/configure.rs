@@ -3,7 +3,7 @@
 use serde_json::Value;
 use toml_edit::{DocumentMut, InlineTable, Item, Table, TableLike};
 use toolbay::Isolation;
-use toolbay::internal::{Texts, looks_secret};
+use toolbay::internal::{Texts, expand, looks_secret};
 
 use crate::error::{Error, Result};
 use crate::{Description, Setting};
@@ -82,7 +82,7 @@ pub(crate) fn with_overrides(texts: &Texts, mut description: Description) -> Des
     let mut document = texts.settings.parse::<DocumentMut>().unwrap_or_default();
     for table in tables_of(&mut document, &description.name) {
         if let Some(mode) = table.get("isolation").and_then(Item::as_str) {
-            match texts.expand(mode).as_deref() {
+            match expand(&texts.variables, mode).as_deref() {
                 // `None` is a variable that is not set yet, and may be set to "none" later.
                 Some("none") | None => description.isolation = Isolation::None,
                 Some("process") => description.isolation = description.isolation.min(Isolation::Process),

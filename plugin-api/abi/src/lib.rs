@@ -9,9 +9,13 @@
 //! | [`symbols`] | the names that a plugin exports |
 //! | [`message`] | the JSON that travels beside calls: set-up, context, log, progress, HTTP |
 //! | the root | the JSON that describes a plugin, its tools and their results; [`Builtin`] |
+//! | `host` | with the feature of that name, the safe wrapper through which Toolbay's own hosts call a plugin |
 
 mod builtin;
 mod definition;
+#[cfg(feature = "host")]
+#[doc(hidden)]
+pub mod host;
 #[cfg(feature = "layout")]
 #[doc(hidden)]
 pub mod layout;

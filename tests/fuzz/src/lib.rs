@@ -5,7 +5,7 @@
 #![allow(clippy::unwrap_used, reason = "a panic is a finding")]
 
 #[allow(dead_code, reason = "the host's own file, of which only a part is fuzzed")]
-#[path = "../../../host/core/src/worker/frame.rs"]
+#[path = "../../../host/core/src/runner/worker/frame.rs"]
 mod frame;
 
 use std::io::Write;

@@ -1,15 +1,17 @@
 //! The audit file: one line of JSON for each call.
 
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::{Instant, SystemTime};
 
+use parking_lot::Mutex;
 use serde_json::{Map, Value, json};
 use toolbay_abi::message::CallContext;
-
-use crate::settings::{Secrets, looks_secret};
-use crate::{CallResult, Error, Failure, os};
 use toolbay_schema::suggest::shorten;
+
+use crate::model::{CallResult, Error, Failure, Secrets, looks_secret};
+use crate::os;
 
 const LONGEST_TEXT: usize = 1024;
 const MOST_ITEMS: usize = 100;
@@ -21,15 +23,63 @@ pub(crate) struct Audit {
 
 impl Audit {
     pub(crate) fn open(path: &Path, secrets: Secrets) -> Result<Self, Error> {
-        let opened = path.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| os::append_privately(path));
-        opened.map_err(Error::io("open the audit file", path))?;
+        let failed = || Error::io("open the audit file", path);
+        if let Some(folder) = path.parent() {
+            std::fs::create_dir_all(folder).map_err(failed())?;
+        }
+        os::append_privately(path).map_err(failed())?;
         Ok(Self { path: path.to_owned(), secrets })
     }
 
-    pub(super) fn begin(&self, tool: &str, toolkit: Option<&str>, context: &CallContext) -> Record<'_> {
-        let line = json!({
+    /// The file is opened for each line, so that it can be rotated. One write keeps processes from mixing lines.
+    fn append(&self, line: &Value) -> io::Result<()> {
+        os::append_privately(&self.path)?.write_all(format!("{line}\n").as_bytes())
+    }
+
+    fn clean_text(&self, text: &str) -> String {
+        shorten(&self.secrets.hidden(text.to_owned()), LONGEST_TEXT)
+    }
+
+    /// A copy without secrets, and with what is long cut short.
+    fn clean(&self, value: &Value) -> Value {
+        let more = |count: usize| format!("… {} more", count - MOST_ITEMS);
+        match value {
+            Value::String(text) => self.clean_text(text).into(),
+            Value::Array(items) => {
+                let mut cleaned: Vec<Value> = items.iter().take(MOST_ITEMS).map(|item| self.clean(item)).collect();
+                if items.len() > MOST_ITEMS {
+                    cleaned.push(more(items.len()).into());
+                }
+                cleaned.into()
+            }
+            Value::Object(object) => {
+                let mut cleaned = Map::new();
+                for (name, value) in object.iter().take(MOST_ITEMS) {
+                    let value = if looks_secret(name) { json!("[hidden]") } else { self.clean(value) };
+                    cleaned.insert(self.clean_text(name), value);
+                }
+                if object.len() > MOST_ITEMS {
+                    cleaned.insert(more(object.len()), Value::Null);
+                }
+                cleaned.into()
+            }
+            other => other.clone(),
+        }
+    }
+}
+
+/// Written on drop, so that a call whose future is dropped is on record too.
+pub(super) struct AuditLine {
+    audit: Arc<Audit>,
+    fields: Mutex<Value>,
+    began: Instant,
+}
+
+impl AuditLine {
+    pub(super) fn begin(audit: Arc<Audit>, tool: &str, toolkit: Option<&str>, context: &CallContext) -> Self {
+        let fields = json!({
             "time": humantime::format_rfc3339_millis(SystemTime::now()).to_string(),
-            "tool": self.clean(&json!(tool)),
+            "tool": audit.clean_text(tool),
             "toolkit": toolkit,
             "id": context.call_id,
             "user": context.user,
@@ -38,65 +88,25 @@ impl Audit {
             "outcome": Failure::Cancelled.name(),
             "cached": false,
         });
-        Record { audit: self, line: line.into(), began: Instant::now() }
+        Self { audit, fields: Mutex::new(fields), began: Instant::now() }
     }
 
-    fn clean(&self, value: &Value) -> Value {
-        let more = |count: usize| count.checked_sub(MOST_ITEMS + 1).map(|more| format!("… {} more", more + 1));
-        match value {
-            Value::String(text) => shorten(&self.secrets.hidden(text.clone()), LONGEST_TEXT).into(),
-            Value::Array(items) => items
-                .iter()
-                .take(MOST_ITEMS)
-                .map(|item| self.clean(item))
-                .chain(more(items.len()).map(Value::from))
-                .collect(),
-            Value::Object(object) => {
-                let clean = |(name, value): (&String, &Value)| {
-                    (
-                        shorten(&self.secrets.hidden(name.clone()), LONGEST_TEXT),
-                        if looks_secret(name) { json!("[hidden]") } else { self.clean(value) },
-                    )
-                };
-                object
-                    .iter()
-                    .take(MOST_ITEMS)
-                    .map(clean)
-                    .chain(more(object.len()).map(|note| (note, Value::Null)))
-                    .collect::<Map<_, _>>()
-                    .into()
-            }
-            other => other.clone(),
-        }
+    pub(super) fn set_arguments(&self, arguments: &Value) {
+        self.fields.lock()["arguments"] = self.audit.clean(arguments);
+    }
+
+    pub(super) fn set_outcome(&self, result: &CallResult) {
+        let mut fields = self.fields.lock();
+        fields["outcome"] = result.outcome().into();
+        fields["cached"] = result.is_cached.into();
     }
 }
 
-/// Written on drop, so that a call whose future is dropped is on record too.
-pub(super) struct Record<'a> {
-    audit: &'a Audit,
-    line: std::sync::Mutex<Value>,
-    began: Instant,
-}
-
-impl Record<'_> {
-    pub(super) fn arguments(&self, arguments: &Value) {
-        crate::runtime::lock(&self.line)["arguments"] = self.audit.clean(arguments);
-    }
-
-    pub(super) fn end(self, result: &CallResult) {
-        let mut line = crate::runtime::lock(&self.line);
-        (line["outcome"], line["cached"]) = (result.outcome().into(), result.is_cached.into());
-    }
-}
-
-impl Drop for Record<'_> {
+impl Drop for AuditLine {
     fn drop(&mut self) {
-        let mut line = crate::runtime::lock(&self.line);
-        line["ms"] = (self.began.elapsed().as_micros() as f64 / 1000.0).into();
-        // Opened for each line, so that the file can be rotated; one append keeps processes from mixing lines.
-        let written =
-            os::append_privately(&self.audit.path).and_then(|mut file| file.write_all(format!("{line}\n").as_bytes()));
-        if let Err(error) = written {
+        let fields = self.fields.get_mut();
+        fields["ms"] = (self.began.elapsed().as_micros() as f64 / 1000.0).into();
+        if let Err(error) = self.audit.append(fields) {
             tracing::error!("cannot write the audit file {}: {error}", self.audit.path.display());
         }
     }

@@ -1,60 +1,50 @@
-//! Asking a person before a tool runs.
+//! Asks a person before a tool runs.
 
 use std::sync::Arc;
 
-use futures_util::future::BoxFuture;
 use serde_json::Value;
 
-use crate::{CallResult, Pending, Tool};
+use super::attempt::Attempt;
+use super::execute::cancelled;
+use crate::model::{CallResult, Confirmation, Decision, Options, Pending};
+use crate::toolkit::{Confirm, Route};
 
-/// A call that waits for a person's consent.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Confirmation {
-    /// The tool.
-    pub tool: Arc<Tool>,
-    /// Exactly what it would be given, but for the fields that the user filled in.
-    pub arguments: Value,
-    /// The call's id.
-    pub id: Option<String>,
-    /// On whose behalf it runs.
-    pub user: Option<String>,
-}
-
-/// The answer to a [`Confirmation`].
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Decision {
-    /// Run it.
-    Allow,
-    /// Do not run it; the model is told this reason.
-    Deny(String),
-    /// Nobody can answer now: end the call with [`Pending::Confirmation`].
-    Later,
-}
-
-#[derive(Clone)]
-pub(crate) struct Approver(Arc<dyn Fn(Confirmation) -> BoxFuture<'static, Decision> + Send + Sync>);
-
-impl Approver {
-    pub(crate) fn new<F: Future<Output = Decision> + Send + 'static>(
-        ask: impl Fn(Confirmation) -> F + Send + Sync + 'static,
-    ) -> Self {
-        Self(Arc::new(move |confirmation| Box::pin(ask(confirmation))))
+#[inline]
+pub(super) fn is_needed(route: &Route, options: &Options) -> bool {
+    match route.confirm {
+        Confirm::Never => false,
+        Confirm::IfCallerAsks => options.confirm_destructive,
+        Confirm::Always => true,
     }
 }
 
-/// `None` if the tool may run.
-pub(super) async fn ask(approver: Option<&Approver>, confirmation: Confirmation) -> Option<CallResult> {
-    let decision = match approver {
-        Some(approver) => approver.0(confirmation.clone()).await,
-        None => Decision::Later,
-    };
-    let (tool, name) = (&confirmation.tool, confirmation.tool.name());
-    match decision {
-        Decision::Allow => None,
+/// Succeeds if the tool may run.
+pub(super) async fn ask(attempt: &Attempt<'_>, arguments: &Value) -> Result<(), Box<CallResult>> {
+    let tool = &attempt.route.tool;
+    let scope = attempt.scope();
+    // What the user filled in may be a password.
+    let mut arguments = arguments.clone();
+    if let Some(object) = arguments.as_object_mut() {
+        object.retain(|name, _| !tool.definition().user_input.contains(name));
+    }
+
+    let mut decision = Decision::Later;
+    if let Some(asker) = &scope.asker {
+        let _pause = scope.deadline.pause();
+        let asking = asker.ask(Confirmation {
+            tool: Arc::clone(tool),
+            arguments: arguments.clone(),
+            id: scope.context.call_id.clone(),
+            user: scope.context.user.clone(),
+        });
+        decision = scope.cancellation.run_until_cancelled(asking).await.ok_or_else(|| cancelled(attempt.route))?;
+    }
+
+    let name = tool.name();
+    let refusal = match decision {
+        Decision::Allow => return Ok(()),
         Decision::Deny(reason) => {
-            Some(CallResult::refused(format!("`{name}` was not confirmed, and did not run. {reason}").trim_end()))
+            CallResult::refused(format!("`{name}` was not confirmed, and did not run. {reason}").trim_end())
         }
         Decision::Later => {
             let text = format!(
@@ -63,7 +53,8 @@ pub(super) async fn ask(approver: Option<&Approver>, confirmation: Confirmation)
                 tool.own_name(),
                 tool.toolkit()
             );
-            Some(CallResult::waiting(Pending::Confirmation { arguments: confirmation.arguments }, text))
+            CallResult::waiting(Pending::Confirmation { arguments }, text)
         }
-    }
+    };
+    Err(refusal.into())
 }

@@ -1,176 +1,208 @@
-//! Runs the tool: inline, or elsewhere under a deadline.
+//! Runs the tool: on the caller's thread if it is inline, and otherwise elsewhere, under the deadline.
 
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
-use tokio::sync::oneshot;
+use tokio::sync::{OwnedSemaphorePermit, oneshot};
+use toolbay_abi::host::{self, Call};
 use toolbay_abi::message::CallContext;
 use toolbay_abi::{Answer, ToolResult};
 
-use super::Listener;
-use super::request::Options;
-use crate::backend::native::Native;
-use crate::backend::{Job, Twin, WORKER_ENDED};
-use crate::limits::RESULT_BYTES;
-use crate::registry::Route;
-use crate::runtime::RUNTIME;
-use crate::{CallResult, Failure};
+use super::attempt::Attempt;
+use crate::model::limits::RESULT_BYTES;
+use crate::model::{CallResult, CallScope, Failure, Twin, next_handle};
+use crate::runner::{Job, NativeFactory, Outcome};
+use crate::toolkit::Route;
 
-pub(super) async fn run(
-    route: &Arc<Route>,
-    arguments: Vec<u8>,
-    context: &CallContext,
-    options: &Options,
-    preferred: Twin,
-) -> CallResult {
-    let Some(native) = inline(route, options, preferred) else {
-        return elsewhere(route, arguments, context, options, twin(route, options, preferred)).await;
-    };
-    let _slot = if route.counts_inline_calls { route.slots.acquire().await.ok() } else { None };
-    here(native, route, &arguments, context, options)
-}
-
-fn twin(route: &Route, options: &Options, preferred: Twin) -> Twin {
+#[inline]
+pub(super) async fn run(attempt: &Attempt<'_>, arguments: Vec<u8>, caller: Twin) -> CallResult {
+    let route = attempt.route;
     let definition = route.tool.definition();
-    match preferred {
-        Twin::Async if definition.has_async && !options.prefer_sync => Twin::Async,
-        _ if definition.has_sync => Twin::Sync,
-        _ => Twin::Async,
-    }
-}
+    let prefers_async = caller == Twin::Async && !attempt.options.prefer_sync;
+    let twin = if (prefers_async && definition.has_async) || !definition.has_sync { Twin::Async } else { Twin::Sync };
 
-/// The toolkit, if this call is to run on the caller's thread.
-pub(super) fn inline<'a>(route: &'a Route, options: &Options, preferred: Twin) -> Option<&'a Native> {
-    let is_inline = route.tool.definition().inline && twin(route, options, preferred) == Twin::Sync;
-    route.instance.backend.as_native().filter(|_| is_inline)
+    if definition.inline
+        && twin == Twin::Sync
+        && let Some(toolkit) = route.instance.runner.in_this_process()
+    {
+        let mut _slot = None;
+        if route.inline_takes_slot {
+            _slot = match Box::pin(take_slot(attempt)).await {
+                Ok(slot) => Some(slot),
+                Err(result) => return *result,
+            };
+        }
+        return run_inline(attempt, toolkit, &arguments);
+    }
+    Box::pin(run_elsewhere(attempt, arguments, twin)).await
 }
 
 #[inline]
-pub(super) fn here(
-    native: &Native,
-    route: &Route,
-    arguments: &[u8],
-    context: &CallContext,
-    options: &Options,
-) -> CallResult {
-    static EMPTY: LazyLock<CallContext> = LazyLock::new(CallContext::default);
-    let context = if *context == *EMPTY { &b"{}"[..] } else { &serde_json::to_vec(context).unwrap_or_default() };
-    let (handle, parts) = (next_handle(), [route.tool.own_name.as_bytes(), arguments, context]);
-    let Some(listener) = &options.listener else { return native.run(handle, parts, read) };
-    route.instance.services.follow(handle, Some(Arc::clone(listener)));
-    let result = native.run(handle, parts, read);
-    route.instance.services.forget(handle);
-    result
+fn run_inline(attempt: &Attempt<'_>, toolkit: &host::Toolkit, arguments: &[u8]) -> CallResult {
+    static NO_CONTEXT: LazyLock<CallContext> = LazyLock::new(CallContext::default);
+    let route = attempt.route;
+    let context = if *attempt.context == *NO_CONTEXT {
+        &b"{}"[..]
+    } else {
+        &serde_json::to_vec(attempt.context).unwrap_or_default()
+    };
+    // Its messages come on this thread, inside its span, so only a listener gives services something to find.
+    let (handle, _registration) = match attempt.options.listener {
+        Some(_) => (attempt.scope().handle, Some(route.instance.services.sender.register(attempt.scope()))),
+        None => (next_handle(), None),
+    };
+    let call = Call { handle, tool: route.tool.own_name.as_bytes(), arguments, context };
+    toolkit.execute(call, read_answer).unwrap_or_else(|_| ToolResult::error(NativeFactory::NO_ANSWER).into())
 }
 
-async fn elsewhere(
-    route: &Arc<Route>,
-    arguments: Vec<u8>,
-    context: &CallContext,
-    options: &Options,
-    twin: Twin,
-) -> CallResult {
+async fn run_elsewhere(attempt: &Attempt<'_>, arguments: Vec<u8>, twin: Twin) -> CallResult {
+    let route = attempt.route;
     // Started here rather than by the first timer, so that a host's threads and descriptors do not depend on timing.
-    LazyLock::force(&RUNTIME);
-    let (began, limit) = (Instant::now(), options.timeout.unwrap_or(route.timeout));
-    // Most calls end before they need a timer, and setting one wakes a thread.
-    let mut deadline = std::pin::pin!(async { deadline(limit.saturating_sub(began.elapsed())).await });
-    let (name, shown) = (route.tool.name(), humantime::format_duration(limit));
-
-    let (slot, waited) = match Arc::clone(&route.slots).try_acquire_owned() {
-        Ok(slot) => (Some(slot), Duration::ZERO),
-        Err(_) => tokio::select! {
-            biased;
-            slot = Arc::clone(&route.slots).acquire_owned() => (slot.ok(), began.elapsed()),
-            () = &mut deadline => {
-                let text = format!("`{name}` did not run: its toolkit was busy with other calls for {shown}. Try again later.");
-                return CallResult::failed(Failure::Timeout, text);
-            }
-        },
+    route.executor.start();
+    let scope = attempt.scope();
+    if scope.cancellation.is_cancelled() {
+        return cancelled(route);
+    }
+    let slot = match take_slot(attempt).await {
+        Ok(slot) => slot,
+        Err(result) => return *result,
     };
-    let mut context = context.clone();
-    context.timeout_ms = Some(limit.saturating_sub(waited).as_millis().try_into().unwrap_or(u64::MAX));
+    let mut context = scope.context.clone();
+    let time_left = if slot.was_waited_for { scope.deadline.left() } else { scope.deadline.limit() };
+    context.timeout_ms = Some(time_left.as_millis().try_into().unwrap_or(u64::MAX));
     let job = Job {
-        handle: next_handle(),
+        handle: scope.handle,
         tool: Arc::clone(&route.tool.own_name),
         arguments,
         context: serde_json::to_vec(&context).unwrap_or_default(),
+        twin,
         is_inline: route.tool.definition().inline,
     };
-    let (_running, answered) = start(route, job, twin, options.listener.clone(), slot);
-    let late = async {
-        route.pace.linger().await;
-        deadline.await;
+
+    let began = Instant::now();
+    let mut running = Running::start(route, scope, job, slot);
+    // Most calls end during the spin, and never set a timer, which would wake a thread.
+    let too_late = async {
+        route.pace.spin().await;
+        scope.cancellation.run_until_cancelled(scope.deadline.passed(&route.executor)).await
     };
     let result = tokio::select! {
         biased;
-        result = answered => result.unwrap_or_else(|_| ToolResult::error("The tool ended without an answer.").into()),
-        () = late => {
-            let unstoppable = twin == Twin::Sync && route.instance.backend.as_native().is_some();
-            let fate = if unstoppable { "It was asked to stop, but may still be running." } else { "It was stopped." };
-            CallResult::failed(Failure::Timeout, format!("`{name}` timed out after {shown}. {fate}"))
-        }
+        result = running.result() => result,
+        passed = too_late => match passed {
+            Some(()) => running.time_out().await,
+            None => cancelled(route),
+        },
     };
-    route.pace.note(began.elapsed() - waited);
+    route.pace.note(began.elapsed());
     result
 }
 
-/// A timer on the library's own runtime, which any executor can wait for.
-pub(super) fn deadline(limit: Duration) -> tokio::time::Sleep {
-    let _inside = RUNTIME.enter();
-    tokio::time::sleep(limit)
+/// The right to run one call in a toolkit.
+struct Slot {
+    _permit: Option<OwnedSemaphorePermit>,
+    was_waited_for: bool,
 }
 
-/// Cancels its call on drop, unless that has ended.
-struct Running<'a>(&'a Route, u64);
-
-impl Drop for Running<'_> {
-    fn drop(&mut self) {
-        if self.0.instance.services.abandon(self.1) {
-            Arc::clone(&self.0.instance.backend).cancel(self.1);
+async fn take_slot(attempt: &Attempt<'_>) -> Result<Slot, Box<CallResult>> {
+    let route = attempt.route;
+    if let Ok(permit) = Arc::clone(&route.slots).try_acquire_owned() {
+        return Ok(Slot { _permit: Some(permit), was_waited_for: false });
+    }
+    let scope = attempt.scope();
+    tokio::select! {
+        biased;
+        () = scope.cancellation.cancelled() => Err(cancelled(route).into()),
+        permit = Arc::clone(&route.slots).acquire_owned() => Ok(Slot { _permit: permit.ok(), was_waited_for: true }),
+        () = scope.deadline.passed(&route.executor) => {
+            let limit = humantime::format_duration(scope.deadline.limit());
+            let text = format!("`{}` did not run: its toolkit was busy with other calls for {limit}. Try again later.", route.name);
+            Err(CallResult::failed(Failure::Timeout, text).into())
         }
     }
 }
 
-/// The call keeps its toolkit and its `slot` until the tool ends, even if the caller has gone.
-fn start(
-    route: &Route,
-    job: Job,
+/// A call that its runner has. Dropping it asks the call to stop, unless that has ended.
+struct Running<'a> {
+    route: &'a Route,
+    scope: &'a CallScope,
     twin: Twin,
-    listener: Option<Listener>,
-    slot: impl Send + 'static,
-) -> (Running<'_>, oneshot::Receiver<CallResult>) {
-    let (handle, instance, (sender, receiver)) = (job.handle, Arc::clone(&route.instance), oneshot::channel());
-    instance.services.follow(handle, listener);
-    let done = Box::new(move |answer: Answer<'_>| {
-        instance.services.forget(handle);
-        drop(slot);
-        let _ = sender.send(read(answer));
-    });
-    Arc::clone(&route.instance.backend).start(job, twin, done);
-    (Running(route, handle), receiver)
+    answered: oneshot::Receiver<CallResult>,
+    is_stopping: bool,
 }
 
-fn next_handle() -> u64 {
-    static NEXT: AtomicU64 = AtomicU64::new(1);
-    NEXT.fetch_add(1, Ordering::Relaxed)
+impl<'a> Running<'a> {
+    /// The call keeps its toolkit and its `slot` until the tool ends, even if the caller has gone.
+    fn start(route: &'a Route, scope: &'a Arc<CallScope>, job: Job, slot: Slot) -> Self {
+        let (sender, answered) = oneshot::channel();
+        let running = Self { route, scope, twin: job.twin, answered, is_stopping: false };
+        let registration = route.instance.services.sender.register(scope);
+        let instance = Arc::clone(&route.instance);
+        let on_outcome = Box::new(move |outcome: Outcome<'_>| {
+            drop(registration);
+            drop(slot);
+            let _ = sender.send(match outcome {
+                Ok(answer) => read_answer(answer),
+                Err(ended) => CallResult::failed(Failure::Crashed, ended.to_string()),
+            });
+            drop(instance);
+        });
+        Arc::clone(&route.instance.runner).start(job, on_outcome);
+        running
+    }
+
+    async fn result(&mut self) -> CallResult {
+        (&mut self.answered).await.unwrap_or_else(|_| ToolResult::error("The tool ended without an answer.").into())
+    }
+
+    /// Returns how long it is worth waiting to see that it has stopped.
+    fn ask_to_stop(&mut self) -> Duration {
+        if self.is_stopping || self.scope.has_ended() {
+            return Duration::ZERO;
+        }
+        self.is_stopping = true;
+        self.scope.abandon();
+        Arc::clone(&self.route.instance.runner).cancel(self.scope.handle, self.twin)
+    }
+
+    /// Says that the tool was stopped only after seeing it end.
+    async fn time_out(&mut self) -> CallResult {
+        let route = self.route;
+        let worth_waiting = self.ask_to_stop();
+        let mut fate = "It was asked to stop, but may still be running.";
+        if !worth_waiting.is_zero() {
+            tokio::select! {
+                biased;
+                late = self.result() => {
+                    fate = if late.is_error { "It was stopped." } else { "It has ended since, and may have had its effect." };
+                }
+                () = route.executor.sleep(worth_waiting) => {}
+            }
+        }
+        let limit = humantime::format_duration(self.scope.deadline.limit());
+        CallResult::failed(Failure::Timeout, format!("`{}` timed out after {limit}. {fate}", route.name))
+    }
+}
+
+impl Drop for Running<'_> {
+    fn drop(&mut self) {
+        self.ask_to_stop();
+    }
+}
+
+pub(super) fn cancelled(route: &Route) -> CallResult {
+    CallResult::failed(Failure::Cancelled, format!("The call of `{}` was cancelled.", route.name))
 }
 
 #[inline]
-fn read(answer: Answer<'_>) -> CallResult {
+fn read_answer(answer: Answer<'_>) -> CallResult {
     if answer.json.len() > RESULT_BYTES {
-        return ToolResult::error(format!(
-            "The tool's result is larger than the limit of {} MiB; ask for less.",
-            RESULT_BYTES >> 20
-        ))
-        .into();
+        let text = format!("The tool's result is larger than the limit of {} MiB; ask for less.", RESULT_BYTES >> 20);
+        return ToolResult::error(text).into();
     }
-    if answer.status == WORKER_ENDED {
-        return CallResult::failed(Failure::Crashed, String::from_utf8_lossy(answer.json));
+    match answer.result().map(ToolResult::from_wire) {
+        Ok(Ok(result)) => result.into(),
+        Ok(Err(error)) => ToolResult::error(format!("The plugin's answer is not a valid result: {error}")).into(),
+        Err(text) => ToolResult::error(text).into(),
     }
-    let parse = |json| {
-        ToolResult::from_wire(json).map_err(|error| format!("The plugin's answer is not a valid result: {error}"))
-    };
-    answer.result().and_then(parse).unwrap_or_else(ToolResult::error).into()
 }

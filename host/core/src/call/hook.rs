@@ -6,8 +6,8 @@ use futures_util::future::BoxFuture;
 use serde_json::Value;
 use toolbay_abi::message::CallContext;
 
-use super::path::Steps;
-use crate::{CallResult, Tool};
+use crate::model::{CallResult, Tool};
+use crate::toolkit::Route;
 
 /// Wraps every call whose arguments are valid. The first hook added is the outermost.
 ///
@@ -30,6 +30,7 @@ pub trait Hook: Send + Sync + 'static {
     fn call(&self, call: Invocation, next: Next<'_>) -> impl Future<Output = CallResult> + Send;
 }
 
+/// A [`Hook`] behind a pointer.
 pub(crate) trait DynHook: Send + Sync {
     fn call<'a>(&'a self, call: Invocation, next: Next<'a>) -> BoxFuture<'a, CallResult>;
 }
@@ -48,29 +49,42 @@ pub struct Invocation {
     pub arguments: Value,
     /// What the tool is told of its caller.
     pub context: CallContext,
-    pub(super) tool: Arc<Tool>,
+    tool: Arc<Tool>,
 }
 
 impl Invocation {
+    pub(super) fn new(route: &Route, arguments: Value, context: CallContext) -> Self {
+        Self { arguments, context, tool: Arc::clone(&route.tool) }
+    }
+
     /// The tool that is called.
     pub fn tool(&self) -> &Tool {
         &self.tool
     }
 }
 
+/// The steps that follow the last hook.
+pub(super) trait AfterHooks: Sync {
+    fn run(&self, call: Invocation) -> BoxFuture<'_, CallResult>;
+}
+
 /// The rest of the call path: later hooks, confirmation, the cache and the tool.
 #[derive(Clone, Copy)]
 pub struct Next<'a> {
-    pub(super) hooks: &'a [Arc<dyn DynHook>],
-    pub(super) steps: &'a Steps<'a>,
+    hooks: &'a [Arc<dyn DynHook>],
+    rest: &'a dyn AfterHooks,
 }
 
-impl Next<'_> {
+impl<'a> Next<'a> {
+    pub(super) fn new(hooks: &'a [Arc<dyn DynHook>], rest: &'a dyn AfterHooks) -> Self {
+        Self { hooks, rest }
+    }
+
     /// Runs it.
     pub async fn run(self, call: Invocation) -> CallResult {
         match self.hooks.split_first() {
             Some((hook, hooks)) => hook.call(call, Next { hooks, ..self }).await,
-            None => self.steps.after_hooks(call).await,
+            None => self.rest.run(call).await,
         }
     }
 }

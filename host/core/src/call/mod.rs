@@ -1,23 +1,33 @@
 //! The one call path, which every front end shares.
 //!
-//! `path` takes a `request` through its steps in order: look up, check the arguments, each `hook`,
-//! `confirm`, `cache`, `execute`, `cap` and `audit`. It ends in a `result`.
+//! `path` reads top to bottom as the steps of a call. A new step is a file here, a few lines there, and
+//! what it needs for each tool in `toolkit::Route`.
+//!
+//! | Module | Step |
+//! |---|---|
+//! | `table` | find the tool's route |
+//! | `record`, `audit` | open the call's span, and its line in the audit file |
+//! | `validate` | repair and validate the arguments |
+//! | `hook` | the app's code |
+//! | `user_input` | add the arguments that the user fills in |
+//! | `confirm` | ask a person |
+//! | `execute` | run the tool; `attempt` is what that and `confirm` know of the call |
+//! | `finish` | hide secrets, and cap the output |
 
-pub(crate) mod audit;
-pub(crate) mod cache;
-mod cap;
+mod attempt;
+mod audit;
 mod confirm;
 mod execute;
+mod finish;
 mod hook;
-pub(crate) mod pace;
-pub(crate) mod path;
-mod request;
-mod result;
+mod path;
+mod record;
+mod table;
+mod user_input;
+mod validate;
 
-pub(crate) use self::confirm::Approver;
-pub use self::confirm::{Confirmation, Decision};
+pub(crate) use self::audit::Audit;
 pub(crate) use self::hook::DynHook;
 pub use self::hook::{Hook, Invocation, Next};
-pub(crate) use self::request::Listener;
-pub use self::request::{Call, Event};
-pub use self::result::{CallResult, Failure, Pending};
+pub(crate) use self::path::CallPath;
+pub(crate) use self::table::{RouteTable, Snapshot, Target};

@@ -11,9 +11,10 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
+use super::LoadError;
 use super::discover::SourceFile;
 use super::hash::{digest, hash};
-use super::memo::{self, Memo};
+use super::memo::{self, FILES, Memo, files_of};
 use crate::os;
 
 /// The folders of the cache: the copies, the marks of builds that were tried, and the notes of parked toolkits.
@@ -22,17 +23,17 @@ pub(crate) const PROBED: &str = "probed";
 pub(crate) const PARKED: &str = "parked";
 
 const LOCK: &str = "lock";
-const FILES: &str = "files";
 /// How long it is remembered that a build has been tried in a child.
 const MARKS_LAST: std::time::Duration = std::time::Duration::from_secs(90 * 24 * 3600);
 
 pub(crate) struct Copies {
     named: Option<PathBuf>,
     /// Made on first use: a host with only built-in toolkits needs none.
-    folder: OnceLock<Result<PathBuf, String>>,
+    folder: OnceLock<Result<PathBuf, LoadError>>,
 }
 
 pub(crate) struct PrivateCopy {
+    cache: PathBuf,
     folder: PathBuf,
     hash: String,
     /// It did not exist before, so it may have replaced one that nobody needs now.
@@ -41,6 +42,11 @@ pub(crate) struct PrivateCopy {
 }
 
 impl PrivateCopy {
+    /// The folder that holds the copies, and the host's other notes.
+    pub(crate) fn cache_folder(&self) -> &Path {
+        &self.cache
+    }
+
     pub(crate) fn folder(&self) -> &Path {
         &self.folder
     }
@@ -63,71 +69,71 @@ impl Copies {
     }
 
     /// Uses `named`, `TOOLBAY_CACHE_DIR` or the user's cache folder; failing the last, a temporary one.
-    fn choose_folder(&self) -> Result<PathBuf, String> {
-        let prepare = |base: PathBuf| {
-            let folder = base.join(COPIES);
-            os::private_folder(&folder).and_then(|()| dunce::canonicalize(&folder)).map_err(|error| {
-                format!(
-                    "cannot keep private copies in {}: {error}; set TOOLBAY_CACHE_DIR to a folder of your own",
-                    folder.display()
-                )
-            })
-        };
-        let named = self
-            .named
-            .clone()
-            .or_else(|| std::env::var_os("TOOLBAY_CACHE_DIR").filter(|path| !path.is_empty()).map(PathBuf::from));
-        match named {
-            Some(base) => prepare(base),
-            None => dirs::cache_dir()
-                .and_then(|cache| prepare(cache.join("toolbay")).ok())
-                .map_or_else(|| prepare(std::env::temp_dir().join(format!("toolbay-{}", os::user_id()))), Ok),
+    fn choose_folder(&self) -> Result<PathBuf, LoadError> {
+        if let Some(named) = &self.named {
+            return prepare(named);
         }
+        if let Some(named) = std::env::var_os("TOOLBAY_CACHE_DIR").filter(|path| !path.is_empty()) {
+            return prepare(Path::new(&named));
+        }
+        if let Some(cache) = dirs::cache_dir()
+            && let Ok(folder) = prepare(&cache.join("toolbay"))
+        {
+            return Ok(folder);
+        }
+        prepare(&std::env::temp_dir().join(format!("toolbay-{}", os::user_id())))
     }
 
-    fn copies(&self) -> Result<&PathBuf, String> {
-        self.folder.get_or_init(|| self.choose_folder()).as_ref().map_err(Clone::clone)
-    }
-
-    /// The folder that holds the copies, and the host's other notes.
-    pub(crate) fn cache_folder(&self) -> Result<PathBuf, String> {
-        self.copies().map(|copies| copies.parent().unwrap_or(copies).to_owned())
-    }
-
-    pub(crate) fn copy(&self, files: &[SourceFile]) -> Result<PrivateCopy, String> {
-        let copies = self.copies()?;
-        let failed = |error| format!("cannot copy it to {}: {error}", copies.display());
-        let (_no_pruning, memo) = (hold(copies).map_err(failed)?, Memo::of(copies, files));
+    pub(super) fn copy(&self, files: &[SourceFile]) -> Result<PrivateCopy, LoadError> {
+        let copies = self.folder.get_or_init(|| self.choose_folder()).as_ref().map_err(Clone::clone)?;
+        let failed = |error: io::Error| LoadError::Copy { folder: copies.clone(), cause: error.to_string() };
+        let _no_pruning = hold(copies).map_err(failed)?;
+        let memo = Memo::of(copies, files);
         let (hash, is_new) = match memo.recall() {
             Some(hash) => (hash, false),
-            None => copy_into(copies, files, hash(files)?).inspect(|(hash, _)| memo.keep(hash)).map_err(failed)?,
+            None => {
+                let (hash, is_new) = copy_into(copies, files, hash(files)?).map_err(failed)?;
+                memo.keep(&hash);
+                (hash, is_new)
+            }
         };
         let in_use = share(&copies.join(&hash)).map_err(failed)?;
-        Ok(PrivateCopy { folder: files_of(copies, &hash), hash, is_new, in_use })
+        let cache = copies.parent().unwrap_or(copies).to_owned();
+        Ok(PrivateCopy { cache, folder: files_of(copies, &hash), hash, is_new, in_use })
     }
 
     /// Removes the copies that no process uses. What cannot be removed now is left for next time.
     pub(crate) fn prune(&self) {
         let Some(Ok(copies)) = self.folder.get() else { return };
-        let Some(_alone) = lock_file(copies).ok().filter(|lock| lock.try_lock().is_ok()) else {
-            return;
-        };
-        for mark in copies.with_file_name(PROBED).read_dir().into_iter().flatten().flatten() {
-            if mark
-                .metadata()
-                .and_then(|mark| mark.modified())
-                .is_ok_and(|made| made.elapsed().is_ok_and(|age| age > MARKS_LAST))
-            {
-                let _ = fs::remove_file(mark.path());
+        let Some(_alone) = lock_alone(copies) else { return };
+        for mark in os::entries_of(&copies.with_file_name(PROBED)) {
+            let made = mark.metadata().and_then(|metadata| metadata.modified());
+            if made.is_ok_and(|made| made.elapsed().is_ok_and(|age| age > MARKS_LAST)) {
+                let _ = fs::remove_file(mark);
             }
         }
-        for entry in copies.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()) {
-            if !entry.ends_with(memo::FOLDER) && lock_file(&entry).is_ok_and(|lock| lock.try_lock().is_ok()) {
-                let _ = fs::remove_dir_all(entry);
+        for copy in os::entries_of(copies) {
+            let is_unused = !copy.ends_with(memo::FOLDER) && lock_alone(&copy).is_some();
+            if is_unused {
+                let _ = fs::remove_dir_all(copy);
             }
         }
         memo::prune(copies);
     }
+}
+
+/// Makes the folder of copies in `cache`, which must be this user's alone.
+fn prepare(cache: &Path) -> Result<PathBuf, LoadError> {
+    let folder = cache.join(COPIES);
+    let prepared = os::private_folder(&folder).and_then(|()| dunce::canonicalize(&folder));
+    prepared.map_err(|error| LoadError::UnsafeCache { folder, cause: error.to_string() })
+}
+
+/// `None` if another process holds the folder.
+fn lock_alone(folder: &Path) -> Option<File> {
+    let lock = lock_file(folder).ok()?;
+    lock.try_lock().ok()?;
+    Some(lock)
 }
 
 /// Keeps the copies from being pruned.
@@ -158,12 +164,10 @@ fn copy_into(copies: &Path, files: &[SourceFile], hash: String) -> io::Result<(S
     Ok((hash, true))
 }
 
-pub(super) fn files_of(copies: &Path, hash: &str) -> PathBuf {
-    copies.join(hash).join(FILES)
-}
-
 fn share(folder: &Path) -> io::Result<File> {
-    lock_file(folder).and_then(|lock| lock.lock_shared().map(|()| lock))
+    let lock = lock_file(folder)?;
+    lock.lock_shared()?;
+    Ok(lock)
 }
 
 fn lock_file(folder: &Path) -> io::Result<File> {

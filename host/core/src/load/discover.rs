@@ -1,9 +1,11 @@
 //! Finds what looks like a plugin, without opening any file.
 
+use std::collections::HashSet;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use crate::limits::FILES_PER_PLUGIN;
+use super::LoadError;
+use crate::model::limits::FILES_PER_PLUGIN;
 use crate::os::Stamp;
 
 /// A library, or a folder with one. It compares equal for as long as none of its files changes.
@@ -11,11 +13,22 @@ use crate::os::Stamp;
 pub(crate) struct Found {
     pub(crate) path: PathBuf,
     pub(crate) is_folder: bool,
-    pub(crate) files: Result<Vec<SourceFile>, String>,
+    files: Result<Vec<SourceFile>, LoadError>,
+}
+
+impl Found {
+    /// A folder that should hold a plugin, and cannot be used.
+    pub(crate) fn unusable(path: PathBuf, cause: LoadError) -> Self {
+        Self { path, is_folder: true, files: Err(cause) }
+    }
+
+    pub(super) fn files(&self) -> Result<&[SourceFile], LoadError> {
+        self.files.as_deref().map_err(Clone::clone)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct SourceFile {
+pub(super) struct SourceFile {
     pub(crate) path: PathBuf,
     /// Its path inside the plugin.
     pub(crate) name: PathBuf,
@@ -24,30 +37,47 @@ pub(crate) struct SourceFile {
 
 /// What is in `folders`, by name. A folder that does not exist yet is empty.
 pub(crate) fn scan(folders: &[PathBuf]) -> Vec<Found> {
-    let (mut found, mut seen) = (Vec::new(), std::collections::HashSet::new());
+    let mut found = Vec::new();
     for folder in folders {
         match visible(folder) {
             Ok(paths) => found.extend(paths.into_iter().filter_map(examine)),
             Err(error) if error.kind() == ErrorKind::NotFound => {}
-            Err(error) => {
-                found.push(Found {
-                    path: folder.clone(),
-                    is_folder: true,
-                    files: Err(format!("cannot list this folder: {error}")),
-                });
-            }
+            Err(error) => found.push(Found::unusable(folder.clone(), LoadError::ListFolder(error.to_string()))),
         }
     }
     // One file that is reached in two ways is one plugin.
+    let mut seen = HashSet::new();
     found.retain(|found| seen.insert(found.path.canonicalize().unwrap_or_else(|_| found.path.clone())));
     found
 }
 
 /// A file or a folder that is taken to be a plugin.
 pub(crate) fn at(path: PathBuf) -> Found {
-    let (is_folder, mut files) = (path.is_dir(), Vec::new());
-    let name = path.file_name().filter(|_| !is_folder).unwrap_or_default();
-    Found { files: list(&path, name.as_ref(), &mut files).map(|()| files), path, is_folder }
+    let is_folder = path.is_dir();
+    // The files of a folder are named from inside it.
+    let name = if is_folder { Path::new("") } else { Path::new(path.file_name().unwrap_or_default()) };
+    let mut files = Vec::new();
+    let listed = list(&path, name, &mut files);
+    Found { files: listed.map(|()| files), path, is_folder }
+}
+
+/// `folders`, and each folder and link that is visible in them, at any depth. What is loaded from
+/// `folders` depends on where each of these leads.
+pub(crate) fn folders_and_links(folders: &[PathBuf]) -> Vec<PathBuf> {
+    let mut paths = Vec::new();
+    let mut visited = HashSet::new();
+    let mut unvisited = folders.to_vec();
+    while let Some(path) = unvisited.pop() {
+        if let Ok(real) = dunce::canonicalize(&path)
+            && let Ok(entries) = real.read_dir()
+            && visited.insert(real)
+        {
+            let not_files = entries.flatten().filter(|entry| !entry.file_type().is_ok_and(|kind| kind.is_file()));
+            unvisited.extend(not_files.map(|entry| entry.path()).filter(|inner| !is_hidden(inner)));
+        }
+        paths.push(path);
+    }
+    paths
 }
 
 /// Whether `name`, inside a plugin's folder, may be the plugin's own library.
@@ -77,24 +107,25 @@ fn examine(path: PathBuf) -> Option<Found> {
     is_plugin.then(|| at(path))
 }
 
-fn list(path: &Path, name: &Path, files: &mut Vec<SourceFile>) -> Result<(), String> {
-    let unreadable = |error: io::Error| match path.is_symlink() {
-        true => format!("{} is a broken link ({error}); mend or remove it", path.display()),
-        false => format!("cannot read {}: {error}", path.display()),
+fn list(path: &Path, name: &Path, files: &mut Vec<SourceFile>) -> Result<(), LoadError> {
+    let unreadable = |error: io::Error| {
+        if path.is_symlink() {
+            return LoadError::BrokenLink { path: path.to_owned(), cause: error.to_string() };
+        }
+        LoadError::read(path, &error)
     };
     let metadata = path.metadata().map_err(unreadable)?;
     if files.len() >= FILES_PER_PLUGIN {
-        return Err(format!(
-            "the folder holds more than {FILES_PER_PLUGIN} files; keep only the plugin and its data there"
-        ));
-    } else if metadata.is_dir() {
+        return Err(LoadError::TooManyFiles);
+    }
+    if metadata.is_dir() {
         for inner in visible(path).map_err(unreadable)? {
             list(&inner, &name.join(inner.file_name().unwrap_or_default()), files)?;
         }
     } else if metadata.is_file() {
         files.push(SourceFile { path: path.to_owned(), name: name.to_owned(), stamp: Stamp::of(&metadata) });
     } else {
-        return Err(format!("{} is not a regular file; remove it", path.display()));
+        return Err(LoadError::NotAFile(path.to_owned()));
     }
     Ok(())
 }

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
-use super::discover::SourceFile;
+use super::LoadError;
+use super::discover::{self, SourceFile};
 use crate::os;
 
 /// Hashes names and contents, and writes the files to `target` on the way.
@@ -15,25 +16,46 @@ pub(super) fn digest(
     open: impl Fn(&SourceFile) -> io::Result<File>,
     target: Option<&Path>,
 ) -> io::Result<String> {
-    let (mut whole, mut buffer) = (TreeHash::default(), vec![0; 128 << 10]);
+    let mut whole = TreeHash::default();
+    let mut buffer = vec![0; 128 << 10];
     for file in files {
-        let (mut source, mut content) = (open(file)?, Sha256::new());
-        let create = |path: PathBuf| {
-            path.parent().map_or(Ok(()), fs::create_dir_all)?;
-            os::create_new(&path, file.stamp.executable)
+        let mut source = open(file)?;
+        let mut content = Sha256::new();
+        let mut copy = match target {
+            Some(target) => Some(create(&target.join(&file.name), file.stamp.executable)?),
+            None => None,
         };
-        let mut copy = target.map(|target| create(target.join(&file.name))).transpose()?;
         while let count @ 1.. = source.read(&mut buffer)? {
             content.update(&buffer[..count]);
-            copy.as_mut().map_or(Ok(()), |copy| copy.write_all(&buffer[..count]))?;
+            if let Some(copy) = &mut copy {
+                copy.write_all(&buffer[..count])?;
+            }
         }
-        whole.add(&file.name, file.stamp.executable, &hex(&content.finalize()));
+        whole.add(&file.name, file.stamp.executable, &hex::encode(content.finalize()));
     }
     Ok(whole.finish())
 }
 
-pub(crate) fn hash(files: &[SourceFile]) -> Result<String, String> {
-    digest(files, |file| File::open(&file.path), None).map_err(|error| format!("cannot read it: {error}"))
+fn create(path: &Path, executable: bool) -> io::Result<File> {
+    if let Some(folder) = path.parent() {
+        fs::create_dir_all(folder)?;
+    }
+    os::create_new(path, executable)
+}
+
+pub(super) fn hash(files: &[SourceFile]) -> Result<String, LoadError> {
+    digest(files, |file| File::open(&file.path), None).map_err(|error| LoadError::Hash(error.to_string()))
+}
+
+/// The hash of the files in a plugin's folder, as a host computes it.
+pub fn hash_folder(folder: &Path) -> Result<String, LoadError> {
+    hash(discover::at(folder.to_owned()).files()?)
+}
+
+/// Each file that [`hash_folder`] covers, with its path inside the folder and whether it is executable.
+pub fn list_folder(folder: &Path) -> Result<Vec<(PathBuf, bool)>, LoadError> {
+    let found = discover::at(folder.to_owned());
+    Ok(found.files()?.iter().map(|file| (file.name.clone(), file.stamp.executable)).collect())
 }
 
 /// The hash of a plugin's files. Lock files hold it, so it never changes.
@@ -50,16 +72,6 @@ impl TreeHash {
 
     /// In hex.
     pub fn finish(self) -> String {
-        hex(&self.0.finalize())
+        hex::encode(self.0.finalize())
     }
-}
-
-/// In hex.
-pub fn sha256(bytes: &[u8]) -> String {
-    hex(&Sha256::digest(bytes))
-}
-
-fn hex(bytes: &[u8]) -> String {
-    let digits = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);
-    digits.filter_map(|digit| char::from_digit(digit.into(), 16)).collect()
 }

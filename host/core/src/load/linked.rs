@@ -4,14 +4,29 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 
-use super::hash::sha256;
-use super::{inspect, library};
-use crate::runtime::lock;
+use parking_lot::Mutex;
 
-/// For each library that a plugin has brought into this process, its hash and that plugin.
-static BROUGHT: Mutex<BTreeMap<String, (String, String)>> = Mutex::new(BTreeMap::new());
+use super::{LoadError, inspect, library};
+use crate::model::sha256;
+
+/// Each library that a plugin has brought into this process, by name.
+static BROUGHT: Mutex<BTreeMap<String, Brought>> = Mutex::new(BTreeMap::new());
+
+struct Brought {
+    hash: String,
+    plugin: String,
+}
+
+/// What a plugin links to, directly or not.
+#[derive(Default)]
+struct Links {
+    seen: Vec<String>,
+    /// Those in its folder, each after those that it needs.
+    bundled: Vec<Bundled>,
+    /// The names of the rest.
+    others: Vec<String>,
+}
 
 struct Bundled {
     name: String,
@@ -20,57 +35,48 @@ struct Bundled {
 }
 
 /// Opens what `library` links to from its own folder, so that it needs no search path of its own.
-pub(super) fn open_bundled(library: &Path, plugin: &str) -> Result<(), String> {
-    let (mut bundled, mut others) = (Vec::new(), Vec::new());
-    gather(library.parent().unwrap_or(library), library, &mut Vec::new(), &mut bundled, &mut others)?;
-    let mut brought = lock(&BROUGHT);
-    if let Some((name, (_, owner))) = others.iter().find_map(|name| brought.get_key_value(name)) {
-        return Err(format!(
-            "it links to {name} but does not bring it, and would run on the copy that `{owner}` brought; \
-             put {name} in a folder with the plugin, or set isolation = \"process\""
-        ));
+pub(super) fn open_bundled(library: &Path, plugin: &str) -> Result<(), LoadError> {
+    let mut links = Links::default();
+    links.add_those_of(library, library.parent().unwrap_or(library))?;
+    let mut brought = BROUGHT.lock();
+    for name in links.others {
+        if let Some(first) = brought.get(&name) {
+            return Err(LoadError::BorrowedLibrary { library: name, owner: first.plugin.clone() });
+        }
     }
-    for Bundled { name, path, hash } in bundled {
-        let owner = match brought.get(&name) {
-            Some((known, _)) if *known == hash => continue,
-            Some((_, owner)) => format!("`{owner}`"),
-            None if library::is_loaded(&name) => "the app".to_owned(),
-            None => {
-                library::open(&path).map_err(|cause| format!("{name}: {cause}"))?;
-                brought.insert(name, (hash, plugin.to_owned()));
+    for Bundled { name, path, hash } in links.bundled {
+        if let Some(first) = brought.get(&name) {
+            if first.hash == hash {
                 continue;
             }
-        };
-        return Err(format!(
-            "it brings its own {name}, but {owner} has loaded a different {name} into this process; \
-             set isolation = \"process\" for this toolkit"
-        ));
+            return Err(LoadError::LibraryClash { library: name, owner: format!("`{}`", first.plugin) });
+        }
+        if library::is_loaded(&name) {
+            return Err(LoadError::LibraryClash { library: name, owner: "the app".to_owned() });
+        }
+        library::open(&path).map_err(|cause| cause.in_library(&name))?;
+        brought.insert(name, Brought { hash, plugin: plugin.to_owned() });
     }
     Ok(())
 }
 
-/// Lists what `library` links to, each library after those that it needs.
-fn gather(
-    folder: &Path,
-    library: &Path,
-    seen: &mut Vec<String>,
-    bundled: &mut Vec<Bundled>,
-    others: &mut Vec<String>,
-) -> Result<(), String> {
-    for name in inspect::needed(library)? {
-        if seen.contains(&name) {
-            continue;
-        }
-        seen.push(name.clone());
-        let file = Path::new(&name).file_name().unwrap_or_default();
-        match [folder.join(file), folder.join("lib").join(file)].into_iter().find(|path| path.is_file()) {
-            Some(path) => {
-                let bytes = std::fs::read(&path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
-                gather(folder, &path, seen, bundled, others).map_err(|cause| format!("{name}: {cause}"))?;
-                bundled.push(Bundled { name, path, hash: sha256(&bytes) });
+impl Links {
+    fn add_those_of(&mut self, library: &Path, folder: &Path) -> Result<(), LoadError> {
+        for name in inspect::needed(library)? {
+            if self.seen.contains(&name) {
+                continue;
             }
-            None => others.push(name),
+            self.seen.push(name.clone());
+            let file = Path::new(&name).file_name().unwrap_or_default();
+            let places = [folder.join(file), folder.join("lib").join(file)];
+            let Some(path) = places.into_iter().find(|path| path.is_file()) else {
+                self.others.push(name);
+                continue;
+            };
+            let bytes = std::fs::read(&path).map_err(|error| LoadError::read(&path, &error))?;
+            self.add_those_of(&path, folder).map_err(|cause| cause.in_library(&name))?;
+            self.bundled.push(Bundled { name, path, hash: sha256(&bytes) });
         }
+        Ok(())
     }
-    Ok(())
 }

@@ -6,13 +6,19 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::copies::files_of;
 use super::discover::SourceFile;
-use super::hash::sha256;
+use crate::model::sha256;
 use crate::os::{self, Stamp};
 
 /// The folder of memos, among the copies.
 pub(super) const FOLDER: &str = "memos";
+/// The folder in a copy that holds the plugin's files.
+pub(super) const FILES: &str = "files";
+
+/// Where the copy named `hash` has the plugin's files.
+pub(super) fn files_of(copies: &Path, hash: &str) -> PathBuf {
+    copies.join(hash).join(FILES)
+}
 
 pub(super) struct Memo<'a> {
     copies: &'a Path,
@@ -24,9 +30,13 @@ pub(super) struct Memo<'a> {
 impl<'a> Memo<'a> {
     /// Make it before the files are read.
     pub(super) fn of(copies: &'a Path, files: &'a [SourceFile]) -> Self {
-        let first = files.first().filter(|_| files.iter().all(|file| file.stamp.is_settled()));
-        let first = first.filter(|file| !os::lacks_file_events(&file.path));
-        let path = first.map(|file| copies.join(FOLDER).join(sha256(file.path.as_os_str().as_encoded_bytes())));
+        let is_settled = files.iter().all(|file| file.stamp.is_settled());
+        let path = match files.first() {
+            Some(first) if is_settled && !os::lacks_file_events(&first.path) => {
+                Some(copies.join(FOLDER).join(sha256(first.path.as_os_str().as_encoded_bytes())))
+            }
+            _ => None,
+        };
         Self { copies, files, path }
     }
 
@@ -38,22 +48,27 @@ impl<'a> Memo<'a> {
 
     /// Without its memo, a plugin is just hashed again.
     pub(super) fn keep(&self, hash: &str) {
-        if let Some((path, text)) = self.path.as_ref().zip(self.text(hash)) {
+        if let Some(path) = &self.path
+            && let Some(text) = self.text(hash)
+        {
             let _ = fs::create_dir_all(self.copies.join(FOLDER)).and_then(|()| fs::write(path, text));
         }
     }
 
     fn text(&self, hash: &str) -> Option<String> {
         let copy = files_of(self.copies, hash);
-        let stamps =
-            |file: &SourceFile| Some(format!("{file:?}{:?}", Stamp::of(&copy.join(&file.name).metadata().ok()?)));
-        Some(format!("{hash} {}", sha256(self.files.iter().map(stamps).collect::<Option<String>>()?.as_bytes())))
+        let mut stamps = String::new();
+        for file in self.files {
+            let copied = Stamp::of(&copy.join(&file.name).metadata().ok()?);
+            stamps += &format!("{file:?}{copied:?}");
+        }
+        Some(format!("{hash} {}", sha256(stamps.as_bytes())))
     }
 }
 
 /// Removes the memos whose copies are gone.
 pub(super) fn prune(copies: &Path) {
-    for memo in copies.join(FOLDER).read_dir().into_iter().flatten().flatten().map(|memo| memo.path()) {
+    for memo in os::entries_of(&copies.join(FOLDER)) {
         let text = fs::read_to_string(&memo).unwrap_or_default();
         if !text.split_once(' ').is_some_and(|(hash, _)| files_of(copies, hash).exists()) {
             let _ = fs::remove_file(memo);

@@ -1,19 +1,20 @@
-//! What differs between operating systems, but for loading a library and isolating one.
+//! What differs between operating systems, except loading a library and running a worker.
 
 #[cfg(target_os = "linux")]
 mod pages;
+mod stamp;
 #[cfg(unix)]
 mod unix;
 #[cfg(windows)]
 mod windows;
 
-use std::fs::{File, Metadata};
+use std::fs::File;
 use std::io;
-use std::path::Path;
-use std::time::{Duration, SystemTime};
+use std::path::{Path, PathBuf};
 
 #[cfg(target_os = "linux")]
 pub(crate) use self::pages::release_pages;
+pub(crate) use self::stamp::Stamp;
 pub(crate) use self::system::{has_room_for_a_library, lacks_file_events, private_folder, user_id};
 #[cfg(unix)]
 use self::unix as system;
@@ -39,30 +40,13 @@ pub(crate) fn lock_file(path: &Path) -> io::Result<File> {
     File::options().read(true).write(true).create(true).truncate(false).open(path)
 }
 
+/// What is in `folder`, as far as it can be listed.
+pub(crate) fn entries_of(folder: &Path) -> Vec<PathBuf> {
+    let Ok(entries) = folder.read_dir() else { return Vec::new() };
+    entries.flatten().map(|entry| entry.path()).collect()
+}
+
 /// Creates a file that only its owner can change.
 pub(crate) fn create_new(path: &Path, executable: bool) -> io::Result<File> {
     system::options(if executable { 0o755 } else { 0o644 }).create_new(true).write(true).open(path)
-}
-
-/// What changes whenever a file does. On Unix, that holds even if a copy keeps its size and its modification time.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Stamp {
-    size: u64,
-    modified: Option<SystemTime>,
-    /// Its device and inode.
-    identity: (u64, u64),
-    /// The time of its last change, which no program can set.
-    changed: Option<SystemTime>,
-    pub(crate) executable: bool,
-}
-
-impl Stamp {
-    pub(crate) fn of(metadata: &Metadata) -> Self {
-        system::stamp(metadata)
-    }
-
-    /// Whether the next change is sure to give another stamp. Some file systems count in seconds.
-    pub(crate) fn is_settled(&self) -> bool {
-        self.changed.is_some_and(|changed| changed.elapsed().is_ok_and(|age| age > Duration::from_secs(2)))
-    }
 }

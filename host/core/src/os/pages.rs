@@ -29,33 +29,42 @@ fn is_as_in_its_file(map: &File, pages: Range<usize>) -> bool {
     map.read_exact_at(entries.as_flattened_mut(), pages.start as u64 * 8).is_ok() && entries.iter().all(is_clean)
 }
 
-fn read_only_segments(address: usize) -> Vec<Range<usize>> {
-    type Search = (usize, Vec<Range<usize>>);
-    unsafe extern "C" fn visit(library: *mut libc::dl_phdr_info, _: usize, search: *mut c_void) -> c_int {
-        // SAFETY: the loader lends a library's description, and `search` is the one below.
-        let (library, (address, found)) = unsafe { (&*library, &mut *search.cast::<Search>()) };
-        // Looking at another library's headers would bring its pages back.
-        if library.dlpi_addr as usize != *address {
-            return 0;
-        }
-        // SAFETY: the loader lends these too.
-        let headers = unsafe { std::slice::from_raw_parts(library.dlpi_phdr, library.dlpi_phnum.into()) };
-        for header in headers.iter().filter(|header| header.p_type == libc::PT_LOAD && header.p_flags & libc::PF_W == 0)
-        {
-            let start = *address + header.p_vaddr as usize;
-            found.push(start..start + header.p_filesz as usize);
-        }
-        1
-    }
+/// What [`visit`] is given, and what it finds.
+struct Search {
+    library_base: usize,
+    segments: Vec<Range<usize>>,
+}
 
-    // SAFETY: zeroes are a valid `Dl_info`, and it and `search` outlive the calls that fill them.
-    unsafe {
-        let mut library: libc::Dl_info = std::mem::zeroed();
-        let is_known = libc::dladdr(address as *const _, &mut library) != 0;
-        let mut search: Search = (library.dli_fbase as usize, Vec::new());
-        if is_known {
-            libc::dl_iterate_phdr(Some(visit), (&raw mut search).cast());
-        }
-        search.1
+fn read_only_segments(address: usize) -> Vec<Range<usize>> {
+    // SAFETY: zeroes are a valid `Dl_info`.
+    let mut library: libc::Dl_info = unsafe { std::mem::zeroed() };
+    // SAFETY: `library` outlives the call that fills it.
+    if unsafe { libc::dladdr(address as *const _, &mut library) } == 0 {
+        return Vec::new();
     }
+    let mut search = Search { library_base: library.dli_fbase as usize, segments: Vec::new() };
+    // SAFETY: `visit` takes a `Search`, which outlives the call.
+    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut search).cast()) };
+    search.segments
+}
+
+/// The loader calls this for each library, until it returns 1.
+unsafe extern "C" fn visit(library: *mut libc::dl_phdr_info, _: usize, search: *mut c_void) -> c_int {
+    // SAFETY: the loader lends a library's description.
+    let library = unsafe { &*library };
+    // SAFETY: it is the one that `read_only_segments` passed.
+    let search = unsafe { &mut *search.cast::<Search>() };
+    // Looking at another library's headers would bring its pages back.
+    if library.dlpi_addr as usize != search.library_base {
+        return 0;
+    }
+    // SAFETY: the loader lends these too.
+    let headers = unsafe { std::slice::from_raw_parts(library.dlpi_phdr, library.dlpi_phnum.into()) };
+    for header in headers {
+        if header.p_type == libc::PT_LOAD && header.p_flags & libc::PF_W == 0 {
+            let start = search.library_base + header.p_vaddr as usize;
+            search.segments.push(start..start + header.p_filesz as usize);
+        }
+    }
+    1
 }

@@ -1,21 +1,20 @@
 //! Linux and macOS.
 #![allow(unsafe_code, reason = "counts thread keys")]
 
-use std::fs::{DirBuilder, File, Metadata, OpenOptions};
+use std::fs::{DirBuilder, File, OpenOptions};
 use std::io;
 use std::os::fd::AsFd;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
-use std::time::{Duration, UNIX_EPOCH};
-
-use super::Stamp;
 
 /// Makes a folder, and proves that only this user can write in it or put another in its place.
 pub(crate) fn private_folder(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)?;
-    let (real, user) = (path.canonicalize()?, user_id());
+    let real = path.canonicalize()?;
+    let user = user_id();
     for folder in real.ancestors() {
-        let (metadata, is_above) = (folder.metadata()?, folder != real);
+        let metadata = folder.metadata()?;
+        let is_above = folder != real;
         let owned = metadata.uid() == user || (is_above && metadata.uid() == 0);
         // Above it, a sticky folder such as /tmp is safe, and so is the group that many systems give each user.
         let shared = if is_above { metadata.mode() & 0o1002 == 0o002 } else { metadata.mode() & 0o022 != 0 };
@@ -51,29 +50,21 @@ pub(crate) fn has_room_for_a_library() -> bool {
         (unsafe { libc::pthread_key_create(&mut key, None) } == 0).then_some(key)
     };
     let keys: Vec<_> = std::iter::from_fn(take).take(RESERVE).collect();
-    // SAFETY: the keys are ours alone, and were never used.
-    keys.iter().for_each(|key| _ = unsafe { libc::pthread_key_delete(*key) });
+    for key in &keys {
+        // SAFETY: the key is ours alone, and was never used.
+        unsafe { libc::pthread_key_delete(*key) };
+    }
     keys.len() == RESERVE
 }
 
 pub(super) fn take_streams() -> io::Result<(File, File)> {
-    let taken = (io::stdin().as_fd().try_clone_to_owned()?.into(), io::stdout().as_fd().try_clone_to_owned()?.into());
+    let input = io::stdin().as_fd().try_clone_to_owned()?;
+    let output = io::stdout().as_fd().try_clone_to_owned()?;
     rustix::stdio::dup2_stdin(File::open("/dev/null")?)?;
     rustix::stdio::dup2_stdout(io::stderr())?;
-    Ok(taken)
+    Ok((input.into(), output.into()))
 }
 
 pub(super) fn options(mode: u32) -> OpenOptions {
     File::options().mode(mode).clone()
-}
-
-pub(super) fn stamp(metadata: &Metadata) -> Stamp {
-    let changed = u64::try_from(metadata.ctime()).map(|seconds| Duration::new(seconds, metadata.ctime_nsec() as u32));
-    Stamp {
-        size: metadata.len(),
-        modified: metadata.modified().ok(),
-        identity: (metadata.dev(), metadata.ino()),
-        changed: changed.ok().and_then(|changed| UNIX_EPOCH.checked_add(changed)),
-        executable: metadata.mode() & 0o100 != 0,
-    }
 }

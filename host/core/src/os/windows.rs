@@ -1,14 +1,12 @@
 //! Windows. A new file takes its rights from its folder, and a user's own folders are private.
 #![allow(unsafe_code, reason = "replaces the standard handles")]
 
-use std::fs::{self, File, Metadata, OpenOptions};
+use std::fs::{self, File, OpenOptions};
 use std::io;
 use std::os::windows::io::AsHandle;
 use std::path::Path;
 
 use windows_sys::Win32::System::Console::{STD_INPUT_HANDLE, STD_OUTPUT_HANDLE, SetStdHandle};
-
-use super::Stamp;
 
 pub(crate) fn private_folder(path: &Path) -> io::Result<()> {
     fs::create_dir_all(path)
@@ -28,8 +26,8 @@ pub(crate) fn has_room_for_a_library() -> bool {
 }
 
 pub(super) fn take_streams() -> io::Result<(File, File)> {
-    let (input, output) =
-        (io::stdin().as_handle().try_clone_to_owned()?, io::stdout().as_handle().try_clone_to_owned()?);
+    let input = io::stdin().as_handle().try_clone_to_owned()?;
+    let output = io::stdout().as_handle().try_clone_to_owned()?;
     // The C runtime has its own table, which `printf` uses. Its `dup2` also closes the handles that children would inherit.
     // SAFETY: the descriptors are the runtime's own, and nothing else holds the handles that are closed.
     let is_done = unsafe {
@@ -45,14 +43,4 @@ pub(super) fn take_streams() -> io::Result<(File, File)> {
 
 pub(super) fn options(_mode: u32) -> OpenOptions {
     File::options()
-}
-
-pub(super) fn stamp(metadata: &Metadata) -> Stamp {
-    Stamp {
-        size: metadata.len(),
-        modified: metadata.modified().ok(),
-        identity: (0, 0),
-        changed: None,
-        executable: false,
-    }
 }

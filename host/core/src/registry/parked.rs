@@ -4,39 +4,47 @@
 //! beside the note, as Windows lets nobody else read a locked file.
 
 use std::fs::{self, File};
-use std::io::Write;
-use std::path::PathBuf;
+use std::io::{self, Write};
+use std::path::Path;
 
-use super::Registry;
-use crate::load::copies::PARKED;
-use crate::load::hash::sha256;
+use super::entry::Entry;
+use crate::load::PARKED;
+use crate::model::{Isolation, Root, sha256};
 use crate::os;
 
-impl Registry {
-    /// Why `toolkit` is parked, here or elsewhere.
-    pub(super) fn parked(&mut self, toolkit: &str) -> Option<String> {
-        let backend = &self.toolkits.get(toolkit)?.instance.backend;
-        let path = backend.as_native().is_none().then(|| self.note(toolkit))??;
-        let lock = path.with_extension("lock");
-        let Some(cause) = backend.parked() else {
-            File::open(lock).ok()?.try_lock_shared().err()?;
-            return fs::read_to_string(path).ok();
-        };
-        // The note only informs, so a failure to write it costs nothing more.
-        let write = || {
-            let lock = fs::create_dir_all(path.parent()?).and_then(|()| os::lock_file(&lock)).ok()?;
-            lock.try_lock().ok()?;
-            let _ = fs::remove_file(&path);
-            let mut note = os::append_privately(&path).ok()?;
-            write!(note, "in the host with process id {}, {cause}", std::process::id()).ok().map(|()| lock)
-        };
-        let held = &mut self.toolkits.get_mut(toolkit)?.parked_note;
-        *held = held.take().or_else(write);
-        Some(cause)
+/// Why the toolkit `name` is parked, here or elsewhere. If it is here, this also tells other processes.
+pub(super) fn cause(root: &Root, name: &str, entry: &mut Entry) -> Option<String> {
+    let held = entry.parked_lock.take();
+    let toolkit = entry.toolkit.as_ref()?;
+    let recipe = &toolkit.spec.recipe;
+    if recipe.isolation == Isolation::None {
+        return None;
     }
+    let folder = recipe.plugin.file()?.copy.cache_folder().join(PARKED);
+    let key = [root.path().as_os_str().as_encoded_bytes(), b"\0", name.as_bytes()].concat();
+    let note = folder.join(sha256(&key));
 
-    fn note(&self, toolkit: &str) -> Option<PathBuf> {
-        let key = [self.sources.root.path().as_os_str().as_encoded_bytes(), b"\0", toolkit.as_bytes()].concat();
-        Some(self.plugins.cache_folder().ok()?.join(PARKED).join(sha256(&key)))
-    }
+    let Some(cause) = toolkit.parked() else {
+        drop(held);
+        return read_note(&note);
+    };
+    // The note only informs, so a failure to write it costs nothing more.
+    entry.parked_lock = held.or_else(|| write_note(&folder, &note, &cause).ok());
+    Some(cause)
+}
+
+fn read_note(note: &Path) -> Option<String> {
+    let lock = File::open(note.with_extension("lock")).ok()?;
+    let is_held = lock.try_lock_shared().is_err();
+    if is_held { fs::read_to_string(note).ok() } else { None }
+}
+
+/// Returns the lock to hold.
+fn write_note(folder: &Path, note: &Path, cause: &str) -> io::Result<File> {
+    fs::create_dir_all(folder)?;
+    let lock = os::lock_file(&note.with_extension("lock"))?;
+    lock.try_lock()?;
+    let _ = fs::remove_file(note);
+    write!(os::append_privately(note)?, "in the host with process id {}, {cause}", std::process::id())?;
+    Ok(lock)
 }

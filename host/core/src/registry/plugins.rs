@@ -1,89 +1,93 @@
 //! The plugins that there are, by name.
 
 use std::collections::{BTreeMap, HashMap};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use toolbay_abi::Builtin;
 
-use crate::Status;
-use crate::load::copies::Copies;
 use crate::load::discover::{self, Found};
-use crate::load::{Installed, Plugin};
+use crate::load::{Copies, Installed, LoadError, Plugin};
+use crate::model::Status;
 
 pub(super) struct Plugins {
     builtins: Vec<Arc<Plugin>>,
     copies: Copies,
     /// A file is read again only when it has changed.
-    files: HashMap<PathBuf, Known>,
+    files: HashMap<PathBuf, KnownFile>,
     made_a_copy: bool,
 }
 
-struct Known {
+struct KnownFile {
     found: Found,
-    terms: Option<Installed>,
+    installed: Option<Installed>,
     /// Stays while the file is half written or broken.
     last_good: Option<Arc<Plugin>>,
-    fault: Option<String>,
+    error: Option<LoadError>,
 }
 
 #[derive(Default)]
 pub(super) struct Scan {
-    pub(super) by_name: BTreeMap<String, Claim>,
+    pub(super) by_name: BTreeMap<String, NamedPlugin>,
     /// Files that are no plugins.
     pub(super) failures: Vec<Status>,
 }
 
 /// The plugin that has a name.
-pub(super) struct Claim {
+pub(super) struct NamedPlugin {
     pub(super) plugin: Arc<Plugin>,
-    /// Why no toolkit may be started from it now.
+    /// Why no toolkit may be started from it now: its file is broken, or another has the same name.
     pub(super) fault: Option<String>,
 }
 
 impl Plugins {
     pub(super) fn new(builtins: Vec<Builtin>, copies: Copies) -> Self {
-        Self {
-            builtins: builtins.into_iter().map(Plugin::builtin).collect(),
-            copies,
-            files: HashMap::new(),
-            made_a_copy: false,
-        }
+        let builtins = builtins.into_iter().map(Plugin::builtin).collect();
+        Self { builtins, copies, files: HashMap::new(), made_a_copy: false }
     }
 
     pub(super) fn scan(&mut self, folders: &[PathBuf], installed: Vec<(Found, Installed)>) -> Scan {
-        let (mut scan, mut before) = (Scan::default(), std::mem::take(&mut self.files));
-        self.builtins.iter().for_each(|plugin| scan.claim(plugin, None));
+        let mut scan = Scan::default();
+        for plugin in &self.builtins {
+            scan.add(plugin, None);
+        }
+        let mut before = std::mem::take(&mut self.files);
         let placed = discover::scan(folders).into_iter().map(|found| (found, None));
-        for (found, terms) in placed.chain(installed.into_iter().map(|(found, terms)| (found, Some(terms)))) {
-            // Each installed version has its own folder, so what lasts is the name.
-            let (path, key) = (
-                found.path.clone(),
-                terms.as_ref().map_or_else(|| found.path.clone(), |terms| terms.name.clone().into()),
-            );
-            let known = match before.remove(&key) {
-                Some(known) if known.found == found && known.terms == terms => known,
-                known => self.read(found, terms, known.and_then(|known| known.last_good)),
+        let installed = installed.into_iter().map(|(found, installed)| (found, Some(installed)));
+        for (found, installed) in placed.chain(installed) {
+            let key = match &installed {
+                // Each installed version has its own folder, so what lasts is the name.
+                Some(installed) => PathBuf::from(&installed.name),
+                None => found.path.clone(),
             };
-            match (&known.last_good, &known.fault) {
-                (Some(plugin), fault) => {
-                    scan.claim(plugin, fault.as_ref().map(|fault| format!("{}: {fault}", path.display())))
+            let known = match before.remove(&key) {
+                Some(known) if known.found == found && known.installed == installed => known,
+                changed => self.read(found, installed, changed.and_then(|known| known.last_good)),
+            };
+            match (&known.last_good, &known.error) {
+                (Some(plugin), Some(error)) => {
+                    scan.add(plugin, Some(format!("{}: {error}", known.found.path.display())))
                 }
-                (None, fault) => scan.fail(key.clone(), fault.clone()),
+                (Some(plugin), None) => scan.add(plugin, None),
+                (None, error) => scan.add_failure(&key, error.as_ref().map(ToString::to_string)),
             }
             self.files.insert(key, known);
         }
         scan
     }
 
-    fn read(&mut self, found: Found, terms: Option<Installed>, last_good: Option<Arc<Plugin>>) -> Known {
-        let read = Plugin::read(&found, terms.as_ref(), &self.copies);
-        self.made_a_copy |= read.as_ref().map_or(true, |plugin| plugin.file().is_some_and(|file| file.copy.is_new));
-        Known { found, terms, fault: read.as_ref().err().cloned(), last_good: read.ok().or(last_good) }
-    }
-
-    pub(super) fn cache_folder(&self) -> Result<PathBuf, String> {
-        self.copies.cache_folder()
+    fn read(&mut self, found: Found, installed: Option<Installed>, last_good: Option<Arc<Plugin>>) -> KnownFile {
+        match Plugin::read(&found, installed.as_ref(), &self.copies) {
+            Ok(plugin) => {
+                self.made_a_copy |= plugin.file().is_some_and(|file| file.copy.is_new);
+                KnownFile { found, installed, last_good: Some(plugin), error: None }
+            }
+            Err(error) => {
+                // A file is copied before it is inspected.
+                self.made_a_copy = true;
+                KnownFile { found, installed, last_good, error: Some(error) }
+            }
+        }
     }
 
     /// Only a new copy takes more room, so only that is a reason to look for unused ones.
@@ -95,31 +99,26 @@ impl Plugins {
 }
 
 impl Scan {
-    fn claim(&mut self, plugin: &Arc<Plugin>, fault: Option<String>) {
-        let name = &plugin.manifest.name;
+    fn add(&mut self, plugin: &Arc<Plugin>, fault: Option<String>) {
+        let name = plugin.name();
         let Some(first) = self.by_name.get_mut(name) else {
-            self.by_name.insert(name.clone(), Claim { plugin: Arc::clone(plugin), fault });
+            self.by_name.insert(name.to_owned(), NamedPlugin { plugin: Arc::clone(plugin), fault });
             return;
         };
-        let how = if plugin.installed.is_some() {
-            format!(" (`toolbay remove {name}` for the installed one)")
-        } else {
-            String::new()
-        };
-        let clash = format!(
-            "{} and {} both hold a plugin named `{name}`; remove one{how}",
-            first.plugin.place(),
-            plugin.place()
-        );
+        let mut clash =
+            format!("{} and {} both hold a plugin named `{name}`; remove one", first.plugin.place(), plugin.place());
+        if plugin.installed.is_some() {
+            clash += &format!(" (`toolbay remove {name}` for the installed one)");
+        }
         match (first.plugin.file(), plugin.file()) {
             // A file must not be able to take an app's own toolkit away.
-            (None, Some(file)) => self.fail(file.source.clone(), Some(clash)),
+            (None, Some(file)) => self.add_failure(&file.source, Some(clash)),
             _ => first.fault = Some(clash),
         }
     }
 
-    fn fail(&mut self, path: PathBuf, cause: Option<String>) {
+    fn add_failure(&mut self, path: &Path, cause: Option<String>) {
         let name = path.file_name().unwrap_or(path.as_os_str()).to_string_lossy().into_owned();
-        self.failures.push(Status { name, path: Some(path), cause, ..Status::default() });
+        self.failures.push(Status { name, path: Some(path.to_owned()), cause, ..Status::default() });
     }
 }

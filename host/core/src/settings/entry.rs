@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use serde_json::Value as Json;
 use toml_edit::{Item, Value};
-
-use super::text::line_at;
-use super::variables::Variables;
 use toolbay_schema::suggest::hint;
+
+use super::variables::Variables;
+use crate::model::line_at;
 
 pub(super) struct Source<'a> {
     pub(super) text: &'a str,
@@ -48,7 +48,7 @@ impl<'a> Entry<'a> {
     }
 
     fn child(&self, key: &'a str, span: Option<std::ops::Range<usize>>, node: Node<'a>) -> Self {
-        let line = span.map_or(self.line, |span| line_at(self.source.text.as_bytes(), span.start));
+        let line = span.map_or(self.line, |span| line_at(self.source.text, span.start));
         Self { key, line, node, source: self.source }
     }
 
@@ -80,17 +80,11 @@ impl<'a> Entry<'a> {
     }
 
     fn items(&self) -> Option<Vec<Self>> {
-        Some(match self.node {
-            Node::Tables(tables) => {
-                tables.iter().map(|table| self.child(self.key, table.span(), Node::Table(table))).collect()
-            }
-            _ => self
-                .value()?
-                .as_array()?
-                .iter()
-                .map(|value| self.child(self.key, value.span(), Node::of(value)))
-                .collect(),
-        })
+        if let Node::Tables(tables) = self.node {
+            return Some(tables.iter().map(|table| self.child(self.key, table.span(), Node::Table(table))).collect());
+        }
+        let values = self.value()?.as_array()?;
+        Some(values.iter().map(|value| self.child(self.key, value.span(), Node::of(value))).collect())
     }
 
     pub(super) fn map<T>(&self, read: impl Fn(&Self) -> Read<T>) -> Read<BTreeMap<String, T>> {
@@ -120,7 +114,8 @@ impl<'a> Entry<'a> {
             Some(Value::Integer(number)) => Some(*number.value() as f64),
             Some(Value::Float(number)) => Some(*number.value()),
             Some(Value::String(_)) => {
-                self.text().map(|text| text.trim().parse().ok().or_else(|| parse(text.trim())))?
+                let text = self.text()?;
+                text.trim().parse().ok().or_else(|| parse(text.trim()))
             }
             _ => None,
         };
@@ -174,7 +169,17 @@ impl<'a> Entry<'a> {
             entry.note_lines(&below(entry.key), lines);
         }
         for item in self.items().unwrap_or_default() {
-            lines.extend(item.value().and_then(Value::as_str).map(|text| (below(text), item.line)));
+            if let Some(text) = item.value().and_then(Value::as_str) {
+                lines.insert(below(text), item.line);
+            }
         }
     }
+}
+
+/// The line that [`Entry::note_lines`] noted for `path`, or else for the nearest key above it.
+pub(super) fn line_of(lines: &BTreeMap<String, usize>, mut path: &str) -> Option<usize> {
+    while !path.is_empty() && !lines.contains_key(path) {
+        path = path.rsplit_once('.').map_or("", |(above, _)| above);
+    }
+    lines.get(path).copied()
 }

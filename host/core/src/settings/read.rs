@@ -1,13 +1,14 @@
 //! What each key of the settings means.
 
+use toolbay_abi::host::GrantSlot;
 use toolbay_abi::{Permissions, ToolDefinition};
+use toolbay_schema::suggest::hint;
 
 use super::entry::{Entry, Read, Source};
+use super::section::Section;
 use super::variables::Variables;
-use super::{Controls, Isolation, Secrets, Section, Settings, ToolkitSettings, text};
-use crate::installed::Texts;
-use crate::{Error, Root};
-use toolbay_schema::suggest::hint;
+use super::{Controls, Settings, ToolkitSettings};
+use crate::model::{Error, Isolation, Root, Secrets, line_at};
 
 const CONTROLS: [&str; 8] =
     ["timeout", "max_output", "max_concurrent", "cache_size", "repair", "inline", "isolation", "max_memory"];
@@ -27,17 +28,17 @@ const TOOLKIT: [&str; 13] = [
     "config",
 ];
 
-pub(crate) fn load(root: &Root, texts: &Texts, secrets: &Secrets) -> Result<Settings, Error> {
+/// `text` is that of the settings, and `variables` that of `.env`. `secrets` learns each value that is filled in.
+pub(crate) fn read(root: &Root, text: &str, variables: &str, secrets: &Secrets) -> Result<Settings, Error> {
     let file = root.settings();
-    let text = &texts.settings;
     let error = |line, message| Error::Settings { file: file.clone(), line, message };
     // The parser's own report quotes the line, which may hold a key.
-    let document = toml_edit::Document::parse(text.as_str()).map_err(|fault| {
-        let line = fault.span().map(|span| text::line_at(text.as_bytes(), span.start));
+    let document = toml_edit::Document::parse(text).map_err(|fault| {
+        let line = fault.span().map(|span| line_at(text, span.start));
         let advice = advice(line.and_then(|line| text.lines().nth(line - 1)).unwrap_or_default());
         error(line, format!("invalid TOML: {}{advice}", fault.message().trim().replace('\n', "; ")))
     })?;
-    let source = Source { text, variables: Variables::load(&root.variables(), &texts.variables, secrets)? };
+    let source = Source { text, variables: Variables::load(&root.variables(), variables, secrets)? };
     settings(&Entry::root(document.as_table(), &source))
         .map_err(|mistake| error(Some(mistake.line), secrets.hidden(mistake.message)))
 }
@@ -73,7 +74,9 @@ fn settings(root: &Entry<'_>) -> Read<Settings> {
                     }
                 }
             }
-            "serve" | "agent" => drop(settings.sections.insert(section.key.to_owned(), Section::read(&section))),
+            "serve" | "agent" => {
+                settings.sections.insert(section.key.to_owned(), Section::read(&section));
+            }
             key if CONTROLS.contains(&key) => {
                 return Err(section.mistake("belongs under [defaults] or [toolkits.NAME]"));
             }
@@ -145,15 +148,13 @@ fn toolkit_key(toolkit: &mut ToolkitSettings, entry: &Entry<'_>) -> Read<()> {
 
 fn permissions(table: &Entry<'_>) -> Read<Permissions> {
     let mut allow = Permissions::default();
+    let mut slots = allow.slots();
+    let keys: Vec<&str> = slots.iter().map(|(key, _)| *key).collect();
     for entry in table.table()? {
-        match entry.key {
-            "read" => allow.read = entry.names()?,
-            "write" => allow.write = entry.names()?,
-            "env" => allow.env = entry.names()?,
-            "net" => allow.net = entry.names()?,
-            "run" => allow.run = entry.flag()?,
-            "sockets" => allow.sockets = entry.flag()?,
-            _ => return Err(entry.unknown(&["read", "write", "env", "net", "run", "sockets"])),
+        match slots.iter_mut().find(|(key, _)| *key == entry.key) {
+            Some((_, GrantSlot::List(list))) => **list = entry.names()?,
+            Some((_, GrantSlot::Flag(flag))) => **flag = entry.flag()?,
+            None => return Err(entry.unknown(&keys)),
         }
     }
     Ok(allow)

@@ -4,10 +4,10 @@
 use std::collections::BTreeMap;
 
 use serde_json::Value;
-
-use super::entry::{Entry, Read};
-use super::line_of;
 use toolbay_schema::{Checker, Repair};
+
+use super::entry::{Entry, Read, line_of};
+use crate::model::{Error, Root};
 
 pub(crate) struct Section {
     value: Read<Value>,
@@ -21,14 +21,14 @@ impl Section {
         Self { value: table.table().and_then(|_| table.json()), lines }
     }
 
-    /// The error is a line and what is wrong there.
-    pub(crate) fn check(&self, schema: Value) -> Result<Value, (Option<usize>, String)> {
-        let value = self.value.as_ref().map_err(|mistake| (Some(mistake.line), mistake.message.clone()))?;
-        let checker = Checker::new(schema).map_err(|cause| (None, format!("the schema of this table {cause}")))?;
-        checker.check(value.clone(), Repair::All).map_err(|faults| {
-            let first =
-                faults.into_iter().next().map(|fault| (line_of(&self.lines, &fault.path.join(".")), fault.text));
-            first.unwrap_or_default()
+    /// Its keys, once `schema` accepts them. `root` names the file in an error.
+    pub(crate) fn check(&self, schema: Value, root: &Root) -> Result<Value, Error> {
+        let error = |line, message| Error::Settings { file: root.settings(), line, message };
+        let value = self.value.as_ref().map_err(|mistake| error(Some(mistake.line), mistake.message.clone()))?;
+        let checker = Checker::new(schema).map_err(|cause| error(None, format!("the schema of this table {cause}")))?;
+        checker.check(value.clone(), Repair::All).map_err(|faults| match faults.into_iter().next() {
+            Some(first) => error(line_of(&self.lines, &first.path.join(".")), first.text),
+            None => error(None, "the table is not valid".to_owned()),
         })
     }
 }

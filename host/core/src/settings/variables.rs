@@ -3,8 +3,21 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use super::Secrets;
-use crate::Error;
+use crate::model::{Error, Secrets};
+
+/// Why a text cannot be filled in. It continues a sentence that names the key.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum ExpandError {
+    #[error("has a `${{` that starts no `${{NAME}}`; write `$${{` for a literal `${{`")]
+    NoName,
+    #[error("needs ${{{0}}}, which is not set; set it in the environment or in .toolbay/.env")]
+    NotSet(String),
+}
+
+/// `text` with each `${NAME}` filled in, given the text of `.env`; `None` if one is not set.
+pub fn expand(variables: &str, text: &str) -> Option<String> {
+    Variables::load(".env".as_ref(), variables, &Secrets::default()).ok()?.expand(text).ok()
+}
 
 pub(super) struct Variables<'a> {
     from_file: HashMap<String, String>,
@@ -30,8 +43,9 @@ impl<'a> Variables<'a> {
         Ok(Self { from_file, secrets })
     }
 
-    pub(super) fn expand(&self, text: &str) -> Result<String, String> {
-        let (mut expanded, mut rest) = (String::new(), text);
+    pub(super) fn expand(&self, text: &str) -> Result<String, ExpandError> {
+        let mut expanded = String::new();
+        let mut rest = text;
         while let Some((before, after)) = rest.split_once("${") {
             expanded.push_str(before);
             if before.ends_with('$') {
@@ -40,11 +54,9 @@ impl<'a> Variables<'a> {
                 continue;
             }
             let closed = after.split_once('}').filter(|(name, _)| is_name(name));
-            let (name, after) = closed.ok_or("has a `${` that starts no `${NAME}`; write `$${` for a literal `${`")?;
+            let (name, after) = closed.ok_or(ExpandError::NoName)?;
             let value = std::env::var(name).ok().or_else(|| self.from_file.get(name).cloned());
-            let value = value.ok_or_else(|| {
-                format!("needs ${{{name}}}, which is not set; set it in the environment or in .toolbay/.env")
-            })?;
+            let value = value.ok_or_else(|| ExpandError::NotSet(name.to_owned()))?;
             self.secrets.add(name, &value);
             expanded.push_str(&value);
             rest = after;
@@ -57,13 +69,29 @@ fn is_name(name: &str) -> bool {
     name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
+/// The name and the value on a line of `.env`.
 fn assignment(line: &str) -> Option<(&str, String)> {
     let (name, raw) = line.strip_prefix("export ").unwrap_or(line).split_once('=')?;
-    let (name, mut chars) = (name.trim(), raw.trim().chars());
-    let Some(quote) = chars.next().filter(|c| matches!(c, '"' | '\'')) else {
-        let end = raw.find(" #").into_iter().chain(raw.find("\t#")).min().unwrap_or(raw.len());
-        return (is_name(name) && !raw.trim().starts_with(['“', '‘'])).then(|| (name, raw[..end].trim().to_owned()));
+    let name = name.trim();
+    if !is_name(name) {
+        return None;
+    }
+    let value = match raw.trim().chars().next() {
+        Some('"' | '\'') => quoted_value(raw.trim())?,
+        // A word processor's quotes would become part of the value.
+        Some('“' | '‘') => return None,
+        _ => {
+            let comment = [" #", "\t#"].into_iter().filter_map(|start| raw.find(start)).min();
+            raw[..comment.unwrap_or(raw.len())].trim().to_owned()
+        }
     };
+    Some((name, value))
+}
+
+/// `text` starts with a quote. Only a comment may follow the closing one.
+fn quoted_value(text: &str) -> Option<String> {
+    let mut chars = text.chars();
+    let quote = chars.next()?;
     let mut value = String::new();
     loop {
         match chars.next()? {
@@ -77,5 +105,5 @@ fn assignment(line: &str) -> Option<(&str, String)> {
         }
     }
     let rest = chars.as_str().trim();
-    (is_name(name) && (rest.is_empty() || rest.starts_with('#'))).then_some((name, value))
+    (rest.is_empty() || rest.starts_with('#')).then_some(value)
 }

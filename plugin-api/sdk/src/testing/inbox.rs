@@ -5,7 +5,10 @@ use std::sync::Mutex;
 
 use anyhow::{Context as _, Result, anyhow};
 use serde_json::json;
+use toolbay_abi::Answer;
+use toolbay_abi::host::{self, Message, OnAnswer};
 use toolbay_abi::message::{self, HttpRequest, HttpResponse, Log, Progress};
+use toolbay_abi::tables::OK;
 
 use crate::lock;
 
@@ -78,14 +81,25 @@ pub(super) struct Received {
     pub(super) progress: Vec<(f64, Option<f64>)>,
 }
 
+impl host::Inbox for Inbox {
+    fn receive(&self, message: Message<'_>, on_answer: Option<OnAnswer>) {
+        let handled = self.handle(message);
+        let Some(on_answer) = on_answer else { return };
+        match handled {
+            Ok(Some((json, bytes))) => on_answer(Answer::new(OK, json.as_bytes(), &bytes)),
+            Ok(None) => on_answer(Answer::unknown()),
+            Err(error) => on_answer(Answer::error(&error.to_string())),
+        }
+    }
+}
+
 impl Inbox {
-    /// A host's table lives for ever, and so does this.
-    pub(super) fn open(server: Option<Server>) -> &'static Self {
-        Box::leak(Box::new(Self { server, received: Mutex::default() }))
+    pub(super) fn new(server: Option<Server>) -> Self {
+        Self { server, received: Mutex::default() }
     }
 
     /// The answer's JSON and bytes; `None` for a message that it does not know.
-    pub(super) fn receive(&self, name: &[u8], json: &[u8], bytes: &[u8]) -> Result<Option<(String, Vec<u8>)>> {
+    fn handle(&self, Message { name, json, bytes }: Message<'_>) -> Result<Option<(String, Vec<u8>)>> {
         match std::str::from_utf8(name)? {
             message::LOG => lock(&self.received).logs.push(serde_json::from_slice::<Log>(json)?.message),
             message::PROGRESS => {
@@ -104,7 +118,7 @@ impl Inbox {
         let request = Request { method, url, headers, body: body.to_vec(), within };
         lock(&self.received).requests.push(request.clone());
         let server = self.server.as_ref().context("the test has no HTTP service; give it one with `.http(…)`")?;
-        // A failed assertion must not unwind through the ABI. The panic hook has printed it.
+        // A failed assertion becomes the request's error. The panic hook has printed it.
         let response = catch_unwind(AssertUnwindSafe(|| server(&request)));
         let response = response.map_err(|_| anyhow!("the test's HTTP service panicked"))?;
         response.0.map(|(head, body)| (json!(head).to_string(), body)).map_err(anyhow::Error::msg)

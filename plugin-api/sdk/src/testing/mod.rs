@@ -21,29 +21,34 @@
 //! # }
 //! ```
 //!
-//! It has no schema validator: arguments and settings reach the toolkit as they are given, so a
-//! `min` or a `max` is not enforced, and nothing is repaired.
+//! With this crate's `validate` feature, arguments and settings are repaired and validated by the code that
+//! a host uses. Switch it on in `dev-dependencies`, as `toolbay new` does, so that the plugin itself does not
+//! carry the validator. Without it they reach the toolkit as they are given, and no `min` or `max` is enforced.
 
 mod inbox;
-mod running;
+mod scratch;
+#[cfg(feature = "validate")]
+mod validate;
 
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, mpsc};
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Error, Result};
 use serde_json::{Value, json};
+use toolbay_abi::host::{Call, OwnedAnswer, Plugin, Toolkit};
 use toolbay_abi::message::{self, CallContext, Level};
 use toolbay_abi::{Builtin, Definitions, ToolDefinition, ToolResult};
 
 use self::inbox::{Inbox, Server};
 pub use self::inbox::{Request, Response};
-use self::running::Running;
+use self::scratch::ScratchRoot;
 use crate::lock;
 
 /// A host for one toolkit. Dropping it destroys the toolkit, and removes its root.
 pub struct TestHost {
-    toolkit: Running,
-    inbox: &'static Inbox,
+    toolkit: Toolkit,
+    inbox: Arc<Inbox>,
     definitions: Definitions,
     context: CallContext,
     root: ScratchRoot,
@@ -88,23 +93,35 @@ impl TestHostBuilder {
         self
     }
 
-    /// Makes the toolkit. The error is its constructor's.
+    /// Makes the toolkit. The error is its constructor's, or says what is wrong with its settings.
     pub fn start(self) -> Result<TestHost> {
         let root = ScratchRoot::new().context("cannot make a scratch root")?;
         for (path, content) in self.files {
-            let file = crate::paths::inside(&root.0, &path)?;
-            let written =
-                file.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| std::fs::write(&file, content));
-            written.with_context(|| format!("cannot write {}", path.display()))?;
+            let file = crate::paths::inside(root.path(), &path)?;
+            write_file(&file, &content).with_context(|| format!("cannot write {}", path.display()))?;
         }
         let mut setup = message::Setup::default();
-        (setup.root, setup.config, setup.log_level) = (root.0.clone(), self.config, Level::Trace);
+        setup.root = root.path().to_owned();
         setup.instance.clone_from(&self.plugin.manifest().name);
-        let inbox = Inbox::open(self.server);
-        let toolkit = Running::create(&self.plugin, inbox, &serde_json::to_vec(&setup)?)?;
-        let definitions = serde_json::from_slice(&toolkit.definitions()?)?;
+        setup.log_level = Level::Trace;
+        setup.config = self.config;
+        #[cfg(feature = "validate")]
+        if let Some(schema) = self.plugin.settings_schema() {
+            setup.config = validate::settings(schema, setup.config)?;
+        }
+
+        let inbox = Arc::new(Inbox::new(self.server));
+        let toolkit = Plugin::from(self.plugin).create(&serde_json::to_vec(&setup)?, Arc::clone(&inbox) as _)?;
+        let definitions = serde_json::from_slice(toolkit.definitions()?.get().result().map_err(Error::msg)?)?;
         Ok(TestHost { toolkit, inbox, definitions, context: self.context, root })
     }
+}
+
+fn write_file(file: &Path, content: &[u8]) -> std::io::Result<()> {
+    if let Some(folder) = file.parent() {
+        std::fs::create_dir_all(folder)?;
+    }
+    std::fs::write(file, content)
 }
 
 impl TestHost {
@@ -115,13 +132,18 @@ impl TestHost {
 
     /// The same, with settings, files or an HTTP service.
     pub fn builder(plugin: impl Into<Builtin>) -> TestHostBuilder {
-        let (plugin, context) = (plugin.into(), CallContext::default());
-        TestHostBuilder { plugin, config: json!({}), files: Vec::new(), server: None, context }
+        TestHostBuilder {
+            plugin: plugin.into(),
+            config: json!({}),
+            files: Vec::new(),
+            server: None,
+            context: CallContext::default(),
+        }
     }
 
     /// A folder of this host's own.
     pub fn root(&self) -> &Path {
-        &self.root.0
+        self.root.path()
     }
 
     /// The tools, as a host is told of them.
@@ -131,20 +153,42 @@ impl TestHost {
 
     /// Calls a tool and waits, preferring its sync twin.
     pub fn call(&self, tool: &str, arguments: Value) -> ToolResult {
-        self.run(tool, &arguments, |definition| !definition.has_sync)
+        let is_async = self.definition(tool).is_some_and(|definition| !definition.has_sync);
+        self.run(tool, arguments, is_async).unwrap_or_else(|error| ToolResult::error(error.to_string()))
     }
 
     /// Calls a tool and waits, preferring its async twin.
     pub fn call_async(&self, tool: &str, arguments: Value) -> ToolResult {
-        self.run(tool, &arguments, |definition| definition.has_async)
+        let is_async = self.definition(tool).is_some_and(|definition| definition.has_async);
+        self.run(tool, arguments, is_async).unwrap_or_else(|error| ToolResult::error(error.to_string()))
     }
 
-    fn run(&self, tool: &str, arguments: &Value, is_async: impl Fn(&ToolDefinition) -> bool) -> ToolResult {
-        let is_async = self.definitions().iter().any(|definition| definition.name == tool && is_async(definition));
-        let answer = self.toolkit.call(tool, &arguments.to_string(), &json!(self.context).to_string(), is_async);
-        answer
-            .and_then(|json| Ok(ToolResult::from_wire(&json)?))
-            .unwrap_or_else(|error| ToolResult::error(error.to_string()))
+    fn definition(&self, tool: &str) -> Option<&ToolDefinition> {
+        self.definitions().iter().find(|definition| definition.name == tool)
+    }
+
+    fn run(&self, tool: &str, arguments: Value, is_async: bool) -> Result<ToolResult> {
+        static NEXT_HANDLE: AtomicU64 = AtomicU64::new(1);
+
+        #[cfg(feature = "validate")]
+        let arguments = match self.definition(tool) {
+            Some(definition) => validate::arguments(definition, arguments)?,
+            None => arguments,
+        };
+        let call = Call {
+            handle: NEXT_HANDLE.fetch_add(1, Ordering::Relaxed),
+            tool: tool.as_bytes(),
+            arguments: &serde_json::to_vec(&arguments)?,
+            context: &serde_json::to_vec(&self.context)?,
+        };
+        let answer = if is_async {
+            let (sender, answered) = mpsc::channel();
+            self.toolkit.execute_async(call, Box::new(move |answer| drop(sender.send(OwnedAnswer::new(answer)))));
+            answered.recv()?
+        } else {
+            self.toolkit.execute(call, OwnedAnswer::new)?
+        };
+        Ok(ToolResult::from_wire(answer.get().result().map_err(Error::msg)?)?)
     }
 
     /// The HTTP requests so far.
@@ -172,28 +216,5 @@ impl std::fmt::Debug for TestHost {
 impl std::fmt::Debug for TestHostBuilder {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("TestHostBuilder").field("plugin", &self.plugin).finish_non_exhaustive()
-    }
-}
-
-/// Made by hand, as a crate for it would be in every author's build.
-struct ScratchRoot(PathBuf);
-
-impl ScratchRoot {
-    fn new() -> std::io::Result<Self> {
-        static NEXT: AtomicU64 = AtomicU64::new(0);
-        let parent = crate::paths::canonicalize(std::env::temp_dir())?;
-        loop {
-            let name = format!("toolbay-test-{}-{}", std::process::id(), NEXT.fetch_add(1, Ordering::Relaxed));
-            match std::fs::create_dir(parent.join(&name)) {
-                Err(error) if error.kind() == std::io::ErrorKind::AlreadyExists => {}
-                made => return made.map(|()| Self(parent.join(name))),
-            }
-        }
-    }
-}
-
-impl Drop for ScratchRoot {
-    fn drop(&mut self) {
-        let _ = std::fs::remove_dir_all(&self.0);
     }
 }

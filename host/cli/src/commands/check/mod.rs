@@ -36,7 +36,8 @@ pub fn run(mut args: CheckArgs, output: &File) -> Result<ExitCode> {
     }
     let path = dunce::canonicalize(&file)
         .map_err(|error| Usage(format!("cannot open {}: {error}; name a built plugin", file.display())))?;
-    let (mut report, stop) = (Report::new(args.seed), signals::stop_token()?);
+    let mut report = Report::new(args.seed);
+    let stop = signals::stop_token()?;
     let examined = examine(&path, &args, &mut report, &stop);
     if stop.is_cancelled() {
         return Ok(signals::INTERRUPTED.into());
@@ -51,8 +52,8 @@ fn examine(path: &Path, args: &CheckArgs, report: &mut Report, stop: &Cancellati
     let (manifest, library) = match toolbay::internal::plugin_at(path) {
         Ok(found) => found,
         Err(cause) => {
-            let name = if cause.contains(toolbay::internal::NO_FACTORY) { "symbols" } else { "manifest" };
-            report.add(name, Findings::fault(cause));
+            let name = if cause.is_missing_factory() { "symbols" } else { "manifest" };
+            report.add(name, Findings::fault(cause.to_string()));
             return Ok(());
         }
     };
@@ -74,11 +75,11 @@ fn examine(path: &Path, args: &CheckArgs, report: &mut Report, stop: &Cancellati
     let tools: Vec<ToolDefinition> = serde_json::from_value(listed)?;
     report.add("names", definitions::names(&tools));
     report.add("descriptions", definitions::descriptions(&tools));
-    let has_schemas = report.add("schemas", definitions::schemas(&tools)).is_some();
-    if has_schemas {
-        report.add("dialects", definitions::dialects(&tools));
+    if report.add("schemas", definitions::schemas(&tools)).is_none() {
+        return Ok(());
     }
-    if let Some(named) = args.call.as_ref().filter(|_| has_schemas) {
+    report.add("dialects", definitions::dialects(&tools));
+    if let Some(named) = &args.call {
         report.add("calls", check_calls(&children, &tools, named, args.seed)?);
     }
     Ok(())
@@ -112,18 +113,21 @@ fn check_unwinding(library: &[u8]) -> Findings {
 fn check_settings(schema: &Value, given: &[(String, String)]) -> Findings {
     let mut config = Value::Object(Map::new());
     for (key, text) in given {
-        let (mut place, mut own) = (&mut config, schema);
+        let mut place = &mut config;
+        let mut place_schema = schema;
         for part in key.split('.') {
             if !place.is_object() {
                 *place = Value::Object(Map::new());
             }
-            (place, own) = (&mut place[part], &own["properties"][part]);
+            place = &mut place[part];
+            place_schema = &place_schema["properties"][part];
         }
-        *place = super::call::typed(text, own);
+        *place = super::call::typed(text, place_schema);
     }
     if schema.is_null() {
         return Findings::of(config);
-    } else if let Err(cause) = sample::validator(schema) {
+    }
+    if let Err(cause) = sample::validator(schema) {
         return Findings::fault(format!("its settings schema is not valid JSON Schema: {cause}"));
     }
     match sample::fault(schema, &config) {

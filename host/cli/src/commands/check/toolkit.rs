@@ -1,165 +1,138 @@
-//! A host that forgives nothing: it notes every answer, and when and where it came.
-#![allow(unsafe_code, reason = "calls through the plugin's tables")]
+//! Calls the plugin strictly: an answer that is missing, repeated or on the wrong thread is a fault.
 
-use std::ffi::c_void;
+use std::mem::ManuallyDrop;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::mpsc::{self, Receiver, Sender};
-use std::thread::{self, ThreadId};
+use std::sync::{Arc, mpsc};
+use std::thread;
 use std::time::Duration;
 
-use anyhow::{Context, Error, Result, bail, ensure};
-use toolbay::internal::{Exports, open_plugin};
-use toolbay_abi::tables::{Bytes, Call, HostTable, OK, Reply, Vtable};
+use anyhow::{Context, Result, bail, ensure};
+use toolbay::internal::open_plugin;
+use toolbay_abi::host::{self, Breach, Call, CreateError, Inbox, Message, OnAnswer, OwnedAnswer};
 use toolbay_abi::{Answer, message};
 
 use super::child::Subject;
 
-/// How long to listen for an answer that must not come.
+/// How long to wait for an answer that must not come.
 const SILENCE: Duration = Duration::from_millis(30);
 
-pub(super) struct Said {
-    pub(super) status: u32,
-    pub(super) json: Vec<u8>,
-    thread: ThreadId,
+/// Which slot runs a tool.
+#[derive(Clone, Copy)]
+pub(super) enum Twin {
+    Sync,
+    Async,
 }
 
-impl Said {
-    pub(super) fn json(&self) -> Result<&[u8]> {
-        Answer::new(self.status, &self.json, &[]).result().map_err(Error::msg)
-    }
-}
-
-/// The answers to one reply.
-struct Ear {
-    slot: &'static str,
-    answers: Receiver<Said>,
-}
-
-impl Ear {
-    /// Hands `ask` a reply that stays valid for ever, however it is misused.
-    fn lend(slot: &'static str, ask: impl FnOnce(Reply)) -> Self {
-        unsafe extern "C" fn send(data: *mut c_void, status: u32, json: Bytes, _: Bytes) {
-            // SAFETY: `data` is the sender below, which is never freed, and the slice is lent until this returns.
-            let (sender, json) = unsafe { (&*data.cast::<Sender<Said>>(), json.as_slice().to_vec()) };
-            let _ = sender.send(Said { status, json, thread: thread::current().id() });
+impl Twin {
+    /// Those that are there.
+    pub(super) fn each(has_sync: bool, has_async: bool) -> Vec<Self> {
+        let mut twins = Vec::new();
+        if has_sync {
+            twins.push(Self::Sync);
         }
-        let (sender, answers) = mpsc::channel::<Said>();
-        ask(Reply { data: Box::into_raw(Box::new(sender)).cast(), send: Some(send) });
-        Self { slot, answers }
-    }
-
-    fn at_once(&self) -> Result<Said> {
-        let slot = self.slot;
-        let said = self.answers.try_recv().ok().with_context(|| format!("`{slot}` returned without an answer"))?;
-        ensure!(said.thread == thread::current().id(), "`{slot}` answered on another thread than the caller's");
-        Ok(said)
-    }
-
-    fn within(&self, patience: Duration) -> Result<Said> {
-        let late = || format!("`{}` gave no answer in {}", self.slot, humantime::format_duration(patience));
-        self.answers.recv_timeout(patience).ok().with_context(late)
-    }
-
-    fn no_more(&self) -> Result<()> {
-        ensure!(self.answers.try_recv().is_err(), "`{}` answered more often than it may", self.slot);
-        Ok(())
+        if has_async {
+            twins.push(Self::Async);
+        }
+        twins
     }
 }
 
-pub(super) struct Plugin<'a>(Exports, &'a Subject);
+pub(super) struct Plugin<'a> {
+    code: host::Plugin,
+    subject: &'a Subject,
+}
 
 impl<'a> Plugin<'a> {
     pub(super) fn open(subject: &'a Subject) -> Result<Self> {
-        Ok(Self(open_plugin(&subject.library, &subject.manifest.name).map_err(Error::msg)?, subject))
+        Ok(Self { code: open_plugin(&subject.library, &subject.manifest.name)?.strict(), subject })
     }
 
-    pub(super) fn settings_schema(&self) -> Result<Option<Said>> {
-        let Some(export) = self.0.settings_schema else { return Ok(None) };
-        // SAFETY: the export needs no instance.
-        let ear = Ear::lend("toolbay_settings_schema", |reply| unsafe { export(reply) });
-        let said = ear.at_once()?;
-        ear.no_more().map(|()| Some(said))
+    pub(super) fn settings_schema(&self) -> Result<Option<OwnedAnswer>> {
+        let answer = self.code.settings_schema()?;
+        self.code.check_answers()?;
+        Ok(answer)
     }
 
-    pub(super) fn create(&self) -> Result<Toolkit> {
-        static HOST: HostTable = HostTable { state: std::ptr::null_mut(), request };
-        let (setup, mut made) = (serde_json::to_vec(&self.1.setup)?, None);
-        let failure = Ear::lend("create_tools", |reply| {
-            // SAFETY: the table lives for ever, and the set-up until this returns.
-            made = Some(unsafe { (self.0.create)(&HOST, Bytes::new(&setup), reply) })
-        });
-        // SAFETY: a vtable that is not null is valid until `destroy`.
-        match made.and_then(|made| Some((made.state, *unsafe { made.vtable.as_ref() }?))) {
-            Some((state, vtable)) => Ok(Toolkit { state, vtable, ears: vec![failure], patience: self.1.patience }),
-            None => bail!("it did not start: {}", String::from_utf8_lossy(&failure.at_once()?.json)),
+    pub(super) fn create(&self) -> Result<Toolkit<'_>> {
+        match self.code.create(&serde_json::to_vec(&self.subject.setup)?, Arc::new(OfflineInbox)) {
+            Ok(running) => Ok(Toolkit { running: ManuallyDrop::new(running), plugin: self }),
+            Err(CreateError::Refused(reason)) => bail!("it did not start: {reason}"),
+            Err(CreateError::Breach(breach)) => Err(breach.into()),
         }
     }
 }
 
-unsafe extern "C" fn request(_: *mut c_void, name: Bytes, _: Bytes, _: Bytes, reply: Reply) {
-    // SAFETY: the name is lent, and the reply may be answered, until this returns.
-    unsafe {
-        reply.answer(match str::from_utf8(name.as_slice()).unwrap_or_default() {
-            message::LOG | message::PROGRESS => Answer::new(OK, b"{}", &[]),
-            message::HTTP => Answer::error("`toolbay check` makes no HTTP requests"),
+struct OfflineInbox;
+
+impl Inbox for OfflineInbox {
+    fn receive(&self, message: Message<'_>, on_answer: Option<OnAnswer>) {
+        let Some(on_answer) = on_answer else { return };
+        on_answer(match str::from_utf8(message.name) {
+            Ok(message::LOG | message::PROGRESS) => Answer::ok(b"{}"),
+            Ok(message::HTTP) => Answer::error("`toolbay check` makes no HTTP requests"),
             _ => Answer::unknown(),
         });
     }
 }
 
-pub(super) struct Toolkit {
-    state: *mut c_void,
-    vtable: Vtable,
-    ears: Vec<Ear>,
-    patience: Duration,
+pub(super) struct Toolkit<'a> {
+    /// After a fault it is not destroyed, which would wait for an answer that may never come.
+    running: ManuallyDrop<host::Toolkit>,
+    plugin: &'a Plugin<'a>,
 }
 
-impl Toolkit {
-    /// Whether it has `execute`, and `execute_async`.
-    pub(super) fn slots(&self) -> [bool; 2] {
-        [self.vtable.execute.is_some(), self.vtable.execute_async.is_some()]
+impl Toolkit<'_> {
+    pub(super) fn has_execute(&self) -> bool {
+        self.running.has_execute()
     }
 
-    fn hear(&mut self, ear: Ear, may_be_late: bool) -> Result<Said> {
-        let said = if may_be_late { ear.within(self.patience) } else { ear.at_once() };
-        self.ears.push(ear);
-        said
+    pub(super) fn has_execute_async(&self) -> bool {
+        self.running.has_execute_async()
     }
 
-    pub(super) fn definitions(&mut self) -> Result<Said> {
-        let slot = self.vtable.definitions.context("its `definitions` is NULL")?;
-        // SAFETY: the toolkit's own state.
-        self.hear(Ear::lend("definitions", |reply| unsafe { slot(self.state, reply) }), false)
+    pub(super) fn definitions(&self) -> Result<OwnedAnswer> {
+        Ok(self.running.definitions()?)
     }
 
-    pub(super) fn call(&mut self, tool: &str, arguments: &str, is_async: bool) -> Result<Said> {
-        static NEXT: AtomicU64 = AtomicU64::new(1);
-        let (name, slot) =
-            if is_async { ("execute_async", self.vtable.execute_async) } else { ("execute", self.vtable.execute) };
-        let slot = slot.with_context(|| format!("its `{name}` is NULL"))?;
-        let context = format!("{{\"timeoutMs\":{},\"fieldOfALaterHost\":true}}", self.patience.as_millis());
-        let [tool, arguments, context] = [tool, arguments, &context].map(Bytes::new);
-        let call = Call { handle: NEXT.fetch_add(1, Ordering::Relaxed), tool, arguments, context };
-        // SAFETY: the toolkit's own state, and the call's slices outlive the slot.
-        let said = self.hear(Ear::lend(name, |reply| unsafe { slot(self.state, &call, reply) }), is_async)?;
-        // SAFETY: the toolkit's own state. A host may cancel a call that has just ended.
-        self.vtable.cancel.into_iter().for_each(|cancel| unsafe { cancel(self.state, call.handle) });
-        Ok(said)
+    pub(super) fn call(&self, tool: &str, arguments: &str, twin: Twin) -> Result<OwnedAnswer> {
+        static NEXT_HANDLE: AtomicU64 = AtomicU64::new(1);
+        let timeout = self.plugin.subject.patience.as_millis();
+        let context = format!("{{\"timeoutMs\":{timeout},\"fieldOfALaterHost\":true}}");
+        let call = Call {
+            handle: NEXT_HANDLE.fetch_add(1, Ordering::Relaxed),
+            tool: tool.as_bytes(),
+            arguments: arguments.as_bytes(),
+            context: context.as_bytes(),
+        };
+        let answer = match twin {
+            Twin::Sync => self.running.execute(call, OwnedAnswer::new)?,
+            Twin::Async => {
+                ensure!(self.has_execute_async(), Breach::NullSlot("execute_async"));
+                self.wait_for("execute_async", |on_answer| self.running.execute_async(call, on_answer))?
+            }
+        };
+        // A host may cancel a call that has just ended.
+        self.running.cancel(call.handle);
+        Ok(answer)
     }
 
-    /// `None` if it takes no messages.
-    pub(super) fn request(&mut self, name: &str) -> Result<Option<Said>> {
-        let Some(slot) = self.vtable.request else { return Ok(None) };
-        let [name, json, bytes] = [name, "{}", ""].map(Bytes::new);
-        // SAFETY: the toolkit's own state, and the slices outlive the slot.
-        self.hear(Ear::lend("request", |reply| unsafe { slot(self.state, name, json, bytes, reply) }), true).map(Some)
+    pub(super) fn send(&self, name: &str) -> Result<OwnedAnswer> {
+        let message = Message { name: name.as_bytes(), json: b"{}", bytes: &[] };
+        self.wait_for("request", |on_answer| self.running.send(message, on_answer))
+    }
+
+    fn wait_for(&self, slot: &str, ask: impl FnOnce(OnAnswer)) -> Result<OwnedAnswer> {
+        let (sender, answered) = mpsc::channel();
+        ask(Box::new(move |answer| drop(sender.send(OwnedAnswer::new(answer)))));
+        let patience = self.plugin.subject.patience;
+        let answer = answered.recv_timeout(patience).ok();
+        answer.with_context(|| format!("`{slot}` gave no answer in {}", humantime::format_duration(patience)))
     }
 
     /// Destroys it, and makes sure that no reply was used again.
     pub(super) fn destroy(self) -> Result<()> {
-        // SAFETY: every call has been answered, and taking `self` keeps this to one time.
-        self.vtable.destroy.into_iter().for_each(|destroy| unsafe { destroy(self.state) });
+        drop(ManuallyDrop::into_inner(self.running));
         thread::sleep(SILENCE);
-        self.ears.iter().try_for_each(Ear::no_more)
+        Ok(self.plugin.code.check_answers()?)
     }
 }

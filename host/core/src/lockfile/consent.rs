@@ -1,0 +1,22 @@
+//! A person's consent to run an installed build with less than the sandbox.
+
+use std::path::PathBuf;
+
+use crate::model::{Error, Isolation, Root, data_folder, sha256};
+
+/// The record for one build in one root. It is outside the root, so that a lock file never weakens another
+/// machine's install.
+pub fn consent_file(root: &Root, build: &str) -> Result<PathBuf, Error> {
+    let key = [root.path().as_os_str().as_encoded_bytes(), b"\0", build.as_bytes()].concat();
+    Ok(data_folder()?.join("consent").join(sha256(&key)))
+}
+
+/// How `build` may run in `root`.
+pub fn consent(root: &Root, build: &str) -> Isolation {
+    let Ok(file) = consent_file(root, build) else { return Isolation::Sandbox };
+    match std::fs::read_to_string(file).as_deref() {
+        Ok("none") => Isolation::None,
+        Ok("process") => Isolation::Process,
+        _ => Isolation::Sandbox,
+    }
+}

@@ -1,0 +1,86 @@
+//! The lock file's format.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use toolbay_abi::Permissions;
+
+use crate::model::{Error, Root, line_at};
+
+/// The version of the lock file's format.
+pub const FORMAT: u32 = 1;
+
+/// The whole file.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Lock {
+    /// See [`FORMAT`].
+    pub format: u32,
+    /// By name.
+    #[serde(default)]
+    pub plugins: BTreeMap<String, Locked>,
+}
+
+/// One installed version of a plugin.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Locked {
+    /// As its manifest states it.
+    pub version: String,
+    /// Where `update` looks.
+    pub source: String,
+    /// The same with its commit or digest, if it can move.
+    pub pinned: Option<String>,
+    /// Of the package or the library file.
+    pub sha256: Option<String>,
+    /// A minisign public key.
+    pub signer: Option<String>,
+    /// Its entries may hold `{config.KEY}`.
+    pub allow: Permissions,
+    /// For each platform, the hash of its files, which names their folder too.
+    pub builds: BTreeMap<String, String>,
+    /// The version to which `rollback` returns.
+    pub previous: Option<Box<Locked>>,
+}
+
+/// Such as `x86_64-linux`.
+pub fn platform() -> String {
+    format!("{}-{}", std::env::consts::ARCH, std::env::consts::OS)
+}
+
+impl Lock {
+    pub(super) fn parse(text: &str, root: &Root) -> Result<Self, Error> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            format: u32,
+        }
+
+        let error = |line, message| Error::Settings { file: root.lock_file(), line, message };
+        let invalid = |fault: toml_edit::de::Error| {
+            let line = fault.span().map(|span| line_at(text, span.start));
+            let fix = "restore the file from version control, or delete it and install again";
+            error(line, format!("{}; {fix}", fault.message().trim()))
+        };
+        if text.trim().is_empty() {
+            return Ok(Self { format: FORMAT, ..Self::default() });
+        }
+        let Versioned { format } = toml_edit::de::from_str(text).map_err(invalid)?;
+        if format != FORMAT {
+            let message = format!("it has format {format}, and this Toolbay reads format {FORMAT}; update Toolbay");
+            return Err(error(None, message));
+        }
+        let lock: Self = toml_edit::de::from_str(text).map_err(invalid)?;
+        // A hash becomes a path.
+        if let Some(hash) = lock.plugins.values().find_map(Locked::invalid_hash) {
+            return Err(error(None, format!("{hash:?} is no SHA-256 hash")));
+        }
+        Ok(lock)
+    }
+}
+
+impl Locked {
+    /// In this version or an earlier one.
+    fn invalid_hash(&self) -> Option<&String> {
+        let is_valid = |hash: &str| hash.len() == 64 && hash.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let own = self.builds.values().find(|hash| !is_valid(hash));
+        own.or_else(|| self.previous.as_ref()?.invalid_hash())
+    }
+}

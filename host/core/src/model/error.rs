@@ -1,0 +1,68 @@
+//! Why a host or a root cannot be had. A failed plugin is a [`Status`](crate::Status) instead, and a
+//! failed call a [`CallResult`](crate::CallResult).
+
+use std::path::{Path, PathBuf};
+
+/// A fault that stops a host from being built or reloaded.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The settings are wrong, outside any toolkit's own table.
+    #[error("{}{}: {message}", file.display(), line.map(|line| format!(", line {line}")).unwrap_or_default())]
+    #[non_exhaustive]
+    Settings {
+        /// The settings file.
+        file: PathBuf,
+        /// Counted from 1.
+        line: Option<usize>,
+        /// What is wrong, and the fix.
+        message: String,
+    },
+    /// A root that was found by looking upward has not been trusted.
+    #[error(
+        "{} holds a .toolbay folder that you have not trusted, and its plugins would run with all your rights; \
+         if you trust them, run `toolbay trust`", root.display()
+    )]
+    #[non_exhaustive]
+    Untrusted {
+        /// The root.
+        root: PathBuf,
+    },
+    /// The user has no folder for application data.
+    #[error("cannot find this user's data folder; set HOME, or name a root with --root")]
+    NoDataFolder,
+    /// A file or folder cannot be used.
+    #[error("cannot {step} {}", path.display())]
+    #[non_exhaustive]
+    Io {
+        /// What was tried, such as "read".
+        step: &'static str,
+        /// The file or folder.
+        path: PathBuf,
+        /// The system's reason.
+        source: std::io::Error,
+    },
+    /// [`Host::shutdown`](crate::Host::shutdown) was called.
+    #[error("the host has been shut down; build a new one")]
+    ShutDown,
+    /// The host's threads and workers belong to the process from which this one was forked.
+    #[error("the host was inherited through `fork`, which copies none of its threads; build a new one in this process")]
+    Forked,
+}
+
+impl Error {
+    pub(crate) fn io(step: &'static str, path: &Path) -> impl FnOnce(std::io::Error) -> Self {
+        move |source| Self::Io { step, path: path.to_owned(), source }
+    }
+}
+
+/// An error and its causes, on one line.
+pub(crate) fn with_causes(error: &dyn std::error::Error) -> String {
+    let mut text = error.to_string();
+    for cause in std::iter::successors(error.source(), |error| error.source()).map(ToString::to_string) {
+        if !text.contains(&cause) {
+            text = format!("{text}: {cause}");
+        }
+    }
+    text
+}

@@ -1,0 +1,53 @@
+//! The nouns that every other layer speaks of. Grants are [`toolbay_abi::Permissions`].
+//!
+//! | Module | Holds |
+//! |---|---|
+//! | `call`, `arguments`, `confirmation` | a call as its caller makes it |
+//! | `scope`, `deadline` | a call while it runs |
+//! | `result` | how a call ended |
+//! | `tool`, `status`, `catalog` | what a host offers |
+//! | `dialect`, `messages` | each provider's form of tools, calls and results |
+//! | `root`, `text`, `digest` | the folder that a host works in, its text files, and names made of hashes |
+//! | `secrets` | the values to keep out of all that is shown |
+//! | `error`, `limits` | why a host cannot be had; the fixed limits |
+
+mod arguments;
+mod call;
+mod catalog;
+mod confirmation;
+mod deadline;
+mod dialect;
+mod digest;
+mod error;
+pub mod limits;
+mod messages;
+mod result;
+mod root;
+mod scope;
+mod secrets;
+mod status;
+mod text;
+mod tool;
+
+pub use self::arguments::Arguments;
+pub use self::call::{Call, Event};
+pub(crate) use self::call::{Options, Twin};
+pub use self::catalog::Catalog;
+pub(crate) use self::confirmation::Approver;
+pub use self::confirmation::{Confirmation, Decision};
+pub(crate) use self::deadline::Deadline;
+pub use self::dialect::Dialect;
+pub use self::digest::sha256;
+pub use self::error::Error;
+pub(crate) use self::error::with_causes;
+pub(crate) use self::result::texts;
+pub use self::result::{CallResult, Failure, Pending};
+pub use self::root::Root;
+pub(crate) use self::root::data_folder;
+pub(crate) use self::scope::{CallScope, next_handle};
+pub(crate) use self::secrets::Secrets;
+pub use self::secrets::looks_secret;
+pub use self::status::{Findings, Isolation, State, Status};
+pub(crate) use self::text::line_at;
+pub use self::text::read_text;
+pub use self::tool::Tool;

@@ -1,0 +1,141 @@
+//! Which folder is the root, and whether its plugins may run.
+
+use std::fs;
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use super::{Error, sha256};
+use crate::os;
+
+/// The folder in a root that holds its settings and plugins.
+const PRIVATE: &str = ".toolbay";
+
+/// A folder that tools work in, with its settings and plugins in `.toolbay/`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Root(PathBuf);
+
+impl Root {
+    /// A folder that the user named, which is consent to run its plugins.
+    pub fn at(path: impl AsRef<Path>) -> Result<Self, Error> {
+        let path = path.as_ref();
+        let failed = Error::io("open the root folder", path);
+        match dunce::canonicalize(path) {
+            Ok(real) if real.is_dir() => Ok(Self(real)),
+            Ok(_) => Err(failed(ErrorKind::NotADirectory.into())),
+            Err(error) => Err(failed(error)),
+        }
+    }
+
+    /// The root as the `toolbay` command finds it: `TOOLBAY_ROOT`, else the nearest folder upward
+    /// that holds `.toolbay/`, which must be trusted, else one in the user's data folder.
+    pub fn find() -> Result<Self, Error> {
+        if let Some(named) = std::env::var_os("TOOLBAY_ROOT").filter(|named| !named.is_empty()) {
+            return Self::at(named);
+        }
+        let fallback = data_folder().map(|data| data.join("root"));
+        if let Some(root) = Self::nearest() {
+            let is_fallback = fallback.is_ok_and(|folder| dunce::canonicalize(folder).is_ok_and(|real| real == root.0));
+            if !is_fallback && !root.is_trusted() {
+                return Err(Error::Untrusted { root: root.0 });
+            }
+            return Ok(root);
+        }
+        let fallback = Self(fallback?);
+        fallback.create_plugins_folder()?;
+        Self::at(fallback)
+    }
+
+    /// The nearest folder that holds `.toolbay/`, from the working directory upward, trusted or not.
+    pub fn nearest() -> Option<Self> {
+        let here = std::env::current_dir().ok()?;
+        Self::at(here.ancestors().find(|folder| folder.join(PRIVATE).is_dir())?).ok()
+    }
+
+    /// Makes `path` a trusted root with a commented settings file. What exists there is kept.
+    pub fn init(path: impl AsRef<Path>) -> Result<Self, Error> {
+        Self(path.as_ref().to_owned()).create_plugins_folder()?;
+        let root = Self::at(path)?;
+        write_if_missing(&root.settings(), include_str!("template.toml"))?;
+        write_if_missing(&root.private().join(".gitignore"), ".env\n")?;
+        root.trust()?;
+        Ok(root)
+    }
+
+    /// Records, outside the root, that its plugins may run when it is found by looking upward.
+    pub fn trust(&self) -> Result<(), Error> {
+        let record = self.trust_record()?;
+        fs::create_dir_all(data_folder()?.join("trusted")).map_err(Error::io("write", &record))?;
+        fs::write(&record, format!("{}\n", self.0.display())).map_err(Error::io("write", &record))
+    }
+
+    /// Whether [`trust`](Self::trust) was recorded.
+    pub fn is_trusted(&self) -> bool {
+        self.trust_record().is_ok_and(|record| record.is_file())
+    }
+
+    /// Every root that the user has trusted.
+    pub(crate) fn all_trusted() -> Vec<Self> {
+        let Ok(data) = data_folder() else { return Vec::new() };
+        let Ok(records) = data.join("trusted").read_dir() else { return Vec::new() };
+        let read = |record: fs::DirEntry| {
+            let text = fs::read_to_string(record.path()).ok()?;
+            Self::at(text.strip_suffix('\n')?).ok()
+        };
+        records.flatten().filter_map(read).collect()
+    }
+
+    /// The folder, as an absolute path without links.
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    /// Its plugins folder.
+    pub fn plugins(&self) -> PathBuf {
+        self.private().join("plugins")
+    }
+
+    /// Its settings file.
+    pub fn settings(&self) -> PathBuf {
+        self.private().join("config.toml")
+    }
+
+    pub(crate) fn variables(&self) -> PathBuf {
+        self.private().join(".env")
+    }
+
+    pub(crate) fn lock_file(&self) -> PathBuf {
+        self.private().join("toolbay.lock")
+    }
+
+    pub(crate) fn private(&self) -> PathBuf {
+        self.0.join(PRIVATE)
+    }
+
+    fn create_plugins_folder(&self) -> Result<(), Error> {
+        let plugins = self.plugins();
+        fs::create_dir_all(&plugins).map_err(Error::io("create", &plugins))
+    }
+
+    /// One file a root, so that two writers never lose each other's record.
+    fn trust_record(&self) -> Result<PathBuf, Error> {
+        Ok(data_folder()?.join("trusted").join(sha256(self.0.as_os_str().as_encoded_bytes())))
+    }
+}
+
+impl AsRef<Path> for Root {
+    fn as_ref(&self) -> &Path {
+        &self.0
+    }
+}
+
+fn write_if_missing(file: &Path, text: &str) -> Result<(), Error> {
+    match os::create_new(file, false) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(()),
+        created => created.and_then(|mut new| new.write_all(text.as_bytes())).map_err(Error::io("write", file)),
+    }
+}
+
+/// Where this user's trust and consent records, keys and fallback root are.
+pub(crate) fn data_folder() -> Result<PathBuf, Error> {
+    Ok(dirs::data_local_dir().ok_or(Error::NoDataFolder)?.join("toolbay"))
+}

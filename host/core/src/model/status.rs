@@ -1,0 +1,110 @@
+//! How each toolkit is doing.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+/// How a toolkit, or a file that should have become one, is doing.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Status {
+    /// The toolkit's name; or the file's, if it has no readable manifest.
+    pub name: String,
+    /// Whether it serves.
+    pub state: State,
+    /// The plugin's name.
+    pub plugin: Option<String>,
+    /// The plugin's version.
+    pub version: Option<String>,
+    /// Where its code runs.
+    pub isolation: Isolation,
+    /// The plugin's file or folder; `None` for a built-in.
+    #[serde(serialize_with = "lossy")]
+    pub path: Option<PathBuf>,
+    /// Tells one build from another.
+    pub hash: Option<String>,
+    /// The names of the tools that it offers.
+    pub tools: Vec<String>,
+    /// Why it is not simply ready, with the fix, on one line.
+    pub cause: Option<String>,
+    /// Why each tool that was left out is missing, and other things to put right.
+    pub diagnostics: Vec<String>,
+    /// Whether the plugin comes through the lock file.
+    pub installed: bool,
+    #[serde(skip)]
+    pub(crate) findings: Findings,
+}
+
+/// What an install needs to know of a toolkit that it has tried. It is no part of the API.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Findings {
+    /// The schema of the plugin's settings, once its library has been opened.
+    pub settings_schema: Option<serde_json::Value>,
+    /// Each tool that it lost to another toolkit, and that toolkit.
+    pub clashes: Vec<(String, String)>,
+    /// Why this system can sandbox nothing, if that is why it failed.
+    pub no_sandbox: Option<String>,
+    /// Whether it failed because `create_tools` made no toolkit.
+    pub did_not_start: bool,
+}
+
+fn lossy<S: serde::Serializer>(path: &Option<PathBuf>, serializer: S) -> Result<S::Ok, S::Error> {
+    path.as_deref().map(std::path::Path::to_string_lossy).serialize(serializer)
+}
+
+/// The state in a [`Status`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum State {
+    /// It serves.
+    Ready,
+    /// Its last good version serves, as an update failed.
+    Stale,
+    /// Its worker kept crashing, and is not started again until its file or settings change.
+    Parked,
+    /// The settings turn it off.
+    Disabled,
+    /// It waits for settings that it requires.
+    Unconfigured,
+    /// It does not serve.
+    #[default]
+    Failed,
+}
+
+impl std::fmt::Display for State {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(match self {
+            Self::Ready => "ready",
+            Self::Stale => "stale",
+            Self::Parked => "parked",
+            Self::Disabled => "disabled",
+            Self::Unconfigured => "unconfigured",
+            Self::Failed => "failed",
+        })
+    }
+}
+
+/// Where a toolkit's code runs, from the weakest to the strongest.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Isolation {
+    /// In the host's process, with all its rights.
+    #[default]
+    None,
+    /// In a worker process.
+    Process,
+    /// In a worker that can reach only what it is granted.
+    Sandbox,
+}
+
+impl std::fmt::Display for Isolation {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(match self {
+            Self::None => "none",
+            Self::Process => "process",
+            Self::Sandbox => "sandbox",
+        })
+    }
+}

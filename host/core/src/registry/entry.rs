@@ -1,0 +1,73 @@
+//! What is known under each toolkit's name.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+
+use serde_json::Value;
+use tokio_util::sync::DropGuard;
+
+use crate::model::Status;
+use crate::runner::StopSignal;
+use crate::toolkit::{Recipe, Spec, StartError, Toolkit};
+
+pub(super) type Entries = BTreeMap<String, Entry>;
+
+#[derive(Default)]
+pub(super) struct Entry {
+    /// What serves, or is paused. During a start, and after one that failed, it is the last good version.
+    pub(super) toolkit: Option<Toolkit>,
+    /// Set while that serves on only until a toolkit of the same plugin has started under another name.
+    pub(super) is_handing_over: bool,
+    /// The start that is under way. The outcome of any earlier one is dropped.
+    pub(super) starting: Option<Attempt>,
+    pub(super) failure: Option<FailedAttempt>,
+    /// The schema of its plugin's settings, once that has been opened.
+    pub(super) settings_schema: Option<Value>,
+    /// What the catalog shows. It stays as it is during a start.
+    pub(super) status: Option<Status>,
+    /// Held while other processes are to see that it is parked.
+    pub(super) parked_lock: Option<File>,
+}
+
+/// One start of a toolkit.
+pub(super) struct Attempt {
+    pub(super) spec: Spec,
+    /// Whether it brings back the last good version, which was stopped for an update that failed.
+    pub(super) is_restore: bool,
+    pub(super) siblings: Vec<Sibling>,
+    /// Tells this start from every other.
+    pub(super) stopped: StopSignal,
+    /// Dropping it abandons the start.
+    pub(super) wanted: DropGuard,
+}
+
+/// It is not tried again until its spec changes, or one of its siblings does.
+pub(super) struct FailedAttempt {
+    pub(super) spec: Spec,
+    pub(super) siblings: Vec<Sibling>,
+    pub(super) error: StartError,
+}
+
+/// Another toolkit of the same `exclusive` plugin. It may hold the port or the lock that a start needs.
+#[derive(PartialEq)]
+pub(super) struct Sibling {
+    name: String,
+    recipe: Recipe,
+}
+
+/// Those of the toolkit `name`, if it were made from `recipe`.
+pub(super) fn siblings(entries: &Entries, name: &str, recipe: &Recipe) -> Vec<Sibling> {
+    let mut siblings = Vec::new();
+    if !recipe.is_exclusive() {
+        return siblings;
+    }
+    for (other, entry) in entries {
+        if let Some(toolkit) = &entry.toolkit
+            && other != name
+            && toolkit.spec.recipe.plugin.name() == recipe.plugin.name()
+        {
+            siblings.push(Sibling { name: other.clone(), recipe: toolkit.spec.recipe.clone() });
+        }
+    }
+    siblings
+}

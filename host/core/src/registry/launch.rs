@@ -1,0 +1,144 @@
+//! One start of a toolkit. It runs the plugin's code, and so holds no lock of the registry's.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+
+use super::Sources;
+use crate::executor::Executor;
+use crate::load::{Code, PROBED, PluginFile, open_plugin};
+use crate::model::{Isolation, Secrets};
+use crate::runner::{Factory, Launch, NativeFactory, Probe, RunError, StopGuard, StopSignal, WorkerFactory};
+use crate::service::HostServices;
+use crate::toolkit::{Instance, Prepared, Spec, StartError};
+
+/// Each step of loading in a worker may take the toolkit's timeout, within these bounds.
+const SHORTEST_LOAD_TIMEOUT: Duration = Duration::from_secs(5);
+const LONGEST_LOAD_TIMEOUT: Duration = Duration::from_secs(600);
+
+/// What all of a host's starts share.
+pub(super) struct Launcher {
+    pub(super) sources: Arc<Sources>,
+    pub(super) secrets: Secrets,
+    pub(super) executor: Executor,
+    pub(super) services: HostServices,
+    /// Tells the registry that a toolkit has been given up.
+    pub(super) on_parked: Arc<dyn Fn() + Send + Sync>,
+}
+
+/// A start that is yet to run.
+pub(super) struct Start {
+    pub(super) name: String,
+    pub(super) spec: Spec,
+    /// Set if older instances must stop before this one is made: how long their calls may still take.
+    pub(super) exclusive: Option<Duration>,
+    pub(super) audit_file: Option<PathBuf>,
+    pub(super) launcher: Arc<Launcher>,
+    /// Fires if a newer start takes its place, or the toolkit is no longer wanted.
+    pub(super) abandoned: CancellationToken,
+    pub(super) stop: StopGuard,
+}
+
+/// How a start ended.
+pub(super) struct Outcome {
+    pub(super) name: String,
+    /// Tells which start it was.
+    pub(super) stopped: StopSignal,
+    pub(super) settings_schema: Option<Value>,
+    pub(super) result: Result<Arc<Instance>, StartError>,
+}
+
+/// Pauses the toolkits that a start replaces, and returns all that must stop before it; `None` if a newer
+/// start has taken its place.
+pub(super) type MakeRoom<'a> = &'a dyn Fn(&str, &StopSignal) -> Option<Vec<StopSignal>>;
+
+impl Start {
+    pub(super) fn run(self, make_room: MakeRoom<'_>) -> Outcome {
+        let name = self.name.clone();
+        let stopped = self.stop.signal();
+        let mut settings_schema = None;
+        let steps = std::panic::AssertUnwindSafe(|| self.take_steps(make_room, &mut settings_schema));
+        // A reload waits for every outcome, even if an app's subscriber to logs panics.
+        let result = std::panic::catch_unwind(steps).unwrap_or(Err(StartError::Panicked));
+        Outcome { name, stopped, settings_schema, result }
+    }
+
+    fn take_steps(
+        self,
+        make_room: MakeRoom<'_>,
+        settings_schema: &mut Option<Value>,
+    ) -> Result<Arc<Instance>, StartError> {
+        self.check_wanted()?;
+        let factory = self.open()?;
+        *settings_schema = factory.settings_schema()?;
+        let prepared = Prepared::new(&self.name, &self.spec, factory, settings_schema.clone())?;
+
+        // Only now that the new version has loaded, and its settings are valid, is the old one stopped.
+        if let Some(longest_call) = self.exclusive {
+            let older = make_room(&self.name, &self.stop.signal()).ok_or(RunError::Abandoned)?;
+            let calls_end_by = Instant::now() + longest_call + Duration::from_secs(1);
+            if !older.iter().all(|instance| instance.wait(calls_end_by)) {
+                return Err(StartError::OldVersionStuck);
+            }
+        }
+        let recipe = &self.spec.recipe;
+        let _one_at_a_time =
+            if recipe.isolation == Isolation::None { Some(recipe.plugin.creating.lock()) } else { None };
+        self.check_wanted()?;
+        prepared.start(&self.launcher.sources.root, &self.launcher.services, self.stop)
+    }
+
+    fn check_wanted(&self) -> Result<(), RunError> {
+        if self.abandoned.is_cancelled() { Err(RunError::Abandoned) } else { Ok(()) }
+    }
+
+    /// Loads the plugin where its isolation says that it runs.
+    fn open(&self) -> Result<Box<dyn Factory>, RunError> {
+        let recipe = &self.spec.recipe;
+        match (&recipe.plugin.code, recipe.isolation) {
+            (Code::Builtin(builtin), Isolation::None) => {
+                Ok(Box::new(NativeFactory::new(builtin.clone().into(), self.launcher.executor.clone())))
+            }
+            (Code::Builtin(_), isolation) => Err(RunError::BuiltinCannotBeIsolated(isolation)),
+            (Code::File(file), Isolation::None) if self.launcher.sources.probe => {
+                let marks = file.copy.cache_folder().join(PROBED).join(file.copy.hash());
+                Probe { launch: self.worker_launch(file), marks }.open(|| self.open_here(file))
+            }
+            (Code::File(file), Isolation::None) => self.open_here(file),
+            (Code::File(file), Isolation::Process | Isolation::Sandbox) => {
+                self.launcher.executor.fork_guard().note_threads();
+                Ok(Box::new(WorkerFactory::open(self.worker_launch(file), Arc::clone(&self.launcher.on_parked))?))
+            }
+        }
+    }
+
+    fn open_here(&self, file: &PluginFile) -> Result<Box<dyn Factory>, RunError> {
+        file.copy.keep_while_mapped();
+        let plugin = open_plugin(&file.library, self.spec.recipe.plugin.name())?;
+        Ok(Box::new(NativeFactory::new(plugin, self.launcher.executor.clone())))
+    }
+
+    fn worker_launch(&self, file: &PluginFile) -> Launch {
+        let recipe = &self.spec.recipe;
+        let sources = Arc::clone(&self.launcher.sources);
+        let code = file.copy.folder().to_owned();
+        let cache = file.copy.cache_folder().to_owned();
+        let audit_file = self.audit_file.clone();
+        Launch {
+            program: sources.worker_program.clone(),
+            library: file.library.clone(),
+            plugin: recipe.plugin.name().to_owned(),
+            is_exclusive: recipe.is_exclusive(),
+            max_memory: recipe.max_memory,
+            grants: recipe.grants.clone(),
+            places: Box::new(move || sources.sandbox_places(&code, &cache, audit_file.as_deref())),
+            load_timeout: self.spec.settings.timeout().clamp(SHORTEST_LOAD_TIMEOUT, LONGEST_LOAD_TIMEOUT),
+            abandoned: self.abandoned.clone(),
+            secrets: self.launcher.secrets.clone(),
+            executor: self.launcher.executor.clone(),
+        }
+    }
+}

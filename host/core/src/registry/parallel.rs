@@ -1,0 +1,110 @@
+//! Runs a plan's starts side by side, so that one that is slow or hangs holds up no other.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use super::launch::{Outcome, Start};
+use crate::executor::plugin_thread;
+use crate::model::Isolation;
+
+/// Outcomes are handed over this often, so that many quick starts make few catalogs.
+const TICK: Duration = Duration::from_millis(25);
+/// How many threads are added when a whole tick brings no outcome.
+const MORE_THREADS: usize = 32;
+
+/// Starts that must run one after another, by name. Two lanes run side by side.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Lane {
+    /// A process has one library of each name, and which plugin gets to bring it must not depend on timing.
+    LibrariesOfThisProcess,
+    /// Toolkits of one plugin share its code in this process, or may compete for a port.
+    Plugin(String),
+    Toolkit(String),
+}
+
+/// Calls `finish` on this thread, with the outcomes as they come, and returns after the last.
+pub(super) fn run_all(starts: Vec<Start>, run: impl Fn(Start) -> Outcome + Sync, finish: impl Fn(Vec<Outcome>)) {
+    // A built-in is the app's own code, and may count on the thread, or the async runtime, that builds the host.
+    let (builtins, files): (Vec<Start>, Vec<Start>) =
+        starts.into_iter().partition(|start| start.spec.recipe.plugin.file().is_none());
+    if !builtins.is_empty() {
+        finish(builtins.into_iter().map(&run).collect());
+    }
+    match files.len() {
+        0 => {}
+        1 => finish(files.into_iter().map(&run).collect()),
+        _ => run_on_threads(files, run, finish),
+    }
+}
+
+fn run_on_threads(starts: Vec<Start>, run: impl Fn(Start) -> Outcome + Sync, finish: impl Fn(Vec<Outcome>)) {
+    let mut unfinished = starts.len();
+    let lanes = Mutex::new(into_lanes(starts));
+    let (sender, outcomes) = mpsc::channel();
+    let logs = tracing::dispatcher::get_default(Clone::clone);
+    let next_lane = || lanes.lock().pop_front();
+    let work = || {
+        let _same_logs = tracing::dispatcher::set_default(&logs);
+        while let Some(lane) = next_lane() {
+            for start in lane {
+                let _ = sender.send(run(start));
+            }
+        }
+    };
+
+    std::thread::scope(|scope| {
+        let add_threads = |most: usize| {
+            let waiting = lanes.lock().len();
+            for _ in 0..most.min(waiting) {
+                if plugin_thread("toolbay-start").spawn_scoped(scope, work).is_err() {
+                    return work();
+                }
+            }
+        };
+        // Most starts keep a core busy, so more threads would only cost memory.
+        add_threads(std::thread::available_parallelism().map_or(1, usize::from));
+        while unfinished > 0 {
+            let batch = gather(&outcomes, unfinished);
+            unfinished -= batch.len();
+            if batch.is_empty() {
+                add_threads(MORE_THREADS);
+            } else {
+                finish(batch);
+            }
+        }
+    });
+}
+
+/// The outcomes of one tick, or `most` of them if they come sooner.
+fn gather(outcomes: &mpsc::Receiver<Outcome>, most: usize) -> Vec<Outcome> {
+    let tick_ends = Instant::now() + TICK;
+    let mut batch = Vec::new();
+    while batch.len() < most
+        && let Ok(outcome) = outcomes.recv_timeout(tick_ends.saturating_duration_since(Instant::now()))
+    {
+        batch.push(outcome);
+    }
+    batch
+}
+
+fn into_lanes(starts: Vec<Start>) -> VecDeque<Vec<Start>> {
+    let is_here = |start: &Start| start.spec.recipe.isolation == Isolation::None;
+    let has_other_files = |start: &Start| start.spec.recipe.plugin.file().is_some_and(|file| file.has_other_files);
+    let may_bring_libraries = starts.iter().any(|start| is_here(start) && has_other_files(start));
+
+    let mut lanes: BTreeMap<Lane, Vec<Start>> = BTreeMap::new();
+    for start in starts {
+        let lane = if is_here(&start) && may_bring_libraries {
+            Lane::LibrariesOfThisProcess
+        } else if is_here(&start) || start.spec.recipe.is_exclusive() {
+            Lane::Plugin(start.spec.recipe.plugin.name().to_owned())
+        } else {
+            Lane::Toolkit(start.name.clone())
+        };
+        lanes.entry(lane).or_default().push(start);
+    }
+    lanes.into_values().collect()
+}

@@ -1,0 +1,183 @@
+//! Decides what should happen to each toolkit. It only looks: nothing here starts, stops or reads anything.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use toolbay_schema::suggest::{hint, nearest};
+
+use super::entry::{Entries, Entry, FailedAttempt, siblings};
+use super::inputs::Inputs;
+use crate::settings::ToolkitSettings;
+use crate::toolkit::{Spec, StartError};
+
+pub(super) struct Decision {
+    pub(super) action: Action,
+    pub(super) condition: Condition,
+    /// The name of the plugin that the settings ask for.
+    pub(super) plugin: String,
+    /// What should run, if that plugin is there.
+    pub(super) wanted: Option<Spec>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Action {
+    /// Leave the toolkit as it is, and drop any start.
+    Keep,
+    /// Let the start that is under way go on.
+    Wait,
+    /// Apply the wanted settings to the instance that runs.
+    Reconfigure,
+    /// Start a new instance. What runs serves until that is ready.
+    Start,
+    /// Bring back the last good version, which is paused.
+    Restore,
+    /// Stop it once a toolkit of its plugin has started under another name, so that a rename drops no call.
+    HandOver,
+    Stop,
+}
+
+/// Why a toolkit is, or is not, as the user wants it.
+#[derive(Debug, PartialEq)]
+pub(super) enum Condition {
+    Fine,
+    /// It serves the build that it has, as its plugin's file cannot be used.
+    OnOldBuild(String),
+    /// Neither a plugin nor a table has its name.
+    Removed,
+    /// `misspelt` is set if the table switches off no plugin, but nearly names one.
+    Disabled {
+        misspelt: Option<String>,
+    },
+    /// The files or the settings leave nothing to try.
+    Blocked(String),
+    /// The entry's failure is for these very inputs.
+    Failed,
+    /// The same, for want of settings that nobody has tried to give.
+    Unconfigured,
+}
+
+pub(super) fn plan(inputs: &Inputs, entries: &Entries) -> BTreeMap<String, Decision> {
+    let mut names: BTreeSet<&String> = inputs.plugins.by_name.keys().collect();
+    // An installed plugin that does not load is on the list of failures already.
+    names.extend(inputs.settings.toolkits.keys().filter(|name| !inputs.lock.plugins.contains_key(*name)));
+
+    let mut decisions = BTreeMap::new();
+    for name in entries.keys().filter(|name| !names.contains(name)) {
+        let decision =
+            Decision { action: Action::Stop, condition: Condition::Removed, plugin: name.clone(), wanted: None };
+        decisions.insert(name.clone(), decision);
+    }
+    for name in names {
+        decisions.insert(name.clone(), decide(name, inputs, entries));
+    }
+    hand_over_renamed(&mut decisions, entries);
+    decisions
+}
+
+fn decide(name: &str, inputs: &Inputs, entries: &Entries) -> Decision {
+    let no_entry = Entry::default();
+    let entry = entries.get(name).unwrap_or(&no_entry);
+    let no_table = ToolkitSettings::default();
+    let table = inputs.settings.toolkits.get(name).unwrap_or(&no_table);
+    let plugin = table.plugin.clone().unwrap_or_else(|| name.to_owned());
+
+    let Some(named) = inputs.plugins.by_name.get(&plugin) else {
+        let (action, condition) = without_plugin(&plugin, table, entry, inputs);
+        return Decision { action, condition, plugin, wanted: None };
+    };
+    let mut wanted = Spec::new(Arc::clone(&named.plugin), table, &inputs.settings.defaults);
+    let running = entry.toolkit.as_ref().map(|toolkit| &toolkit.spec);
+    // While its file is broken or its name is taken twice, new settings apply to the build that runs.
+    let mut unusable_file = named.fault.as_ref();
+    if let Some(running) = running
+        && unusable_file.is_some()
+        && running.recipe.plugin.name() == plugin
+    {
+        wanted.recipe.plugin = Arc::clone(&running.recipe.plugin);
+        unusable_file = None;
+    }
+    // The last good version may stay through a failed update, but never with more rights than the user now gives it.
+    let fallback = if running.is_some_and(|running| wanted.is_tighter_than(running)) {
+        Action::Stop
+    } else {
+        keep_last_good(entry)
+    };
+
+    let (action, condition) = if table.enabled == Some(false) {
+        (Action::Stop, Condition::Disabled { misspelt: None })
+    } else if let Some(fault) = table.fault.as_ref().or(unusable_file) {
+        (fallback, Condition::Blocked(fault.clone()))
+    } else if let Some(failure) = &entry.failure
+        && still_holds(failure, name, &wanted, entries)
+    {
+        match failure.error {
+            StartError::Unconfigured { .. } => (Action::Stop, Condition::Unconfigured),
+            _ => (fallback, Condition::Failed),
+        }
+    } else {
+        (way_to(&wanted, entry), named.fault.clone().map_or(Condition::Fine, Condition::OnOldBuild))
+    };
+    Decision { action, condition, plugin, wanted: Some(wanted) }
+}
+
+fn without_plugin(plugin: &str, table: &ToolkitSettings, entry: &Entry, inputs: &Inputs) -> (Action, Condition) {
+    let plugins = &inputs.plugins.by_name;
+    let known = plugins.keys().map(String::as_str);
+    let missing = table.locate("plugin", &format!("there is no plugin `{plugin}`; {}", hint(plugin, known.clone())));
+    if table.enabled == Some(false) {
+        return (Action::Stop, Condition::Disabled { misspelt: nearest(plugin, known).and(Some(missing)) });
+    }
+    // A misspelt `plugin` is a broken edit, but a plugin that is gone is a removal.
+    let is_broken_edit = entry.toolkit.as_ref().is_some_and(|old| plugins.contains_key(old.spec.recipe.plugin.name()));
+    let action = if is_broken_edit { keep_last_good(entry) } else { Action::Stop };
+    (action, Condition::Blocked(table.fault.clone().unwrap_or(missing)))
+}
+
+fn still_holds(failure: &FailedAttempt, name: &str, wanted: &Spec, entries: &Entries) -> bool {
+    let siblings = siblings(entries, name, &wanted.recipe);
+    failure.spec.has_same_inputs(wanted) && failure.siblings.iter().all(|sibling| siblings.contains(sibling))
+}
+
+fn keep_last_good(entry: &Entry) -> Action {
+    let is_restoring = entry.starting.as_ref().is_some_and(|attempt| attempt.is_restore);
+    match &entry.toolkit {
+        Some(toolkit) if toolkit.is_paused() && is_restoring => Action::Wait,
+        Some(toolkit) if toolkit.is_paused() => Action::Restore,
+        _ => Action::Keep,
+    }
+}
+
+/// The least that gets from what runs to `wanted`.
+fn way_to(wanted: &Spec, entry: &Entry) -> Action {
+    if let Some(toolkit) = entry.toolkit.as_ref().filter(|toolkit| !toolkit.is_paused()) {
+        if toolkit.spec.has_same_inputs(wanted) {
+            return Action::Keep;
+        }
+        // Touching the file or the table of a parked toolkit gives it another chance.
+        if toolkit.spec.recipe == wanted.recipe && toolkit.parked().is_none() {
+            return Action::Reconfigure;
+        }
+    }
+    match &entry.starting {
+        Some(attempt) if attempt.spec.recipe == wanted.recipe => Action::Wait,
+        _ => Action::Start,
+    }
+}
+
+/// A toolkit that the settings drop, while one of the same plugin starts under a new name, has been renamed.
+fn hand_over_renamed(decisions: &mut BTreeMap<String, Decision>, entries: &Entries) {
+    let toolkit_of = |name: &String| entries.get(name)?.toolkit.as_ref();
+    let mut arriving = BTreeSet::new();
+    for (name, decision) in decisions.iter() {
+        if matches!(decision.action, Action::Start | Action::Wait) && toolkit_of(name).is_none() {
+            arriving.insert(decision.plugin.clone());
+        }
+    }
+    for (name, decision) in decisions {
+        let is_dropped =
+            matches!(decision.condition, Condition::Removed | Condition::Disabled { .. } | Condition::Unconfigured);
+        if is_dropped && toolkit_of(name).is_some_and(|toolkit| arriving.contains(toolkit.spec.recipe.plugin.name())) {
+            decision.action = Action::HandOver;
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! The steps of a reload. The lock is held to read, plan and publish, and never while a plugin's code runs.
+
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
+
+use parking_lot::{Condvar, Mutex};
+use serde_json::{Value, json};
+use toolbay_abi::Builtin;
+
+use super::launch::{Launcher, Outcome, Start};
+use super::plugins::Plugins;
+use super::publish::Publisher;
+use super::state::State;
+use super::{Changes, Sources, parallel};
+use crate::call::RouteTable;
+use crate::executor::{Executor, plugin_thread};
+use crate::load::Copies;
+use crate::model::{Error, Root, Secrets};
+use crate::runner::StopSignal;
+use crate::service::HostServices;
+
+/// How long a shutdown waits for the calls that it has cancelled.
+const CANCELLED_CALLS_END_WITHIN: Duration = Duration::from_millis(500);
+
+pub(crate) struct Registry {
+    /// `None` once it is shut down.
+    state: Mutex<Option<State>>,
+    start_ended: Condvar,
+    changes: Changes,
+}
+
+impl Registry {
+    /// It has loaded nothing yet.
+    pub(crate) fn new(
+        sources: Arc<Sources>,
+        builtins: Vec<Builtin>,
+        copies: Copies,
+        routes: Arc<RouteTable>,
+        secrets: Secrets,
+        executor: Executor,
+    ) -> Arc<Self> {
+        Arc::new_cyclic(|registry: &Weak<Self>| {
+            let registry = registry.clone();
+            let on_parked = Arc::new(move || {
+                if let Some(registry) = registry.upgrade() {
+                    registry.finish(Vec::new());
+                }
+            });
+            let (publisher, changes) = Publisher::new(routes, secrets.clone(), executor.clone());
+            let services = HostServices::new(secrets.clone(), executor.clone());
+            let launcher = Launcher { sources, secrets, executor, services, on_parked };
+            let state = State::new(Plugins::new(builtins, copies), launcher, publisher);
+            Self { state: Mutex::new(Some(state)), start_ended: Condvar::new(), changes }
+        })
+    }
+
+    /// The first load, which bad settings stop. Returns when every toolkit has started or failed.
+    pub(crate) fn load(self: &Arc<Self>) -> Result<(), Error> {
+        self.with_state(State::read_settings)??;
+        self.read_plugins_and_wait()
+    }
+
+    /// A later load, in which bad settings leave the last good ones in force. Returns when the catalog shows
+    /// the files as they are now, even if another reload began some of the starts.
+    pub(crate) fn reload(self: &Arc<Self>) -> Result<(), Error> {
+        let settings_read = self.with_state(State::read_settings)?;
+        self.read_plugins_and_wait()?;
+        settings_read
+    }
+
+    /// The same, without waiting for any start. A fault is logged, and shown in the catalog.
+    pub(crate) fn reload_in_background(self: &Arc<Self>) {
+        let starts = self.with_state(|state| {
+            let _ = state.read_settings();
+            state.read_plugins();
+            state.update()
+        });
+        self.run_in_background(starts.unwrap_or_default());
+    }
+
+    fn read_plugins_and_wait(self: &Arc<Self>) -> Result<(), Error> {
+        let (starts, awaited) = self.with_state(|state| {
+            state.read_plugins();
+            (state.update(), state.starting())
+        })?;
+        self.run(starts);
+        let is_unfinished = |state: &State| state.starting().iter().any(|name| awaited.contains(name));
+        self.start_ended.wait_while(&mut self.state.lock(), |state| state.as_ref().is_some_and(is_unfinished));
+        Ok(())
+    }
+
+    fn run(self: &Arc<Self>, starts: Vec<Start>) {
+        let make_room = |name: &str, start: &StopSignal| self.with_state(|state| state.make_room(name, start)).ok()?;
+        parallel::run_all(starts, |start| start.run(&make_room), |outcomes| self.finish(outcomes));
+    }
+
+    fn run_in_background(self: &Arc<Self>, starts: Vec<Start>) {
+        if starts.is_empty() {
+            return;
+        }
+        let (sender, receiver) = std::sync::mpsc::channel();
+        let registry = Arc::clone(self);
+        let _ = plugin_thread("toolbay-reload").spawn(move || registry.run(receiver.recv().unwrap_or_default()));
+        // If the system refuses a thread, they must still run: a reload may be waiting for them.
+        if let Err(unsent) = sender.send(starts) {
+            self.run(unsent.0);
+        }
+    }
+
+    /// Notes how starts have ended, and plans again: a failed update may call for the old version.
+    fn finish(self: &Arc<Self>, outcomes: Vec<Outcome>) {
+        let starts = self.with_state(|state| {
+            for outcome in outcomes {
+                state.finish(outcome);
+            }
+            state.update()
+        });
+        self.run_in_background(starts.unwrap_or_default());
+    }
+
+    /// Whatever `change` does, those who wait for a start then look again.
+    fn with_state<T>(&self, change: impl FnOnce(&mut State) -> T) -> Result<T, Error> {
+        let changed = change(self.state.lock().as_mut().ok_or(Error::ShutDown)?);
+        self.start_ended.notify_all();
+        Ok(changed)
+    }
+
+    pub(crate) fn settings_section(&self, name: &str, schema: Value, root: &Root) -> Result<Value, Error> {
+        self.with_state(|state| match state.inputs.settings.sections.get(name) {
+            Some(section) => section.check(schema, root),
+            None => Ok(json!({})),
+        })?
+    }
+
+    pub(crate) fn subscribe(&self) -> Changes {
+        self.changes.resubscribe()
+    }
+
+    /// Lets go of every toolkit, and waits for those that are not stuck in a call.
+    pub(crate) fn shut_down(&self) {
+        let Some(state) = self.state.lock().take() else { return };
+        self.start_ended.notify_all();
+        let calls_end_by = Instant::now() + CANCELLED_CALLS_END_WITHIN;
+        for instance in state.shut_down() {
+            instance.wait(calls_end_by);
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! Describes one toolkit, for the catalog.
+
+use super::entry::Entry;
+use super::plan::{Condition, Decision};
+use crate::model::{Findings, State, Status};
+use crate::runner::RunError;
+use crate::toolkit::{Spec, StartError, explain_denial};
+
+/// `entry` is as it is after `decision` was applied.
+pub(super) fn describe(name: &str, decision: &Decision, entry: &Entry) -> Status {
+    let mut status = Status { name: name.to_owned(), plugin: Some(decision.plugin.clone()), ..Status::default() };
+    status.findings.settings_schema.clone_from(&entry.settings_schema);
+
+    let not_as_wanted = if entry.toolkit.is_some() { State::Stale } else { State::Failed };
+    status.state = match decision.condition {
+        Condition::Fine => State::Ready,
+        Condition::OnOldBuild(_) | Condition::Blocked(_) | Condition::Failed => not_as_wanted,
+        Condition::Removed | Condition::Disabled { .. } => State::Disabled,
+        Condition::Unconfigured => State::Unconfigured,
+    };
+    match &decision.condition {
+        Condition::OnOldBuild(cause) | Condition::Blocked(cause) => status.cause = Some(cause.clone()),
+        Condition::Disabled { misspelt } => status.diagnostics.extend(misspelt.clone()),
+        _ => {}
+    }
+    if let Some(failure) = &entry.failure
+        && let Some(wanted) = &decision.wanted
+    {
+        status.cause = Some(explain(&failure.error, name, wanted));
+        note_findings(&failure.error, &mut status.findings);
+    }
+
+    let shown = entry.toolkit.as_ref().map(|toolkit| &toolkit.spec).or(decision.wanted.as_ref());
+    if let Some(Spec { recipe, .. }) = shown {
+        status.plugin = Some(recipe.plugin.name().to_owned());
+        status.version = Some(recipe.plugin.manifest.version.clone());
+        status.isolation = recipe.isolation;
+        status.path = recipe.plugin.file().map(|file| file.source.clone());
+        status.hash = recipe.plugin.hash().map(str::to_owned);
+        status.installed = recipe.plugin.installed.is_some();
+    }
+    status
+}
+
+fn explain(error: &StartError, name: &str, spec: &Spec) -> String {
+    let cause = error.located_in(&spec.settings);
+    // These hold the words of a plugin that ran, and may have been denied something.
+    if let StartError::Run(RunError::NotStarted(_) | RunError::EndedWhileLoading(_)) = error
+        && let Some(hint) = explain_denial(&spec.recipe, name, &cause)
+    {
+        return format!("{cause}. {hint}");
+    }
+    cause
+}
+
+fn note_findings(error: &StartError, findings: &mut Findings) {
+    match error {
+        StartError::Run(RunError::NotStarted(_)) => findings.did_not_start = true,
+        StartError::Run(RunError::Sandbox(toolbay_sandbox::Error::Unavailable(why))) => {
+            findings.no_sandbox = Some(why.to_string());
+        }
+        _ => {}
+    }
+}

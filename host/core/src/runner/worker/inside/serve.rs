@@ -1,0 +1,162 @@
+//! The worker itself: a toolkit in this process, driven by frames in place of the call path.
+
+use std::io::{self, BufReader, Read, Write};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use serde_json::json;
+use toolbay_abi::Answer;
+use toolbay_abi::host::Call;
+
+use super::uplink::Uplink;
+use super::watchdog::{Role, Watchdog};
+use crate::executor::{Executor, plugin_thread};
+use crate::load::open_plugin;
+use crate::model::Twin;
+use crate::runner::interface::OnOutcome;
+use crate::runner::worker::frame::{self, Frame, Kind, LOADING};
+use crate::runner::worker::plan::Plan;
+use crate::runner::{Factory, Job, NativeFactory, RunError, Runner, StopGuard, StopSignal};
+
+struct Worker {
+    input: Mutex<BufReader<Box<dyn Read + Send>>>,
+    uplink: Arc<Uplink>,
+    factory: NativeFactory,
+    /// Set from `Create` until the end.
+    toolkit: Mutex<Option<Toolkit>>,
+    watchdog: Watchdog,
+}
+
+struct Toolkit {
+    runner: Arc<dyn Runner>,
+    stopped: StopSignal,
+}
+
+/// Answers `Start` with `confined`, loads the plugin, and serves. It returns only if it does not get that far;
+/// otherwise the process ends when the host says so, or is gone.
+pub(super) fn run(
+    input: impl Read + Send + 'static,
+    output: impl Write + Send + 'static,
+    plan: &Plan,
+    confined: Result<(), toolbay_sandbox::Error>,
+) -> io::Result<()> {
+    let mut input = BufReader::with_capacity(64 << 10, Box::new(input) as Box<dyn Read + Send>);
+    let uplink = Arc::new(Uplink::new(output));
+    uplink.answer(LOADING, Answer::ok(&serde_json::to_vec(&confined.as_ref().err())?));
+    if confined.is_err() || !frame::read(&mut input).is_ok_and(|frame| frame.kind == Kind::Open) {
+        return Ok(());
+    }
+    let factory = match open(plan, &uplink) {
+        Ok(factory) => factory,
+        Err(error) => {
+            uplink.answer(LOADING, Answer::error(&error.to_string()));
+            return Ok(());
+        }
+    };
+
+    let toolkit = Mutex::default();
+    let worker = Arc::new(Worker { input: Mutex::new(input), uplink, factory, toolkit, watchdog: Watchdog::default() });
+    loop {
+        let reader = Arc::clone(&worker);
+        plugin_thread("toolbay-reader").spawn(move || reader.read_frames())?;
+        worker.watchdog.wait_for_blocked_reader();
+    }
+}
+
+/// Answers `Open`, if it succeeds.
+fn open(plan: &Plan, uplink: &Uplink) -> Result<NativeFactory, RunError> {
+    let factory = NativeFactory::new(open_plugin(&plan.library, &plan.plugin)?, Executor::default());
+    let schema = json!(factory.settings_schema()?).to_string();
+    uplink.answer(LOADING, Answer::ok(schema.as_bytes()));
+    Ok(factory)
+}
+
+impl Worker {
+    /// Returns if another thread has taken over.
+    fn read_frames(self: Arc<Self>) {
+        loop {
+            let Ok(frame) = frame::read(&mut *self.input.lock()) else { std::process::exit(1) };
+            let runner = self.toolkit.lock().as_ref().map(|toolkit| Arc::clone(&toolkit.runner));
+            match (frame.kind, runner) {
+                (Kind::Answer, _) => self.uplink.deliver(&frame),
+                (Kind::Create, None) => self.on_another_thread(move |worker| worker.create(frame.json())),
+                (Kind::Definitions, Some(runner)) => self.on_another_thread(move |worker| worker.define(&*runner)),
+                (Kind::CallInline, Some(runner)) => {
+                    if self.watchdog.run_on_reader(|| self.call_inline(&*runner, &frame)) == Role::Replaced {
+                        return;
+                    }
+                }
+                (Kind::CallSync, Some(runner)) => self.call(runner, frame, Twin::Sync),
+                (Kind::CallAsync, Some(runner)) => self.call(runner, frame, Twin::Async),
+                // The twin changes only how long a caller would wait.
+                (Kind::Cancel, Some(runner)) => _ = runner.cancel(frame.id, Twin::Sync),
+                (Kind::Message, Some(runner)) => runner.send(frame.message(), self.answer_to(frame.id)),
+                _ => break,
+            }
+        }
+        self.stop()
+    }
+
+    /// The plugin may wait for an answer from the host, which the reader must be free to read.
+    fn on_another_thread(self: &Arc<Self>, step: impl FnOnce(&Self) + Send + 'static) {
+        let worker = Arc::clone(self);
+        if let Err(error) = plugin_thread("toolbay-load").spawn(move || step(&worker)) {
+            self.uplink.answer(LOADING, Answer::error(&format!("its worker cannot start a thread: {error}")));
+        }
+    }
+
+    fn create(&self, setup: &[u8]) {
+        let stop = StopGuard::default();
+        let stopped = stop.signal();
+        match Box::new(self.factory.clone()).create(setup, Arc::clone(&self.uplink) as _, stop) {
+            Ok(runner) => {
+                *self.toolkit.lock() = Some(Toolkit { runner, stopped });
+                self.uplink.answer(LOADING, Answer::ok(b"{}"));
+            }
+            Err(RunError::NotStarted(reason)) => self.uplink.answer(LOADING, Answer::error(&reason)),
+            Err(other) => self.uplink.answer(LOADING, Answer::error(&other.to_string())),
+        }
+    }
+
+    fn define(&self, runner: &dyn Runner) {
+        match runner.definitions() {
+            Ok(json) => self.uplink.answer(LOADING, Answer::ok(&json)),
+            Err(error) => self.uplink.answer(LOADING, Answer::error(&error.to_string())),
+        }
+    }
+
+    fn call_inline(&self, runner: &dyn Runner, frame: &Frame) {
+        let [tool, arguments, context] = &frame.parts;
+        let call = Call { handle: frame.id, tool, arguments, context };
+        let send_answer = |answer: Answer<'_>| self.uplink.answer(frame.id, answer);
+        let has_answered = runner.in_this_process().is_some_and(|toolkit| toolkit.execute(call, send_answer).is_ok());
+        if !has_answered {
+            send_answer(Answer::error(NativeFactory::NO_ANSWER));
+        }
+    }
+
+    fn call(&self, runner: Arc<dyn Runner>, frame: Frame, twin: Twin) {
+        let [tool, arguments, context] = frame.parts;
+        let tool = String::from_utf8_lossy(&tool).into();
+        let job = Job { handle: frame.id, tool, arguments, context, twin, is_inline: false };
+        runner.start(job, self.answer_to(frame.id));
+    }
+
+    fn answer_to(&self, id: u64) -> OnOutcome {
+        let uplink = Arc::clone(&self.uplink);
+        Box::new(move |outcome| match outcome {
+            Ok(answer) => uplink.answer(id, answer),
+            Err(ended) => uplink.answer(id, Answer::error(&ended.to_string())),
+        })
+    }
+
+    fn stop(&self) -> ! {
+        let toolkit = self.toolkit.lock().take();
+        if let Some(Toolkit { runner, stopped }) = toolkit {
+            drop(runner);
+            stopped.wait(Instant::now() + Duration::from_secs(1));
+        }
+        std::process::exit(0)
+    }
+}

@@ -1,0 +1,58 @@
+//! A worker's way to its host.
+
+use std::collections::HashMap;
+use std::io::Write;
+
+use parking_lot::Mutex;
+use toolbay_abi::Answer;
+use toolbay_abi::host::{Inbox, Message, OnAnswer};
+
+use crate::model::next_handle;
+use crate::runner::worker::frame::{self, Frame, Kind, NO_ANSWER};
+
+pub(super) struct Uplink {
+    output: Mutex<Box<dyn Write + Send>>,
+    /// The toolkit's messages that the host has not answered yet.
+    waiting: Mutex<HashMap<u64, OnAnswer>>,
+}
+
+impl Uplink {
+    pub(super) fn new(output: impl Write + Send + 'static) -> Self {
+        Self { output: Mutex::new(Box::new(output)), waiting: Mutex::default() }
+    }
+
+    pub(super) fn answer(&self, id: u64, answer: Answer<'_>) {
+        self.write(&frame::encode_answer(id, answer));
+    }
+
+    /// Hands the host's answer to the toolkit.
+    pub(super) fn deliver(&self, frame: &Frame) {
+        let on_answer = self.waiting.lock().remove(&frame.id);
+        if let Some(on_answer) = on_answer {
+            on_answer(frame.answer());
+        }
+    }
+
+    fn write(&self, frame: &[u8]) {
+        // If the host is gone, this process is about to end.
+        let _ = self.output.lock().write_all(frame);
+    }
+}
+
+impl Inbox for Uplink {
+    fn receive(&self, message: Message<'_>, on_answer: Option<OnAnswer>) {
+        let parts = [message.name, message.json, message.bytes];
+        if !frame::fits(parts) {
+            if let Some(on_answer) = on_answer {
+                on_answer(Answer::error("the message is too large"));
+            }
+            return;
+        }
+        let mut id = NO_ANSWER;
+        if let Some(on_answer) = on_answer {
+            id = next_handle();
+            self.waiting.lock().insert(id, on_answer);
+        }
+        self.write(&frame::encode(Kind::Message, 0, id, parts));
+    }
+}

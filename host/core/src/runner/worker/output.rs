@@ -1,0 +1,38 @@
+//! What a worker prints.
+
+use std::io::{self, BufRead, BufReader, PipeReader, Read, Write};
+
+use toolbay_schema::suggest::shorten;
+
+use crate::model::Secrets;
+
+const LONGEST_LINE: u64 = 1 << 20;
+
+/// What becomes of it.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Output {
+    /// It goes to standard error, without secrets or control characters.
+    Shown,
+    Dropped,
+}
+
+/// Reads to the end. Returns the last line, which may say why the worker ended.
+pub(super) fn pass_on(pipe: PipeReader, output: Output, secrets: &Secrets) -> String {
+    let mut pipe = BufReader::new(pipe);
+    let mut last_line = String::new();
+    loop {
+        let mut bytes = Vec::new();
+        if !matches!((&mut pipe).take(LONGEST_LINE).read_until(b'\n', &mut bytes), Ok(1..)) {
+            return shorten(&last_line, 200);
+        }
+        let line = secrets.hidden(String::from_utf8_lossy(&bytes).into_owned());
+        let line = line.trim_end().replace(|c: char| c.is_control() && c != '\t', " ");
+        if output == Output::Shown {
+            let _ = writeln!(io::stderr(), "{line}");
+        }
+        // Rust follows a panic's message with a note on backtraces.
+        if !line.is_empty() && !line.starts_with("note: ") {
+            last_line = line;
+        }
+    }
+}

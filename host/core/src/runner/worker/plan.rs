@@ -1,0 +1,23 @@
+//! How a host starts a worker, and what it tells it first.
+
+use std::path::PathBuf;
+use std::sync::atomic::AtomicBool;
+
+use serde::{Deserialize, Serialize};
+use toolbay_sandbox::Policy;
+
+/// The first argument of a worker. Its number is that of the frames' format.
+pub(super) const FLAG: &str = "--toolbay-worker-2";
+
+/// Set once this program has shown that it looks for that argument.
+pub(super) static CAN_BE_WORKER: AtomicBool = AtomicBool::new(false);
+
+/// What a worker is told before any of the plugin's code runs.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Plan {
+    pub(super) library: PathBuf,
+    pub(super) plugin: String,
+    /// In bytes.
+    pub(super) max_memory: Option<usize>,
+    pub(super) sandbox: Option<Policy>,
+}

@@ -1,0 +1,281 @@
+//! One worker, as the host sees it: what it owes answers to, and how it ended.
+
+use std::collections::{HashMap, HashSet};
+use std::io::{self, BufReader};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::process::Command;
+use std::sync::{Arc, OnceLock, mpsc};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use toolbay_abi::Answer;
+use toolbay_abi::host::{Inbox, OnAnswer};
+
+use super::channel::Channel;
+use super::child::Child;
+use super::frame::{self, Frame, Kind, NO_ANSWER};
+use super::output::{self, Output};
+use crate::executor::Executor;
+use crate::model::Secrets;
+use crate::runner::interface::OnOutcome;
+use crate::runner::{StopGuard, StopSignal, WorkerEnded};
+
+/// How often, at most, the process is told that work is coming.
+const ANNOUNCE_WORK_EVERY: Duration = Duration::from_millis(500);
+
+/// A frame that wants an answer.
+pub(super) struct Request {
+    pub(super) id: u64,
+    pub(super) frame: Vec<u8>,
+    pub(super) on_outcome: OnOutcome,
+}
+
+pub(super) struct Process {
+    channel: Arc<Channel>,
+    state: Mutex<State>,
+    /// Unset for a worker that only tries its plugin.
+    pub(super) inbox: OnceLock<Arc<dyn Inbox>>,
+    pub(super) gone: StopSignal,
+}
+
+#[derive(Default)]
+struct State {
+    waiting: HashMap<u64, OnOutcome>,
+    /// The calls that went on after they were cancelled. A worker with one takes no more work.
+    stuck: HashSet<u64>,
+    work_announced: Option<Instant>,
+    /// Set when the host ends it, which is no crash.
+    killed_for: Option<&'static str>,
+    ended: Option<WorkerEnded>,
+    on_crash: Option<OnCrash>,
+}
+
+type OnCrash = Box<dyn FnOnce(&str) + Send>;
+
+/// Ends its worker on drop, unless that has stopped by itself.
+pub(super) struct OwnedProcess(pub(super) Arc<Process>);
+
+impl std::ops::Deref for OwnedProcess {
+    type Target = Process;
+
+    fn deref(&self) -> &Process {
+        &self.0
+    }
+}
+
+impl Drop for OwnedProcess {
+    fn drop(&mut self) {
+        self.kill();
+    }
+}
+
+impl Process {
+    pub(super) fn spawn(
+        mut command: Command,
+        max_memory: Option<usize>,
+        output: Output,
+        secrets: Secrets,
+        executor: Executor,
+    ) -> io::Result<OwnedProcess> {
+        let (printed, their_output) = io::pipe()?;
+        command.stderr(their_output);
+        let channel = Channel::new(Child::spawn(command, max_memory)?, executor);
+        let running = StopGuard::default();
+        let process =
+            Arc::new(Self { channel, state: Mutex::default(), inbox: OnceLock::new(), gone: running.signal() });
+        let owned = OwnedProcess(Arc::clone(&process));
+
+        let (sender, last_line) = mpsc::channel();
+        let pass_on = move || sender.send(output::pass_on(printed, output, &secrets));
+        thread::Builder::new().name("toolbay-output".to_owned()).spawn(pass_on)?;
+        thread::Builder::new().name("toolbay-worker".to_owned()).spawn(move || {
+            let error = process.read_frames();
+            let ended = process.reap(&error, &last_line);
+            process.report_end(ended, running);
+        })?;
+        Ok(owned)
+    }
+
+    /// Gives the request back, unsent, if this worker takes no more work.
+    pub(super) fn submit(&self, request: Request) -> Result<(), Request> {
+        let mut state = self.state.lock();
+        if state.ended.is_some() || state.killed_for.is_some() || !state.stuck.is_empty() {
+            return Err(request);
+        }
+        state.waiting.insert(request.id, request.on_outcome);
+        if state.work_announced.is_none_or(|last| last.elapsed() > ANNOUNCE_WORK_EVERY) {
+            state.work_announced = Some(Instant::now());
+            self.channel.child.expect_work();
+        }
+        // Sent under the lock, so that a cancellation cannot overtake its call.
+        self.channel.send(request.frame);
+        Ok(())
+    }
+
+    pub(super) fn is_running(&self, handle: u64) -> bool {
+        self.state.lock().waiting.contains_key(&handle)
+    }
+
+    /// Whether anything but `handle` and the stuck calls waits for it.
+    pub(super) fn has_healthy_work_beside(&self, handle: u64) -> bool {
+        let state = self.state.lock();
+        state.waiting.keys().any(|id| *id != handle && !state.stuck.contains(id))
+    }
+
+    /// Whether it is alive only for its healthy calls to end.
+    pub(super) fn is_draining(&self) -> bool {
+        let state = self.state.lock();
+        !state.stuck.is_empty() && state.killed_for.is_none() && state.ended.is_none()
+    }
+
+    pub(super) fn ended(&self) -> Option<WorkerEnded> {
+        self.state.lock().ended.clone()
+    }
+
+    pub(super) fn cancel(&self, handle: u64) {
+        self.channel.send(frame::encode(Kind::Cancel, 0, handle, [&[]; 3]));
+    }
+
+    /// If the call still runs, the worker takes no more work, and is killed once only such calls are left.
+    pub(super) fn mark_stuck(&self, handle: u64) {
+        let mut state = self.state.lock();
+        if state.waiting.contains_key(&handle) {
+            state.stuck.insert(handle);
+            self.kill_if_drained(&mut state);
+        }
+    }
+
+    fn kill_if_drained(&self, state: &mut State) {
+        if !state.stuck.is_empty() && state.waiting.keys().all(|id| state.stuck.contains(id)) {
+            state.killed_for.get_or_insert(KILLED_FOR_STUCK_CALL);
+            self.channel.child.disconnect();
+        }
+    }
+
+    /// If the call still runs, kills the worker with whatever else it is doing.
+    pub(super) fn kill_if_running(&self, handle: u64) {
+        let mut state = self.state.lock();
+        if state.waiting.contains_key(&handle) {
+            state.killed_for.get_or_insert(KILLED_FOR_STUCK_CALL);
+            self.channel.child.disconnect();
+        }
+    }
+
+    pub(super) fn kill(&self) {
+        self.state.lock().killed_for.get_or_insert("was stopped");
+        self.channel.child.disconnect();
+    }
+
+    /// Lets the toolkit clean up. The worker then exits.
+    pub(super) fn stop(&self) {
+        self.state.lock().on_crash = None;
+        self.channel.send(frame::encode(Kind::Stop, 0, 0, [&[]; 3]));
+    }
+
+    /// `report` runs if it dies by itself, before its calls are failed.
+    pub(super) fn on_crash(&self, report: impl FnOnce(&str) + Send + 'static) {
+        self.state.lock().on_crash = Some(Box::new(report));
+    }
+
+    /// Returns why there are no more. `InvalidData` means that the worker broke the protocol.
+    fn read_frames(&self) -> io::Error {
+        let mut input = BufReader::with_capacity(64 << 10, self.channel.child.output());
+        loop {
+            let frame = match frame::read(&mut input) {
+                Ok(frame) => frame,
+                Err(error) => return error,
+            };
+            match frame.kind {
+                Kind::Message => self.receive(&frame),
+                Kind::Answer => {
+                    let mut state = self.state.lock();
+                    let Some(on_outcome) = state.waiting.remove(&frame.id) else {
+                        return io::ErrorKind::InvalidData.into();
+                    };
+                    self.kill_if_drained(&mut state);
+                    drop(state);
+                    on_outcome(Ok(frame.answer()));
+                }
+                _ => return io::ErrorKind::InvalidData.into(),
+            }
+        }
+    }
+
+    fn receive(&self, frame: &Frame) {
+        let mut on_answer: Option<OnAnswer> = None;
+        if frame.id != NO_ANSWER {
+            let owed = OwedAnswer { channel: Some(Arc::clone(&self.channel)), id: frame.id };
+            on_answer = Some(Box::new(move |answer| owed.give(answer)));
+        }
+        if let Some(inbox) = self.inbox.get() {
+            // An app's listener may panic, which must not end this thread.
+            let _ = catch_unwind(AssertUnwindSafe(|| inbox.receive(frame.message(), on_answer)));
+        } else if let Some(on_answer) = on_answer {
+            on_answer(Answer::error("the toolkit is only being tried"));
+        }
+    }
+
+    /// Waits until nothing of the worker is left, and works out how it ended.
+    fn reap(&self, read_error: &io::Error, last_line: &mpsc::Receiver<String>) -> WorkerEnded {
+        let report = self.channel.child.reap();
+        let last_line = last_line.recv_timeout(Duration::from_millis(500)).unwrap_or_default();
+        if let Some(how) = self.state.lock().killed_for {
+            return WorkerEnded { how: how.to_owned() };
+        }
+        if read_error.kind() == io::ErrorKind::InvalidData {
+            return WorkerEnded { how: "sent bytes that are no valid message, and was ended".to_owned() };
+        }
+        let mut how = report.unwrap_or_else(|| "ended without a word".to_owned());
+        if !last_line.is_empty() {
+            how += &format!(" (its last output: {last_line})");
+        }
+        WorkerEnded { how }
+    }
+
+    /// Reports a crash, and fails all that still waits.
+    fn report_end(&self, ended: WorkerEnded, running: StopGuard) {
+        let mut state = self.state.lock();
+        let on_crash = state.on_crash.take();
+        let is_crash = state.killed_for.is_none();
+        drop(state);
+        // Reported while it still counts as alive, so that no restart comes before its back-off.
+        if is_crash && let Some(on_crash) = on_crash {
+            on_crash(&ended.how);
+        }
+
+        let mut state = self.state.lock();
+        state.ended = Some(ended.clone());
+        let waiting = std::mem::take(&mut state.waiting);
+        drop(state);
+        drop(running);
+        for on_outcome in waiting.into_values() {
+            on_outcome(Err(ended.clone()));
+        }
+    }
+}
+
+const KILLED_FOR_STUCK_CALL: &str = "was killed, because a call that had timed out or been cancelled did not stop";
+
+/// A worker's message gets an answer even if its service panics, or drops it.
+struct OwedAnswer {
+    /// `None` once it is given.
+    channel: Option<Arc<Channel>>,
+    id: u64,
+}
+
+impl OwedAnswer {
+    fn give(mut self, answer: Answer<'_>) {
+        if let Some(channel) = self.channel.take() {
+            channel.send(frame::encode_answer(self.id, answer));
+        }
+    }
+}
+
+impl Drop for OwedAnswer {
+    fn drop(&mut self) {
+        if let Some(channel) = self.channel.take() {
+            channel.send(frame::encode_answer(self.id, Answer::error("the host gave no answer")));
+        }
+    }
+}

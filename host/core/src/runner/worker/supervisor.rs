@@ -1,0 +1,264 @@
+//! Runs a toolkit in one worker after another.
+//!
+//! After a crash, the next call starts a new worker. So it does when a cancelled call will not stop; the old
+//! worker then lives until its other calls have ended. A call that a worker was given is never given to another.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use serde_json::Value;
+use toolbay_abi::Answer;
+use toolbay_abi::host::{Inbox, Message};
+use toolbay_abi::tables::OK;
+
+use super::crashes::Crashes;
+use super::frame::{self, Kind};
+use super::launch::{Launch, Opened};
+use super::output::Output;
+use super::process::{OwnedProcess, Process, Request};
+use crate::model::{Twin, next_handle};
+use crate::runner::interface::OnOutcome;
+use crate::runner::{Factory, Job, Outcome, RunError, Runner, StopGuard};
+
+/// How long a cancelled call may go on before it counts as stuck.
+const GRACE: Duration = Duration::from_secs(1);
+/// A worker that is killed is gone by then.
+const KILLED_WITHIN: Duration = Duration::from_secs(2);
+/// A call that heeds its cancellation has answered by then.
+const HEEDED_WITHIN: Duration = Duration::from_millis(250);
+const LONGEST_CLEAN_UP: Duration = Duration::from_secs(8);
+
+type OnParked = Arc<dyn Fn() + Send + Sync>;
+
+pub(crate) struct WorkerFactory {
+    launch: Launch,
+    opened: Opened,
+    on_parked: OnParked,
+}
+
+impl WorkerFactory {
+    /// Starts a worker, and has it load the plugin. `on_parked` runs if the toolkit is later given up.
+    pub(crate) fn open(launch: Launch, on_parked: OnParked) -> Result<Self, RunError> {
+        Ok(Self { opened: launch.open(Output::Shown)?, launch, on_parked })
+    }
+}
+
+impl Factory for WorkerFactory {
+    fn settings_schema(&self) -> Result<Option<Value>, RunError> {
+        Ok(self.opened.settings_schema.clone())
+    }
+
+    fn create(
+        self: Box<Self>,
+        setup: &[u8],
+        inbox: Arc<dyn Inbox>,
+        stop: StopGuard,
+    ) -> Result<Arc<dyn Runner>, RunError> {
+        let Self { launch, opened, on_parked } = *self;
+        launch.create(&opened.process, setup, Some(Arc::clone(&inbox)))?;
+        let supervisor =
+            Arc::new(Supervisor { launch, setup: setup.to_vec(), inbox, on_parked, state: Mutex::default(), stop });
+        supervisor.watch_for_crash(&opened.process);
+        supervisor.state.lock().current = Some(opened.process);
+        Ok(supervisor)
+    }
+}
+
+struct Supervisor {
+    launch: Launch,
+    setup: Vec<u8>,
+    inbox: Arc<dyn Inbox>,
+    on_parked: OnParked,
+    state: Mutex<State>,
+    stop: StopGuard,
+}
+
+#[derive(Default)]
+struct State {
+    /// Takes new work, unless it has ended or has a stuck call.
+    current: Option<OwnedProcess>,
+    /// Earlier workers, which have a stuck call and live until their other calls have ended.
+    draining: Vec<OwnedProcess>,
+    /// `Some` during a restart, with the work that waits for it.
+    queued: Option<VecDeque<Request>>,
+    crashes: Crashes,
+}
+
+impl Supervisor {
+    /// Hands a call or a message to the current worker, or to the next.
+    fn submit(self: Arc<Self>, kind: Kind, id: u64, parts: [&[u8]; 3], on_outcome: OnOutcome) {
+        if !frame::fits(parts) {
+            return on_outcome(Ok(Answer::error("The call is too large to hand to a worker.")));
+        }
+        let supervisor = Arc::clone(&self);
+        let on_outcome = Box::new(move |outcome: Outcome<'_>| {
+            if outcome.as_ref().is_ok_and(|answer| answer.status == OK) {
+                supervisor.state.lock().crashes.note_success();
+            }
+            on_outcome(outcome);
+        });
+        let mut request = Request { id, frame: frame::encode(kind, 0, id, parts), on_outcome };
+
+        let mut state = self.state.lock();
+        if let Some(cause) = state.crashes.parked.clone() {
+            drop(state);
+            return fail(request, &format!("The tool did not run, as its toolkit is parked: {cause}"));
+        }
+        if let Some(process) = &state.current {
+            match process.submit(request) {
+                Ok(()) => return,
+                Err(unsent) => request = unsent,
+            }
+        }
+        let is_restarting = state.queued.is_some();
+        state.queued.get_or_insert_default().push_back(request);
+        if !is_restarting {
+            let supervisor = Arc::clone(&self);
+            self.launch.executor.spawn_blocking(move || supervisor.restart());
+        }
+    }
+
+    fn restart(self: Arc<Self>) {
+        self.retire_current();
+        let back_off = self.state.lock().crashes.back_off();
+        std::thread::sleep(back_off);
+
+        let process = match self.start_worker() {
+            Ok(process) => process,
+            Err(error) => {
+                self.note_crash(&error.to_string());
+                let queued = self.state.lock().queued.take();
+                for request in queued.unwrap_or_default() {
+                    fail(request, &format!("The tool did not run: its toolkit did not start again: {error}"));
+                }
+                return;
+            }
+        };
+        // Under one lock, so that a cancellation finds its call either in the queue or in the worker.
+        let mut state = self.state.lock();
+        let queued = state.queued.take().unwrap_or_default();
+        let unsent: Vec<Request> = queued.into_iter().filter_map(|request| process.submit(request).err()).collect();
+        state.current = Some(process);
+        drop(state);
+        for request in unsent {
+            fail(request, "The tool did not run: its toolkit's new worker ended at once.");
+        }
+    }
+
+    fn retire_current(&self) {
+        let mut state = self.state.lock();
+        state.draining.retain(|process| !process.gone.is_stopped());
+        let Some(old) = state.current.take() else { return };
+        if old.is_draining() {
+            return state.draining.push(old);
+        }
+        drop(state);
+        // It may hold a port or a lock until it is gone.
+        old.gone.wait(Instant::now() + self.launch.load_timeout);
+    }
+
+    fn start_worker(self: &Arc<Self>) -> Result<OwnedProcess, RunError> {
+        let process = self.launch.open(Output::Shown)?.process;
+        self.launch.create(&process, &self.setup, Some(Arc::clone(&self.inbox)))?;
+        // A plugin may count on being asked for these before its first call.
+        self.launch.definitions(&process)?;
+        self.watch_for_crash(&process);
+        Ok(process)
+    }
+
+    fn watch_for_crash(self: &Arc<Self>, process: &Process) {
+        let supervisor = Arc::downgrade(self);
+        process.on_crash(move |how| {
+            if let Some(supervisor) = supervisor.upgrade() {
+                supervisor.note_crash(&format!("its worker {how}"));
+            }
+        });
+    }
+
+    fn note_crash(&self, cause: &str) {
+        let cause = self.launch.secrets.hidden(cause.to_owned());
+        tracing::warn!(plugin = self.launch.plugin, "{cause}");
+        self.state.lock().crashes.note_crash(&cause);
+        if self.parked().is_some() {
+            (self.on_parked)();
+        }
+    }
+}
+
+fn fail(request: Request, text: &str) {
+    (request.on_outcome)(Ok(Answer::error(text)));
+}
+
+impl Runner for Supervisor {
+    fn definitions(&self) -> Result<Vec<u8>, RunError> {
+        let process = self.state.lock().current.as_ref().map(|process| Arc::clone(&process.0));
+        self.launch.definitions(&*process.ok_or(RunError::NoDefinitions)?)
+    }
+
+    fn start(self: Arc<Self>, job: Job, on_outcome: OnOutcome) {
+        let kind = match job.twin {
+            Twin::Sync if job.is_inline => Kind::CallInline,
+            Twin::Sync => Kind::CallSync,
+            Twin::Async => Kind::CallAsync,
+        };
+        self.submit(kind, job.handle, [job.tool.as_bytes(), &job.arguments, &job.context], on_outcome);
+    }
+
+    fn send(self: Arc<Self>, message: Message<'_>, on_outcome: OnOutcome) {
+        self.submit(Kind::Message, next_handle(), [message.name, message.json, message.bytes], on_outcome);
+    }
+
+    fn cancel(self: Arc<Self>, handle: u64, _: Twin) -> Duration {
+        let mut state = self.state.lock();
+        if let Some(queued) = &mut state.queued
+            && let Some(index) = queued.iter().position(|request| request.id == handle)
+            && let Some(unsent) = queued.remove(index)
+        {
+            drop(state);
+            fail(unsent, "Cancelled.");
+            return Duration::ZERO;
+        }
+        let Some(process) = state.current.iter().chain(&state.draining).find(|process| process.is_running(handle))
+        else {
+            // Its answer is on its way, or its worker is dying.
+            return KILLED_WITHIN;
+        };
+        process.cancel(handle);
+
+        // An exclusive toolkit's next worker cannot start beside this one, so its other calls are not waited for.
+        let is_exclusive = self.launch.is_exclusive;
+        let can_be_killed = is_exclusive || !process.has_healthy_work_beside(handle);
+        let process = Arc::downgrade(&process.0);
+        self.launch.executor.spawn(async move {
+            tokio::time::sleep(GRACE).await;
+            match process.upgrade() {
+                Some(process) if is_exclusive => process.kill_if_running(handle),
+                Some(process) => process.mark_stuck(handle),
+                None => {}
+            }
+        });
+        if can_be_killed { GRACE + KILLED_WITHIN } else { HEEDED_WITHIN }
+    }
+
+    fn parked(&self) -> Option<String> {
+        self.state.lock().crashes.parked.clone()
+    }
+}
+
+impl Drop for Supervisor {
+    fn drop(&mut self) {
+        let current = self.state.get_mut().current.take();
+        let inbox = Arc::clone(&self.inbox);
+        std::mem::take(&mut self.stop).clean_up(move || {
+            inbox.close();
+            let Some(process) = current else { return };
+            process.stop();
+            if !process.gone.wait(Instant::now() + LONGEST_CLEAN_UP) {
+                process.kill();
+                process.gone.wait(Instant::now() + GRACE);
+            }
+        });
+    }
+}

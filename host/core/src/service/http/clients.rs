@@ -1,0 +1,156 @@
+//! Picks the HTTP client for a URL. Each is made on first use.
+
+use std::collections::HashMap;
+use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use reqwest::dns::{Addrs, Name, Resolve, Resolving};
+use reqwest::{Client, ClientBuilder};
+use toolbay_abi::Permissions;
+use url::{Host, Url};
+
+use super::error::HttpError;
+use super::reach::{InvalidNetGrant, Reach};
+
+/// How many clients one sandboxed toolkit may make the host keep.
+const MOST_LIMITED_CLIENTS: usize = 16;
+
+pub(super) enum Clients {
+    Open(Arc<OpenClients>),
+    Limited(LimitedClients),
+}
+
+/// For all of a host's toolkits that may go anywhere.
+#[derive(Default)]
+pub(in crate::service) struct OpenClients {
+    made: Mutex<HashMap<OpenKind, Client>>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct OpenKind {
+    is_https: bool,
+    is_loopback: bool,
+}
+
+/// For one sandboxed toolkit.
+pub(super) struct LimitedClients {
+    toolkit: String,
+    reach: Arc<Reach>,
+    made: Mutex<HashMap<LimitedKind, Client>>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct LimitedKind {
+    is_https: bool,
+    /// Which addresses a name may lead to depends on the port.
+    port: u16,
+}
+
+impl Clients {
+    pub(super) fn new(
+        toolkit: &str,
+        grants: Option<&Permissions>,
+        open: &Arc<OpenClients>,
+    ) -> Result<Self, InvalidNetGrant> {
+        let Some(grants) = grants else { return Ok(Self::Open(Arc::clone(open))) };
+        let reach = Arc::new(Reach::new(&grants.net)?);
+        if grants.sockets {
+            return Ok(Self::Open(Arc::clone(open)));
+        }
+        Ok(Self::Limited(LimitedClients { toolkit: toolkit.to_owned(), reach, made: Mutex::default() }))
+    }
+
+    pub(super) fn is_limited(&self) -> bool {
+        matches!(self, Self::Limited(_))
+    }
+
+    pub(super) fn for_url(&self, url: &Url) -> Result<Client, HttpError> {
+        match self {
+            Self::Open(clients) => clients.for_url(url),
+            Self::Limited(clients) => clients.for_url(url),
+        }
+    }
+}
+
+impl OpenClients {
+    fn for_url(&self, url: &Url) -> Result<Client, HttpError> {
+        let is_loopback = match url.host() {
+            Some(Host::Ipv4(address)) => address.is_loopback(),
+            Some(Host::Ipv6(address)) => address.is_loopback(),
+            name => name == Some(Host::Domain("localhost")),
+        };
+        let kind = OpenKind { is_https: url.scheme() == "https", is_loopback };
+        let mut made = self.made.lock();
+        if let Some(client) = made.get(&kind) {
+            return Ok(client.clone());
+        }
+        let mut builder = builder(kind.is_https);
+        // A proxy from the environment cannot reach this machine's loopback.
+        if is_loopback {
+            builder = builder.no_proxy();
+        }
+        let client = builder.build().map_err(HttpError::Client)?;
+        made.insert(kind, client.clone());
+        Ok(client)
+    }
+}
+
+impl LimitedClients {
+    fn for_url(&self, url: &Url) -> Result<Client, HttpError> {
+        let port = url.port_or_known_default().unwrap_or_default();
+        if !self.reach.allows(url) {
+            let host = url.host_str().unwrap_or_default().to_owned();
+            return Err(HttpError::NotGranted { host, port, toolkit: self.toolkit.clone() });
+        }
+        let kind = LimitedKind { is_https: url.scheme() == "https", port };
+        let mut made = self.made.lock();
+        if let Some(client) = made.get(&kind) {
+            return Ok(client.clone());
+        }
+        if made.len() >= MOST_LIMITED_CLIENTS {
+            made.clear();
+        }
+        // A proxy would resolve the name itself, past the check.
+        let resolver = CheckingResolver { reach: Arc::clone(&self.reach), port };
+        let client = builder(kind.is_https).no_proxy().dns_resolver(resolver).build().map_err(HttpError::Client)?;
+        made.insert(kind, client.clone());
+        Ok(client)
+    }
+}
+
+fn builder(is_https: bool) -> ClientBuilder {
+    let builder = Client::builder()
+        .redirect(reqwest::redirect::Policy::none())
+        .user_agent(concat!("toolbay/", env!("CARGO_PKG_VERSION")));
+    // Reading the system's certificates takes a while.
+    if is_https { builder } else { builder.tls_certs_only([]) }
+}
+
+/// Checks the very addresses that are connected to, so that a name cannot change between check and use.
+#[derive(Clone)]
+struct CheckingResolver {
+    reach: Arc<Reach>,
+    port: u16,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("it is the private address {0}, which `net` of `allow` must name too")]
+struct PrivateAddress(IpAddr);
+
+impl Resolve for CheckingResolver {
+    fn resolve(&self, name: Name) -> Resolving {
+        let Self { reach, port } = self.clone();
+        Box::pin(async move {
+            let found = tokio::net::lookup_host((name.as_str(), port)).await?;
+            let (allowed, refused): (Vec<SocketAddr>, Vec<SocketAddr>) =
+                found.partition(|address| reach.allows_address(name.as_str(), address.ip(), port));
+            if allowed.is_empty()
+                && let Some(private) = refused.first()
+            {
+                return Err(PrivateAddress(private.ip()).into());
+            }
+            Ok(Box::new(allowed.into_iter()) as Addrs)
+        })
+    }
+}

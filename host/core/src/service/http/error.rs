@@ -1,0 +1,52 @@
+//! Why a request got no response. The toolkit is given the text.
+
+use std::time::Duration;
+
+use crate::model::limits::HTTP_BODY_BYTES;
+use crate::model::with_causes;
+
+pub(super) const MOST_REDIRECTS: usize = 10;
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum HttpError {
+    #[error("the request's URL and headers are larger than 128 KiB")]
+    HeadTooLarge,
+    #[error("the toolkit has too many HTTP requests under way")]
+    TooManyRequests,
+    #[error("the toolkit has stopped")]
+    Stopped,
+    #[error("the request was cancelled")]
+    Cancelled,
+    #[error("the server did not answer within {}", humantime::format_duration(*.0))]
+    Timeout(Duration),
+    #[error("the URL is invalid: {0}")]
+    InvalidUrl(#[from] url::ParseError),
+    #[error("the URL must start with http:// or https://")]
+    NotHttp,
+    #[error("`{0}` is no HTTP method")]
+    InvalidMethod(String),
+    #[error("the header `{0}` holds a character that HTTP does not allow")]
+    InvalidHeader(String),
+    #[error("a sandboxed toolkit cannot set the header `{0}`")]
+    ForbiddenHeader(String),
+    #[error("there are too many headers")]
+    TooManyHeaders,
+    #[error("the path leads outside the base URL; give one under it")]
+    OutsideBase,
+    #[error("the server redirected to {0}, outside the base URL; that was not followed")]
+    RedirectOutsideBase(String),
+    #[error("the server redirected more than {MOST_REDIRECTS} times")]
+    TooManyRedirects,
+    #[error(
+        "the sandbox refused a request to {host}:{port}; it needs that in `net` of `allow` under [toolkits.{toolkit}]"
+    )]
+    NotGranted { host: String, port: u16, toolkit: String },
+    #[error("cannot set up HTTP: {}", with_causes(.0))]
+    Client(reqwest::Error),
+    #[error("cannot reach {origin}: {}", with_causes(cause))]
+    Unreachable { origin: String, cause: reqwest::Error },
+    #[error("the response broke off: {}", with_causes(.0))]
+    BrokeOff(reqwest::Error),
+    #[error("the response is larger than the limit of {} MiB; ask for less", HTTP_BODY_BYTES >> 20)]
+    BodyTooLarge,
+}

@@ -1,0 +1,132 @@
+//! Sends one request. It follows redirects itself, to check each one.
+
+use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, LOCATION};
+use reqwest::{Method, Response, StatusCode};
+use toolbay_abi::message::{HttpRequest, HttpResponse};
+use url::Url;
+
+use super::clients::Clients;
+use super::error::{HttpError, MOST_REDIRECTS};
+use super::reach::is_under;
+use crate::model::limits::HTTP_BODY_BYTES;
+
+pub(super) struct Received {
+    pub(super) head: HttpResponse,
+    pub(super) body: Vec<u8>,
+}
+
+/// The request as it is to be sent next.
+struct Outgoing {
+    method: Method,
+    url: Url,
+    headers: HeaderMap,
+    body: Vec<u8>,
+}
+
+pub(super) async fn exchange(clients: &Clients, request: HttpRequest, body: Vec<u8>) -> Result<Received, HttpError> {
+    let url = Url::parse(&request.url)?;
+    let base = request.within.as_deref().map(Url::parse).transpose()?;
+    let mut outgoing =
+        Outgoing { method: method(&request.method)?, url, headers: headers(&request.headers, clients)?, body };
+    for redirects in 0..=MOST_REDIRECTS {
+        let url = &outgoing.url;
+        if !matches!(url.scheme(), "http" | "https") {
+            return Err(HttpError::NotHttp);
+        }
+        if base.as_ref().is_some_and(|base| !is_under(url, base)) {
+            if redirects == 0 {
+                return Err(HttpError::OutsideBase);
+            }
+            return Err(HttpError::RedirectOutsideBase(url.origin().ascii_serialization() + url.path()));
+        }
+        let response = outgoing.send(clients).await?;
+        match redirect_target(&response, url) {
+            Some(target) => outgoing.redirect(response.status(), target),
+            None => return read(response).await,
+        }
+    }
+    Err(HttpError::TooManyRedirects)
+}
+
+fn method(name: &str) -> Result<Method, HttpError> {
+    if name.is_empty() {
+        return Ok(Method::GET);
+    }
+    let name = name.to_uppercase();
+    name.parse().map_err(|_| HttpError::InvalidMethod(name))
+}
+
+fn headers(given: &[(String, String)], clients: &Clients) -> Result<HeaderMap, HttpError> {
+    let mut headers = HeaderMap::new();
+    for (name, value) in given {
+        let (Ok(name), Ok(value)) = (HeaderName::try_from(name), HeaderValue::try_from(value)) else {
+            return Err(HttpError::InvalidHeader(name.clone()));
+        };
+        // On a shared server, these would pick another site than the one that was granted.
+        if clients.is_limited() && (name == "host" || name == "x-forwarded-host") {
+            return Err(HttpError::ForbiddenHeader(name.to_string()));
+        }
+        headers.try_append(name, value).map_err(|_| HttpError::TooManyHeaders)?;
+    }
+    Ok(headers)
+}
+
+impl Outgoing {
+    async fn send(&self, clients: &Clients) -> Result<Response, HttpError> {
+        let client = clients.for_url(&self.url)?;
+        let mut request = client.request(self.method.clone(), self.url.clone()).headers(self.headers.clone());
+        if !self.body.is_empty() || self.method == Method::POST {
+            request = request.body(self.body.clone());
+        }
+        request.send().await.map_err(|error| HttpError::Unreachable {
+            origin: self.url.origin().ascii_serialization(),
+            cause: error.without_url(),
+        })
+    }
+
+    fn redirect(&mut self, status: StatusCode, target: Url) {
+        // Any other header may hold a key that is meant for this origin alone.
+        if target.origin() != self.url.origin() {
+            let content_type = self.headers.remove(CONTENT_TYPE);
+            self.headers.clear();
+            if let Some(content_type) = content_type {
+                self.headers.insert(CONTENT_TYPE, content_type);
+            }
+        }
+        let becomes_get = match status {
+            StatusCode::SEE_OTHER => self.method != Method::HEAD,
+            StatusCode::MOVED_PERMANENTLY | StatusCode::FOUND => self.method == Method::POST,
+            _ => false,
+        };
+        if becomes_get {
+            self.method = Method::GET;
+            self.body.clear();
+            self.headers.remove(CONTENT_TYPE);
+        }
+        self.url = target;
+    }
+}
+
+fn redirect_target(response: &Response, from: &Url) -> Option<Url> {
+    if !matches!(response.status().as_u16(), 301..=303 | 307 | 308) {
+        return None;
+    }
+    let location = response.headers().get(LOCATION)?;
+    from.join(str::from_utf8(location.as_bytes()).ok()?).ok()
+}
+
+async fn read(mut response: Response) -> Result<Received, HttpError> {
+    let mut head = HttpResponse::default();
+    head.status = response.status().as_u16();
+    for (name, value) in response.headers() {
+        head.headers.push((name.to_string(), String::from_utf8_lossy(value.as_bytes()).into_owned()));
+    }
+    let mut body = Vec::new();
+    while let Some(chunk) = response.chunk().await.map_err(|error| HttpError::BrokeOff(error.without_url()))? {
+        if body.len() + chunk.len() > HTTP_BODY_BYTES {
+            return Err(HttpError::BodyTooLarge);
+        }
+        body.extend_from_slice(&chunk);
+    }
+    Ok(Received { head, body })
+}

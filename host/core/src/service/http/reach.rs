@@ -1,0 +1,148 @@
+//! Where a sandboxed toolkit's HTTP requests may go: its `allow.net`.
+
+use std::net::{IpAddr, Ipv4Addr};
+
+use percent_encoding::percent_decode_str;
+use url::{Host, Url};
+
+#[derive(Debug, thiserror::Error)]
+#[error("`{0}` of `allow.net` is not host, host:port, *.domain or a URL")]
+pub(crate) struct InvalidNetGrant(String);
+
+#[derive(Debug)]
+pub(super) struct Reach(Vec<Entry>);
+
+#[derive(Debug)]
+enum Entry {
+    /// All that is under it.
+    Url(Url),
+    /// On any port, unless it names one.
+    Host(Host, Option<u16>),
+    /// The names below it, with its leading dot.
+    Below(String, Option<u16>),
+}
+
+impl Reach {
+    pub(super) fn new(net: &[String]) -> Result<Self, InvalidNetGrant> {
+        let mut entries = Vec::new();
+        for text in net {
+            entries.push(Entry::parse(text).ok_or_else(|| InvalidNetGrant(text.clone()))?);
+        }
+        Ok(Self(entries))
+    }
+
+    pub(super) fn allows(&self, url: &Url) -> bool {
+        let on_port = |port: &Option<u16>| port.is_none() || *port == url.port_or_known_default();
+        self.0.iter().any(|entry| match entry {
+            Entry::Url(base) => is_under(url, base),
+            Entry::Host(host, port) => url.host().is_some_and(|own| own.to_owned() == *host) && on_port(port),
+            Entry::Below(domain, port) => url.domain().is_some_and(|name| name.ends_with(domain)) && on_port(port),
+        })
+    }
+
+    /// Whether `name` may lead to `address`. Whoever owns a name decides what it resolves to, so a
+    /// private address must be granted itself.
+    pub(super) fn allows_address(&self, name: &str, address: IpAddr, port: u16) -> bool {
+        let address = address.to_canonical();
+        let as_url = Url::parse(&format!("http://{}", std::net::SocketAddr::new(address, port)));
+        is_public(address)
+            || (name == "localhost" && address.is_loopback())
+            || as_url.is_ok_and(|url| self.allows(&url))
+    }
+}
+
+impl Entry {
+    fn parse(text: &str) -> Option<Self> {
+        if text.contains("://") {
+            let url = Url::parse(text).ok()?;
+            let is_valid = matches!(url.scheme(), "http" | "https") && !url.authority().contains('*');
+            return is_valid.then_some(Self::Url(url));
+        }
+        let (name, port) = match text.rsplit_once(':') {
+            // A colon before a `]` is part of an IPv6 address.
+            Some((name, port)) if !port.contains(']') => (name, Some(port.parse().ok()?)),
+            _ => (text, None),
+        };
+        let domain = name.strip_prefix("*.");
+        let name = domain.unwrap_or(name);
+        if name.contains('*') {
+            return None;
+        }
+        let host = Host::parse(name).ok()?;
+        Some(if domain.is_some() { Self::Below(format!(".{host}"), port) } else { Self::Host(host, port) })
+    }
+}
+
+/// Whether `url` is `base`, or a path below it.
+pub(super) fn is_under(url: &Url, base: &Url) -> bool {
+    let Some(rest) = url.path().strip_prefix(base.path().trim_end_matches('/')) else {
+        return false;
+    };
+    // Parsing has resolved plain `..`, but some servers also decode `..%2f` or ignore `..;` first.
+    let decoded = percent_decode_str(rest).decode_utf8_lossy();
+    let climbs = decoded.split(['/', '\\', ';']).any(|part| part == "..");
+    url.origin() == base.origin() && (rest.is_empty() || rest.starts_with('/')) && !climbs
+}
+
+fn is_public(address: IpAddr) -> bool {
+    match address {
+        IpAddr::V4(v4) => {
+            // "This network", carrier-grade NAT, protocol assignments, benchmarking, multicast and reserved.
+            let is_special = matches!(
+                v4.octets(),
+                [0, ..] | [100, 64..=127, ..] | [192, 0, 0, _] | [198, 18..=19, ..] | [224..=255, ..]
+            );
+            !(v4.is_private() || v4.is_loopback() || v4.is_link_local() || is_special)
+        }
+        IpAddr::V6(v6) => match v6.segments() {
+            // NAT64 and 6to4 carry an IPv4 address.
+            [0x64, 0xff9b, 0, 0, 0, 0, high, low] | [0x2002, high, low, ..] => {
+                is_public(Ipv4Addr::from(u32::from(high) << 16 | u32::from(low)).into())
+            }
+            [first, ..] => first & 0xe000 == 0x2000,
+        },
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn reach(entries: &[&str]) -> Result<Reach, InvalidNetGrant> {
+        Reach::new(&entries.iter().map(ToString::to_string).collect::<Vec<_>>())
+    }
+
+    #[test]
+    fn an_entry_allows_what_it_names_and_no_look_alike() {
+        for (entry, allowed, refused) in [
+            (
+                "Example.com",
+                "https://example.com:8443/x",
+                "http://example.com.other/ http://a.example.com http://example.com@other/",
+            ),
+            ("example.com:443", "https://example.com", "http://example.com"),
+            ("*.example.com", "http://a.b.example.com", "http://example.com http://badexample.com"),
+            (
+                "https://example.com/v1",
+                "https://example.com/v1/x?y",
+                "http://example.com/v1 https://example.com/v1x https://example.com/v1/../x",
+            ),
+            ("[::1]:80", "http://[::1]", "http://[::1]:81 http://localhost"),
+        ] {
+            let allows = |url: &str| reach(&[entry]).unwrap().allows(&url.parse().unwrap());
+            assert!(allows(allowed) && !refused.split(' ').any(allows), "{entry}");
+        }
+        assert!(["*", "a b", "a:x", "a/b", "ftp://a", "https://*.a", ""].iter().all(|entry| reach(&[entry]).is_err()));
+    }
+
+    #[test]
+    fn a_name_leads_to_a_private_address_only_if_that_is_granted_too() {
+        let reach = reach(&["example.com", "10.0.0.7:80"]).unwrap();
+        let allows = |address: &str, port| reach.allows_address("example.com", address.parse().unwrap(), port);
+        assert!(
+            allows("203.0.113.9", 80) && allows("2001:db8::1", 80) && allows("10.0.0.7", 80) && !allows("10.0.0.7", 22)
+        );
+        let private = "127.0.0.1 0.0.0.0 10.0.0.8 172.16.0.1 192.168.0.1 169.254.0.1 100.64.0.1 ::1 :: fd00::1 fe80::1 ::ffff:127.0.0.1 64:ff9b::7f00:1";
+        assert!(!private.split(' ').any(|address| allows(address, 80)));
+    }
+}

@@ -1,0 +1,124 @@
+//! The settings, once they are read.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde_json::{Map, Value};
+use toolbay_abi::Permissions;
+
+use super::entry::line_of;
+use super::section::Section;
+use crate::model::Isolation;
+
+#[derive(Default)]
+pub(crate) struct Settings {
+    pub(crate) defaults: Controls,
+    pub(crate) toolkits: BTreeMap<String, ToolkitSettings>,
+    pub(crate) audit: Option<PathBuf>,
+    pub(crate) sections: BTreeMap<String, Section>,
+}
+
+/// The keys of `[defaults]`, which each toolkit can set too. `None` leaves the default.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Controls {
+    /// How long a call may take, its wait for a slot included. Default: 60 s.
+    pub timeout: Option<Duration>,
+    /// The bytes of text that a result keeps. Default: 64 KiB.
+    pub max_output: Option<usize>,
+    /// The calls that run in a toolkit at once; the rest wait. Default: 256, and inline calls are not counted.
+    pub max_concurrent: Option<usize>,
+    /// The bytes of results that a toolkit's cache keeps. Default: 16 MiB.
+    pub cache_size: Option<usize>,
+    /// Whether to repair arguments. Default: true.
+    pub repair: Option<bool>,
+    /// Whether a tool that its author marked `inline` may run on the caller's thread. Default: true.
+    pub inline: Option<bool>,
+    /// Where the code runs.
+    pub isolation: Option<Isolation>,
+    /// The bytes that a worker and its children may have in use. Default: 1 GiB.
+    pub max_memory: Option<usize>,
+}
+
+impl Controls {
+    pub(crate) fn or(&self, defaults: &Self) -> Self {
+        Self {
+            timeout: self.timeout.or(defaults.timeout),
+            max_output: self.max_output.or(defaults.max_output),
+            max_concurrent: self.max_concurrent.or(defaults.max_concurrent),
+            cache_size: self.cache_size.or(defaults.cache_size),
+            repair: self.repair.or(defaults.repair),
+            inline: self.inline.or(defaults.inline),
+            isolation: self.isolation.or(defaults.isolation),
+            max_memory: self.max_memory.or(defaults.max_memory),
+        }
+    }
+}
+
+/// The keys of `[toolkits.NAME]`. Tools are named without their prefix.
+#[derive(Clone, Default, PartialEq)]
+#[non_exhaustive]
+pub struct ToolkitSettings {
+    /// The plugin that this is an instance of, if that has another name.
+    pub plugin: Option<String>,
+    /// `Some(false)` turns the toolkit off.
+    pub enabled: Option<bool>,
+    /// Goes before the name of each tool.
+    pub prefix: String,
+    /// The only tools to offer.
+    pub include: Option<Vec<String>>,
+    /// Tools not to offer.
+    pub exclude: Vec<String>,
+    /// Tools whose calls a person must confirm.
+    pub confirm: Vec<String>,
+    /// Tools that run without asking, whatever their author wanted.
+    pub no_confirm: Vec<String>,
+    /// Tools whose result ends an agent's run.
+    pub return_direct: Vec<String>,
+    /// Tools that the app runs itself.
+    pub external: Vec<String>,
+    /// For each tool, the arguments that the user fills in.
+    pub user_input: BTreeMap<String, Vec<String>>,
+    /// For each tool, how long its results are reused.
+    pub cache: BTreeMap<String, Duration>,
+    /// What the toolkit may reach when sandboxed.
+    pub allow: Option<Permissions>,
+    /// The plugin's own settings.
+    pub config: Map<String, Value>,
+    /// What overrides the defaults.
+    pub controls: Controls,
+    /// The line of each key and list entry, by its dotted path inside the table.
+    pub(crate) lines: BTreeMap<String, usize>,
+    /// What is wrong in the table, which fails only this toolkit.
+    pub(crate) fault: Option<String>,
+}
+
+impl ToolkitSettings {
+    /// Whether they differ at most in the lines on which they stand.
+    pub(crate) fn means_the_same(&self, other: &Self) -> bool {
+        *self == Self { lines: self.lines.clone(), ..other.clone() }
+    }
+
+    pub(crate) fn timeout(&self) -> Duration {
+        self.controls.timeout.unwrap_or(Duration::from_secs(60))
+    }
+
+    /// Puts the line of `path`, or of the nearest key above it, before `message`.
+    pub(crate) fn locate(&self, path: &str, message: &str) -> String {
+        match line_of(&self.lines, path) {
+            Some(line) => format!("config.toml, line {line}: {message}"),
+            None => message.to_owned(),
+        }
+    }
+}
+
+impl std::fmt::Debug for ToolkitSettings {
+    /// Leaves out `config`, which holds secrets.
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("ToolkitSettings")
+            .field("plugin", &self.plugin)
+            .field("controls", &self.controls)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,119 @@
+//! An instance with the settings applied: which of its tools are offered, and how.
+
+use std::sync::{Arc, Weak};
+
+use tokio::sync::Semaphore;
+
+use super::cache::Cache;
+use super::definitions::ToolError;
+use super::route::RouteParts;
+use super::{Instance, Route, Spec, StartError, grants, names};
+use crate::executor::Executor;
+use crate::model::Tool;
+
+const DEFAULT_MAX_CONCURRENT: usize = 256;
+const DEFAULT_CACHE_SIZE: usize = 16 << 20;
+
+/// It either serves, or is paused: its tools are still listed, while its instance stops to make room for another.
+pub(crate) struct Toolkit {
+    pub(crate) spec: Spec,
+    pub(crate) tools: Vec<Arc<Tool>>,
+    pub(crate) instructions: Option<String>,
+    /// What the user should put right.
+    pub(crate) diagnostics: Vec<String>,
+    instance: Weak<Instance>,
+    serving: Option<Serving>,
+}
+
+struct Serving {
+    instance: Arc<Instance>,
+    /// One for each of the tools, in the same order.
+    routes: Vec<Arc<Route>>,
+    slots: Arc<Semaphore>,
+}
+
+impl Toolkit {
+    /// `before` is the toolkit that this replaces, whose running calls may still count against the limit.
+    pub(crate) fn new(
+        name: &str,
+        instance: Arc<Instance>,
+        spec: Spec,
+        before: Option<&Self>,
+        executor: &Executor,
+    ) -> Result<Self, StartError> {
+        let settings = &spec.settings;
+        let definitions = &instance.definitions;
+        names::check(definitions, settings)?;
+
+        let limit = settings.controls.max_concurrent;
+        let slots = match before.and_then(|before| before.slots_for(&instance, limit)) {
+            Some(slots) => slots,
+            None => Arc::new(Semaphore::new(limit.unwrap_or(DEFAULT_MAX_CONCURRENT).clamp(1, 1 << 20))),
+        };
+        let cache = Arc::new(Cache::new(settings.controls.cache_size.unwrap_or(DEFAULT_CACHE_SIZE)));
+        let parts = RouteParts { toolkit: name.into(), instance: &instance, settings, slots: &slots, cache, executor };
+        let is_offered = |tool: &String| {
+            settings.include.as_ref().is_none_or(|only| only.contains(tool)) && !settings.exclude.contains(tool)
+        };
+
+        let mut diagnostics = Vec::new();
+        for rejected in definitions.rejected.iter().filter(|rejected| is_offered(&rejected.name)) {
+            diagnostics.push(left_out(&rejected.name, &rejected.cause));
+        }
+        diagnostics.extend(grants::diagnose(name, &spec));
+        let mut routes = Vec::new();
+        for defined in definitions.tools.iter().filter(|defined| is_offered(&defined.definition.name)) {
+            match Route::new(defined, &parts) {
+                Ok(route) => routes.push(Arc::new(route)),
+                Err(cause) => diagnostics.push(left_out(&defined.definition.name, &cause)),
+            }
+        }
+        Ok(Self {
+            tools: routes.iter().map(|route| Arc::clone(&route.tool)).collect(),
+            instructions: definitions.instructions.clone(),
+            diagnostics,
+            instance: Arc::downgrade(&instance),
+            serving: Some(Serving { instance, routes, slots }),
+            spec,
+        })
+    }
+
+    /// Its slots, if a successor on `instance` with this `limit` is to share them.
+    fn slots_for(&self, instance: &Arc<Instance>, limit: Option<usize>) -> Option<Arc<Semaphore>> {
+        let serving = self.serving.as_ref()?;
+        // Unless the user has set a limit, calls that are stuck in an old version must not block the one that fixes it.
+        let counts_old_calls = limit.is_some() || Arc::ptr_eq(&serving.instance, instance);
+        if counts_old_calls && limit == self.spec.settings.controls.max_concurrent {
+            return Some(Arc::clone(&serving.slots));
+        }
+        None
+    }
+
+    /// One for each of its tools; `None` while it is paused.
+    pub(crate) fn routes(&self) -> Option<&[Arc<Route>]> {
+        Some(&self.serving.as_ref()?.routes)
+    }
+
+    /// A paused toolkit has one only while a call still holds it.
+    pub(crate) fn instance(&self) -> Option<Arc<Instance>> {
+        self.instance.upgrade()
+    }
+
+    /// Lets go of its instance.
+    pub(crate) fn pause(&mut self) {
+        self.serving = None;
+    }
+
+    pub(crate) fn is_paused(&self) -> bool {
+        self.serving.is_none()
+    }
+
+    /// Why it has given up after a crash loop.
+    pub(crate) fn parked(&self) -> Option<String> {
+        self.serving.as_ref()?.instance.runner.parked()
+    }
+}
+
+fn left_out(tool: &str, cause: &ToolError) -> String {
+    format!("the tool `{tool}` is left out: {cause}")
+}

@@ -1,0 +1,31 @@
+//! A toolkit that runs: its tools, its limits and its state.
+//!
+//! | Module | Holds |
+//! |---|---|
+//! | `spec` | a `Spec`, all that a toolkit is made from; and the part of that, a `Recipe`, which only a restart can change |
+//! | `instance` | an `Instance`: a plugin that was started from a recipe |
+//! | `definitions` | reads and checks the tools that an instance defines |
+//! | `configured` | a `Toolkit`: an instance with the rest of its settings applied |
+//! | `names` | checks the names of tools in those settings |
+//! | `route` | a `Route` for each tool: which steps its calls take, with what |
+//! | `cache` | a toolkit's recent results |
+//! | `grants` | says which grants a sandboxed toolkit lacks |
+//! | `error` | why a toolkit does not run |
+
+mod cache;
+mod configured;
+mod definitions;
+mod error;
+mod grants;
+mod instance;
+mod names;
+mod route;
+mod spec;
+
+pub(crate) use self::cache::CacheKey;
+pub(crate) use self::configured::Toolkit;
+pub(crate) use self::error::StartError;
+pub(crate) use self::grants::explain_denial;
+pub(crate) use self::instance::{Instance, Prepared};
+pub(crate) use self::route::{Confirm, Route, UserFields};
+pub(crate) use self::spec::{Recipe, Spec};

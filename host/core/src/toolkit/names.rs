@@ -1,0 +1,54 @@
+//! A misspelt name in `confirm` or `exclude` would silently drop a safeguard, so each is an error.
+
+use serde_json::Map;
+use toolbay_schema::suggest::hint;
+
+use super::StartError;
+use super::definitions::Definitions;
+use crate::settings::ToolkitSettings;
+
+pub(super) fn check(definitions: &Definitions, settings: &ToolkitSettings) -> Result<(), StartError> {
+    check_tools(definitions, settings)?;
+    if let Some(name) = settings.no_confirm.iter().find(|name| settings.confirm.contains(name)) {
+        let message = format!("`{name}` is in both `confirm` and `no_confirm`; keep one");
+        return Err(StartError::Settings { key: format!("no_confirm.{name}"), message });
+    }
+    check_user_fields(definitions, settings)
+}
+
+fn check_tools(definitions: &Definitions, settings: &ToolkitSettings) -> Result<(), StartError> {
+    let lists: [(&str, Vec<&String>); 8] = [
+        ("include", settings.include.iter().flatten().collect()),
+        ("exclude", settings.exclude.iter().collect()),
+        ("confirm", settings.confirm.iter().collect()),
+        ("no_confirm", settings.no_confirm.iter().collect()),
+        ("return_direct", settings.return_direct.iter().collect()),
+        ("external", settings.external.iter().collect()),
+        ("user_input", settings.user_input.keys().collect()),
+        ("cache", settings.cache.keys().collect()),
+    ];
+    for (key, names) in lists {
+        for name in names {
+            if !definitions.names().any(|known| known == name) {
+                let hint = hint(name, definitions.names());
+                let message = format!("`{key}` names `{name}`, which is no tool of this toolkit; {hint}");
+                return Err(StartError::Settings { key: format!("{key}.{name}"), message });
+            }
+        }
+    }
+    Ok(())
+}
+
+fn check_user_fields(definitions: &Definitions, settings: &ToolkitSettings) -> Result<(), StartError> {
+    for defined in &definitions.tools {
+        let tool = &defined.definition.name;
+        let Some(fields) = settings.user_input.get(tool) else { continue };
+        let properties = defined.definition.input_schema["properties"].as_object();
+        let arguments: Vec<&str> = properties.into_iter().flat_map(Map::keys).map(String::as_str).collect();
+        if let Some(field) = fields.iter().find(|field| !arguments.contains(&field.as_str())) {
+            let message = format!("`{tool}` has no argument `{field}`; {}", hint(field, arguments));
+            return Err(StartError::Settings { key: format!("user_input.{tool}.{field}"), message });
+        }
+    }
+    Ok(())
+}

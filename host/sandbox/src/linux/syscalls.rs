@@ -1,0 +1,170 @@
+//! Which system calls the process may make: seccomp.
+//!
+//! It is a list of what is allowed, so that a call which a later kernel adds is refused. An unlisted
+//! call fails with `ENOSYS`, on which libraries fall back to older ones.
+#![allow(clippy::wildcard_imports, reason = "two hundred constants")]
+
+use std::collections::BTreeMap;
+
+use libc::*;
+use seccompiler::{
+    BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter, SeccompRule,
+};
+
+use super::namespaces::Namespaces;
+use crate::Policy;
+
+#[rustfmt::skip]
+const ALLOWED: &[c_long] = &[
+    // Files, which Landlock guards.
+    SYS_read, SYS_write, SYS_readv, SYS_writev, SYS_pread64, SYS_pwrite64, SYS_preadv, SYS_pwritev, SYS_preadv2,
+    SYS_pwritev2, SYS_openat, SYS_openat2, SYS_close, SYS_close_range, SYS_lseek, SYS_fstat, SYS_newfstatat, SYS_statx,
+    SYS_statfs, SYS_fstatfs, SYS_faccessat, SYS_faccessat2, SYS_readlinkat, SYS_getdents64, SYS_getcwd, SYS_chdir,
+    SYS_fchdir, SYS_mkdirat, SYS_mknodat, SYS_unlinkat, SYS_renameat2, SYS_linkat, SYS_symlinkat, SYS_truncate,
+    SYS_ftruncate, SYS_fallocate, SYS_fsync, SYS_fdatasync, SYS_flock, SYS_fcntl, SYS_ioctl, SYS_dup, SYS_dup3, SYS_pipe2,
+    SYS_splice, SYS_tee, SYS_copy_file_range, SYS_umask, SYS_fgetxattr, SYS_flistxattr, SYS_utimensat,
+    // Memory.
+    SYS_brk, SYS_mmap, SYS_munmap, SYS_mremap, SYS_mprotect, SYS_madvise, SYS_msync, SYS_mlock, SYS_munlock, SYS_membarrier,
+    // Waiting, and time.
+    SYS_futex, SYS_set_robust_list, SYS_ppoll, SYS_pselect6, SYS_epoll_create1, SYS_epoll_ctl, SYS_epoll_pwait,
+    SYS_epoll_pwait2, SYS_eventfd2, SYS_signalfd4, SYS_timerfd_create, SYS_timerfd_settime, SYS_timerfd_gettime,
+    SYS_timer_create, SYS_timer_settime, SYS_timer_gettime, SYS_timer_delete, SYS_setitimer, SYS_getitimer, SYS_nanosleep,
+    SYS_clock_nanosleep, SYS_clock_gettime, SYS_clock_getres, SYS_gettimeofday, SYS_times, SYS_sched_yield, SYS_restart_syscall,
+    // Its own threads, children and signals.
+    SYS_clone, SYS_execve, SYS_execveat, SYS_exit, SYS_exit_group, SYS_wait4, SYS_waitid, SYS_set_tid_address, SYS_rseq,
+    SYS_kill, SYS_tkill, SYS_tgkill, SYS_rt_sigaction, SYS_rt_sigprocmask, SYS_rt_sigreturn, SYS_rt_sigpending,
+    SYS_rt_sigsuspend, SYS_rt_sigtimedwait, SYS_sigaltstack, SYS_setsid, SYS_setpgid, SYS_prctl, SYS_prlimit64,
+    SYS_setpriority, SYS_sched_setaffinity, SYS_setuid, SYS_setgid, SYS_setresuid, SYS_setresgid,
+    // Questions.
+    SYS_getpid, SYS_getppid, SYS_gettid, SYS_getpgid, SYS_getsid, SYS_getuid, SYS_geteuid, SYS_getgid, SYS_getegid,
+    SYS_getgroups, SYS_getresuid, SYS_getresgid, SYS_getpriority, SYS_getrusage, SYS_getrandom, SYS_getcpu, SYS_uname,
+    SYS_sysinfo, SYS_capget, SYS_sched_getaffinity, SYS_sched_getparam, SYS_sched_getscheduler,
+    // Sockets. Only `socket` can make one that leads anywhere.
+    SYS_socket, SYS_socketpair, SYS_sendto, SYS_sendmsg, SYS_sendmmsg, SYS_recvfrom, SYS_recvmsg, SYS_recvmmsg, SYS_shutdown,
+    SYS_getsockname, SYS_getpeername, SYS_getsockopt, SYS_setsockopt, SYS_connect, SYS_bind, SYS_listen, SYS_accept, SYS_accept4,
+];
+/// Landlock does not guard these. Read-only mounts do, where there are namespaces.
+#[rustfmt::skip]
+const METADATA: &[c_long] = &[
+    SYS_fchmod, SYS_fchmodat, SYS_fchown, SYS_fchownat, SYS_setxattr, SYS_lsetxattr, SYS_fsetxattr, SYS_removexattr,
+    SYS_lremovexattr, SYS_fremovexattr,
+    #[cfg(target_arch = "x86_64")] SYS_chmod,
+    #[cfg(target_arch = "x86_64")] SYS_chown,
+    #[cfg(target_arch = "x86_64")] SYS_lchown,
+];
+#[cfg(target_arch = "x86_64")]
+#[rustfmt::skip]
+const OLDER: &[c_long] = &[
+    SYS_open, SYS_creat, SYS_stat, SYS_lstat, SYS_access, SYS_readlink, SYS_getdents, SYS_mkdir, SYS_rmdir, SYS_unlink,
+    SYS_rename, SYS_renameat, SYS_link, SYS_symlink, SYS_dup2, SYS_pipe, SYS_poll, SYS_select, SYS_epoll_create, SYS_epoll_wait,
+    SYS_eventfd, SYS_alarm, SYS_pause, SYS_time, SYS_getpgrp, SYS_getrlimit, SYS_setrlimit, SYS_arch_prctl, SYS_sendfile, SYS_fadvise64,
+];
+#[cfg(target_arch = "x86_64")]
+const FORKS: &[c_long] = &[SYS_fork, SYS_vfork];
+/// `renameat`, which the libc crate does not name here.
+#[cfg(target_arch = "aarch64")]
+const OLDER: &[c_long] = &[38];
+#[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
+const OLDER: &[c_long] = &[];
+#[cfg(not(target_arch = "x86_64"))]
+const FORKS: &[c_long] = &[];
+
+type Rules = BTreeMap<i64, Vec<SeccompRule>>;
+type Result<T> = std::result::Result<T, seccompiler::Error>;
+
+/// A test of the low 32 bits of one argument.
+#[derive(Clone)]
+struct Condition {
+    argument: u8,
+    test: SeccompCmpOp,
+    value: u64,
+}
+
+fn has_bits(argument: u8, mask: c_int, value: c_int) -> Condition {
+    Condition { argument, test: SeccompCmpOp::MaskedEq(u64::from(mask as u32)), value: u64::from(value as u32) }
+}
+
+fn equals(argument: u8, value: c_int) -> Condition {
+    has_bits(argument, -1, value)
+}
+
+fn differs(argument: u8, value: c_int) -> Condition {
+    Condition { argument, test: SeccompCmpOp::Ne, value: value as u64 }
+}
+
+pub(super) fn restrict(policy: &Policy, namespaces: Namespaces) -> Result<()> {
+    install(denied(policy, namespaces)?, SeccompAction::Errno(EPERM as u32), SeccompAction::Allow)?;
+
+    // These would read any file's attributes. `ls -l` complains of every other error.
+    let attributes = always(&[SYS_getxattr, SYS_lgetxattr, SYS_listxattr, SYS_llistxattr]);
+    install(attributes.clone(), SeccompAction::Errno(EOPNOTSUPP as u32), SeccompAction::Allow)?;
+
+    // Never a Unix socket: behind those are Docker, D-Bus and the user's agents. No other denial has this
+    // error, so a message can name the missing grant.
+    let mut refused_sockets = always(&[SYS_socket]);
+    if policy.allow.sockets {
+        refused_sockets.insert(SYS_socket, vec![rule(&[differs(0, AF_INET), differs(0, AF_INET6)])?]);
+    }
+    install(refused_sockets, SeccompAction::Errno(EAFNOSUPPORT as u32), SeccompAction::Allow)?;
+
+    let mut allowed = always(&[ALLOWED, METADATA, OLDER, FORKS].concat());
+    allowed.extend(attributes);
+    install(allowed, SeccompAction::Allow, SeccompAction::Errno(ENOSYS as u32))
+}
+
+/// The uses of listed calls that fail with `EPERM`.
+fn denied(policy: &Policy, namespaces: Namespaces) -> Result<Rules> {
+    let mut conditional = vec![
+        // A new user namespace would hand its capabilities back.
+        (SYS_clone, has_bits(0, CLONE_NEWUSER, CLONE_NEWUSER)),
+        // Requests that pass data in, as these can change a file's flags through a descriptor that is open for reading.
+        (SYS_ioctl, has_bits(1, 1 << 30, 1 << 30)),
+        (SYS_ioctl, equals(1, TIOCSTI as c_int)),
+        // A datagram pair can still send to any socket's path.
+        (SYS_socketpair, has_bits(1, 0xF, SOCK_DGRAM)),
+        (SYS_socketpair, has_bits(1, 0xF, SOCK_RAW)),
+        (SYS_socketpair, differs(0, AF_UNIX)),
+    ];
+    let mut denied = Rules::new();
+    if !policy.allow.run {
+        conditional.push((SYS_clone, has_bits(0, CLONE_THREAD, 0)));
+        denied.extend(always(&[SYS_execve, SYS_execveat]));
+        denied.extend(always(FORKS));
+    }
+    if namespaces == Namespaces::Shared {
+        // These name another process by its number.
+        conditional.extend([
+            (SYS_prlimit64, differs(0, 0)),
+            (SYS_sched_setaffinity, differs(0, 0)),
+            (SYS_setpriority, differs(0, 0)),
+            (SYS_setpriority, differs(1, 0)),
+        ]);
+        // With a null path it works on an open file, as `touch` does.
+        let has_path = SeccompCondition::new(1, SeccompCmpArgLen::Qword, SeccompCmpOp::Ne, 0)?;
+        denied.insert(SYS_utimensat, vec![SeccompRule::new(vec![has_path])?]);
+        denied.extend(always(METADATA));
+    }
+    for (call, condition) in conditional {
+        denied.entry(call).or_default().push(rule(&[condition])?);
+    }
+    Ok(denied)
+}
+
+/// Matches `calls` whatever their arguments.
+fn always(calls: &[c_long]) -> Rules {
+    calls.iter().map(|call| (*call, Vec::new())).collect()
+}
+
+/// Matches if all of `conditions` hold.
+fn rule(conditions: &[Condition]) -> Result<SeccompRule> {
+    let mut all = Vec::new();
+    for Condition { argument, test, value } in conditions.iter().cloned() {
+        all.push(SeccompCondition::new(argument, SeccompCmpArgLen::Dword, test, value)?);
+    }
+    Ok(SeccompRule::new(all)?)
+}
+
+fn install(rules: Rules, on_match: SeccompAction, otherwise: SeccompAction) -> Result<()> {
+    let filter = SeccompFilter::new(rules, otherwise, on_match, std::env::consts::ARCH.try_into()?)?;
+    seccompiler::apply_filter(&BpfProgram::try_from(filter)?)
+}
