@@ -169,7 +169,8 @@ in_each_mode! {
         let host = s.table("x", "write = ['held']", "config.port = 1").host();
         s.settings("").table("a", "write = ['held']", "plugin = 'x'\nconfig.port = 1");
         host.reload().unwrap();
-        assert_eq!([status(&host, "a").state, status(&host, "x").state], [State::Ready, State::Unconfigured]);
+        let states = [status(&host, "a").state, status(&host, "x").state];
+        assert_eq!(states, [State::Ready, State::Unconfigured], "{:#?}", host.catalog());
         assert_eq!(ok(&host, "x", json!({})), "x");
     }
 }
