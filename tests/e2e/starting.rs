@@ -167,10 +167,54 @@ in_each_mode! {
         let needs_a_port = r#"-DSETTINGS=TOOLBAY_OK,"{\"type\":\"object\",\"required\":[\"port\"]}""#;
         s.write("held/lock", "").c_plugin("x.so", "x", &[EXCLUSIVE, &lock(s, "held/lock"), needs_a_port]);
         let host = s.table("x", "write = ['held']", "config.port = 1").host();
-        s.settings("").table("a", "write = ['held']", "plugin = 'x'\nconfig.port = 1");
-        host.reload().unwrap();
+        during_calls(&host, "x", || {
+            s.settings("").table("a", "write = ['held']", "plugin = 'x'\nconfig.port = 1");
+            host.reload().unwrap();
+        });
         let states = [status(&host, "a").state, status(&host, "x").state];
         assert_eq!(states, [State::Ready, State::Unconfigured], "{:#?}", host.catalog());
-        assert_eq!(ok(&host, "x", json!({})), "x");
+    }
+
+    fn an_exclusive_toolkit_that_lost_its_lock_to_another_starts_when_that_is_gone(s) {
+        s.write("held/lock", "").c_plugin("x.so", "x", &[EXCLUSIVE, &lock(s, "held/lock")]);
+        let host = s.table("a", "write = ['held']", "plugin = 'x'").table("x", "write = ['held']", "").host();
+        assert_has!(cause(&host, "x"), "the lock is taken");
+        s.settings("").table("x", "write = ['held']", "");
+        host.reload().unwrap();
+        assert_eq!(status(&host, "x").state, State::Ready, "{:#?}", host.catalog());
+    }
+}
+
+#[test]
+fn a_reload_tries_again_what_the_sandbox_refused() {
+    let s = Scratch::new(Isolation::Sandbox);
+    let with_audit = |file: &str| s.settings(format!("[audit]\nfile = '{file}'\n")).table("x", "write = ['.']", "");
+    let host = with_audit("calls.jsonl").c_plugin("x.so", "x", &[]).host();
+    assert_has!(cause(&host, "x"), "move that into .toolbay/");
+    with_audit(".toolbay/calls.jsonl");
+    host.reload().unwrap();
+    assert_eq!(ok(&host, "x", json!({})), "x");
+}
+
+#[test]
+fn switching_a_toolkit_off_does_not_wait_for_an_earlier_start() {
+    let s = Scratch::new(Isolation::Process);
+    let go = s.root.join("hang");
+    let hang = format!(r#"-DAT_CREATE=if (!access("{}", F_OK)) {{ {} pause(); }}"#, go.display(), note(&s, "hangs"));
+    let host = watching(s.c_plugin("x.so", "x", &[&hang]).table("x", "", ""));
+    s.write("hang", "").table("a", "", "plugin = 'x'\ntimeout = '600s'");
+    eventually("the other hangs", || s.read("hangs") == "x");
+    s.settings(s.read(".toolbay/config.toml").replace("[toolkits.x]", "[toolkits.x]\nenabled = false"));
+    eventually("it is off", || host.catalog().tools().is_empty());
+}
+
+#[test]
+fn a_broken_edit_that_also_tightens_isolation_stops_the_toolkit() {
+    let s = Scratch::default();
+    let host = s.c_plugin("x.so", "x", &[]).host();
+    for (table, state) in [("plugin = 'y'", State::Stale), ("plugin = 'y'\nisolation = 'sandbox'", State::Failed)] {
+        s.settings(format!("[toolkits.x]\n{table}"));
+        host.reload().unwrap();
+        assert_eq!(status(&host, "x").state, state);
     }
 }

@@ -1,5 +1,7 @@
 //! A plugin that has been read, and of which no code has run yet.
 
+use std::collections::HashSet;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -17,7 +19,7 @@ pub(crate) struct Plugin {
     /// Set if it comes through the lock file.
     pub(crate) installed: Option<Installed>,
     /// Held while a toolkit is made of it in this process: its constructor need not expect a second thread.
-    pub(crate) creating: Mutex<()>,
+    pub(crate) creating: Arc<Mutex<()>>,
 }
 
 /// The terms on which a plugin was installed.
@@ -40,17 +42,31 @@ pub(crate) struct PluginFile {
     pub(crate) copy: PrivateCopy,
     /// The plugin's own library, in the copy.
     pub(crate) library: PathBuf,
-    /// Whether its folder holds other files, which may be libraries that it links to.
-    pub(crate) has_other_files: bool,
+    /// The names of the other files in its folder, which may be libraries.
+    pub(crate) other_files: Vec<OsString>,
+}
+
+impl PluginFile {
+    /// Whether its library links to one with any of these file names.
+    pub(crate) fn links_to_any(&self, names: &HashSet<&OsStr>) -> bool {
+        let is_among_them = |needed: &String| Path::new(needed).file_name().is_some_and(|name| names.contains(name));
+        !names.is_empty() && inspect::needed(&self.library).unwrap_or_default().iter().any(is_among_them)
+    }
 }
 
 impl Plugin {
     pub(crate) fn builtin(builtin: Builtin) -> Arc<Self> {
         let manifest = builtin.manifest().clone();
-        Arc::new(Self { manifest, code: Code::Builtin(builtin), installed: None, creating: Mutex::default() })
+        Arc::new(Self { manifest, code: Code::Builtin(builtin), installed: None, creating: Arc::default() })
     }
 
-    pub(crate) fn read(found: &Found, installed: Option<&Installed>, copies: &Copies) -> Result<Arc<Self>, LoadError> {
+    /// `before` is what the same file held when it was last read.
+    pub(crate) fn read(
+        found: &Found,
+        installed: Option<&Installed>,
+        before: Option<&Self>,
+        copies: &Copies,
+    ) -> Result<Arc<Self>, LoadError> {
         let files = found.files()?;
         let copy = copies.copy(files)?;
         if installed.is_some_and(|installed| installed.hash != copy.hash()) {
@@ -60,13 +76,19 @@ impl Plugin {
         if installed.is_some_and(|installed| installed.name != manifest.name) {
             return Err(LoadError::NameDiffers(manifest.name));
         }
-        let file = PluginFile { source: found.path.clone(), copy, library, has_other_files: files.len() > 1 };
-        Ok(Arc::new(Self {
-            manifest,
-            code: Code::File(file),
-            installed: installed.cloned(),
-            creating: Mutex::default(),
-        }))
+        let names = files.iter().filter_map(|file| file.name.file_name());
+        let other_files = names.filter(|name| Some(*name) != library.file_name()).map(OsStr::to_owned).collect();
+        // A file that was only touched is still the same library.
+        let creating = match before {
+            Some(before) if before.hash() == Some(copy.hash()) => Arc::clone(&before.creating),
+            _ => Arc::default(),
+        };
+        let code = Code::File(PluginFile { source: found.path.clone(), copy, library, other_files });
+        Ok(Arc::new(Self { manifest, code, installed: installed.cloned(), creating }))
+    }
+
+    pub(crate) fn is_same_build(&self, other: &Self) -> bool {
+        self.hash() == other.hash() && self.name() == other.name()
     }
 
     pub(crate) fn name(&self) -> &str {

@@ -7,7 +7,7 @@ use serde_json::Value;
 use tokio_util::sync::DropGuard;
 
 use crate::model::Status;
-use crate::runner::StopSignal;
+use crate::runner::AliveWatch;
 use crate::toolkit::{Recipe, Spec, StartError, Toolkit};
 
 pub(super) type Entries = BTreeMap<String, Entry>;
@@ -19,8 +19,8 @@ pub(super) struct Entry {
     /// Set while that serves on only until a toolkit of the same plugin has started under another name.
     pub(super) is_handing_over: bool,
     /// The start that is under way. The outcome of any earlier one is dropped.
-    pub(super) starting: Option<Attempt>,
-    pub(super) failure: Option<FailedAttempt>,
+    pub(super) starting: Option<PendingStart>,
+    pub(super) failure: Option<FailedStart>,
     /// The schema of its plugin's settings, once that has been opened.
     pub(super) settings_schema: Option<Value>,
     /// What the catalog shows. It stays as it is during a start.
@@ -29,20 +29,26 @@ pub(super) struct Entry {
     pub(super) parked_lock: Option<File>,
 }
 
-/// One start of a toolkit.
-pub(super) struct Attempt {
+impl Entry {
+    pub(super) fn serves_or_starts(&self) -> bool {
+        self.starting.is_some() || self.toolkit.as_ref().is_some_and(|toolkit| !toolkit.is_paused())
+    }
+}
+
+/// A start that is under way.
+pub(super) struct PendingStart {
     pub(super) spec: Spec,
     /// Whether it brings back the last good version, which was stopped for an update that failed.
     pub(super) is_restore: bool,
     pub(super) siblings: Vec<Sibling>,
     /// Tells this start from every other.
-    pub(super) stopped: StopSignal,
+    pub(super) stopped: AliveWatch,
     /// Dropping it abandons the start.
-    pub(super) wanted: DropGuard,
+    pub(super) abandon_on_drop: DropGuard,
 }
 
 /// It is not tried again until its spec changes, or one of its siblings does.
-pub(super) struct FailedAttempt {
+pub(super) struct FailedStart {
     pub(super) spec: Spec,
     pub(super) siblings: Vec<Sibling>,
     pub(super) error: StartError,
@@ -55,7 +61,7 @@ pub(super) struct Sibling {
     recipe: Recipe,
 }
 
-/// Those of the toolkit `name`, if it were made from `recipe`.
+/// The siblings that run beside the toolkit `name`. It has none unless `recipe` is of an exclusive plugin.
 pub(super) fn siblings(entries: &Entries, name: &str, recipe: &Recipe) -> Vec<Sibling> {
     let mut siblings = Vec::new();
     if !recipe.is_exclusive() {

@@ -12,12 +12,11 @@
 //! | `plan` | a pure function from inputs and entries to what should happen |
 //! | `state` | applies a plan, and the outcomes of its starts |
 //! | `parallel` | runs the starts side by side |
-//! | `launch` | one start: picks where the toolkit runs, and opens it there |
+//! | `start` | one start: picks where the toolkit runs, and opens it there |
 //! | `status`, `parked`, `publish` | describe each toolkit; share crash loops with other processes; replace the catalog |
 
 mod entry;
 mod inputs;
-mod launch;
 mod parallel;
 mod parked;
 mod plan;
@@ -25,6 +24,7 @@ mod plugins;
 mod publish;
 mod reload;
 mod sources;
+mod start;
 mod state;
 mod status;
 

@@ -1,13 +1,15 @@
 //! Runs a plan's starts side by side, so that one that is slow or hangs holds up no other.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, HashSet, VecDeque};
+use std::ffi::{OsStr, OsString};
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::launch::{Outcome, Start};
+use super::start::{Start, StartResult};
 use crate::executor::plugin_thread;
+use crate::load::PluginFile;
 use crate::model::Isolation;
 
 /// Outcomes are handed over this often, so that many quick starts make few catalogs.
@@ -19,14 +21,18 @@ const MORE_THREADS: usize = 32;
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Lane {
     /// A process has one library of each name, and which plugin gets to bring it must not depend on timing.
-    LibrariesOfThisProcess,
+    BundledLibraries,
     /// Toolkits of one plugin share its code in this process, or may compete for a port.
     Plugin(String),
     Toolkit(String),
 }
 
 /// Calls `finish` on this thread, with the outcomes as they come, and returns after the last.
-pub(super) fn run_all(starts: Vec<Start>, run: impl Fn(Start) -> Outcome + Sync, finish: impl Fn(Vec<Outcome>)) {
+pub(super) fn run_all(
+    starts: Vec<Start>,
+    run: impl Fn(Start) -> StartResult + Sync,
+    finish: impl Fn(Vec<StartResult>),
+) {
     // A built-in is the app's own code, and may count on the thread, or the async runtime, that builds the host.
     let (builtins, files): (Vec<Start>, Vec<Start>) =
         starts.into_iter().partition(|start| start.spec.recipe.plugin.file().is_none());
@@ -40,7 +46,7 @@ pub(super) fn run_all(starts: Vec<Start>, run: impl Fn(Start) -> Outcome + Sync,
     }
 }
 
-fn run_on_threads(starts: Vec<Start>, run: impl Fn(Start) -> Outcome + Sync, finish: impl Fn(Vec<Outcome>)) {
+fn run_on_threads(starts: Vec<Start>, run: impl Fn(Start) -> StartResult + Sync, finish: impl Fn(Vec<StartResult>)) {
     let mut unfinished = starts.len();
     let lanes = Mutex::new(into_lanes(starts));
     let (sender, outcomes) = mpsc::channel();
@@ -79,7 +85,7 @@ fn run_on_threads(starts: Vec<Start>, run: impl Fn(Start) -> Outcome + Sync, fin
 }
 
 /// The outcomes of one tick, or `most` of them if they come sooner.
-fn gather(outcomes: &mpsc::Receiver<Outcome>, most: usize) -> Vec<Outcome> {
+fn gather(outcomes: &mpsc::Receiver<StartResult>, most: usize) -> Vec<StartResult> {
     let tick_ends = Instant::now() + TICK;
     let mut batch = Vec::new();
     while batch.len() < most
@@ -91,20 +97,26 @@ fn gather(outcomes: &mpsc::Receiver<Outcome>, most: usize) -> Vec<Outcome> {
 }
 
 fn into_lanes(starts: Vec<Start>) -> VecDeque<Vec<Start>> {
-    let is_here = |start: &Start| start.spec.recipe.isolation == Isolation::None;
-    let has_other_files = |start: &Start| start.spec.recipe.plugin.file().is_some_and(|file| file.has_other_files);
-    let may_bring_libraries = starts.iter().any(|start| is_here(start) && has_other_files(start));
+    let files = starts.iter().filter_map(file_in_this_process);
+    let bundled: HashSet<&OsStr> = files.flat_map(|file| &file.other_files).map(OsString::as_os_str).collect();
+    let lane_of = |start: &Start| {
+        let recipe = &start.spec.recipe;
+        match file_in_this_process(start) {
+            Some(file) if file.links_to_any(&bundled) => Lane::BundledLibraries,
+            None if !recipe.is_exclusive() => Lane::Toolkit(start.name.clone()),
+            _ => Lane::Plugin(recipe.plugin.name().to_owned()),
+        }
+    };
+    let lane_of_each: Vec<Lane> = starts.iter().map(lane_of).collect();
 
     let mut lanes: BTreeMap<Lane, Vec<Start>> = BTreeMap::new();
-    for start in starts {
-        let lane = if is_here(&start) && may_bring_libraries {
-            Lane::LibrariesOfThisProcess
-        } else if is_here(&start) || start.spec.recipe.is_exclusive() {
-            Lane::Plugin(start.spec.recipe.plugin.name().to_owned())
-        } else {
-            Lane::Toolkit(start.name.clone())
-        };
+    for (start, lane) in starts.into_iter().zip(lane_of_each) {
         lanes.entry(lane).or_default().push(start);
     }
     lanes.into_values().collect()
+}
+
+fn file_in_this_process(start: &Start) -> Option<&PluginFile> {
+    let recipe = &start.spec.recipe;
+    if recipe.isolation == Isolation::None { recipe.plugin.file() } else { None }
 }

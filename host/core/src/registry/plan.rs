@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use toolbay_schema::suggest::{hint, nearest};
 
-use super::entry::{Entries, Entry, FailedAttempt, siblings};
+use super::entry::{Entries, Entry, FailedStart, siblings};
 use super::inputs::Inputs;
 use crate::settings::ToolkitSettings;
 use crate::toolkit::{Spec, StartError};
 
-pub(super) struct Decision {
+pub(super) struct ToolkitPlan {
     pub(super) action: Action,
     pub(super) condition: Condition,
     /// The name of the plugin that the settings ask for.
@@ -52,29 +52,29 @@ pub(super) enum Condition {
     Blocked(String),
     /// The entry's failure is for these very inputs.
     Failed,
-    /// The same, for want of settings that nobody has tried to give.
+    /// It failed only because it requires settings, and the user has given it none.
     Unconfigured,
 }
 
-pub(super) fn plan(inputs: &Inputs, entries: &Entries) -> BTreeMap<String, Decision> {
+pub(super) fn plan_all(inputs: &Inputs, entries: &Entries) -> BTreeMap<String, ToolkitPlan> {
     let mut names: BTreeSet<&String> = inputs.plugins.by_name.keys().collect();
     // An installed plugin that does not load is on the list of failures already.
     names.extend(inputs.settings.toolkits.keys().filter(|name| !inputs.lock.plugins.contains_key(*name)));
 
-    let mut decisions = BTreeMap::new();
+    let mut plans = BTreeMap::new();
     for name in entries.keys().filter(|name| !names.contains(name)) {
-        let decision =
-            Decision { action: Action::Stop, condition: Condition::Removed, plugin: name.clone(), wanted: None };
-        decisions.insert(name.clone(), decision);
+        let plan =
+            ToolkitPlan { action: Action::Stop, condition: Condition::Removed, plugin: name.clone(), wanted: None };
+        plans.insert(name.clone(), plan);
     }
     for name in names {
-        decisions.insert(name.clone(), decide(name, inputs, entries));
+        plans.insert(name.clone(), decide(name, inputs, entries));
     }
-    hand_over_renamed(&mut decisions, entries);
-    decisions
+    hand_over_renamed(&mut plans, entries);
+    plans
 }
 
-fn decide(name: &str, inputs: &Inputs, entries: &Entries) -> Decision {
+fn decide(name: &str, inputs: &Inputs, entries: &Entries) -> ToolkitPlan {
     let no_entry = Entry::default();
     let entry = entries.get(name).unwrap_or(&no_entry);
     let no_table = ToolkitSettings::default();
@@ -83,7 +83,7 @@ fn decide(name: &str, inputs: &Inputs, entries: &Entries) -> Decision {
 
     let Some(named) = inputs.plugins.by_name.get(&plugin) else {
         let (action, condition) = without_plugin(&plugin, table, entry, inputs);
-        return Decision { action, condition, plugin, wanted: None };
+        return ToolkitPlan { action, condition, plugin, wanted: None };
     };
     let mut wanted = Spec::new(Arc::clone(&named.plugin), table, &inputs.settings.defaults);
     let running = entry.toolkit.as_ref().map(|toolkit| &toolkit.spec);
@@ -96,28 +96,23 @@ fn decide(name: &str, inputs: &Inputs, entries: &Entries) -> Decision {
         wanted.recipe.plugin = Arc::clone(&running.recipe.plugin);
         unusable_file = None;
     }
-    // The last good version may stay through a failed update, but never with more rights than the user now gives it.
-    let fallback = if running.is_some_and(|running| wanted.is_tighter_than(running)) {
-        Action::Stop
-    } else {
-        keep_last_good(entry)
-    };
+    let fallback = keep_last_good(entry, &wanted);
 
     let (action, condition) = if table.enabled == Some(false) {
         (Action::Stop, Condition::Disabled { misspelt: None })
     } else if let Some(fault) = table.fault.as_ref().or(unusable_file) {
         (fallback, Condition::Blocked(fault.clone()))
     } else if let Some(failure) = &entry.failure
-        && still_holds(failure, name, &wanted, entries)
+        && has_same_inputs(failure, name, &wanted, entries)
     {
         match failure.error {
             StartError::Unconfigured { .. } => (Action::Stop, Condition::Unconfigured),
             _ => (fallback, Condition::Failed),
         }
     } else {
-        (way_to(&wanted, entry), named.fault.clone().map_or(Condition::Fine, Condition::OnOldBuild))
+        (least_change(&wanted, entry), named.fault.clone().map_or(Condition::Fine, Condition::OnOldBuild))
     };
-    Decision { action, condition, plugin, wanted: Some(wanted) }
+    ToolkitPlan { action, condition, plugin, wanted: Some(wanted) }
 }
 
 fn without_plugin(plugin: &str, table: &ToolkitSettings, entry: &Entry, inputs: &Inputs) -> (Action, Condition) {
@@ -125,22 +120,29 @@ fn without_plugin(plugin: &str, table: &ToolkitSettings, entry: &Entry, inputs: 
     let known = plugins.keys().map(String::as_str);
     let missing = table.locate("plugin", &format!("there is no plugin `{plugin}`; {}", hint(plugin, known.clone())));
     if table.enabled == Some(false) {
-        return (Action::Stop, Condition::Disabled { misspelt: nearest(plugin, known).and(Some(missing)) });
+        let misspelt = if nearest(plugin, known).is_some() { Some(missing) } else { None };
+        return (Action::Stop, Condition::Disabled { misspelt });
     }
     // A misspelt `plugin` is a broken edit, but a plugin that is gone is a removal.
-    let is_broken_edit = entry.toolkit.as_ref().is_some_and(|old| plugins.contains_key(old.spec.recipe.plugin.name()));
-    let action = if is_broken_edit { keep_last_good(entry) } else { Action::Stop };
+    let action = match entry.toolkit.as_ref().map(|old| &old.spec.recipe.plugin) {
+        Some(old) if plugins.contains_key(old.name()) => {
+            keep_last_good(entry, &Spec::new(Arc::clone(old), table, &inputs.settings.defaults))
+        }
+        _ => Action::Stop,
+    };
     (action, Condition::Blocked(table.fault.clone().unwrap_or(missing)))
 }
 
-fn still_holds(failure: &FailedAttempt, name: &str, wanted: &Spec, entries: &Entries) -> bool {
+fn has_same_inputs(failure: &FailedStart, name: &str, wanted: &Spec, entries: &Entries) -> bool {
     let siblings = siblings(entries, name, &wanted.recipe);
     failure.spec.has_same_inputs(wanted) && failure.siblings.iter().all(|sibling| siblings.contains(sibling))
 }
 
-fn keep_last_good(entry: &Entry) -> Action {
-    let is_restoring = entry.starting.as_ref().is_some_and(|attempt| attempt.is_restore);
+/// The last good version may stay through a failed update, but never with more rights than the user now gives it.
+fn keep_last_good(entry: &Entry, wanted: &Spec) -> Action {
+    let is_restoring = entry.starting.as_ref().is_some_and(|pending| pending.is_restore);
     match &entry.toolkit {
+        Some(toolkit) if wanted.is_tighter_than(&toolkit.spec) => Action::Stop,
         Some(toolkit) if toolkit.is_paused() && is_restoring => Action::Wait,
         Some(toolkit) if toolkit.is_paused() => Action::Restore,
         _ => Action::Keep,
@@ -148,7 +150,7 @@ fn keep_last_good(entry: &Entry) -> Action {
 }
 
 /// The least that gets from what runs to `wanted`.
-fn way_to(wanted: &Spec, entry: &Entry) -> Action {
+fn least_change(wanted: &Spec, entry: &Entry) -> Action {
     if let Some(toolkit) = entry.toolkit.as_ref().filter(|toolkit| !toolkit.is_paused()) {
         if toolkit.spec.has_same_inputs(wanted) {
             return Action::Keep;
@@ -159,25 +161,36 @@ fn way_to(wanted: &Spec, entry: &Entry) -> Action {
         }
     }
     match &entry.starting {
-        Some(attempt) if attempt.spec.recipe == wanted.recipe => Action::Wait,
+        Some(pending) if pending.spec.recipe == wanted.recipe => Action::Wait,
         _ => Action::Start,
     }
 }
 
 /// A toolkit that the settings drop, while one of the same plugin starts under a new name, has been renamed.
-fn hand_over_renamed(decisions: &mut BTreeMap<String, Decision>, entries: &Entries) {
-    let toolkit_of = |name: &String| entries.get(name)?.toolkit.as_ref();
+fn hand_over_renamed(plans: &mut BTreeMap<String, ToolkitPlan>, entries: &Entries) {
+    // The plugins that get a toolkit under a new name. `arriving` also has those whose start began earlier.
+    let mut arriving_now = BTreeSet::new();
     let mut arriving = BTreeSet::new();
-    for (name, decision) in decisions.iter() {
-        if matches!(decision.action, Action::Start | Action::Wait) && toolkit_of(name).is_none() {
-            arriving.insert(decision.plugin.clone());
+    for (name, plan) in plans.iter() {
+        let is_new = entries.get(name).is_none_or(|entry| entry.toolkit.is_none());
+        if is_new && plan.action == Action::Start {
+            arriving_now.insert(plan.plugin.clone());
+        }
+        if is_new && matches!(plan.action, Action::Start | Action::Wait) {
+            arriving.insert(plan.plugin.clone());
         }
     }
-    for (name, decision) in decisions {
-        let is_dropped =
-            matches!(decision.condition, Condition::Removed | Condition::Disabled { .. } | Condition::Unconfigured);
-        if is_dropped && toolkit_of(name).is_some_and(|toolkit| arriving.contains(toolkit.spec.recipe.plugin.name())) {
-            decision.action = Action::HandOver;
+    for (name, plan) in plans {
+        let Some(entry) = entries.get(name) else { continue };
+        let Some(toolkit) = &entry.toolkit else { continue };
+        let successors = match plan.condition {
+            // A toolkit that the user switches off does not wait for a start that an earlier edit began.
+            Condition::Removed | Condition::Disabled { .. } if !entry.is_handing_over => &arriving_now,
+            Condition::Removed | Condition::Disabled { .. } | Condition::Unconfigured => &arriving,
+            _ => continue,
+        };
+        if successors.contains(toolkit.spec.recipe.plugin.name()) {
+            plan.action = Action::HandOver;
         }
     }
 }

@@ -77,7 +77,7 @@ impl Plugins {
     }
 
     fn read(&mut self, found: Found, installed: Option<Installed>, last_good: Option<Arc<Plugin>>) -> KnownFile {
-        match Plugin::read(&found, installed.as_ref(), &self.copies) {
+        match Plugin::read(&found, installed.as_ref(), last_good.as_deref(), &self.copies) {
             Ok(plugin) => {
                 self.made_a_copy |= plugin.file().is_some_and(|file| file.copy.is_new);
                 KnownFile { found, installed, last_good: Some(plugin), error: None }

@@ -7,16 +7,16 @@ use parking_lot::{Condvar, Mutex};
 use serde_json::{Value, json};
 use toolbay_abi::Builtin;
 
-use super::launch::{Launcher, Outcome, Start};
 use super::plugins::Plugins;
 use super::publish::Publisher;
+use super::start::{Start, StartContext, StartResult};
 use super::state::State;
 use super::{Changes, Sources, parallel};
 use crate::call::RouteTable;
 use crate::executor::{Executor, plugin_thread};
 use crate::load::Copies;
 use crate::model::{Error, Root, Secrets};
-use crate::runner::StopSignal;
+use crate::runner::AliveWatch;
 use crate::service::HostServices;
 
 /// How long a shutdown waits for the calls that it has cancelled.
@@ -27,6 +27,21 @@ pub(crate) struct Registry {
     state: Mutex<Option<State>>,
     start_ended: Condvar,
     changes: Changes,
+}
+
+/// A reload that has been planned.
+struct Reload {
+    settings_read: Result<(), Error>,
+    starts: Vec<Start>,
+    /// The plugins of all starts that are under way, its own and those of other reloads.
+    awaited: Vec<String>,
+}
+
+fn read_and_update(state: &mut State) -> Reload {
+    let settings_read = state.read_settings();
+    state.read_plugins();
+    let starts = state.update();
+    Reload { settings_read, starts, awaited: state.starting() }
 }
 
 impl Registry {
@@ -43,13 +58,13 @@ impl Registry {
             let registry = registry.clone();
             let on_parked = Arc::new(move || {
                 if let Some(registry) = registry.upgrade() {
-                    registry.finish(Vec::new());
+                    registry.plan_again(Vec::new());
                 }
             });
             let (publisher, changes) = Publisher::new(routes, secrets.clone(), executor.clone());
             let services = HostServices::new(secrets.clone(), executor.clone());
-            let launcher = Launcher { sources, secrets, executor, services, on_parked };
-            let state = State::new(Plugins::new(builtins, copies), launcher, publisher);
+            let context = StartContext { sources, secrets, executor, services, on_parked };
+            let state = State::new(Plugins::new(builtins, copies), context, publisher);
             Self { state: Mutex::new(Some(state)), start_ended: Condvar::new(), changes }
         })
     }
@@ -57,41 +72,44 @@ impl Registry {
     /// The first load, which bad settings stop. Returns when every toolkit has started or failed.
     pub(crate) fn load(self: &Arc<Self>) -> Result<(), Error> {
         self.with_state(State::read_settings)??;
-        self.read_plugins_and_wait()
+        let starts = self.with_state(|state| {
+            state.read_plugins();
+            state.update()
+        })?;
+        let awaited = self.with_state(|state| state.starting())?;
+        self.run(starts);
+        self.wait_for(&awaited);
+        Ok(())
     }
 
     /// A later load, in which bad settings leave the last good ones in force. Returns when the catalog shows
     /// the files as they are now, even if another reload began some of the starts.
     pub(crate) fn reload(self: &Arc<Self>) -> Result<(), Error> {
-        let settings_read = self.with_state(State::read_settings)?;
-        self.read_plugins_and_wait()?;
-        settings_read
+        let reload = self.with_state(read_and_update)?;
+        self.run(reload.starts);
+        self.wait_for(&reload.awaited);
+        reload.settings_read
     }
 
     /// The same, without waiting for any start. A fault is logged, and shown in the catalog.
     pub(crate) fn reload_in_background(self: &Arc<Self>) {
-        let starts = self.with_state(|state| {
-            let _ = state.read_settings();
-            state.read_plugins();
-            state.update()
-        });
-        self.run_in_background(starts.unwrap_or_default());
+        if let Ok(reload) = self.with_state(read_and_update) {
+            self.run_in_background(reload.starts);
+        }
     }
 
-    fn read_plugins_and_wait(self: &Arc<Self>) -> Result<(), Error> {
-        let (starts, awaited) = self.with_state(|state| {
-            state.read_plugins();
-            (state.update(), state.starting())
-        })?;
-        self.run(starts);
-        let is_unfinished = |state: &State| state.starting().iter().any(|name| awaited.contains(name));
+    /// Waits until no toolkit of these plugins is starting.
+    fn wait_for(&self, plugins: &[String]) {
+        let is_unfinished = |state: &State| state.starting().iter().any(|name| plugins.contains(name));
         self.start_ended.wait_while(&mut self.state.lock(), |state| state.as_ref().is_some_and(is_unfinished));
-        Ok(())
     }
 
     fn run(self: &Arc<Self>, starts: Vec<Start>) {
-        let make_room = |name: &str, start: &StopSignal| self.with_state(|state| state.make_room(name, start)).ok()?;
-        parallel::run_all(starts, |start| start.run(&make_room), |outcomes| self.finish(outcomes));
+        let pause_older = |name: &str, start: &AliveWatch| match self.state.lock().as_mut() {
+            Some(state) => state.pause_older(name, start),
+            None => None,
+        };
+        parallel::run_all(starts, |start| start.run(&pause_older), |outcomes| self.plan_again(outcomes));
     }
 
     fn run_in_background(self: &Arc<Self>, starts: Vec<Start>) {
@@ -107,8 +125,8 @@ impl Registry {
         }
     }
 
-    /// Notes how starts have ended, and plans again: a failed update may call for the old version.
-    fn finish(self: &Arc<Self>, outcomes: Vec<Outcome>) {
+    /// Plans again from the same inputs, with these `outcomes`: a failed update may call for the old version.
+    fn plan_again(self: &Arc<Self>, outcomes: Vec<StartResult>) {
         let starts = self.with_state(|state| {
             for outcome in outcomes {
                 state.finish(outcome);

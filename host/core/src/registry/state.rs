@@ -5,15 +5,15 @@ use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
-use super::entry::{Attempt, Entries, Entry, FailedAttempt, siblings};
+use super::entry::{Entries, Entry, FailedStart, PendingStart, siblings};
 use super::inputs::Inputs;
-use super::launch::{Launcher, Outcome, Start};
-use super::plan::{Action, Condition, Decision, plan};
+use super::plan::{Action, Condition, ToolkitPlan, plan_all};
 use super::plugins::Plugins;
 use super::publish::Publisher;
+use super::start::{Start, StartContext, StartResult};
 use super::{parked, status};
 use crate::model::{self, Error};
-use crate::runner::{StopGuard, StopSignal};
+use crate::runner::{AliveGuard, AliveWatch};
 use crate::toolkit::{Instance, Spec, StartError, Toolkit};
 
 /// The longest that an exclusive toolkit waits for the calls of its old version, whatever their timeout.
@@ -23,30 +23,35 @@ pub(super) struct State {
     pub(super) inputs: Inputs,
     entries: Entries,
     plugins: Plugins,
-    /// Every start that has not stopped yet, whether it is under way, serves, or only ends its calls.
-    unstopped: Vec<Unstopped>,
-    launcher: Arc<Launcher>,
+    /// Every instance that has not stopped yet, whether it is under way, serves, or only ends its calls.
+    alive: Vec<AliveInstance>,
+    context: Arc<StartContext>,
     publisher: Publisher,
 }
 
-struct Unstopped {
+struct AliveInstance {
     toolkit: String,
     plugin: String,
-    signal: StopSignal,
+    watch: AliveWatch,
+    /// Set while it is an exclusive start that has made nothing yet, and so can hold nothing.
+    awaits_its_turn: bool,
 }
 
 impl State {
-    pub(super) fn new(plugins: Plugins, launcher: Launcher, publisher: Publisher) -> Self {
-        let launcher = Arc::new(launcher);
-        Self { inputs: Inputs::default(), entries: Entries::new(), plugins, unstopped: Vec::new(), launcher, publisher }
+    pub(super) fn new(plugins: Plugins, context: StartContext, publisher: Publisher) -> Self {
+        let context = Arc::new(context);
+        Self { inputs: Inputs::default(), entries: Entries::new(), plugins, alive: Vec::new(), context, publisher }
     }
 
     pub(super) fn read_settings(&mut self) -> Result<(), Error> {
-        self.inputs.read_settings(&self.launcher.sources, &self.launcher.secrets)
+        self.inputs.read_settings(&self.context.sources, &self.context.secrets)
     }
 
     pub(super) fn read_plugins(&mut self) {
-        self.inputs.read_plugins(&self.launcher.sources, &mut self.plugins);
+        self.inputs.read_plugins(&self.context.sources, &mut self.plugins);
+        for entry in self.entries.values_mut() {
+            entry.failure.take_if(|failure| failure.error.is_worth_retrying());
+        }
     }
 
     /// Plans, does all that needs no start, and publishes. The caller must run the starts that it returns.
@@ -56,58 +61,66 @@ impl State {
         let mut must_plan = true;
         while must_plan {
             must_plan = false;
-            for (name, decision) in plan(&self.inputs, &self.entries) {
-                must_plan |= self.apply(&name, &decision, &mut starts) == Applied::ChangedPlan;
+            for (name, plan) in plan_all(&self.inputs, &self.entries) {
+                must_plan |= self.apply(&name, &plan, &mut starts) == Applied::ChangedPlan;
             }
         }
         self.publisher.publish(&self.inputs, &self.entries);
-        self.unstopped.retain(|instance| !instance.signal.is_stopped());
-        // Until then, an old version may still hold its copy.
+        self.alive.retain(|instance| !instance.watch.is_stopped());
+        // While a start is under way, the version that it replaces still holds its private copy.
         if self.starting().is_empty() {
             self.plugins.prune();
         }
         starts
     }
 
-    fn apply(&mut self, name: &str, decision: &Decision, starts: &mut Vec<Start>) -> Applied {
+    fn apply(&mut self, name: &str, plan: &ToolkitPlan, starts: &mut Vec<Start>) -> Applied {
         let entry = self.entries.entry(name.to_owned()).or_default();
-        entry.is_handing_over = decision.action == Action::HandOver;
-        if !matches!(decision.condition, Condition::Failed | Condition::Unconfigured) {
+        entry.is_handing_over = plan.action == Action::HandOver;
+        if !matches!(plan.condition, Condition::Failed | Condition::Unconfigured) {
             entry.failure = None;
         }
-        if decision.action != Action::Wait {
+        if plan.action != Action::Wait {
             entry.starting = None;
         }
 
-        match (decision.action, &decision.wanted) {
-            (Action::Start, Some(wanted)) => starts.push(self.begin(name, wanted.clone(), false)),
+        match (plan.action, &plan.wanted) {
+            (Action::Start, Some(wanted)) => {
+                // Knowing this before any start runs lets a rename see that the old name is out of use.
+                let instance = entry.toolkit.as_ref().and_then(Toolkit::instance);
+                if let Some(error) = instance.and_then(|instance| instance.would_refuse(name, wanted)) {
+                    entry.failure = Some(FailedStart { spec: wanted.clone(), siblings: Vec::new(), error });
+                    return Applied::ChangedPlan;
+                }
+                starts.push(self.begin(name, wanted.clone(), false));
+            }
             (Action::Reconfigure, Some(wanted)) => {
-                reconfigure(name, entry, wanted, &self.launcher);
+                reconfigure(name, entry, wanted, &self.context);
                 return Applied::ChangedPlan;
             }
             (Action::Restore, _) => return self.restore(name, starts),
             (Action::Stop, _) => {
                 let was_running = entry.toolkit.take().is_some();
-                if decision.condition == Condition::Removed {
+                if plan.condition == Condition::Removed {
                     self.entries.remove(name);
                 } else {
-                    self.describe(name, decision);
+                    self.describe(name, plan);
                 }
                 // A toolkit that failed beside this one may start without it.
                 if was_running {
                     return Applied::ChangedPlan;
                 }
             }
-            (Action::Keep, _) => self.describe(name, decision),
+            (Action::Keep, _) => self.describe(name, plan),
             (Action::Wait | Action::HandOver | Action::Start | Action::Reconfigure, _) => {}
         }
         Applied::Done
     }
 
-    fn describe(&mut self, name: &str, decision: &Decision) {
+    fn describe(&mut self, name: &str, plan: &ToolkitPlan) {
         let Some(entry) = self.entries.get_mut(name) else { return };
-        let mut status = status::describe(name, decision, entry);
-        if let Some(cause) = parked::cause(&self.launcher.sources.root, name, entry)
+        let mut status = status::describe(name, plan, entry);
+        if let Some(cause) = parked::cause(&self.context.sources.root, name, entry)
             && status.state == model::State::Ready
         {
             status.state = model::State::Parked;
@@ -120,26 +133,32 @@ impl State {
         let siblings = siblings(&self.entries, name, &spec.recipe);
         let entry = self.entries.entry(name.to_owned()).or_default();
         let old = entry.toolkit.as_ref().map(|toolkit| &toolkit.spec);
-        let mut exclusive = None;
+        let mut wait_for_older = None;
         if spec.recipe.is_exclusive() || old.is_some_and(|old| old.recipe.is_exclusive()) {
-            exclusive = Some(old.unwrap_or(&spec).settings.timeout().min(LONGEST_WAIT_FOR_CALLS));
+            wait_for_older = Some(old.unwrap_or(&spec).settings.timeout().min(LONGEST_WAIT_FOR_CALLS));
         }
 
-        let stop = StopGuard::default();
+        let guard = AliveGuard::default();
         let plugin = spec.recipe.plugin.name().to_owned();
-        self.unstopped.push(Unstopped { toolkit: name.to_owned(), plugin, signal: stop.signal() });
+        self.alive.push(AliveInstance {
+            toolkit: name.to_owned(),
+            plugin,
+            watch: guard.watch(),
+            awaits_its_turn: wait_for_older.is_some(),
+        });
         let abandoned = CancellationToken::new();
-        let wanted = abandoned.clone().drop_guard();
-        entry.starting = Some(Attempt { spec: spec.clone(), is_restore, siblings, stopped: stop.signal(), wanted });
+        let abandon_on_drop = abandoned.clone().drop_guard();
+        entry.starting =
+            Some(PendingStart { spec: spec.clone(), is_restore, siblings, stopped: guard.watch(), abandon_on_drop });
         let audit_file = self.inputs.settings.audit.clone();
         Start {
             name: name.to_owned(),
             spec,
-            exclusive,
+            wait_for_older,
             audit_file,
-            launcher: Arc::clone(&self.launcher),
+            context: Arc::clone(&self.context),
             abandoned,
-            stop,
+            guard,
         }
     }
 
@@ -149,7 +168,7 @@ impl State {
         let spec = paused.spec.clone();
         // If it is stuck in a call, it never stopped, and can simply serve again.
         if let Some(instance) = paused.instance() {
-            entry.toolkit = Toolkit::new(name, instance, spec, None, &self.launcher.executor).ok();
+            entry.toolkit = Toolkit::new(name, instance, spec, None, &self.context.executor).ok();
             return Applied::ChangedPlan;
         }
         starts.push(self.begin(name, spec, true));
@@ -157,30 +176,34 @@ impl State {
     }
 
     /// Notes how a start ended. Call [`update`](Self::update) afterwards.
-    pub(super) fn finish(&mut self, outcome: Outcome) {
+    pub(super) fn finish(&mut self, outcome: StartResult) {
         let name = outcome.name.as_str();
+        let Some(pending) = self.entries.get(name).and_then(|entry| entry.starting.as_ref()) else { return };
+        // One that started just before this did was not running yet when the plan was made.
+        let mut siblings = siblings(&self.entries, name, &pending.spec.recipe);
         let Some(entry) = self.entries.get_mut(name) else { return };
-        let Some(attempt) = entry.starting.take_if(|attempt| attempt.stopped == outcome.stopped) else { return };
-        attempt.wanted.disarm();
+        let Some(pending) = entry.starting.take_if(|pending| pending.stopped == outcome.stopped) else { return };
+        pending.abandon_on_drop.disarm();
         if outcome.settings_schema.is_some() {
             entry.settings_schema = outcome.settings_schema;
         }
         let installed =
-            outcome.result.and_then(|instance| install(name, entry, instance, &attempt.spec, &self.launcher));
+            outcome.result.and_then(|instance| install(name, entry, instance, &pending.spec, &self.context));
         let Err(error) = installed else { return };
-        if attempt.is_restore {
-            let cause = self.launcher.secrets.hidden(error.to_string());
+        if pending.is_restore {
+            let cause = self.context.secrets.hidden(error.to_string());
             tracing::warn!(toolkit = name, "the old version did not start again: {cause}");
             entry.toolkit = None;
         } else {
-            entry.failure = Some(FailedAttempt { spec: attempt.spec, siblings: attempt.siblings, error });
+            siblings.extend(pending.siblings);
+            entry.failure = Some(FailedStart { spec: pending.spec, siblings, error });
         }
     }
 
-    /// See [`MakeRoom`](super::launch::MakeRoom). Calls of what is paused wait until it is replaced or restored.
-    pub(super) fn make_room(&mut self, name: &str, start: &StopSignal) -> Option<Vec<StopSignal>> {
-        let attempt = self.entries.get(name)?.starting.as_ref().filter(|attempt| attempt.stopped == *start)?;
-        let plugin = attempt.spec.recipe.plugin.name().to_owned();
+    /// See [`PauseOlder`](super::start::PauseOlder). Calls of what is paused wait until it is replaced or restored.
+    pub(super) fn pause_older(&mut self, name: &str, start: &AliveWatch) -> Option<Vec<AliveWatch>> {
+        let pending = self.entries.get(name)?.starting.as_ref().filter(|pending| pending.stopped == *start)?;
+        let plugin = pending.spec.recipe.plugin.name().to_owned();
         for (other, entry) in &mut self.entries {
             let Some(toolkit) = &mut entry.toolkit else { continue };
             if other == name || (entry.is_handing_over && toolkit.spec.recipe.plugin.name() == plugin) {
@@ -189,25 +212,32 @@ impl State {
         }
         self.publisher.publish(&self.inputs, &self.entries);
 
-        // Its own older versions must go, and so must any toolkit of its plugin that is on its way out.
-        let is_in_use =
-            |entry: &Entry| entry.starting.is_some() || entry.toolkit.as_ref().is_some_and(|one| !one.is_paused());
-        let is_on_its_way_out = |toolkit: &str| !self.entries.get(toolkit).is_some_and(is_in_use);
-        let others = self.unstopped.iter().filter(|other| other.signal != *start);
-        let older = others
-            .filter(|other| other.toolkit == name || (other.plugin == plugin && is_on_its_way_out(&other.toolkit)));
-        Some(older.map(|other| other.signal.clone()).collect())
+        let mut older = Vec::new();
+        for instance in &mut self.alive {
+            if instance.watch == *start {
+                instance.awaits_its_turn = false;
+                continue;
+            }
+            // Its own older versions must stop, and so must any toolkit of its plugin that is on its way out.
+            let is_on_its_way_out = !self.entries.get(&instance.toolkit).is_some_and(Entry::serves_or_starts);
+            let must_stop = instance.toolkit == name || (instance.plugin == plugin && is_on_its_way_out);
+            if must_stop && !instance.awaits_its_turn {
+                older.push(instance.watch.clone());
+            }
+        }
+        Some(older)
     }
 
-    /// The names of the toolkits whose start is under way.
+    /// The names of the plugins of which a start is under way.
     pub(super) fn starting(&self) -> Vec<String> {
-        self.entries.iter().filter(|(_, entry)| entry.starting.is_some()).map(|(name, _)| name.clone()).collect()
+        let pending = self.entries.values().filter_map(|entry| entry.starting.as_ref());
+        pending.map(|start| start.spec.recipe.plugin.name().to_owned()).collect()
     }
 
     /// Lets go of every toolkit. Returns the means to wait until they have stopped.
-    pub(super) fn shut_down(self) -> Vec<StopSignal> {
+    pub(super) fn shut_down(self) -> Vec<AliveWatch> {
         self.publisher.shut_down();
-        self.unstopped.into_iter().map(|instance| instance.signal).collect()
+        self.alive.into_iter().map(|instance| instance.watch).collect()
     }
 }
 
@@ -218,7 +248,7 @@ enum Applied {
     ChangedPlan,
 }
 
-fn reconfigure(name: &str, entry: &mut Entry, wanted: &Spec, launcher: &Launcher) {
+fn reconfigure(name: &str, entry: &mut Entry, wanted: &Spec, context: &StartContext) {
     let Some(toolkit) = &mut entry.toolkit else { return };
     // A file that was only touched changes nothing, so the toolkit keeps its cache.
     if toolkit.spec.settings.means_the_same(&wanted.settings) {
@@ -226,9 +256,9 @@ fn reconfigure(name: &str, entry: &mut Entry, wanted: &Spec, launcher: &Launcher
         return;
     }
     if let Some(instance) = toolkit.instance()
-        && let Err(error) = install(name, entry, instance, wanted, launcher)
+        && let Err(error) = install(name, entry, instance, wanted, context)
     {
-        entry.failure = Some(FailedAttempt { spec: wanted.clone(), siblings: Vec::new(), error });
+        entry.failure = Some(FailedStart { spec: wanted.clone(), siblings: Vec::new(), error });
     }
 }
 
@@ -238,8 +268,8 @@ fn install(
     entry: &mut Entry,
     instance: Arc<Instance>,
     spec: &Spec,
-    launcher: &Launcher,
+    context: &StartContext,
 ) -> Result<(), StartError> {
-    entry.toolkit = Some(Toolkit::new(name, instance, spec.clone(), entry.toolkit.as_ref(), &launcher.executor)?);
+    entry.toolkit = Some(Toolkit::new(name, instance, spec.clone(), entry.toolkit.as_ref(), &context.executor)?);
     Ok(())
 }

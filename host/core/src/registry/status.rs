@@ -1,36 +1,36 @@
 //! Describes one toolkit, for the catalog.
 
 use super::entry::Entry;
-use super::plan::{Condition, Decision};
+use super::plan::{Condition, ToolkitPlan};
 use crate::model::{Findings, State, Status};
 use crate::runner::RunError;
 use crate::toolkit::{Spec, StartError, explain_denial};
 
-/// `entry` is as it is after `decision` was applied.
-pub(super) fn describe(name: &str, decision: &Decision, entry: &Entry) -> Status {
-    let mut status = Status { name: name.to_owned(), plugin: Some(decision.plugin.clone()), ..Status::default() };
+/// `entry` is as it is after `plan` was applied.
+pub(super) fn describe(name: &str, plan: &ToolkitPlan, entry: &Entry) -> Status {
+    let mut status = Status { name: name.to_owned(), plugin: Some(plan.plugin.clone()), ..Status::default() };
     status.findings.settings_schema.clone_from(&entry.settings_schema);
 
     let not_as_wanted = if entry.toolkit.is_some() { State::Stale } else { State::Failed };
-    status.state = match decision.condition {
+    status.state = match plan.condition {
         Condition::Fine => State::Ready,
         Condition::OnOldBuild(_) | Condition::Blocked(_) | Condition::Failed => not_as_wanted,
         Condition::Removed | Condition::Disabled { .. } => State::Disabled,
         Condition::Unconfigured => State::Unconfigured,
     };
-    match &decision.condition {
+    match &plan.condition {
         Condition::OnOldBuild(cause) | Condition::Blocked(cause) => status.cause = Some(cause.clone()),
         Condition::Disabled { misspelt } => status.diagnostics.extend(misspelt.clone()),
         _ => {}
     }
     if let Some(failure) = &entry.failure
-        && let Some(wanted) = &decision.wanted
+        && let Some(wanted) = &plan.wanted
     {
         status.cause = Some(explain(&failure.error, name, wanted));
         note_findings(&failure.error, &mut status.findings);
     }
 
-    let shown = entry.toolkit.as_ref().map(|toolkit| &toolkit.spec).or(decision.wanted.as_ref());
+    let shown = entry.toolkit.as_ref().map(|toolkit| &toolkit.spec).or(plan.wanted.as_ref());
     if let Some(Spec { recipe, .. }) = shown {
         status.plugin = Some(recipe.plugin.name().to_owned());
         status.version = Some(recipe.plugin.manifest.version.clone());

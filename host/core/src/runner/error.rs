@@ -38,8 +38,10 @@ pub(crate) enum RunError {
     OwnProgramMissing(std::io::Error),
     #[error("cannot start the worker {}: {cause}", program.display())]
     Spawn { program: PathBuf, cause: std::io::Error },
-    #[error("cannot tell a worker of it: {0}")]
-    UnsendablePlan(serde_json::Error),
+    #[error("cannot describe it to a worker ({0}); use only UTF-8 in its paths")]
+    UnsendableConfig(serde_json::Error),
+    #[error("its worker's first answer is invalid ({0}); use a worker of the host's own version")]
+    InvalidFirstAnswer(serde_json::Error),
     #[error("its worker {0} while loading")]
     EndedWhileLoading(String),
     #[error("it did not load within {}", humantime::format_duration(*.0))]

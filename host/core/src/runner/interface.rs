@@ -7,19 +7,19 @@ use serde_json::Value;
 use toolbay_abi::Answer;
 use toolbay_abi::host::{self, Inbox, Message};
 
-use super::{RunError, StopGuard};
+use super::{AliveGuard, RunError};
 use crate::model::Twin;
 
 /// A plugin whose code is loaded, and of which a toolkit can be made.
 pub(crate) trait Factory {
     fn settings_schema(&self) -> Result<Option<Value>, RunError>;
 
-    /// Makes a toolkit whose messages go to `inbox`. `stop` is dropped once nothing of it is left.
+    /// Makes a toolkit whose messages go to `inbox`. `guard` is dropped once nothing of it is left.
     fn create(
         self: Box<Self>,
         setup: &[u8],
         inbox: Arc<dyn Inbox>,
-        stop: StopGuard,
+        guard: AliveGuard,
     ) -> Result<Arc<dyn Runner>, RunError>;
 }
 

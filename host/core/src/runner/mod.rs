@@ -1,24 +1,25 @@
 //! Where a toolkit runs. The layers above know only the two traits of `interface`.
 //!
-//! A new way to run a toolkit is a module here that implements them, and one arm in `registry::launch`.
+//! A new way to run a toolkit is a module here that implements them. `registry::start` picks the way, by the
+//! kind of code that `load` has found and by the toolkit's isolation.
 //!
 //! | Module | Holds |
 //! |---|---|
 //! | `interface` | `Factory`, a plugin that is open, and `Runner`, a toolkit that runs |
 //! | `native` | both, for a library or a built-in in this process |
 //! | `worker` | both, for a process of the toolkit's own, which may be sandboxed |
-//! | `stop` | waiting for a toolkit to be gone |
+//! | `alive` | waiting for a toolkit to be gone |
 //! | `error` | why a toolkit did not start |
 
+mod alive;
 mod error;
 mod interface;
 mod native;
-mod stop;
 mod worker;
 
+pub(crate) use self::alive::{AliveGuard, AliveWatch};
 pub(crate) use self::error::RunError;
 pub(crate) use self::interface::{Factory, Job, Outcome, Runner, WorkerEnded};
 pub(crate) use self::native::NativeFactory;
-pub(crate) use self::stop::{StopGuard, StopSignal};
 pub use self::worker::run_worker_if_asked;
-pub(crate) use self::worker::{Launch, Probe, WorkerFactory};
+pub(crate) use self::worker::{Probe, WorkerFactory, WorkerLauncher};

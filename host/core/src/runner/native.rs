@@ -8,7 +8,7 @@ use toolbay_abi::Answer;
 use toolbay_abi::host::{self, Inbox, Message, OnAnswer, OwnedAnswer};
 
 use super::interface::OnOutcome;
-use super::{Factory, Job, RunError, Runner, StopGuard};
+use super::{AliveGuard, Factory, Job, RunError, Runner};
 use crate::executor::Executor;
 use crate::model::Twin;
 use crate::os;
@@ -45,10 +45,10 @@ impl Factory for NativeFactory {
         self: Box<Self>,
         setup: &[u8],
         inbox: Arc<dyn Inbox>,
-        stop: StopGuard,
+        guard: AliveGuard,
     ) -> Result<Arc<dyn Runner>, RunError> {
         let toolkit = self.plugin.create(setup, inbox).map_err(|error| RunError::NotStarted(error.to_string()))?;
-        let alive = Some(Alive { toolkit, stop });
+        let alive = Some(Alive { toolkit, guard });
         Ok(Arc::new(Native { alive, library: self.plugin.address(), executor: self.executor }))
     }
 }
@@ -63,7 +63,7 @@ struct Native {
 
 struct Alive {
     toolkit: host::Toolkit,
-    stop: StopGuard,
+    guard: AliveGuard,
 }
 
 impl Native {
@@ -137,9 +137,9 @@ impl Runner for Native {
 
 impl Drop for Native {
     fn drop(&mut self) {
-        let Some(Alive { toolkit, stop }) = self.alive.take() else { return };
+        let Some(Alive { toolkit, guard }) = self.alive.take() else { return };
         let library = self.library;
-        stop.clean_up(move || {
+        guard.clean_up(move || {
             drop(toolkit);
             release_pages(library);
         });

@@ -36,6 +36,12 @@ pub(crate) enum StartError {
 }
 
 impl StartError {
+    /// Whether every reload should try again. These depend on files that no spec covers, such as a link in a
+    /// granted path, and come before any of the plugin's code runs, so a retry cannot hang.
+    pub(crate) fn is_worth_retrying(&self) -> bool {
+        matches!(self, Self::Run(RunError::Sandbox(_) | RunError::Spawn { .. }))
+    }
+
     /// Its text, with the line that it is about in `settings` as they are now.
     pub(crate) fn located_in(&self, settings: &ToolkitSettings) -> String {
         match self {

@@ -11,7 +11,7 @@ use crate::settings::{Controls, ToolkitSettings};
 
 const DEFAULT_MAX_MEMORY: usize = 1 << 30;
 
-/// All of it.
+/// Everything that decides how one toolkit runs.
 #[derive(Clone)]
 pub(crate) struct Spec {
     pub(crate) recipe: Recipe,
@@ -58,8 +58,12 @@ impl Spec {
 
     /// Whether this may give the toolkit fewer rights than `old` did.
     pub(crate) fn is_tighter_than(&self, old: &Self) -> bool {
-        let has_other_grants = self.recipe.isolation == Isolation::Sandbox && self.settings.allow != old.settings.allow;
-        self.recipe.isolation > old.recipe.isolation || has_other_grants
+        match (&self.recipe.grants, &old.recipe.grants) {
+            (Some(grants), Some(old_grants)) => {
+                self.settings.allow != old.settings.allow || !old_grants.missing_from(grants).is_empty()
+            }
+            _ => self.recipe.isolation > old.recipe.isolation,
+        }
     }
 }
 
@@ -85,8 +89,7 @@ impl Recipe {
 
 impl PartialEq for Recipe {
     fn eq(&self, other: &Self) -> bool {
-        self.plugin.hash() == other.plugin.hash()
-            && self.plugin.name() == other.plugin.name()
+        self.plugin.is_same_build(&other.plugin)
             && self.config == other.config
             && self.isolation == other.isolation
             && self.grants == other.grants

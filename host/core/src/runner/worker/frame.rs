@@ -11,7 +11,7 @@ pub(super) const NO_ANSWER: u64 = 0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
-    /// Confine yourself by this plan, and answer with the sandbox's error, or `null`. No plugin code has
+    /// Confine yourself by this config, and answer with the sandbox's error, or `null`. No plugin code has
     /// run by then, so this is the one answer that the host can trust.
     Start,
     /// Load the plugin, and answer with its settings schema.

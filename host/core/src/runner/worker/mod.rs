@@ -4,25 +4,25 @@
 //! |---|---|---|
 //! | `supervisor`, `crashes` | the host | the `Runner`: replaces a worker that has crashed or is stuck; gives up on a crash loop |
 //! | `probe` | the host | tries a plugin in a worker before this process loads it |
-//! | `launch` | the host | starts a worker, and has it load its plugin |
+//! | `launcher` | the host | starts a worker, and has it load its plugin |
 //! | `process` | the host | one worker: what it owes answers to, and how it ended |
 //! | `channel`, `output`, `child` | the host | writes to it; passes on what it prints; starts and ends it on each system |
-//! | `frame`, `plan` | both | what crosses between the two |
+//! | `frame`, `config` | both | what crosses between the two |
 //! | `inside` | the worker | confines itself, loads the plugin, and serves |
 
 mod channel;
 mod child;
+mod config;
 mod crashes;
 mod frame;
 mod inside;
-mod launch;
+mod launcher;
 mod output;
-mod plan;
 mod probe;
 mod process;
 mod supervisor;
 
 pub use self::inside::run_worker_if_asked;
-pub(crate) use self::launch::Launch;
+pub(crate) use self::launcher::WorkerLauncher;
 pub(crate) use self::probe::Probe;
 pub(crate) use self::supervisor::WorkerFactory;

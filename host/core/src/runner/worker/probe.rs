@@ -9,12 +9,12 @@ use std::time::Instant;
 use serde_json::Value;
 use toolbay_abi::host::Inbox;
 
-use super::Launch;
+use super::WorkerLauncher;
 use super::output::Output;
-use crate::runner::{Factory, RunError, Runner, StopGuard};
+use crate::runner::{AliveGuard, Factory, RunError, Runner};
 
 pub(crate) struct Probe {
-    pub(crate) launch: Launch,
+    pub(crate) launcher: WorkerLauncher,
     /// The marks are files that begin with this path.
     pub(crate) marks: PathBuf,
 }
@@ -46,13 +46,13 @@ impl Probe {
 
     /// Opens the library, and with a `setup` also makes and destroys a toolkit.
     fn try_in_worker(&self, setup: Option<&[u8]>) -> Result<(), RunError> {
-        let process = self.launch.open(Output::Dropped)?.process;
+        let process = self.launcher.open(Output::Dropped)?.process;
         if let Some(setup) = setup {
-            self.launch.create(&process, setup, None)?;
-            self.launch.definitions(&process)?;
+            self.launcher.create(&process, setup, None)?;
+            self.launcher.definitions(&process)?;
         }
         process.stop();
-        process.gone.wait(Instant::now() + self.launch.load_timeout);
+        process.gone.wait(Instant::now() + self.launcher.load_timeout);
         Ok(())
     }
 }
@@ -79,9 +79,9 @@ impl Factory for ProbedFactory {
         self: Box<Self>,
         setup: &[u8],
         inbox: Arc<dyn Inbox>,
-        stop: StopGuard,
+        guard: AliveGuard,
     ) -> Result<Arc<dyn Runner>, RunError> {
         self.probe.try_once("created", Some(setup))?;
-        self.inner.create(setup, inbox, stop)
+        self.inner.create(setup, inbox, guard)
     }
 }

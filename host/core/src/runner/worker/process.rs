@@ -19,7 +19,7 @@ use super::output::{self, Output};
 use crate::executor::Executor;
 use crate::model::Secrets;
 use crate::runner::interface::OnOutcome;
-use crate::runner::{StopGuard, StopSignal, WorkerEnded};
+use crate::runner::{AliveGuard, AliveWatch, WorkerEnded};
 
 /// How often, at most, the process is told that work is coming.
 const ANNOUNCE_WORK_EVERY: Duration = Duration::from_millis(500);
@@ -36,7 +36,7 @@ pub(super) struct Process {
     state: Mutex<State>,
     /// Unset for a worker that only tries its plugin.
     pub(super) inbox: OnceLock<Arc<dyn Inbox>>,
-    pub(super) gone: StopSignal,
+    pub(super) gone: AliveWatch,
 }
 
 #[derive(Default)]
@@ -81,9 +81,9 @@ impl Process {
         let (printed, their_output) = io::pipe()?;
         command.stderr(their_output);
         let channel = Channel::new(Child::spawn(command, max_memory)?, executor);
-        let running = StopGuard::default();
+        let running = AliveGuard::default();
         let process =
-            Arc::new(Self { channel, state: Mutex::default(), inbox: OnceLock::new(), gone: running.signal() });
+            Arc::new(Self { channel, state: Mutex::default(), inbox: OnceLock::new(), gone: running.watch() });
         let owned = OwnedProcess(Arc::clone(&process));
 
         let (sender, last_line) = mpsc::channel();
@@ -178,7 +178,7 @@ impl Process {
         self.state.lock().on_crash = Some(Box::new(report));
     }
 
-    /// Returns why there are no more. `InvalidData` means that the worker broke the protocol.
+    /// Handles frames until one cannot be read, and returns that error. `InvalidData` means that the worker broke the protocol.
     fn read_frames(&self) -> io::Error {
         let mut input = BufReader::with_capacity(64 << 10, self.channel.child.output());
         loop {
@@ -205,8 +205,8 @@ impl Process {
     fn receive(&self, frame: &Frame) {
         let mut on_answer: Option<OnAnswer> = None;
         if frame.id != NO_ANSWER {
-            let owed = OwedAnswer { channel: Some(Arc::clone(&self.channel)), id: frame.id };
-            on_answer = Some(Box::new(move |answer| owed.give(answer)));
+            let reply = PendingReply { channel: Some(Arc::clone(&self.channel)), id: frame.id };
+            on_answer = Some(Box::new(move |answer| reply.give(answer)));
         }
         if let Some(inbox) = self.inbox.get() {
             // An app's listener may panic, which must not end this thread.
@@ -234,7 +234,7 @@ impl Process {
     }
 
     /// Reports a crash, and fails all that still waits.
-    fn report_end(&self, ended: WorkerEnded, running: StopGuard) {
+    fn report_end(&self, ended: WorkerEnded, running: AliveGuard) {
         let mut state = self.state.lock();
         let on_crash = state.on_crash.take();
         let is_crash = state.killed_for.is_none();
@@ -258,13 +258,13 @@ impl Process {
 const KILLED_FOR_STUCK_CALL: &str = "was killed, because a call that had timed out or been cancelled did not stop";
 
 /// A worker's message gets an answer even if its service panics, or drops it.
-struct OwedAnswer {
+struct PendingReply {
     /// `None` once it is given.
     channel: Option<Arc<Channel>>,
     id: u64,
 }
 
-impl OwedAnswer {
+impl PendingReply {
     fn give(mut self, answer: Answer<'_>) {
         if let Some(channel) = self.channel.take() {
             channel.send(frame::encode_answer(self.id, answer));
@@ -272,7 +272,7 @@ impl OwedAnswer {
     }
 }
 
-impl Drop for OwedAnswer {
+impl Drop for PendingReply {
     fn drop(&mut self) {
         if let Some(channel) = self.channel.take() {
             channel.send(frame::encode_answer(self.id, Answer::error("the host gave no answer")));

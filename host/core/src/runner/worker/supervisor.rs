@@ -15,12 +15,12 @@ use toolbay_abi::tables::OK;
 
 use super::crashes::Crashes;
 use super::frame::{self, Kind};
-use super::launch::{Launch, Opened};
+use super::launcher::{Opened, WorkerLauncher};
 use super::output::Output;
 use super::process::{OwnedProcess, Process, Request};
 use crate::model::{Twin, next_handle};
 use crate::runner::interface::OnOutcome;
-use crate::runner::{Factory, Job, Outcome, RunError, Runner, StopGuard};
+use crate::runner::{AliveGuard, Factory, Job, Outcome, RunError, Runner};
 
 /// How long a cancelled call may go on before it counts as stuck.
 const GRACE: Duration = Duration::from_secs(1);
@@ -28,20 +28,21 @@ const GRACE: Duration = Duration::from_secs(1);
 const KILLED_WITHIN: Duration = Duration::from_secs(2);
 /// A call that heeds its cancellation has answered by then.
 const HEEDED_WITHIN: Duration = Duration::from_millis(250);
-const LONGEST_CLEAN_UP: Duration = Duration::from_secs(8);
+/// A worker that is told to stop has this long to destroy its toolkit.
+const EXITS_WITHIN: Duration = Duration::from_secs(8);
 
 type OnParked = Arc<dyn Fn() + Send + Sync>;
 
 pub(crate) struct WorkerFactory {
-    launch: Launch,
+    launcher: WorkerLauncher,
     opened: Opened,
     on_parked: OnParked,
 }
 
 impl WorkerFactory {
     /// Starts a worker, and has it load the plugin. `on_parked` runs if the toolkit is later given up.
-    pub(crate) fn open(launch: Launch, on_parked: OnParked) -> Result<Self, RunError> {
-        Ok(Self { opened: launch.open(Output::Shown)?, launch, on_parked })
+    pub(crate) fn open(launcher: WorkerLauncher, on_parked: OnParked) -> Result<Self, RunError> {
+        Ok(Self { opened: launcher.open(Output::Shown)?, launcher, on_parked })
     }
 }
 
@@ -54,12 +55,12 @@ impl Factory for WorkerFactory {
         self: Box<Self>,
         setup: &[u8],
         inbox: Arc<dyn Inbox>,
-        stop: StopGuard,
+        guard: AliveGuard,
     ) -> Result<Arc<dyn Runner>, RunError> {
-        let Self { launch, opened, on_parked } = *self;
-        launch.create(&opened.process, setup, Some(Arc::clone(&inbox)))?;
+        let Self { launcher, opened, on_parked } = *self;
+        launcher.create(&opened.process, setup, Some(Arc::clone(&inbox)))?;
         let supervisor =
-            Arc::new(Supervisor { launch, setup: setup.to_vec(), inbox, on_parked, state: Mutex::default(), stop });
+            Arc::new(Supervisor { launcher, setup: setup.to_vec(), inbox, on_parked, state: Mutex::default(), guard });
         supervisor.watch_for_crash(&opened.process);
         supervisor.state.lock().current = Some(opened.process);
         Ok(supervisor)
@@ -67,12 +68,12 @@ impl Factory for WorkerFactory {
 }
 
 struct Supervisor {
-    launch: Launch,
+    launcher: WorkerLauncher,
     setup: Vec<u8>,
     inbox: Arc<dyn Inbox>,
     on_parked: OnParked,
     state: Mutex<State>,
-    stop: StopGuard,
+    guard: AliveGuard,
 }
 
 #[derive(Default)]
@@ -116,7 +117,7 @@ impl Supervisor {
         state.queued.get_or_insert_default().push_back(request);
         if !is_restarting {
             let supervisor = Arc::clone(&self);
-            self.launch.executor.spawn_blocking(move || supervisor.restart());
+            self.launcher.executor.spawn_blocking(move || supervisor.restart());
         }
     }
 
@@ -139,7 +140,12 @@ impl Supervisor {
         // Under one lock, so that a cancellation finds its call either in the queue or in the worker.
         let mut state = self.state.lock();
         let queued = state.queued.take().unwrap_or_default();
-        let unsent: Vec<Request> = queued.into_iter().filter_map(|request| process.submit(request).err()).collect();
+        let mut unsent = Vec::new();
+        for request in queued {
+            if let Err(request) = process.submit(request) {
+                unsent.push(request);
+            }
+        }
         state.current = Some(process);
         drop(state);
         for request in unsent {
@@ -156,14 +162,14 @@ impl Supervisor {
         }
         drop(state);
         // It may hold a port or a lock until it is gone.
-        old.gone.wait(Instant::now() + self.launch.load_timeout);
+        old.gone.wait(Instant::now() + self.launcher.load_timeout);
     }
 
     fn start_worker(self: &Arc<Self>) -> Result<OwnedProcess, RunError> {
-        let process = self.launch.open(Output::Shown)?.process;
-        self.launch.create(&process, &self.setup, Some(Arc::clone(&self.inbox)))?;
+        let process = self.launcher.open(Output::Shown)?.process;
+        self.launcher.create(&process, &self.setup, Some(Arc::clone(&self.inbox)))?;
         // A plugin may count on being asked for these before its first call.
-        self.launch.definitions(&process)?;
+        self.launcher.definitions(&process)?;
         self.watch_for_crash(&process);
         Ok(process)
     }
@@ -178,8 +184,8 @@ impl Supervisor {
     }
 
     fn note_crash(&self, cause: &str) {
-        let cause = self.launch.secrets.hidden(cause.to_owned());
-        tracing::warn!(plugin = self.launch.plugin, "{cause}");
+        let cause = self.launcher.secrets.hidden(cause.to_owned());
+        tracing::warn!(plugin = self.launcher.plugin, "{cause}");
         self.state.lock().crashes.note_crash(&cause);
         if self.parked().is_some() {
             (self.on_parked)();
@@ -194,7 +200,7 @@ fn fail(request: Request, text: &str) {
 impl Runner for Supervisor {
     fn definitions(&self) -> Result<Vec<u8>, RunError> {
         let process = self.state.lock().current.as_ref().map(|process| Arc::clone(&process.0));
-        self.launch.definitions(&*process.ok_or(RunError::NoDefinitions)?)
+        self.launcher.definitions(&*process.ok_or(RunError::NoDefinitions)?)
     }
 
     fn start(self: Arc<Self>, job: Job, on_outcome: OnOutcome) {
@@ -218,7 +224,7 @@ impl Runner for Supervisor {
         {
             drop(state);
             fail(unsent, "Cancelled.");
-            return Duration::ZERO;
+            return HEEDED_WITHIN;
         }
         let Some(process) = state.current.iter().chain(&state.draining).find(|process| process.is_running(handle))
         else {
@@ -228,10 +234,10 @@ impl Runner for Supervisor {
         process.cancel(handle);
 
         // An exclusive toolkit's next worker cannot start beside this one, so its other calls are not waited for.
-        let is_exclusive = self.launch.is_exclusive;
+        let is_exclusive = self.launcher.is_exclusive;
         let can_be_killed = is_exclusive || !process.has_healthy_work_beside(handle);
         let process = Arc::downgrade(&process.0);
-        self.launch.executor.spawn(async move {
+        self.launcher.executor.spawn(async move {
             tokio::time::sleep(GRACE).await;
             match process.upgrade() {
                 Some(process) if is_exclusive => process.kill_if_running(handle),
@@ -251,11 +257,11 @@ impl Drop for Supervisor {
     fn drop(&mut self) {
         let current = self.state.get_mut().current.take();
         let inbox = Arc::clone(&self.inbox);
-        std::mem::take(&mut self.stop).clean_up(move || {
+        std::mem::take(&mut self.guard).clean_up(move || {
             inbox.close();
             let Some(process) = current else { return };
             process.stop();
-            if !process.gone.wait(Instant::now() + LONGEST_CLEAN_UP) {
+            if !process.gone.wait(Instant::now() + EXITS_WITHIN) {
                 process.kill();
                 process.gone.wait(Instant::now() + GRACE);
             }

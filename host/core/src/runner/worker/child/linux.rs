@@ -25,7 +25,7 @@ pub(crate) struct Child {
 }
 
 impl Child {
-    /// The keeper learns `max_memory` from the plan.
+    /// The keeper learns `max_memory` from the config.
     pub(crate) fn spawn(mut command: Command, _max_memory: Option<usize>) -> io::Result<Self> {
         let (socket, their_socket) = UnixStream::pair()?;
         let (lifeline, their_lifeline) = UnixStream::pair()?;

@@ -77,7 +77,7 @@ fn spawn_as_group(mut command: CommandWrap, max_memory: Option<usize>) -> io::Re
     use windows_sys::Win32::System::Threading::{CREATE_NEW_PROCESS_GROUP, CREATE_NO_WINDOW};
 
     let mut job = command.wrap(CreationFlags(CREATE_NEW_PROCESS_GROUP | CREATE_NO_WINDOW)).wrap(JobObject).spawn()?;
-    // It runs no plugin code until it is sent its plan.
+    // It runs no plugin code until it is sent its config.
     if let Err(error) = super::job_limits::set(&*job, max_memory) {
         let _ = job.kill();
         return Err(error);

@@ -3,7 +3,7 @@
 use std::io;
 use std::sync::atomic::Ordering;
 
-use crate::runner::worker::plan::{CAN_BE_WORKER, FLAG};
+use crate::runner::worker::config::{CAN_BE_WORKER, FLAG};
 
 /// Lets this program be its own worker, for toolkits that are isolated. If a host started it as one,
 /// this never returns.
@@ -36,6 +36,6 @@ fn run() -> io::Result<()> {
 #[cfg(not(target_os = "linux"))]
 fn run() -> io::Result<()> {
     let (input, output) = crate::os::take_streams()?;
-    let plan = serde_json::from_slice(crate::runner::worker::frame::read(&mut &input)?.json())?;
-    super::serve::run(input, output, &plan, Ok(()))
+    let config = serde_json::from_slice(crate::runner::worker::frame::read(&mut &input)?.json())?;
+    super::serve::run(input, output, &config, Ok(()))
 }

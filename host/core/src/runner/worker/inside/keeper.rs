@@ -17,8 +17,8 @@ use toolbay_sandbox::{Fork, Namespaces};
 
 use super::{serve, tree};
 use crate::executor::spin_wait;
+use crate::runner::worker::config::WorkerConfig;
 use crate::runner::worker::frame;
-use crate::runner::worker::plan::Plan;
 
 /// How often memory is looked at: for a second after a call or a change, and otherwise.
 const BUSY: Duration = Duration::from_millis(20);
@@ -32,13 +32,13 @@ pub(super) fn run() -> io::Result<()> {
     socket.local_addr()?;
     rustix::stdio::dup2_stdin(File::open("/dev/null")?)?;
     rustix::stdio::dup2_stdout(io::stderr())?;
-    let plan: Plan = serde_json::from_slice(frame::read(&mut &socket)?.json())?;
+    let config: WorkerConfig = serde_json::from_slice(frame::read(&mut &socket)?.json())?;
     process::set_child_subreaper(Some(process::getpid()))?;
     let signals = take_signals()?;
 
     // SAFETY: `run_worker_if_asked` comes first in `main`, so this process has one thread.
     let in_namespaces =
-        plan.sandbox.as_ref().and_then(|policy| unsafe { toolbay_sandbox::fork_into_namespaces(policy) });
+        config.sandbox.as_ref().and_then(|policy| unsafe { toolbay_sandbox::fork_into_namespaces(policy) });
     let (forked, namespaces) = match in_namespaces {
         Some(forked) => (forked, Namespaces::Own),
         None => (fork()?, Namespaces::Shared),
@@ -46,11 +46,11 @@ pub(super) fn run() -> io::Result<()> {
     let Fork::Parent(worker) = forked else {
         drop(lifeline);
         drop(signals);
-        return become_worker(socket, &plan, namespaces);
+        return become_worker(socket, &config, namespaces);
     };
     drop(socket);
 
-    let how = match watch(worker, &lifeline, &signals, plan.max_memory.unwrap_or(usize::MAX)) {
+    let how = match watch(worker, &lifeline, &signals, config.max_memory.unwrap_or(usize::MAX)) {
         End::OverLimit(limit) => {
             format!("used more than its `max_memory` of {}, and was killed", bytesize::ByteSize(limit as u64))
         }
@@ -62,7 +62,7 @@ pub(super) fn run() -> io::Result<()> {
     exit(0)
 }
 
-fn become_worker(socket: UnixStream, plan: &Plan, namespaces: Namespaces) -> io::Result<()> {
+fn become_worker(socket: UnixStream, config: &WorkerConfig, namespaces: Namespaces) -> io::Result<()> {
     process::set_parent_process_death_signal(Some(Signal::KILL))?;
     // The first process of a PID namespace ignores `abort`, and must reap orphans, so it does only that.
     if namespaces == Namespaces::Own
@@ -74,11 +74,11 @@ fn become_worker(socket: UnixStream, plan: &Plan, namespaces: Namespaces) -> io:
     block_signals(&[]);
     // With no terminal of its own, it can neither read the user's nor type into it.
     process::setsid()?;
-    let confined = match &plan.sandbox {
+    let confined = match &config.sandbox {
         Some(policy) => toolbay_sandbox::confine(policy, namespaces),
         None => Ok(()),
     };
-    serve::run(SpinningReader(socket.try_clone()?), socket, plan, confined)
+    serve::run(SpinningReader(socket.try_clone()?), socket, config, confined)
 }
 
 /// Then exits as `worker` did. A signal becomes 128 and its number, as in a shell.

@@ -15,9 +15,9 @@ use crate::executor::{Executor, plugin_thread};
 use crate::load::open_plugin;
 use crate::model::Twin;
 use crate::runner::interface::OnOutcome;
+use crate::runner::worker::config::WorkerConfig;
 use crate::runner::worker::frame::{self, Frame, Kind, LOADING};
-use crate::runner::worker::plan::Plan;
-use crate::runner::{Factory, Job, NativeFactory, RunError, Runner, StopGuard, StopSignal};
+use crate::runner::{AliveGuard, AliveWatch, Factory, Job, NativeFactory, RunError, Runner};
 
 struct Worker {
     input: Mutex<BufReader<Box<dyn Read + Send>>>,
@@ -30,7 +30,7 @@ struct Worker {
 
 struct Toolkit {
     runner: Arc<dyn Runner>,
-    stopped: StopSignal,
+    stopped: AliveWatch,
 }
 
 /// Answers `Start` with `confined`, loads the plugin, and serves. It returns only if it does not get that far;
@@ -38,7 +38,7 @@ struct Toolkit {
 pub(super) fn run(
     input: impl Read + Send + 'static,
     output: impl Write + Send + 'static,
-    plan: &Plan,
+    config: &WorkerConfig,
     confined: Result<(), toolbay_sandbox::Error>,
 ) -> io::Result<()> {
     let mut input = BufReader::with_capacity(64 << 10, Box::new(input) as Box<dyn Read + Send>);
@@ -47,7 +47,7 @@ pub(super) fn run(
     if confined.is_err() || !frame::read(&mut input).is_ok_and(|frame| frame.kind == Kind::Open) {
         return Ok(());
     }
-    let factory = match open(plan, &uplink) {
+    let factory = match open(config, &uplink) {
         Ok(factory) => factory,
         Err(error) => {
             uplink.answer(LOADING, Answer::error(&error.to_string()));
@@ -65,8 +65,8 @@ pub(super) fn run(
 }
 
 /// Answers `Open`, if it succeeds.
-fn open(plan: &Plan, uplink: &Uplink) -> Result<NativeFactory, RunError> {
-    let factory = NativeFactory::new(open_plugin(&plan.library, &plan.plugin)?, Executor::default());
+fn open(config: &WorkerConfig, uplink: &Uplink) -> Result<NativeFactory, RunError> {
+    let factory = NativeFactory::new(open_plugin(&config.library, &config.plugin)?, Executor::default());
     let schema = json!(factory.settings_schema()?).to_string();
     uplink.answer(LOADING, Answer::ok(schema.as_bytes()));
     Ok(factory)
@@ -107,9 +107,9 @@ impl Worker {
     }
 
     fn create(&self, setup: &[u8]) {
-        let stop = StopGuard::default();
-        let stopped = stop.signal();
-        match Box::new(self.factory.clone()).create(setup, Arc::clone(&self.uplink) as _, stop) {
+        let guard = AliveGuard::default();
+        let stopped = guard.watch();
+        match Box::new(self.factory.clone()).create(setup, Arc::clone(&self.uplink) as _, guard) {
             Ok(runner) => {
                 *self.toolkit.lock() = Some(Toolkit { runner, stopped });
                 self.uplink.answer(LOADING, Answer::ok(b"{}"));

@@ -14,7 +14,7 @@ pub(super) static CAN_BE_WORKER: AtomicBool = AtomicBool::new(false);
 
 /// What a worker is told before any of the plugin's code runs.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Plan {
+pub(super) struct WorkerConfig {
     pub(super) library: PathBuf,
     pub(super) plugin: String,
     /// In bytes.

@@ -27,15 +27,15 @@ struct Progress {
 
 /// Held by what runs. Dropping it says that this has stopped, or never started.
 #[derive(Default)]
-pub(crate) struct StopGuard(Arc<Progress>);
+pub(crate) struct AliveGuard(Arc<Progress>);
 
 /// Held by those who wait. Two are equal if they come from one guard.
 #[derive(Clone)]
-pub(crate) struct StopSignal(Arc<Progress>);
+pub(crate) struct AliveWatch(Arc<Progress>);
 
-impl StopGuard {
-    pub(crate) fn signal(&self) -> StopSignal {
-        StopSignal(Arc::clone(&self.0))
+impl AliveGuard {
+    pub(crate) fn watch(&self) -> AliveWatch {
+        AliveWatch(Arc::clone(&self.0))
     }
 
     /// Runs `clean_up` on a thread of its own: the last reference to a toolkit may go inside its callback,
@@ -59,13 +59,13 @@ impl StopGuard {
     }
 }
 
-impl Drop for StopGuard {
+impl Drop for AliveGuard {
     fn drop(&mut self) {
         self.set(Phase::Stopped);
     }
 }
 
-impl StopSignal {
+impl AliveWatch {
     pub(crate) fn is_stopped(&self) -> bool {
         *self.0.phase.lock() == Phase::Stopped
     }
@@ -79,7 +79,7 @@ impl StopSignal {
     }
 }
 
-impl PartialEq for StopSignal {
+impl PartialEq for AliveWatch {
     fn eq(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
     }

@@ -13,9 +13,9 @@ use toolbay_abi::host::{Inbox, OwnedAnswer};
 use toolbay_sandbox::{Places, Policy};
 
 use super::child::this_program;
+use super::config::{CAN_BE_WORKER, FLAG, WorkerConfig};
 use super::frame::{self, Kind, LOADING};
 use super::output::Output;
-use super::plan::{CAN_BE_WORKER, FLAG, Plan};
 use super::process::{OwnedProcess, Process, Request};
 use crate::executor::Executor;
 use crate::model::Secrets;
@@ -25,7 +25,7 @@ use crate::runner::{Outcome, RunError, WorkerEnded};
 const LOOK_EVERY: Duration = Duration::from_millis(50);
 
 /// How to start a worker for one toolkit.
-pub(crate) struct Launch {
+pub(crate) struct WorkerLauncher {
     /// `None` is this very program.
     pub(crate) program: Option<PathBuf>,
     pub(crate) library: PathBuf,
@@ -51,7 +51,7 @@ pub(super) struct Opened {
     pub(super) settings_schema: Option<Value>,
 }
 
-impl Launch {
+impl WorkerLauncher {
     pub(super) fn open(&self, output: Output) -> Result<Opened, RunError> {
         let sandbox = match &self.grants {
             Some(grants) => Some(Policy::new(grants, &(self.places)())?),
@@ -64,14 +64,18 @@ impl Launch {
         if let Some(policy) = &sandbox {
             command.env_clear().envs(policy.environment());
         }
-        let plan =
-            Plan { library: self.library.clone(), plugin: self.plugin.clone(), max_memory: self.max_memory, sandbox };
-        let plan = serde_json::to_vec(&plan).map_err(RunError::UnsendablePlan)?;
+        let config = WorkerConfig {
+            library: self.library.clone(),
+            plugin: self.plugin.clone(),
+            max_memory: self.max_memory,
+            sandbox,
+        };
+        let config = serde_json::to_vec(&config).map_err(RunError::UnsendableConfig)?;
         let process = Process::spawn(command, self.max_memory, output, self.secrets.clone(), self.executor.clone())
             .map_err(|cause| RunError::Spawn { program, cause })?;
 
-        let refusal = self.step(&process, Kind::Start, &plan, RunError::Reported)?;
-        if let Some(error) = serde_json::from_slice(&refusal).map_err(RunError::UnsendablePlan)? {
+        let refusal = self.step(&process, Kind::Start, &config, RunError::Reported)?;
+        if let Some(error) = serde_json::from_slice(&refusal).map_err(RunError::InvalidFirstAnswer)? {
             return Err(RunError::Sandbox(error));
         }
         let schema = self.step(&process, Kind::Open, &[], RunError::Reported)?;

@@ -11,7 +11,7 @@ use super::Sources;
 use crate::executor::Executor;
 use crate::load::{Code, PROBED, PluginFile, open_plugin};
 use crate::model::{Isolation, Secrets};
-use crate::runner::{Factory, Launch, NativeFactory, Probe, RunError, StopGuard, StopSignal, WorkerFactory};
+use crate::runner::{AliveGuard, AliveWatch, Factory, NativeFactory, Probe, RunError, WorkerFactory, WorkerLauncher};
 use crate::service::HostServices;
 use crate::toolkit::{Instance, Prepared, Spec, StartError};
 
@@ -20,7 +20,7 @@ const SHORTEST_LOAD_TIMEOUT: Duration = Duration::from_secs(5);
 const LONGEST_LOAD_TIMEOUT: Duration = Duration::from_secs(600);
 
 /// What all of a host's starts share.
-pub(super) struct Launcher {
+pub(super) struct StartContext {
     pub(super) sources: Arc<Sources>,
     pub(super) secrets: Secrets,
     pub(super) executor: Executor,
@@ -34,41 +34,41 @@ pub(super) struct Start {
     pub(super) name: String,
     pub(super) spec: Spec,
     /// Set if older instances must stop before this one is made: how long their calls may still take.
-    pub(super) exclusive: Option<Duration>,
+    pub(super) wait_for_older: Option<Duration>,
     pub(super) audit_file: Option<PathBuf>,
-    pub(super) launcher: Arc<Launcher>,
+    pub(super) context: Arc<StartContext>,
     /// Fires if a newer start takes its place, or the toolkit is no longer wanted.
     pub(super) abandoned: CancellationToken,
-    pub(super) stop: StopGuard,
+    pub(super) guard: AliveGuard,
 }
 
 /// How a start ended.
-pub(super) struct Outcome {
+pub(super) struct StartResult {
     pub(super) name: String,
     /// Tells which start it was.
-    pub(super) stopped: StopSignal,
+    pub(super) stopped: AliveWatch,
     pub(super) settings_schema: Option<Value>,
     pub(super) result: Result<Arc<Instance>, StartError>,
 }
 
 /// Pauses the toolkits that a start replaces, and returns all that must stop before it; `None` if a newer
 /// start has taken its place.
-pub(super) type MakeRoom<'a> = &'a dyn Fn(&str, &StopSignal) -> Option<Vec<StopSignal>>;
+pub(super) type PauseOlder<'a> = &'a dyn Fn(&str, &AliveWatch) -> Option<Vec<AliveWatch>>;
 
 impl Start {
-    pub(super) fn run(self, make_room: MakeRoom<'_>) -> Outcome {
+    pub(super) fn run(self, pause_older: PauseOlder<'_>) -> StartResult {
         let name = self.name.clone();
-        let stopped = self.stop.signal();
+        let stopped = self.guard.watch();
         let mut settings_schema = None;
-        let steps = std::panic::AssertUnwindSafe(|| self.take_steps(make_room, &mut settings_schema));
+        let steps = std::panic::AssertUnwindSafe(|| self.take_steps(pause_older, &mut settings_schema));
         // A reload waits for every outcome, even if an app's subscriber to logs panics.
         let result = std::panic::catch_unwind(steps).unwrap_or(Err(StartError::Panicked));
-        Outcome { name, stopped, settings_schema, result }
+        StartResult { name, stopped, settings_schema, result }
     }
 
     fn take_steps(
         self,
-        make_room: MakeRoom<'_>,
+        pause_older: PauseOlder<'_>,
         settings_schema: &mut Option<Value>,
     ) -> Result<Arc<Instance>, StartError> {
         self.check_wanted()?;
@@ -77,8 +77,8 @@ impl Start {
         let prepared = Prepared::new(&self.name, &self.spec, factory, settings_schema.clone())?;
 
         // Only now that the new version has loaded, and its settings are valid, is the old one stopped.
-        if let Some(longest_call) = self.exclusive {
-            let older = make_room(&self.name, &self.stop.signal()).ok_or(RunError::Abandoned)?;
+        if let Some(longest_call) = self.wait_for_older {
+            let older = pause_older(&self.name, &self.guard.watch()).ok_or(RunError::Abandoned)?;
             let calls_end_by = Instant::now() + longest_call + Duration::from_secs(1);
             if !older.iter().all(|instance| instance.wait(calls_end_by)) {
                 return Err(StartError::OldVersionStuck);
@@ -88,7 +88,7 @@ impl Start {
         let _one_at_a_time =
             if recipe.isolation == Isolation::None { Some(recipe.plugin.creating.lock()) } else { None };
         self.check_wanted()?;
-        prepared.start(&self.launcher.sources.root, &self.launcher.services, self.stop)
+        prepared.start(&self.context.sources.root, &self.context.services, self.guard)
     }
 
     fn check_wanted(&self) -> Result<(), RunError> {
@@ -100,17 +100,17 @@ impl Start {
         let recipe = &self.spec.recipe;
         match (&recipe.plugin.code, recipe.isolation) {
             (Code::Builtin(builtin), Isolation::None) => {
-                Ok(Box::new(NativeFactory::new(builtin.clone().into(), self.launcher.executor.clone())))
+                Ok(Box::new(NativeFactory::new(builtin.clone().into(), self.context.executor.clone())))
             }
             (Code::Builtin(_), isolation) => Err(RunError::BuiltinCannotBeIsolated(isolation)),
-            (Code::File(file), Isolation::None) if self.launcher.sources.probe => {
+            (Code::File(file), Isolation::None) if self.context.sources.probe => {
                 let marks = file.copy.cache_folder().join(PROBED).join(file.copy.hash());
-                Probe { launch: self.worker_launch(file), marks }.open(|| self.open_here(file))
+                Probe { launcher: self.worker_launcher(file), marks }.open(|| self.open_here(file))
             }
             (Code::File(file), Isolation::None) => self.open_here(file),
             (Code::File(file), Isolation::Process | Isolation::Sandbox) => {
-                self.launcher.executor.fork_guard().note_threads();
-                Ok(Box::new(WorkerFactory::open(self.worker_launch(file), Arc::clone(&self.launcher.on_parked))?))
+                self.context.executor.fork_guard().note_threads();
+                Ok(Box::new(WorkerFactory::open(self.worker_launcher(file), Arc::clone(&self.context.on_parked))?))
             }
         }
     }
@@ -118,16 +118,16 @@ impl Start {
     fn open_here(&self, file: &PluginFile) -> Result<Box<dyn Factory>, RunError> {
         file.copy.keep_while_mapped();
         let plugin = open_plugin(&file.library, self.spec.recipe.plugin.name())?;
-        Ok(Box::new(NativeFactory::new(plugin, self.launcher.executor.clone())))
+        Ok(Box::new(NativeFactory::new(plugin, self.context.executor.clone())))
     }
 
-    fn worker_launch(&self, file: &PluginFile) -> Launch {
+    fn worker_launcher(&self, file: &PluginFile) -> WorkerLauncher {
         let recipe = &self.spec.recipe;
-        let sources = Arc::clone(&self.launcher.sources);
+        let sources = Arc::clone(&self.context.sources);
         let code = file.copy.folder().to_owned();
         let cache = file.copy.cache_folder().to_owned();
         let audit_file = self.audit_file.clone();
-        Launch {
+        WorkerLauncher {
             program: sources.worker_program.clone(),
             library: file.library.clone(),
             plugin: recipe.plugin.name().to_owned(),
@@ -137,8 +137,8 @@ impl Start {
             places: Box::new(move || sources.sandbox_places(&code, &cache, audit_file.as_deref())),
             load_timeout: self.spec.settings.timeout().clamp(SHORTEST_LOAD_TIMEOUT, LONGEST_LOAD_TIMEOUT),
             abandoned: self.abandoned.clone(),
-            secrets: self.launcher.secrets.clone(),
-            executor: self.launcher.executor.clone(),
+            secrets: self.context.secrets.clone(),
+            executor: self.context.executor.clone(),
         }
     }
 }
