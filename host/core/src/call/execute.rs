@@ -10,35 +10,33 @@ use toolbay_abi::{Answer, ToolResult};
 
 use super::attempt::Attempt;
 use crate::model::limits::RESULT_BYTES;
-use crate::model::{CallResult, CallScope, Failure, Twin, next_handle};
+use crate::model::{CallResult, CallScope, Failure, Options, Twin, next_handle};
 use crate::runner::{Job, NativeFactory, Outcome};
 use crate::toolkit::Route;
 
+/// The caller's kind, if the tool has it.
 #[inline]
-pub(super) async fn run(attempt: &Attempt<'_>, arguments: Vec<u8>, caller: Twin) -> CallResult {
-    let route = attempt.route;
+pub(super) fn twin(route: &Route, options: &Options, caller: Twin) -> Twin {
     let definition = route.tool.definition();
-    let prefers_async = caller == Twin::Async && !attempt.options.prefer_sync;
-    let twin = if (prefers_async && definition.has_async) || !definition.has_sync { Twin::Async } else { Twin::Sync };
+    let prefers_async = caller == Twin::Async && !options.prefer_sync;
+    if (prefers_async && definition.has_async) || !definition.has_sync { Twin::Async } else { Twin::Sync }
+}
 
-    if definition.inline
-        && twin == Twin::Sync
-        && let Some(toolkit) = route.instance.runner.in_this_process()
-    {
-        let mut _slot = None;
-        if route.inline_takes_slot {
-            _slot = match Box::pin(take_slot(attempt)).await {
-                Ok(slot) => Some(slot),
-                Err(result) => return *result,
-            };
-        }
-        return run_inline(attempt, toolkit, &arguments);
+/// The toolkit, if this call is to run on the caller's thread.
+#[inline]
+pub(super) fn inline_toolkit(route: &Route, twin: Twin) -> Option<&host::Toolkit> {
+    if route.tool.definition().inline && twin == Twin::Sync { route.instance.runner.in_this_process() } else { None }
+}
+
+pub(super) async fn inline_in_slot(attempt: &Attempt<'_>, toolkit: &host::Toolkit, arguments: &[u8]) -> CallResult {
+    match take_slot(attempt).await {
+        Ok(_slot) => inline(attempt, toolkit, arguments),
+        Err(result) => *result,
     }
-    Box::pin(run_elsewhere(attempt, arguments, twin)).await
 }
 
 #[inline]
-fn run_inline(attempt: &Attempt<'_>, toolkit: &host::Toolkit, arguments: &[u8]) -> CallResult {
+pub(super) fn inline(attempt: &Attempt<'_>, toolkit: &host::Toolkit, arguments: &[u8]) -> CallResult {
     static NO_CONTEXT: LazyLock<CallContext> = LazyLock::new(CallContext::default);
     let route = attempt.route;
     let context = if *attempt.context == *NO_CONTEXT {
@@ -52,10 +50,13 @@ fn run_inline(attempt: &Attempt<'_>, toolkit: &host::Toolkit, arguments: &[u8]) 
         None => (next_handle(), None),
     };
     let call = Call { handle, tool: route.tool.own_name.as_bytes(), arguments, context };
-    toolkit.execute(call, read_answer).unwrap_or_else(|_| ToolResult::error(NativeFactory::NO_ANSWER).into())
+    // A result is large, and would be copied several times if it were returned through the callback.
+    let mut result = None;
+    let _ = toolkit.execute(call, |answer| result = Some(read_answer(answer)));
+    result.unwrap_or_else(|| ToolResult::error(NativeFactory::NO_ANSWER).into())
 }
 
-async fn run_elsewhere(attempt: &Attempt<'_>, arguments: Vec<u8>, twin: Twin) -> CallResult {
+pub(super) async fn elsewhere(attempt: &Attempt<'_>, arguments: Vec<u8>, twin: Twin) -> CallResult {
     let route = attempt.route;
     // Started here rather than by the first timer, so that a host's threads and descriptors do not depend on timing.
     route.executor.start();
@@ -200,9 +201,12 @@ fn read_answer(answer: Answer<'_>) -> CallResult {
         let text = format!("The tool's result is larger than the limit of {} MiB; ask for less.", RESULT_BYTES >> 20);
         return ToolResult::error(text).into();
     }
-    match answer.result().map(ToolResult::from_wire) {
-        Ok(Ok(result)) => result.into(),
-        Ok(Err(error)) => ToolResult::error(format!("The plugin's answer is not a valid result: {error}")).into(),
-        Err(text) => ToolResult::error(text).into(),
+    let json = match answer.result() {
+        Ok(json) => json,
+        Err(text) => return ToolResult::error(text).into(),
+    };
+    match ToolResult::from_wire(json) {
+        Ok(result) => result.into(),
+        Err(error) => ToolResult::error(format!("The plugin's answer is not a valid result: {error}")).into(),
     }
 }

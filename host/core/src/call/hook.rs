@@ -65,7 +65,7 @@ impl Invocation {
 
 /// The steps that follow the last hook.
 pub(super) trait AfterHooks: Sync {
-    fn run(&self, call: Invocation) -> BoxFuture<'_, CallResult>;
+    fn after_hooks(&self, call: Invocation) -> BoxFuture<'_, CallResult>;
 }
 
 /// The rest of the call path: later hooks, confirmation, the cache and the tool.
@@ -84,7 +84,7 @@ impl<'a> Next<'a> {
     pub async fn run(self, call: Invocation) -> CallResult {
         match self.hooks.split_first() {
             Some((hook, hooks)) => hook.call(call, Next { hooks, ..self }).await,
-            None => self.rest.run(call).await,
+            None => self.rest.after_hooks(call).await,
         }
     }
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 use tokio_util::sync::CancellationToken;
 use toolbay_abi::message::CallContext;
-use tracing::Instrument;
+use tracing::Span;
 
 use super::attempt::Attempt;
 use super::hook::{AfterHooks, DynHook};
@@ -34,7 +34,7 @@ impl CallPath {
     /// A caller that blocks passes [`Twin::Sync`], and one that awaits [`Twin::Async`].
     pub(crate) async fn run(&self, tool: &str, arguments: Arguments, options: &Options, caller: Twin) -> CallResult {
         if self.fork_guard.is_inherited() {
-            return CallResult::unavailable(&Error::Forked).of_call(tool.into(), options);
+            return without_route(CallResult::unavailable(&Error::Forked), tool, options);
         }
         let (route, audit) = self.routes.route_and_audit(tool);
         let route = match route {
@@ -43,27 +43,35 @@ impl CallPath {
                 Ok(route) => route,
                 Err(result) => {
                     Record::begin(tool, None, &options.context, audit).end(&result);
-                    return result.of_call(tool.into(), options);
+                    return without_route(*result, tool, options);
                 }
             },
         };
         let record = Record::begin(tool, Some(route.tool.toolkit()), &options.context, audit);
 
         let call = Steps { path: self, route: &route, options, caller, record: &record };
-        let steps = pin!(call.run(arguments));
-        let steps = steps.instrument(record.span());
-        let mut result = match &options.cancel {
-            None => steps.await,
-            Some(token) => token.run_until_cancelled(steps).await.unwrap_or_else(|| execute::cancelled(&route)),
+        let mut arguments = ValidArguments::from_caller(arguments, &route, options);
+        let mut result = match &mut arguments {
+            Ok(arguments) if record.span().is_none() && options.cancel.is_none() => {
+                call.run(&self.hooks, arguments, &options.context).await
+            }
+            Ok(arguments) => Box::pin(call.run_in_span_until_cancelled(arguments)).await,
+            Err(refusal) => std::mem::take(&mut **refusal),
         };
 
         finish::apply(&mut result, &route, &self.secrets);
         record.end(&result);
-        result.of_call(Arc::clone(&route.name), options)
+        result.set_call(Arc::clone(&route.name), options);
+        result
     }
 }
 
-/// One call, between finding its route and finishing its result.
+fn without_route(mut result: CallResult, tool: &str, options: &Options) -> CallResult {
+    result.set_call(tool.into(), options);
+    result
+}
+
+/// One call, between validating its arguments and finishing its result.
 struct Steps<'a> {
     path: &'a CallPath,
     route: &'a Route,
@@ -73,22 +81,20 @@ struct Steps<'a> {
 }
 
 impl Steps<'_> {
-    async fn run(&self, arguments: Arguments) -> CallResult {
-        let mut arguments = match ValidArguments::from_caller(arguments, self.route, self.options) {
-            Ok(arguments) => arguments,
-            Err(refusal) => return *refusal,
-        };
-        self.record.note_arguments(&mut arguments);
-        if self.path.hooks.is_empty() {
-            return self.attempt(&mut arguments, &self.options.context).await;
-        }
-        let call = Invocation::new(self.route, arguments.into_value(), self.options.context.clone());
-        Box::pin(self.with_timers(Next::new(&self.path.hooks, self).run(call))).await
-    }
-
-    /// The steps after the hooks, which a hook may ask for any number of times.
-    async fn attempt(&self, arguments: &mut ValidArguments, context: &CallContext) -> CallResult {
+    /// If there are `hooks`, it runs those. The last one comes back here with none, any number of times.
+    async fn run(
+        &self,
+        hooks: &[Arc<dyn DynHook>],
+        arguments: &mut ValidArguments,
+        context: &CallContext,
+    ) -> CallResult {
         let route = self.route;
+        self.record.note_arguments(arguments);
+        if !hooks.is_empty() {
+            let call = Invocation::new(route, arguments.take_value(), context.clone());
+            return Box::pin(self.with_timers(Next::new(hooks, self).run(call))).await;
+        }
+
         let attempt = Attempt::new(route, self.options, context, self.path.approver.as_ref(), &self.path.shutdown);
 
         if let Some(fields) = &route.user_fields
@@ -114,7 +120,14 @@ impl Steps<'_> {
             cache_key = Some(key);
         }
 
-        let result = execute::run(&attempt, arguments.take_json(), self.caller).await;
+        let twin = execute::twin(route, self.options, self.caller);
+        let result = match execute::inline_toolkit(route, twin) {
+            Some(toolkit) if route.inline_takes_slot => {
+                Box::pin(execute::inline_in_slot(&attempt, toolkit, arguments.json())).await
+            }
+            Some(toolkit) => execute::inline(&attempt, toolkit, arguments.json()),
+            None => Box::pin(execute::elsewhere(&attempt, arguments.take_json(), twin)).await,
+        };
 
         if let Some(cache) = &route.cache
             && let Some(key) = cache_key
@@ -123,6 +136,18 @@ impl Steps<'_> {
             cache.put(key, &result);
         }
         result
+    }
+
+    async fn run_in_span_until_cancelled(&self, arguments: &mut ValidArguments) -> CallResult {
+        let mut steps = pin!(self.run(&self.path.hooks, arguments, &self.options.context));
+        let in_span = std::future::poll_fn(|task| {
+            let _entered = self.record.span().map(Span::enter);
+            steps.as_mut().poll(task)
+        });
+        match &self.options.cancel {
+            Some(token) => token.run_until_cancelled(in_span).await.unwrap_or_else(|| execute::cancelled(self.route)),
+            None => in_span.await,
+        }
     }
 
     /// The app's futures may use tokio's timers. A blocking caller has no runtime for them, or is blocking it.
@@ -135,14 +160,13 @@ impl Steps<'_> {
 }
 
 impl AfterHooks for Steps<'_> {
-    fn run(&self, call: Invocation) -> BoxFuture<'_, CallResult> {
+    fn after_hooks(&self, call: Invocation) -> BoxFuture<'_, CallResult> {
         Box::pin(async move {
             let mut arguments = match ValidArguments::from_hooks(call.arguments, self.route) {
                 Ok(arguments) => arguments,
                 Err(refusal) => return *refusal,
             };
-            self.record.note_arguments(&mut arguments);
-            self.attempt(&mut arguments, &call.context).await
+            self.run(&[], &mut arguments, &call.context).await
         })
     }
 }

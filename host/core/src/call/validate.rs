@@ -63,14 +63,20 @@ impl ValidArguments {
         self.value.get_or_insert_with(|| serde_json::from_slice(json).expect("validated text is JSON"))
     }
 
-    pub(super) fn into_value(mut self) -> Value {
-        self.value();
-        self.value.unwrap_or_default()
+    #[inline]
+    pub(super) fn json(&mut self) -> &[u8] {
+        self.json.get_or_insert_with(|| serde_json::to_vec(&self.value).unwrap_or_default())
     }
 
     /// The last use of the arguments.
-    #[inline]
+    pub(super) fn take_value(&mut self) -> Value {
+        self.value();
+        self.value.take().unwrap_or_default()
+    }
+
+    /// The last use of the arguments.
     pub(super) fn take_json(&mut self) -> Vec<u8> {
-        self.json.take().unwrap_or_else(|| serde_json::to_vec(&self.value).unwrap_or_default())
+        self.json();
+        self.json.take().unwrap_or_default()
     }
 }

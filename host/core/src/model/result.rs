@@ -115,10 +115,9 @@ impl CallResult {
 
     /// Says which call it answers.
     #[inline]
-    pub(crate) fn of_call(mut self, tool: Arc<str>, options: &Options) -> Self {
+    pub(crate) fn set_call(&mut self, tool: Arc<str>, options: &Options) {
         self.tool = Some(tool);
-        self.id.clone_from(&options.context.call_id);
-        self
+        self.id = options.context.call_id.clone();
     }
 
     pub(crate) fn waiting(pending: Pending, text: String) -> Self {

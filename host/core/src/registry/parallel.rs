@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::ffi::{OsStr, OsString};
-use std::sync::mpsc;
+use std::sync::{Arc, Weak, mpsc};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -39,14 +39,27 @@ pub(super) fn run_all(
     if !builtins.is_empty() {
         finish(builtins.into_iter().map(&run).collect());
     }
+    let mut started = Vec::new();
+    let mut note_and_finish = |outcomes: Vec<StartResult>| {
+        started.extend(outcomes.iter().filter_map(|outcome| outcome.result.as_ref().ok()).map(Arc::downgrade));
+        finish(outcomes);
+    };
     match files.len() {
         0 => {}
-        1 => finish(files.into_iter().map(&run).collect()),
-        _ => run_on_threads(files, run, finish),
+        1 => note_and_finish(files.into_iter().map(&run).collect()),
+        _ => run_on_threads(files, run, note_and_finish),
+    }
+    // Not sooner: a thread that ends runs a destructor in each plugin that it has started, which reads code in again.
+    for instance in started.iter().filter_map(Weak::upgrade) {
+        instance.runner.trim_memory();
     }
 }
 
-fn run_on_threads(starts: Vec<Start>, run: impl Fn(Start) -> StartResult + Sync, finish: impl Fn(Vec<StartResult>)) {
+fn run_on_threads(
+    starts: Vec<Start>,
+    run: impl Fn(Start) -> StartResult + Sync,
+    mut finish: impl FnMut(Vec<StartResult>),
+) {
     let mut unfinished = starts.len();
     let lanes = Mutex::new(into_lanes(starts));
     let (sender, outcomes) = mpsc::channel();
@@ -62,11 +75,13 @@ fn run_on_threads(starts: Vec<Start>, run: impl Fn(Start) -> StartResult + Sync,
     };
 
     std::thread::scope(|scope| {
-        let add_threads = |most: usize| {
+        let mut threads = Vec::new();
+        let mut add_threads = |most: usize| {
             let waiting = lanes.lock().len();
             for _ in 0..most.min(waiting) {
-                if plugin_thread("toolbay-start").spawn_scoped(scope, work).is_err() {
-                    return work();
+                match plugin_thread("toolbay-start").spawn_scoped(scope, work) {
+                    Ok(thread) => threads.push(thread),
+                    Err(_) => return work(),
                 }
             }
         };
@@ -80,6 +95,10 @@ fn run_on_threads(starts: Vec<Start>, run: impl Fn(Start) -> StartResult + Sync,
             } else {
                 finish(batch);
             }
+        }
+        // The scope alone would not wait for their destructors.
+        for thread in threads {
+            let _ = thread.join();
         }
     });
 }

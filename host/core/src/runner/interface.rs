@@ -42,6 +42,9 @@ pub(crate) trait Runner: Send + Sync {
     /// Sends it a message without waiting.
     fn send(self: Arc<Self>, message: Message<'_>, on_outcome: OnOutcome);
 
+    /// Gives back memory that only its start needed. Call it once the thread that started it has ended.
+    fn trim_memory(&self) {}
+
     /// Why it has given up after a crash loop.
     fn parked(&self) -> Option<String> {
         None

@@ -84,9 +84,11 @@ impl Native {
 impl Runner for Native {
     fn definitions(&self) -> Result<Vec<u8>, RunError> {
         let answer = self.toolkit().definitions().map_err(|_| RunError::NoDefinitions)?;
-        // Most of the code that a start has needed is not needed again.
-        release_pages(self.library);
         answer.get().result().map(<[u8]>::to_vec).map_err(RunError::Reported)
+    }
+
+    fn trim_memory(&self) {
+        release_pages(self.library);
     }
 
     fn in_this_process(&self) -> Option<&host::Toolkit> {

@@ -80,6 +80,7 @@ impl<'a> Scan<'a> {
     }
 
     /// Moves from an opening bracket to after `close`, and calls `entry` for each entry between the commas.
+    #[inline(always)]
     fn entries(&mut self, close: u8, mut entry: impl FnMut(&mut Self) -> Option<()>) -> Option<()> {
         self.at += 1;
         let mut has_more = self.peek()? != close;

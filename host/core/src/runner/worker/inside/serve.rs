@@ -78,14 +78,13 @@ impl Worker {
         loop {
             let Ok(frame) = frame::read(&mut *self.input.lock()) else { std::process::exit(1) };
             let runner = self.toolkit.lock().as_ref().map(|toolkit| Arc::clone(&toolkit.runner));
+            let mut role = Role::Reader;
             match (frame.kind, runner) {
                 (Kind::Answer, _) => self.uplink.deliver(&frame),
-                (Kind::Create, None) => self.on_another_thread(move |worker| worker.create(frame.json())),
-                (Kind::Definitions, Some(runner)) => self.on_another_thread(move |worker| worker.define(&*runner)),
+                (Kind::Create, None) => role = self.watchdog.run_on_reader(|| self.create(frame.json())),
+                (Kind::Definitions, Some(runner)) => role = self.watchdog.run_on_reader(|| self.define(&*runner)),
                 (Kind::CallInline, Some(runner)) => {
-                    if self.watchdog.run_on_reader(|| self.call_inline(&*runner, &frame)) == Role::Replaced {
-                        return;
-                    }
+                    role = self.watchdog.run_on_reader(|| self.call_inline(&*runner, &frame))
                 }
                 (Kind::CallSync, Some(runner)) => self.call(runner, frame, Twin::Sync),
                 (Kind::CallAsync, Some(runner)) => self.call(runner, frame, Twin::Async),
@@ -94,16 +93,11 @@ impl Worker {
                 (Kind::Message, Some(runner)) => runner.send(frame.message(), self.answer_to(frame.id)),
                 _ => break,
             }
+            if role == Role::Replaced {
+                return;
+            }
         }
         self.stop()
-    }
-
-    /// The plugin may wait for an answer from the host, which the reader must be free to read.
-    fn on_another_thread(self: &Arc<Self>, step: impl FnOnce(&Self) + Send + 'static) {
-        let worker = Arc::clone(self);
-        if let Err(error) = plugin_thread("toolbay-load").spawn(move || step(&worker)) {
-            self.uplink.answer(LOADING, Answer::error(&format!("its worker cannot start a thread: {error}")));
-        }
     }
 
     fn create(&self, setup: &[u8]) {

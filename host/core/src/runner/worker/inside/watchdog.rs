@@ -1,5 +1,5 @@
-//! An inline call runs on the thread that reads the host's frames, which saves waking another. If the call
-//! waits, for the host's answer or for anything else, the watchdog has a new thread take over the reading.
+//! An inline call, or a constructor, runs on the thread that reads the host's frames, which saves waking another.
+//! If it waits, for the host's answer or anything else, the watchdog has a new thread take over the reading.
 
 use std::time::Duration;
 
