@@ -5,7 +5,10 @@ from pathlib import Path
 
 from harness import BUILT, REPOSITORY, output
 
-crates = ["toolbay", *(f"toolbay-{name}" for name in ["abi", "macros", "plugin", "schema", "sandbox", "mcp", "agent", "store"])]
+crates = [
+    "toolbay",
+    *(f"toolbay-{name}" for name in ["abi", "macros", "plugin", "schema", "sandbox", "mcp", "agent", "store"]),
+]
 # A package has none of the workspace's profiles. With them, its dependencies are built already.
 profile = ['package."*".debug=false', 'debug="line-tables-only"']
 profile += [f"package.{name}.opt-level=3" for name in ["sha2", "miniz_oxide"]]

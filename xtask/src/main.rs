@@ -9,6 +9,7 @@ mod layers;
 mod measure;
 mod places;
 mod platforms;
+mod semver;
 mod shell;
 mod tools;
 

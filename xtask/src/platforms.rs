@@ -5,20 +5,14 @@ use std::process::Command;
 
 use crate::places::{PLUGINS, target, workspace};
 use crate::shell::{Result, command, packages, run};
-use crate::{dist, interop, tools};
+use crate::{dist, interop, semver, tools};
 
 const WINDOWS: &str = "x86_64-pc-windows-gnu";
-
-/// The last release. A program that was written against it must keep working.
-const RELEASED: &str = "c3130e1";
-/// Its library crates, but for the macros, which have no API that rustdoc can show.
-const RELEASED_CRATES: [&str; 6] =
-    ["toolbay", "toolbay-abi", "toolbay-plugin", "toolbay-mcp", "toolbay-agent", "toolbay-store"];
 
 type Check = fn() -> Result;
 
 pub const CHECKS: [(&str, Check); 5] =
-    [("windows", windows), ("macos", macos), ("archive", archive), ("crates", crates), ("semver", semver)];
+    [("windows", windows), ("macos", macos), ("archive", archive), ("crates", crates), ("semver", semver::check)];
 
 /// The compiler that has the standard library for macOS, and its sources to build the one for Windows.
 fn cargo(task: &str, platform: &str) -> Result<Command> {
@@ -61,11 +55,4 @@ fn archive() -> Result {
 
 fn crates() -> Result {
     interop::script("crates", &mut command("python3"))
-}
-
-/// Whatever the version numbers say, only additions are allowed.
-fn semver() -> Result {
-    let mut check = command(tools::cargo_semver_checks()?);
-    check.args(["semver-checks", "--baseline-rev", RELEASED, "--release-type", "minor"]);
-    run(check.args(RELEASED_CRATES.map(|name| format!("--package={name}"))))
 }

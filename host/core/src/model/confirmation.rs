@@ -29,7 +29,7 @@ pub enum Decision {
     Allow,
     /// Do not run it; the model is told this reason.
     Deny(String),
-    /// Nobody can answer now: end the call with [`Pending::Confirmation`].
+    /// Nobody can answer now: end the call with [`Pending::Confirmation`](crate::Pending::Confirmation).
     Later,
 }
 

@@ -19,8 +19,8 @@ pub(super) struct Entry {
     /// Set while that serves on only until a toolkit of the same plugin has started under another name.
     pub(super) is_handing_over: bool,
     /// The start that is under way. The outcome of any earlier one is dropped.
-    pub(super) starting: Option<PendingStart>,
-    pub(super) failure: Option<FailedStart>,
+    pub(super) starting: Option<Box<PendingStart>>,
+    pub(super) failure: Option<Box<FailedStart>>,
     /// The schema of its plugin's settings, once that has been opened.
     pub(super) settings_schema: Option<Value>,
     /// What the catalog shows. It stays as it is during a start.

@@ -89,7 +89,7 @@ impl State {
                 // Knowing this before any start runs lets a rename see that the old name is out of use.
                 let instance = entry.toolkit.as_ref().and_then(Toolkit::instance);
                 if let Some(error) = instance.and_then(|instance| instance.would_refuse(name, wanted)) {
-                    entry.failure = Some(FailedStart { spec: wanted.clone(), siblings: Vec::new(), error });
+                    entry.failure = Some(Box::new(FailedStart { spec: wanted.clone(), siblings: Vec::new(), error }));
                     return Applied::ChangedPlan;
                 }
                 starts.push(self.begin(name, wanted.clone(), false));
@@ -148,8 +148,13 @@ impl State {
         });
         let abandoned = CancellationToken::new();
         let abandon_on_drop = abandoned.clone().drop_guard();
-        entry.starting =
-            Some(PendingStart { spec: spec.clone(), is_restore, siblings, stopped: guard.watch(), abandon_on_drop });
+        entry.starting = Some(Box::new(PendingStart {
+            spec: spec.clone(),
+            is_restore,
+            siblings,
+            stopped: guard.watch(),
+            abandon_on_drop,
+        }));
         let audit_file = self.inputs.settings.audit.clone();
         Start {
             name: name.to_owned(),
@@ -196,7 +201,7 @@ impl State {
             entry.toolkit = None;
         } else {
             siblings.extend(pending.siblings);
-            entry.failure = Some(FailedStart { spec: pending.spec, siblings, error });
+            entry.failure = Some(Box::new(FailedStart { spec: pending.spec, siblings, error }));
         }
     }
 
@@ -258,7 +263,7 @@ fn reconfigure(name: &str, entry: &mut Entry, wanted: &Spec, context: &StartCont
     if let Some(instance) = toolkit.instance()
         && let Err(error) = install(name, entry, instance, wanted, context)
     {
-        entry.failure = Some(FailedStart { spec: wanted.clone(), siblings: Vec::new(), error });
+        entry.failure = Some(Box::new(FailedStart { spec: wanted.clone(), siblings: Vec::new(), error }));
     }
 }
 

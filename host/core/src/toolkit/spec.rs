@@ -15,8 +15,8 @@ const DEFAULT_MAX_MEMORY: usize = 1 << 30;
 #[derive(Clone)]
 pub(crate) struct Spec {
     pub(crate) recipe: Recipe,
-    /// With the defaults filled in.
-    pub(crate) settings: ToolkitSettings,
+    /// With the defaults filled in. Shared, as it is large, and a spec is copied for each start.
+    pub(crate) settings: Arc<ToolkitSettings>,
 }
 
 /// What an instance is made from. While it stays the same, the instance keeps running, and so keeps its state.
@@ -46,7 +46,7 @@ impl Spec {
                 (None, None) => Permissions::default(),
             });
         }
-        Self { recipe, settings }
+        Self { recipe, settings: Arc::new(settings) }
     }
 
     /// Whether nothing differs, and the plugin's file has not even been touched.
