@@ -46,6 +46,11 @@ pub fn check() -> Result {
 fn describe(sources: &Path, rustdoc: &Path, folder: PathBuf) -> Result<PathBuf> {
     let mut doc = cargo();
     doc.current_dir(sources).args(["doc", "--locked", "--workspace", "--lib", "--no-deps"]);
+    // Cargo would take the two workspaces' crates for the same. Another profile keeps them apart, and the
+    // dependencies have this setting anyway.
+    if sources != workspace() {
+        doc.arg("--config=profile.dev.debug=false");
+    }
     run(doc.arg("--target-dir").arg(target("")?).env("RUSTDOC", rustdoc).env("RUSTDOCFLAGS", JSON))?;
     let folder = empty(folder)?;
     for name in CRATES {
