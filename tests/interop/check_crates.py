@@ -11,7 +11,7 @@ crates = [
 ]
 # A package has none of the workspace's profiles. With them, its dependencies are built already.
 profile = ['package."*".debug=false', 'debug="line-tables-only"']
-profile += [f"package.{name}.opt-level=3" for name in ["sha2", "miniz_oxide"]]
+profile += [f"package.{name}.opt-level=3" for name in ["sha2", "miniz_oxide", "scrypt", "salsa20"]]
 flags = [f"--config=profile.dev.{setting}" for setting in profile] + [f"--package={name}" for name in crates]
 with tempfile.TemporaryDirectory() as folder:
     # Cargo serves the packages to each other from a registry in the target folder, and caches what it
