@@ -45,7 +45,7 @@ pub fn check() -> Result {
 /// Moves the JSON of each crate in the workspace at `sources` to `folder`, and returns that.
 fn describe(sources: &Path, rustdoc: &Path, folder: PathBuf) -> Result<PathBuf> {
     let mut doc = cargo();
-    doc.current_dir(sources).args(["doc", "--locked", "--workspace", "--lib", "--no-deps"]);
+    doc.current_dir(sources).args(["doc", "--locked", "--workspace", "--no-deps"]);
     // Cargo would take the two workspaces' crates for the same. Another profile keeps them apart, and the
     // dependencies have this setting anyway.
     if sources != workspace() {
