@@ -87,7 +87,8 @@ impl Store {
         let candidate = if let Some(wanted) = Name::parse(text, base)? {
             let found = self.find(&wanted)?;
             self.tell_if_withdrawn(name, old)?;
-            if let Ok(newest) = self.find(&Name { versions: None, ..wanted.clone() })
+            if wanted.versions.is_some()
+                && let Ok(newest) = self.find(&Name { versions: None, ..wanted.clone() })
                 && version::is_older(&found.listed.version, &newest.listed.version)
             {
                 let version = one_line(&newest.listed.version);
