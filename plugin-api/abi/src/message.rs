@@ -4,6 +4,7 @@
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 /// The name of the [`Log`] message.
@@ -280,6 +281,48 @@ impl<I> CallService<I> {
     /// A call with `input`.
     pub fn new(call: Option<u64>, input: I) -> Self {
         Self { call, input: Some(input) }
+    }
+}
+
+// serde would spend a quarter of a service call on the two names, so the usual form is written and read by hand.
+const BEFORE_CALL: &[u8] = br#"{"call":"#;
+const BEFORE_INPUT: &[u8] = br#","input":"#;
+
+#[doc(hidden)]
+impl<I: Serialize> CallService<I> {
+    /// Adds its JSON to `json`.
+    pub fn write(&self, json: &mut Vec<u8>) -> serde_json::Result<()> {
+        let Some(call) = self.call else { return serde_json::to_writer(json, self) };
+        json.extend_from_slice(BEFORE_CALL);
+        serde_json::to_writer(&mut *json, &call)?;
+        json.extend_from_slice(BEFORE_INPUT);
+        serde_json::to_writer(&mut *json, &self.input)?;
+        json.push(b'}');
+        Ok(())
+    }
+}
+
+#[doc(hidden)]
+impl<'a> CallService<&'a [u8]> {
+    /// Reads it, and leaves the input unread: that is the first JSON value in `input`, whatever follows.
+    #[inline]
+    pub fn read(json: &'a [u8]) -> serde_json::Result<Self> {
+        if let Some(usual) = Self::read_usual_form(json) {
+            return Ok(usual);
+        }
+        let CallService::<&RawValue> { call, input } = serde_json::from_slice(json)?;
+        Ok(Self { call, input: input.map(|input| input.get().as_bytes()) })
+    }
+
+    #[inline]
+    fn read_usual_form(json: &'a [u8]) -> Option<Self> {
+        let mut rest = json.strip_prefix(BEFORE_CALL).filter(|rest| rest.first().is_some_and(u8::is_ascii_digit))?;
+        let mut call: u64 = 0;
+        while let [digit @ b'0'..=b'9', after @ ..] = rest {
+            call = call.checked_mul(10)?.checked_add(u64::from(digit - b'0'))?;
+            rest = after;
+        }
+        Some(Self::new(Some(call), rest.strip_prefix(BEFORE_INPUT)?.strip_suffix(b"}")?))
     }
 }
 

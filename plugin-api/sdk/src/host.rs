@@ -1,6 +1,8 @@
 //! Messages to the host.
 #![allow(unsafe_code, reason = "calls through the host's table")]
 
+use std::ffi::c_void;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::task::{self, Poll, Waker};
@@ -27,19 +29,33 @@ impl Host {
 
     pub(crate) fn notify(self, name: &str, message: &impl Serialize) {
         // These are plain structs, which always serialize.
-        self.send(name, &serde_json::to_vec(message).unwrap_or_default(), &[], Reply::NONE);
+        self.send(name.as_bytes(), &serde_json::to_vec(message).unwrap_or_default(), &[], Reply::NONE);
     }
 
     /// Sends a message now. Its answer can be awaited, or waited for.
     pub(crate) fn request(self, name: &str, message: &impl Serialize, bytes: &[u8]) -> Result<Expected> {
         let json = serde_json::to_vec(message).map_err(|error| anyhow!("cannot write `{name}` as JSON: {error}"))?;
-        let slot = Arc::new(Slot::default());
-        let filled = Arc::clone(&slot);
-        self.send(name, &json, bytes, Reply::later(move |answer| filled.fill(answer)));
-        Ok(Expected(slot))
+        Ok(self.request_written(name.as_bytes(), &json, bytes))
     }
 
-    fn send(self, name: &str, json: &[u8], bytes: &[u8], reply: Reply) {
+    /// The same for a message whose JSON is written already.
+    pub(crate) fn request_written(self, name: &[u8], json: &[u8], bytes: &[u8]) -> Expected {
+        unsafe extern "C" fn fill(slot: *mut c_void, status: u32, json: Bytes, bytes: Bytes) {
+            // SAFETY: it is the reference that was given away below, and a host answers exactly once.
+            let slot = unsafe { Arc::from_raw(slot.cast::<Slot>()) };
+            // SAFETY: the host lends both slices until this returns.
+            let answer = unsafe { Answer::new(status, json.as_slice(), bytes.as_slice()) };
+            // The waker is the author's, and its panic must not unwind into the host.
+            let _ = catch_unwind(AssertUnwindSafe(|| slot.fill(answer)));
+        }
+
+        let slot = Arc::new(Slot::default());
+        let data = Arc::into_raw(Arc::clone(&slot)).cast_mut().cast();
+        self.send(name, json, bytes, Reply { data, send: Some(fill) });
+        Expected(slot)
+    }
+
+    fn send(self, name: &[u8], json: &[u8], bytes: &[u8], reply: Reply) {
         // SAFETY: the table lives for ever, any thread may call it, and the slices outlive the call.
         unsafe { (self.0.request)(self.0.state, Bytes::new(name), Bytes::new(json), Bytes::new(bytes), reply) }
     }

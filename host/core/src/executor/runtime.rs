@@ -77,11 +77,14 @@ impl Executor {
     /// Lets `future` use tokio's timers and sockets, on whatever thread it is polled.
     pub(crate) async fn enter<F: Future>(&self, future: F) -> F::Output {
         let mut future = pin!(future);
-        std::future::poll_fn(|task| {
-            let _inside = self.runtime().enter();
-            future.as_mut().poll(task)
-        })
-        .await
+        std::future::poll_fn(|task| self.within(|| future.as_mut().poll(task))).await
+    }
+
+    /// The same for a function.
+    #[inline]
+    pub(crate) fn within<T>(&self, work: impl FnOnce() -> T) -> T {
+        let _inside = self.runtime().enter();
+        work()
     }
 }
 

@@ -4,20 +4,20 @@
 //! change of threads would cost several times what they do.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::pin::pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use serde_json::value::RawValue;
+use tokio_util::sync::CancellationToken;
 use toolbay_abi::host::Message;
 use toolbay_abi::message::{APP, CallService};
+use toolbay_abi::pattern::any_matches;
 use toolbay_schema::suggest::shorten;
 
 use super::Sender;
 use super::app_function::{AppFunction, AppFunctions, Caller, Output};
-use super::request::{InvalidMessage, Responder, Service, parse};
+use super::request::{InvalidMessage, Responder, Service};
 use super::sender::Refusal;
 use crate::executor::may_block;
 use crate::model::limits::ARGUMENT_BYTES;
@@ -25,8 +25,9 @@ use crate::model::limits::ARGUMENT_BYTES;
 const PANICKED: &str = "the app's service panicked";
 
 pub(super) struct AppService {
-    pub(super) functions: Arc<AppFunctions>,
-    pub(super) granted: Vec<String>,
+    /// Those that the app offers and the toolkit may call, by the name of their message.
+    allowed: foldhash::HashMap<Vec<u8>, AppFunction>,
+    granted: Vec<String>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -42,12 +43,14 @@ enum AppError {
 struct Admitted<'a> {
     function: &'a AppFunction,
     caller: Caller,
-    input: &'a str,
+    /// That of the call which it serves.
+    handle: Option<u64>,
+    input: &'a [u8],
 }
 
 impl Service for AppService {
-    fn serve(&self, sender: &Sender, message: Message<'_>, responder: Responder) {
-        let Admitted { function, caller, input } = match self.admit(sender, message) {
+    fn serve(&self, sender: &Sender, message: Message<'_>, responder: Responder<'_>) {
+        let Admitted { function, caller, handle, input } = match self.admit(sender, message) {
             Ok(admitted) => admitted,
             Err(error) => return responder.fail(&error),
         };
@@ -56,21 +59,19 @@ impl Service for AppService {
             AppFunction::Blocking(run) => {
                 let run = Arc::clone(run);
                 let input = input.to_owned();
-                let call = caller.clone();
-                finish_apart(sender, message, &call, Box::pin(async move { run(caller, &input) }), responder);
+                finish_apart(sender, message, handle, Box::pin(async move { run(caller, &input) }), responder);
             }
             AppFunction::Async(start) => {
-                let call = caller.clone();
-                // The future is made inside the runtime's context, polled once, and kept here if it goes on.
-                let mut running = None;
                 let first_step = catch_unwind(AssertUnwindSafe(|| {
-                    let starting = sender.executor.enter(async { running.insert(start(caller, input)).await });
-                    pin!(starting).poll(&mut Context::from_waker(Waker::noop()))
+                    sender.executor.within(|| {
+                        let mut running = start(caller, input);
+                        (running.poll_unpin(&mut Context::from_waker(Waker::noop())), running)
+                    })
                 }));
-                match (first_step, running) {
-                    (Ok(Poll::Ready(output)), _) => give(responder, output),
-                    (Ok(Poll::Pending), Some(rest)) => finish_apart(sender, message, &call, rest, responder),
-                    _ => responder.fail(&PANICKED),
+                match first_step {
+                    Ok((Poll::Ready(output), _)) => give(responder, output),
+                    Ok((Poll::Pending, rest)) => finish_apart(sender, message, handle, rest, responder),
+                    Err(_) => responder.fail(&PANICKED),
                 }
             }
         }
@@ -78,17 +79,29 @@ impl Service for AppService {
 }
 
 impl AppService {
+    pub(super) fn new(functions: &AppFunctions, granted: &[String]) -> Self {
+        let mut allowed = foldhash::HashMap::default();
+        for (name, function) in functions {
+            if any_matches(granted, name) {
+                allowed.insert(format!("{APP}{name}").into_bytes(), function.clone());
+            }
+        }
+        Self { allowed, granted: granted.to_vec() }
+    }
+
     fn admit<'a>(&'a self, sender: &Sender, message: Message<'a>) -> Result<Admitted<'a>, AppError> {
-        let name = String::from_utf8_lossy(&message.name[APP.len()..]);
-        sender.require("services", &self.granted, &name)?;
-        let function = self.functions.get(&*name).ok_or_else(|| AppError::NotOffered(shorten(&name, 80)))?;
+        let Some(function) = self.allowed.get(message.name) else {
+            let name = String::from_utf8_lossy(&message.name[APP.len()..]);
+            sender.require("services", &self.granted, &name)?;
+            return Err(AppError::NotOffered(shorten(&name, 80)));
+        };
         if message.json.len() > ARGUMENT_BYTES {
             return Err(Refusal::TooLarge.into());
         }
-        let request: CallService<&RawValue> = parse(message)?;
+        let request = CallService::read(message.json).map_err(InvalidMessage)?;
         let call = request.call.map(|handle| sender.waiting_call(handle)).transpose()?;
         let caller = Caller { toolkit: Arc::clone(&sender.toolkit), call };
-        Ok(Admitted { function, caller, input: request.input.map_or("null", RawValue::get) })
+        Ok(Admitted { function, caller, handle: request.call, input: request.input.unwrap_or(b"null") })
     }
 }
 
@@ -96,15 +109,20 @@ impl AppService {
 fn finish_apart(
     sender: &Sender,
     message: Message<'_>,
-    caller: &Caller,
+    handle: Option<u64>,
     rest: BoxFuture<'static, Output>,
-    responder: Responder,
+    responder: Responder<'_>,
 ) {
     let share_of_budget = match sender.share_of_budget(message) {
         Ok(share) => share,
         Err(refusal) => return responder.fail(&refusal),
     };
-    let cancelled = caller.call.as_ref().map(|call| call.cancellation.clone()).unwrap_or_default();
+    let cancelled = match sender.call(handle) {
+        Some(call) => call.cancellation.clone(),
+        None if handle.is_some() => return responder.fail(&Refusal::CallIsOver),
+        None => CancellationToken::new(),
+    };
+    let responder = responder.keep();
     let stopped = sender.stopped.clone();
     sender.executor.spawn_apart(async move {
         let output = tokio::select! {
@@ -122,7 +140,7 @@ fn without_panic(run: impl FnOnce() -> Output) -> Output {
     catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(|_| Err(PANICKED.to_owned()))
 }
 
-fn give(responder: Responder, output: Output) {
+fn give(responder: Responder<'_>, output: Output) {
     match output {
         Ok(json) => responder.answer_json(&json),
         Err(text) => responder.fail(&text),

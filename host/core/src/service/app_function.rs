@@ -62,9 +62,10 @@ pub(super) type Output = Result<Vec<u8>, String>;
 
 pub(crate) type AppFunctions = BTreeMap<String, AppFunction>;
 
-type Function<T> = Arc<dyn Fn(Caller, &str) -> T + Send + Sync>;
+type Function<T> = Arc<dyn Fn(Caller, &[u8]) -> T + Send + Sync>;
 
-/// Each takes the JSON of its input.
+/// Each takes JSON whose first value is its input.
+#[derive(Clone)]
 pub(crate) enum AppFunction {
     Async(Function<BoxFuture<'static, Output>>),
     Blocking(Function<Output>),
@@ -94,8 +95,12 @@ impl AppFunction {
     }
 }
 
-fn read_input<I: DeserializeOwned>(service: &str, json: &str) -> Result<I, String> {
-    serde_json::from_str(json).map_err(|error| format!("the service `{service}` takes other input: {error}"))
+fn read_input<I: DeserializeOwned>(service: &str, json: &[u8]) -> Result<I, String> {
+    match serde_json::Deserializer::from_slice(json).into_iter().next() {
+        Some(Ok(input)) => Ok(input),
+        Some(Err(error)) => Err(format!("the service `{service}` takes other input: {error}")),
+        None => Err("the message is invalid: its `input` has no value".to_owned()),
+    }
 }
 
 fn write_output(output: Result<impl Serialize, impl Display>) -> Output {

@@ -37,9 +37,9 @@ struct Admitted {
 }
 
 impl Service for AskService {
-    fn serve(&self, sender: &Sender, message: Message<'_>, responder: Responder) {
+    fn serve(&self, sender: &Sender, message: Message<'_>, responder: Responder<'_>) {
         match admit(sender, message) {
-            Ok(question) => sender.executor.spawn_apart(ask(question, responder)),
+            Ok(question) => sender.executor.spawn_apart(ask(question, responder.keep())),
             Err(error) => responder.fail(&error),
         }
     }
@@ -61,7 +61,7 @@ fn admit(sender: &Sender, message: Message<'_>) -> Result<Admitted, AskError> {
     Ok(Admitted { call, tool, text, schema, _share_of_budget })
 }
 
-async fn ask(question: Admitted, responder: Responder) {
+async fn ask(question: Admitted, responder: Responder<'static>) {
     let Admitted { call, tool, text, schema, _share_of_budget } = question;
     let mut asked = Asked::default();
     match call.over().run_until_cancelled(call.ask(&tool, text, schema)).await {

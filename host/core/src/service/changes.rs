@@ -54,7 +54,7 @@ impl DefinitionsChanged {
 }
 
 impl Service for Arc<DefinitionsChanged> {
-    fn serve(&self, _: &Sender, _: Message<'_>, responder: Responder) {
+    fn serve(&self, _: &Sender, _: Message<'_>, responder: Responder<'_>) {
         self.state.lock().has_changed = true;
         self.start_if_needed();
         responder.done();
@@ -70,7 +70,7 @@ pub(crate) struct ResourceUpdate {
 pub(crate) type ResourceUpdateSender = broadcast::Sender<ResourceUpdate>;
 
 impl Service for ResourceUpdateSender {
-    fn serve(&self, sender: &Sender, message: Message<'_>, responder: Responder) {
+    fn serve(&self, sender: &Sender, message: Message<'_>, responder: Responder<'_>) {
         if message.json.len() > LONGEST_URI {
             return responder.fail(&format!("the address is longer than the limit of {} KiB", LONGEST_URI >> 10));
         }

@@ -13,7 +13,7 @@ const TARGET: &str = "toolbay::plugin";
 pub(super) struct LogService;
 
 impl Service for LogService {
-    fn serve(&self, sender: &Sender, message: Message<'_>, responder: Responder) {
+    fn serve(&self, sender: &Sender, message: Message<'_>, responder: Responder<'_>) {
         let log: Log = match parse(message) {
             Ok(log) => log,
             Err(error) => return responder.fail(&error),

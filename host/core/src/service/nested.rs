@@ -48,11 +48,12 @@ struct NestedCall {
 }
 
 impl Service for NestedCallService {
-    fn serve(&self, sender: &Sender, message: Message<'_>, responder: Responder) {
+    fn serve(&self, sender: &Sender, message: Message<'_>, responder: Responder<'_>) {
         let call = match self.admit(sender, message) {
             Ok(call) => call,
             Err(error) => return responder.fail(&error),
         };
+        let responder = responder.keep();
         sender.executor.spawn_apart(async move {
             match call.parent.over().run_until_cancelled(call.run().instrument(call.parent.span.clone())).await {
                 Some(result) => responder.answer(&result, &[]),

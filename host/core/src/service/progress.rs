@@ -10,7 +10,7 @@ use crate::model::Event;
 pub(super) struct ProgressService;
 
 impl Service for ProgressService {
-    fn serve(&self, sender: &Sender, message: Message<'_>, responder: Responder) {
+    fn serve(&self, sender: &Sender, message: Message<'_>, responder: Responder<'_>) {
         let report: Progress = match parse(message) {
             Ok(report) => report,
             Err(error) => return responder.fail(&error),

@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use serde::{Deserialize, Serialize};
 use toolbay_abi::Answer;
-use toolbay_abi::host::{Message, OnAnswer};
+use toolbay_abi::host::{BorrowedReply, Message, OnAnswer};
 use toolbay_abi::tables::OK;
 
 use super::Sender;
@@ -12,14 +12,27 @@ use super::Sender;
 /// Answers one kind of message, for one toolkit.
 pub(super) trait Service: Send + Sync {
     /// Runs on the plugin's thread, or on the one that reads its worker, so it must not wait. A service
-    /// that needs time takes `responder` along to a task.
-    fn serve(&self, sender: &Sender, message: Message<'_>, responder: Responder);
+    /// that needs time takes `responder.keep()` along to a task.
+    fn serve(&self, sender: &Sender, message: Message<'_>, responder: Responder<'_>);
 }
 
-/// Gives a message its one answer, at any time. After the toolkit has stopped, that goes nowhere.
-pub(super) struct Responder(pub(super) Option<OnAnswer>);
+/// Gives a message its one answer.
+pub(super) enum Responder<'a> {
+    /// The plugin is in this process, and has not returned from its request.
+    Borrowed(BorrowedReply<'a>),
+    /// At any time. After the toolkit has stopped, the answer goes nowhere.
+    Kept(Option<OnAnswer>),
+}
 
-impl Responder {
+impl Responder<'_> {
+    /// For an answer that comes after `serve` has returned.
+    pub(super) fn keep(self) -> Responder<'static> {
+        match self {
+            Self::Borrowed(reply) => Responder::Kept(reply.keep()),
+            Self::Kept(on_answer) => Responder::Kept(on_answer),
+        }
+    }
+
     /// A success with nothing to say.
     pub(super) fn done(self) {
         self.send(Answer::ok(b"{}"));
@@ -46,15 +59,17 @@ impl Responder {
     }
 
     fn send(self, answer: Answer<'_>) {
-        if let Some(on_answer) = self.0 {
-            on_answer(answer);
+        match self {
+            Self::Borrowed(reply) => reply.answer(answer),
+            Self::Kept(Some(on_answer)) => on_answer(answer),
+            Self::Kept(None) => {}
         }
     }
 }
 
 #[derive(Debug, thiserror::Error)]
 #[error("the message is invalid: {0}")]
-pub(super) struct InvalidMessage(serde_json::Error);
+pub(super) struct InvalidMessage(pub(super) serde_json::Error);
 
 pub(super) fn parse<'a, T: Deserialize<'a>>(message: Message<'a>) -> Result<T, InvalidMessage> {
     serde_json::from_slice(message.json).map_err(InvalidMessage)

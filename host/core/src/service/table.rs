@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Weak};
 
-use toolbay_abi::host::{Inbox, Message, OnAnswer};
+use toolbay_abi::host::{BorrowedReply, Inbox, Message, OnAnswer};
 use toolbay_abi::{Permissions, message};
 use toolbay_sandbox::InvalidNetGrant;
 
@@ -23,7 +23,7 @@ use crate::model::Secrets;
 pub(crate) struct HostServices {
     pub(crate) secrets: Secrets,
     pub(crate) executor: Executor,
-    app: Arc<AppFunctions>,
+    app: AppFunctions,
     path: Weak<dyn CallsTools>,
     resource_updates: ResourceUpdateSender,
     http_clients: Arc<OpenClients>,
@@ -45,6 +45,8 @@ pub(crate) struct Services {
     pub(crate) definitions_changed: Arc<DefinitionsChanged>,
     /// The names of the app's services.
     pub(crate) on_offer: Vec<String>,
+    /// For every name that starts with `app.`.
+    app: AppService,
     by_name: foldhash::HashMap<&'static str, Box<dyn Service>>,
 }
 
@@ -56,38 +58,47 @@ impl HostServices {
         path: Weak<dyn CallsTools>,
         resource_updates: ResourceUpdateSender,
     ) -> Self {
-        Self { secrets, executor, app: Arc::new(app), path, resource_updates, http_clients: Arc::default() }
+        Self { secrets, executor, app, path, resource_updates, http_clients: Arc::default() }
     }
 
     pub(crate) fn for_toolkit(&self, toolkit: &str, grants: ToolkitGrants<'_>) -> Result<Services, InvalidNetGrant> {
         let definitions_changed = Arc::new(DefinitionsChanged::default());
-        let app = AppService { functions: Arc::clone(&self.app), granted: grants.host.services.clone() };
+        let app = AppService::new(&self.app, &grants.host.services);
         let nested = NestedCallService { path: self.path.clone(), granted: grants.host.tools.clone() };
 
         let mut by_name: foldhash::HashMap<&str, Box<dyn Service>> = foldhash::HashMap::default();
         by_name.insert(message::LOG, Box::new(LogService));
         by_name.insert(message::PROGRESS, Box::new(ProgressService));
         by_name.extend(http::services(toolkit, grants.sandbox, &self.http_clients)?);
-        by_name.insert(message::APP, Box::new(app));
         by_name.insert(message::ASK, Box::new(AskService));
         by_name.insert(message::CALL, Box::new(nested));
         by_name.insert(message::DEFINITIONS_CHANGED, Box::new(Arc::clone(&definitions_changed)));
         by_name.insert(message::RESOURCES_UPDATED, Box::new(self.resource_updates.clone()));
 
         let sender = Sender::new(toolkit, grants.place, self.secrets.clone(), self.executor.clone());
-        Ok(Services { sender, definitions_changed, on_offer: self.app.keys().cloned().collect(), by_name })
+        Ok(Services { sender, definitions_changed, on_offer: self.app.keys().cloned().collect(), app, by_name })
+    }
+}
+
+impl Services {
+    fn serve(&self, message: Message<'_>, responder: Responder<'_>) {
+        if message.name.starts_with(message::APP.as_bytes()) {
+            return self.app.serve(&self.sender, message, responder);
+        }
+        match self.by_name.get(str::from_utf8(message.name).unwrap_or_default()) {
+            Some(service) => service.serve(&self.sender, message, responder),
+            None => responder.unknown(),
+        }
     }
 }
 
 impl Inbox for Services {
     fn receive(&self, message: Message<'_>, on_answer: Option<OnAnswer>) {
-        let responder = Responder(on_answer);
-        let name = str::from_utf8(message.name).unwrap_or_default();
-        let key = if name.starts_with(message::APP) { message::APP } else { name };
-        match self.by_name.get(key) {
-            Some(service) => service.serve(&self.sender, message, responder),
-            None => responder.unknown(),
-        }
+        self.serve(message, Responder::Kept(on_answer));
+    }
+
+    fn receive_directly(&self, message: Message<'_>, reply: BorrowedReply<'_>) {
+        self.serve(message, Responder::Borrowed(reply));
     }
 
     fn close(&self) {

@@ -1,11 +1,12 @@
 //! The host's table, through which a toolkit sends messages.
 //!
-//! A plugin's [`Reply`] never leaves this module. An [`Inbox`] gets a callback that holds only a number,
-//! so an answer that comes after its toolkit was destroyed has nothing to call.
+//! A plugin's [`Reply`] never leaves this module. An [`Inbox`] borrows it while the plugin is in its request. For
+//! later it gets a callback that holds only a number, so an answer after the toolkit was destroyed has nothing to call.
 #![allow(unsafe_code, reason = "plugins call this through the ABI")]
 
 use std::collections::BTreeMap;
 use std::ffi::c_void;
+use std::marker::PhantomData;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError};
 
@@ -31,6 +32,11 @@ pub trait Inbox: Send + Sync {
     /// `on_answer` may be run at any time, or dropped, which answers with an error. There is none if the
     /// sender wants no answer.
     fn receive(&self, message: Message<'_>, on_answer: Option<OnAnswer>);
+
+    /// The same on the plugin's own thread, where an answer that is ready costs less.
+    fn receive_directly(&self, message: Message<'_>, reply: BorrowedReply<'_>) {
+        self.receive(message, reply.keep());
+    }
 
     /// Says that the toolkit is about to be destroyed, so that work for it can end. It may still log.
     fn close(&self) {}
@@ -119,19 +125,65 @@ impl Link {
     }
 }
 
+/// The reply to a request from which the plugin has not returned yet. Dropping it answers with an error.
+pub struct BorrowedReply<'a> {
+    link: &'static Link,
+    /// `None` if no answer is wanted, or it has been given.
+    reply: Option<Reply>,
+    request: PhantomData<&'a ()>,
+}
+
+impl BorrowedReply<'_> {
+    /// Answers now.
+    #[inline]
+    pub fn answer(mut self, answer: Answer<'_>) {
+        self.give(answer);
+    }
+
+    /// A callback that answers at any time. There is none if no answer is wanted, or the toolkit is stopping.
+    pub fn keep(mut self) -> Option<OnAnswer> {
+        let link = self.link;
+        let mut state = lock(&link.state);
+        if state.is_closing {
+            return None;
+        }
+        let reply = self.reply.take()?;
+        state.last_id += 1;
+        let id = state.last_id;
+        state.waiting.insert(id, reply);
+        let request = KeptRequest { link, id };
+        Some(Box::new(move |answer| request.answer(answer)))
+    }
+
+    #[inline]
+    fn give(&mut self, answer: Answer<'_>) {
+        if let Some(reply) = self.reply.take() {
+            // SAFETY: a reply may be answered before `request` returns, which this does not outlive.
+            unsafe { reply.answer(answer) };
+        }
+    }
+}
+
+impl Drop for BorrowedReply<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        self.give(Answer::error(STOPPED));
+    }
+}
+
 /// A request that gets an answer even if its handler panics, or drops it.
-struct Request {
+struct KeptRequest {
     link: &'static Link,
     id: u64,
 }
 
-impl Request {
+impl KeptRequest {
     fn answer(self, answer: Answer<'_>) {
         self.link.answer(self.id, answer);
     }
 }
 
-impl Drop for Request {
+impl Drop for KeptRequest {
     fn drop(&mut self) {
         self.link.answer(self.id, Answer::error(STOPPED));
     }
@@ -142,25 +194,18 @@ unsafe extern "C" fn request(link: *mut c_void, name: Bytes, json: Bytes, bytes:
     let link = unsafe { &*link.cast::<Link>() };
     // SAFETY: the plugin lends the slices until this returns.
     let message = unsafe { Message { name: name.as_slice(), json: json.as_slice(), bytes: bytes.as_slice() } };
+    let mut reply = BorrowedReply { link, reply: reply.send.is_some().then_some(reply), request: PhantomData };
 
-    let mut state = lock(&link.state);
+    let state = lock(&link.state);
     let inbox = state.inbox.clone();
-    let mut on_answer: Option<OnAnswer> = None;
-    if state.is_closing || reply.send.is_none() {
-        drop(state);
+    let is_closing = state.is_closing;
+    drop(state);
+    if is_closing {
         // No answer may come after `destroy`, so from here on messages go one way.
-        // SAFETY: a reply may be answered before `request` returns.
-        unsafe { reply.answer(Answer::error(STOPPED)) };
-    } else {
-        state.last_id += 1;
-        let id = state.last_id;
-        state.waiting.insert(id, reply);
-        drop(state);
-        let request = Request { link, id };
-        on_answer = Some(Box::new(move |answer| request.answer(answer)));
+        reply.give(Answer::error(STOPPED));
     }
     if let Some(inbox) = inbox {
         // An app's listener or subscriber may panic, which must not unwind into the plugin.
-        let _ = catch_unwind(AssertUnwindSafe(|| inbox.receive(message, on_answer)));
+        let _ = catch_unwind(AssertUnwindSafe(|| inbox.receive_directly(message, reply)));
     }
 }

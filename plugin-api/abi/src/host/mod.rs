@@ -22,7 +22,7 @@ mod toolkit;
 pub use self::error::{Breach, CreateError};
 pub use self::fill::settings_in;
 pub use self::grant::{Grant, GrantSlot};
-pub use self::inbox::{Inbox, Message};
+pub use self::inbox::{BorrowedReply, Inbox, Message};
 pub use self::plugin::Plugin;
 pub use self::replies::{OnAnswer, OwnedAnswer};
 pub use self::toolkit::{Call, Toolkit};

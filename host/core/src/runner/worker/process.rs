@@ -226,7 +226,13 @@ impl Process {
                 Err(error) => return error,
             };
             match frame.kind {
-                Kind::Message => self.receive(&frame),
+                Kind::Message => {
+                    self.receive(&frame);
+                    // A tool that has had its answer soon asks again, or ends.
+                    if frame.id != NO_ANSWER && input.buffer().is_empty() {
+                        self.channel.child.spin_for_output();
+                    }
+                }
                 Kind::Answer => {
                     let mut state = self.state.lock();
                     let Some(on_outcome) = state.waiting.remove(&frame.id) else {

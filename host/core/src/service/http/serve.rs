@@ -62,7 +62,7 @@ pub(in crate::service) fn services(
 }
 
 impl Service for HttpService {
-    fn serve(&self, sender: &Sender, message: Message<'_>, responder: Responder) {
+    fn serve(&self, sender: &Sender, message: Message<'_>, responder: Responder<'_>) {
         if message.json.len() > LARGEST_HEAD {
             return responder.fail(&HttpError::HeadTooLarge);
         }
@@ -87,6 +87,7 @@ impl Service for HttpService {
         let secrets = sender.secrets.clone();
         let exchanges = Arc::clone(&self.exchanges);
         let body = message.bytes.to_vec();
+        let responder = responder.keep();
         sender.executor.spawn(async move {
             let outcome = tokio::select! {
                 biased;

@@ -27,7 +27,7 @@ pub(super) struct Streams {
 
 struct Open {
     /// Takes each read to the task that holds the response.
-    reads: mpsc::Sender<Responder>,
+    reads: mpsc::Sender<Responder<'static>>,
     _closes: DropGuard,
     _place: OwnedSemaphorePermit,
 }
@@ -70,8 +70,8 @@ impl Streams {
 
 struct Reader {
     response: Response,
-    waiting: mpsc::Receiver<Responder>,
-    reading: Option<Responder>,
+    waiting: mpsc::Receiver<Responder<'static>>,
+    reading: Option<Responder<'static>>,
 }
 
 impl Reader {
@@ -105,14 +105,14 @@ impl Reader {
 pub(super) struct ReadService(pub(super) Arc<Streams>);
 
 impl Service for ReadService {
-    fn serve(&self, _: &Sender, message: Message<'_>, responder: Responder) {
+    fn serve(&self, _: &Sender, message: Message<'_>, responder: Responder<'_>) {
         let HttpStream { stream, .. } = match parse(message) {
             Ok(name) => name,
             Err(error) => return responder.fail(&error),
         };
         let reads = self.0.open.lock().get(&stream).map(|open| open.reads.clone());
         let Some(reads) = reads else { return responder.fail(&HttpError::NoSuchStream) };
-        match reads.try_send(responder) {
+        match reads.try_send(responder.keep()) {
             Ok(()) => {}
             Err(mpsc::error::TrySendError::Full(responder)) => responder.fail(&HttpError::ReadTwice),
             Err(mpsc::error::TrySendError::Closed(responder)) => responder.fail(&HttpError::NoSuchStream),
@@ -123,7 +123,7 @@ impl Service for ReadService {
 pub(super) struct CloseService(pub(super) Arc<Streams>);
 
 impl Service for CloseService {
-    fn serve(&self, _: &Sender, message: Message<'_>, responder: Responder) {
+    fn serve(&self, _: &Sender, message: Message<'_>, responder: Responder<'_>) {
         match parse(message) {
             Ok(HttpStream { stream, .. }) => {
                 self.0.open.lock().remove(&stream);
