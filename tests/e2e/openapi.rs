@@ -119,3 +119,36 @@ paths:
     assert_has!(json!(host.catalog().tool("post_bulk").unwrap().definition()).to_string(), "Sent as `$top`.");
     assert_eq!(sent(&host, &api, "put_bulk", json!({"body": {}})).body, "{}");
 }
+
+#[test]
+fn an_optional_file_or_an_unquoted_choice_costs_no_operation() {
+    let s = &Scratch::default();
+    let api = api();
+    let spec = "
+openapi: 3.0.3
+paths:
+  /notes:
+    get:
+      parameters:
+        - {name: level, in: query, schema: {type: string, enum: [1, true, high]}}
+        - {name: version, in: query, schema: {type: string, enum: [1.10, 2.0]}}
+    post:
+      requestBody: {content: {multipart/form-data: {schema: {$ref: '#/form'}}}}
+    patch:
+      parameters: [{name: text, in: query}]
+      requestBody: {content: {multipart/form-data: {schema: {$ref: '#/form'}}}}
+    put:
+      requestBody: {content: {multipart/form-data: {schema: {required: [scan], properties: {text: {}, scan: {format: binary}}}}}}
+form: {properties: {text: {type: string}, scan: {type: string, format: binary}}}
+";
+    let host = shop(s.plugin("openapi").write("notes.yaml", spec), &api, "notes.yaml");
+    let got = sent(&host, &api, "get_notes", json!({"level": "1", "version": "1.10"}));
+    assert_eq!(got.path, "/v1/notes?level=1&version=1.10");
+    assert_has!(err(&host, "get_notes", json!({"level": "2"})), "`level`", "high");
+
+    assert_has!(sent(&host, &api, "post_notes", json!({"text": "low tide"})).body, "name=\"text\"", "low tide");
+    assert_has!(sent(&host, &api, "patch_notes", json!({"body": {"text": "ebb"}})).body, "ebb");
+    assert_has!(err(&host, "post_notes", json!({"scan": "x"})), "scan");
+    assert_has!(err(&host, "patch_notes", json!({"body": {"scan": "x"}})), "scan");
+    assert_has!(status(&host, "openapi").diagnostics.join("\n"), "PUT /notes is left out");
+}

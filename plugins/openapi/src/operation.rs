@@ -14,8 +14,8 @@ const METHODS: [&str; 7] = ["get", "head", "options", "post", "put", "patch", "d
 /// OpenAPI says to ignore parameters for these headers.
 const RESERVED_HEADERS: [&str; 3] = ["accept", "content-type", "authorization"];
 
+/// How to make the request for a call.
 pub struct Operation {
-    pub definition: ToolDefinition,
     pub method: &'static str,
     /// With `{name}` for each parameter.
     pub path: String,
@@ -60,7 +60,7 @@ pub enum Format {
 }
 
 /// Every operation that can be a tool, and why each of the others cannot.
-pub fn all(document: &Document, headers: &BTreeMap<String, String>) -> (Vec<Operation>, Vec<String>) {
+pub fn all(document: &Document, headers: &BTreeMap<String, String>) -> (Vec<(ToolDefinition, Operation)>, Vec<String>) {
     let mut operations = Vec::new();
     let mut left_out = Vec::new();
     let mut names = HashSet::new();
@@ -76,12 +76,12 @@ pub fn all(document: &Document, headers: &BTreeMap<String, String>) -> (Vec<Oper
         for method in METHODS.into_iter().filter(|method| item[method].is_object()) {
             let reader = Reader::new(document, headers);
             match reader.read(method, path, item) {
-                Ok(mut operation) => {
+                Ok((mut definition, operation)) => {
                     // Documents repeat an `operationId`, though they should not.
-                    if !names.insert(operation.definition.name.clone()) {
-                        operation.definition.name += &format!(" {method} {path}");
+                    if !names.insert(definition.name.clone()) {
+                        definition.name += &format!(" {method} {path}");
                     }
-                    operations.push(operation);
+                    operations.push((definition, operation));
                 }
                 Err(error) => {
                     let id = item[method]["operationId"].as_str().map(|id| format!(" ({id})")).unwrap_or_default();
@@ -90,9 +90,9 @@ pub fn all(document: &Document, headers: &BTreeMap<String, String>) -> (Vec<Oper
             }
         }
     }
-    let given: Vec<&str> = operations.iter().map(|operation| operation.definition.name.as_str()).collect();
-    for (name, operation) in bridge::tool_names(&given).into_iter().zip(&mut operations) {
-        operation.definition.name = name;
+    let given: Vec<&str> = operations.iter().map(|(definition, _)| definition.name.as_str()).collect();
+    for (name, (definition, _)) in bridge::tool_names(&given).into_iter().zip(&mut operations) {
+        definition.name = name;
     }
     (operations, left_out)
 }
@@ -114,7 +114,7 @@ impl<'a> Reader<'a> {
         Self { document, headers, schemas, inputs: Vec::new(), properties: Map::new(), required: Vec::new() }
     }
 
-    fn read(mut self, method: &'static str, path: &str, item: &'a Value) -> Result<Operation> {
+    fn read(mut self, method: &'static str, path: &str, item: &'a Value) -> Result<(ToolDefinition, Operation)> {
         let operation = &item[method];
         // The operation's own parameters come first, and take the place of its path's.
         let lists = [&operation["parameters"], &item["parameters"]].into_iter().filter_map(Value::as_array);
@@ -145,7 +145,7 @@ impl<'a> Reader<'a> {
         hints.read_only = Some(["get", "head", "options"].contains(&method));
         hints.destructive = (method == "delete").then_some(true);
         hints.idempotent = ["put", "delete"].contains(&method).then_some(true);
-        Ok(Operation { definition, method, path: path.to_owned(), inputs: self.inputs, body })
+        Ok((definition, Operation { method, path: path.to_owned(), inputs: self.inputs, body }))
     }
 
     fn has(&self, name: &str, place: Place) -> bool {
@@ -212,7 +212,8 @@ impl<'a> Reader<'a> {
         match fields {
             Some((fields, required)) => {
                 for (name, field) in fields {
-                    if !self.schemas.is_read_only(field) {
+                    let is_optional_file = format == Format::Multipart && self.is_file(field);
+                    if !self.schemas.is_read_only(field) && !is_optional_file {
                         let schema = self.schemas.copy(field);
                         self.add(name, Place::Field, Style::default(), schema, required.contains(&json!(name)));
                     }
@@ -223,6 +224,12 @@ impl<'a> Reader<'a> {
                 if format == Format::Text {
                     schema = json!({"type": "string", "description": format!("The body, as {content_type}.")});
                 }
+                if format == Format::Multipart {
+                    let fields = self.document.follow(&media["schema"])?["properties"].as_object();
+                    for (name, _) in fields.into_iter().flatten().filter(|(_, field)| self.is_file(field)) {
+                        schema["properties"][name] = false.into();
+                    }
+                }
                 self.add("body", Place::Body, Style::default(), schema, is_required);
             }
         }
@@ -231,24 +238,29 @@ impl<'a> Reader<'a> {
     }
 
     fn format_of(&self, content_type: &str, media: &Value) -> Option<Format> {
-        let is_binary = |schema: &Value| schema["format"] == "binary" || schema.get("contentMediaType").is_some();
-        let is_file = |schema: &Value| {
-            let schema = self.document.follow(schema).unwrap_or(schema);
-            is_binary(schema) || is_binary(&schema["items"]) || is_binary(&schema["anyOf"][0])
-        };
         let schema = self.document.follow(&media["schema"]).unwrap_or(&Value::Null);
         match content_type.split(';').next().unwrap_or_default().trim() {
             kind if ["ndjson", "jsonl", "jsonlines"].iter().any(|lines| kind.ends_with(lines)) => Some(Format::Text),
             kind if kind.ends_with("json") => Some(Format::Json),
-            "*/*" if !is_file(schema) => Some(Format::Json),
+            "*/*" if !self.is_file(schema) => Some(Format::Json),
             "application/x-www-form-urlencoded" => Some(Format::Form),
-            "multipart/form-data" => {
-                let has_file = schema["properties"].as_object().is_some_and(|fields| fields.values().any(is_file));
-                (!has_file).then_some(Format::Multipart)
-            }
+            "multipart/form-data" if !self.needs_a_file(schema) => Some(Format::Multipart),
             kind if kind.starts_with("text/") || kind.ends_with("xml") || kind.ends_with("yaml") => Some(Format::Text),
             _ => None,
         }
+    }
+
+    fn is_file(&self, schema: &Value) -> bool {
+        let is_binary = |schema: &Value| schema["format"] == "binary" || schema.get("contentMediaType").is_some();
+        let schema = self.document.follow(schema).unwrap_or(schema);
+        is_binary(schema) || is_binary(&schema["items"]) || is_binary(&schema["anyOf"][0])
+    }
+
+    /// Whether a form requires a file, or has nothing else.
+    fn needs_a_file(&self, form: &Value) -> bool {
+        let Some(fields) = form["properties"].as_object().filter(|fields| !fields.is_empty()) else { return false };
+        let mut required = form["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
+        fields.values().all(|field| self.is_file(field)) || required.any(|name| self.is_file(&form["properties"][name]))
     }
 
     /// The fields of a body that is a plain object, and the names of those that it requires. They then stand beside

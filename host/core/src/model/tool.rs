@@ -7,7 +7,7 @@ use toolbay_abi::ToolDefinition;
 /// One tool on offer.
 #[derive(Debug, PartialEq)]
 pub struct Tool {
-    pub(crate) definition: ToolDefinition,
+    pub(crate) definition: Arc<ToolDefinition>,
     pub(crate) own_name: Arc<str>,
     pub(crate) toolkit: Arc<str>,
 }

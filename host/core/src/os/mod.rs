@@ -29,12 +29,15 @@ use self::windows as system;
 pub(crate) fn release_pages(_address: usize) {}
 
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
-pub(crate) use self::unix::glibc_version;
+pub(crate) use self::unix::{glibc_version, release_free_memory};
 
 #[cfg(not(all(target_os = "linux", target_env = "gnu")))]
 pub(crate) fn glibc_version() -> Option<&'static str> {
     None
 }
+
+#[cfg(not(all(target_os = "linux", target_env = "gnu")))]
+pub(crate) fn release_free_memory() {}
 
 /// Whether something is mounted on `path`, as a container's single files are.
 #[cfg(target_os = "linux")]

@@ -1,5 +1,5 @@
 //! Linux and macOS.
-#![allow(unsafe_code, reason = "counts thread keys, and asks the C library its version")]
+#![allow(unsafe_code, reason = "counts thread keys, and asks the C library for its version and its free memory")]
 
 use std::fs::{DirBuilder, File, Metadata, OpenOptions};
 use std::io;
@@ -109,4 +109,12 @@ pub(super) fn options(mode: u32) -> OpenOptions {
 pub(crate) fn glibc_version() -> Option<&'static str> {
     // SAFETY: it returns a constant text of the C library, which ends in NUL and is never freed.
     unsafe { std::ffi::CStr::from_ptr(libc::gnu_get_libc_version()) }.to_str().ok()
+}
+
+/// Gives the system back what the C library's allocator, which plugins use, has free. By itself it keeps all that
+/// lies below memory in use.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+pub(crate) fn release_free_memory() {
+    // SAFETY: any thread may call it at any time, and it touches no memory that is in use.
+    unsafe { libc::malloc_trim(0) };
 }

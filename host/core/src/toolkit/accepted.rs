@@ -114,7 +114,7 @@ fn as_recorded(definitions: &Definitions) -> BTreeMap<String, Value> {
     let mut recorded = BTreeMap::new();
     for tool in &definitions.tools {
         // No model reads `_meta`, and some servers put the time there.
-        let mut definition: ToolDefinition = tool.definition.clone();
+        let mut definition = ToolDefinition::clone(&tool.definition);
         definition.meta = None;
         recorded.insert(definition.name.clone(), serde_json::json!(definition));
     }

@@ -28,7 +28,7 @@ pub(super) struct Definitions {
 
 /// A tool as its plugin defines it.
 pub(super) struct Defined {
-    pub(super) definition: ToolDefinition,
+    pub(super) definition: Arc<ToolDefinition>,
     pub(super) checker: Arc<Checker>,
 }
 
@@ -126,7 +126,7 @@ fn define(json: &str, names: &mut HashSet<String>) -> Result<Defined, ToolError>
     if let Some(schema) = &mut definition.output_schema {
         Checker::for_tool(schema).map_err(ToolError::OutputSchema)?;
     }
-    Ok(Defined { definition, checker: Arc::new(checker) })
+    Ok(Defined { definition: Arc::new(definition), checker: Arc::new(checker) })
 }
 
 /// The name in a definition that may be invalid.

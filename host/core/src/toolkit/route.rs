@@ -95,6 +95,9 @@ impl Route {
         } else {
             Confirm::Never
         };
+        // The settings leave most as they are, and a thousand schemas take megabytes.
+        let definition =
+            if definition == *defined.definition { Arc::clone(&defined.definition) } else { Arc::new(definition) };
         Ok(Self {
             name: definition.name.as_str().into(),
             checker,

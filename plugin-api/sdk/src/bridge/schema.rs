@@ -81,6 +81,7 @@ fn bring_up_to_date(schema: &mut Schema) {
     move_dependencies(schema);
     gather_required(schema);
     name_types(schema);
+    quote_choices(schema);
     schema.retain(|keyword, value| takes(keyword).is_none_or(|takes| make_fit(value, takes)));
     if schema.get("multipleOf").and_then(Value::as_f64).is_some_and(|step| step <= 0.0) {
         schema.remove("multipleOf");
@@ -163,6 +164,22 @@ fn name_types(schema: &mut Schema) {
         [] => drop(schema.remove("type")),
         [one] => *given = one.into(),
         _ => *given = names.into(),
+    }
+}
+
+/// In YAML, `enum: [1, 2]` is often typed for the strings "1" and "2", and no string would then be valid.
+fn quote_choices(schema: &mut Schema) {
+    if schema.get("type").is_none_or(|kind| kind != "string") {
+        return;
+    }
+    let Some(Value::Array(choices)) = schema.get_mut("enum") else { return };
+    // 1.10 has been read as 1.1, so what was typed is not known.
+    if choices.iter().any(Value::is_f64) {
+        schema.remove("enum");
+        return;
+    }
+    for choice in choices.iter_mut().filter(|choice| choice.is_number() || choice.is_boolean()) {
+        *choice = choice.to_string().into();
     }
 }
 

@@ -15,6 +15,7 @@ use super::watchdog::{Role, Watchdog};
 use crate::executor::{Executor, plugin_thread};
 use crate::load::open_plugin;
 use crate::model::Twin;
+use crate::os;
 use crate::runner::interface::OnOutcome;
 use crate::runner::worker::config::{FirstAnswer, WorkerConfig};
 use crate::runner::worker::frame::{self, Frame, Kind, LOADING};
@@ -151,6 +152,8 @@ impl Worker {
             Ok(json) => self.uplink.answer(id, Answer::ok(&json)),
             Err(error) => self.uplink.answer(id, Answer::error(&error.to_string())),
         }
+        // A toolkit may have read far more to make its tools than it keeps.
+        os::release_free_memory();
     }
 
     fn call_inline(&self, runner: &dyn Runner, frame: &Frame) {
