@@ -40,6 +40,10 @@ impl Folder {
                 Component::ParentDir => drop(resolved.pop()),
                 _ => resolved.push(part),
             }
+            // The folder's own path has no links.
+            if self.path.starts_with(&resolved) {
+                continue;
+            }
             // On Windows a file has a short name too, such as `TOOLBA~1`.
             if resolved.is_symlink() || (cfg!(windows) && resolved.exists()) {
                 resolved = dunce::canonicalize(&resolved).with_context(|| format!("`{given}` is a broken link"))?;

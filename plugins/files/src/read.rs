@@ -25,13 +25,14 @@ pub struct Part {
 
 pub fn read(ctx: &Context, folder: &Folder, given: &str, part: Part) -> Result<ToolResult> {
     let path = folder.resolve(given)?;
-    if folder.dir.is_dir(&path) {
-        return Ok(ToolResult::text(lines(ctx, list(folder, &path)?.as_bytes(), part)?));
-    }
-    let file = folder.open_file(&path, given)?;
-    let size = file.metadata()?.len();
+    let file = match folder.open_file(&path, given) {
+        Err(_) if folder.dir.is_dir(&path) => {
+            return Ok(ToolResult::text(lines(ctx, list(folder, &path)?.as_bytes(), part)?));
+        }
+        opened => opened?,
+    };
     // Without a byte order mark, the bytes pass as they are.
-    let decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file);
+    let decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(&file);
     let mut start = Vec::new();
     let mut rest = BufReader::with_capacity(BUFFER, decoded);
     rest.by_ref().take(8192).read_to_end(&mut start)?;
@@ -40,6 +41,7 @@ pub fn read(ctx: &Context, folder: &Folder, given: &str, part: Part) -> Result<T
     if !start.contains(&0) && !is_pdf && !start.starts_with(b"\xFF\xD8\xFF") {
         return Ok(ToolResult::text(lines(ctx, start.chain(rest), part)?));
     }
+    let size = file.metadata()?.len();
     let kind = infer::get(&start).map_or("unknown type", |kind| kind.mime_type());
     if IMAGES.contains(&kind) {
         ensure!(size <= LARGEST_IMAGE, "`{given}` is an image of {size} bytes, and the limit is 10 MiB");
