@@ -153,3 +153,57 @@ fn the_short_way_to_write_and_read_a_result_agrees_with_serde() {
         "caf\u{fffd}"
     );
 }
+
+#[test]
+fn a_long_text_is_escaped_as_serde_does_it() {
+    use proptest::prelude::*;
+    use toolbay::ToolResult;
+
+    let check = |text: String| {
+        let wire = ToolResult::text_to_wire(&text)?;
+        prop_assert_eq!(&wire, &serde_json::to_vec(&ToolResult::text(&text))?);
+        prop_assert_eq!(ToolResult::text_from_wire(&wire), Some(text.clone()));
+
+        let result = ToolResult::json(json!({"text": text}));
+        let wire = ToolResult::json_text_to_wire(&result.to_text());
+        prop_assert_eq!(&wire, &serde_json::to_vec(&result)?);
+        prop_assert_eq!(ToolResult::json_text_from_wire(&wire), Some(result.to_text()));
+        let other = serde_json::to_vec(&result.with_artifact("a", json!(1)))?;
+        prop_assert_eq!(ToolResult::json_text_from_wire(&other), None);
+        Ok(())
+    };
+    toolbay_tests::properties(500).run(&r#"([a é😀\x7f]{0,40}[\x00-\x20"\\]){0,4}a{0,40}"#, check).unwrap();
+}
+
+#[test]
+fn the_short_way_to_write_and_read_a_service_call_agrees_with_serde() {
+    use proptest::prelude::*;
+    use serde_json::Value;
+    use toolbay_abi::message::CallService;
+
+    let read = |json: &[u8]| {
+        let call = CallService::read(json).ok()?;
+        let mut values = serde_json::Deserializer::from_slice(call.input.unwrap_or(b"null")).into_iter::<Value>();
+        Some((call.call, values.next()?.ok()?))
+    };
+    let check = |(handle, text, number): (Option<u64>, String, i64)| {
+        for input in [json!(text), json!(number), json!({"call": number, "input": [text]}), json!(null)] {
+            let call = CallService::new(handle, &input);
+            let mut json = Vec::new();
+            call.write(&mut json)?;
+            prop_assert_eq!(&json, &serde_json::to_vec(&call)?);
+            prop_assert_eq!(read(&json), Some((handle, input)));
+        }
+        Ok(())
+    };
+    toolbay_tests::properties(200).run(&any::<(Option<u64>, String, i64)>(), check).unwrap();
+
+    for other_form in [r#"{"call":7,"input":12,"later":1}"#, r#"{"input":12,"call":7}"#, r#"{"call": 7, "input": 12}"#]
+    {
+        assert_eq!(read(other_form.as_bytes()), Some((Some(7), json!(12))), "{other_form}");
+    }
+    for invalid in [r#"{"call":7,"input":12x}"#, r#"{"call":7,"input":}"#, r#"{"call":18446744073709551616,"input":1}"#]
+    {
+        assert_eq!(read(invalid.as_bytes()), None, "{invalid}");
+    }
+}

@@ -5,7 +5,10 @@ use std::cell::RefCell;
 
 use proptest::prelude::*;
 use serde_json::{Value, json};
+use toolbay::{CallResult, CancellationToken, Hook, Invocation, Next};
 use toolbay_tests::{HttpServer, Scratch, Stdio, properties, stateless};
+
+use crate::app::extension;
 
 fn calls() -> impl Strategy<Value = Value> {
     let value = prop_oneof![
@@ -78,4 +81,57 @@ fn over_http() {
         Ok(())
     });
     checked.unwrap();
+}
+
+/// A server passes such JSON on as text where it can. A host in an app parses it.
+#[test]
+fn structured_content_reaches_a_client_as_it_reaches_an_app() {
+    let deep = format!(r#"{{"a":{}{}}}"#, "[".repeat(200), "]".repeat(200));
+    let large = json!({"a": "é".repeat(1000)}).to_string();
+    let texts = [
+        r#"{"a":[1,2.5,"é\n\"",null,true,{}]}"#,
+        "{\n  \"a\": 1\r\n}",
+        r#"{"id":1180591620717411303425}"#,
+        r#"{"cut":"\ud83d"}"#,
+        r#"{"far":1e999}"#,
+        r#"{"a":1},"isError":true"#,
+        &deep,
+        &large,
+    ];
+    for table in ["", "max_output = 1000", "cache = { written = \"1h\" }"] {
+        let s = Scratch::default();
+        let host = extension(&s, "", table).host();
+        let mut session = Stdio::open(&s, &[], json!({}));
+        // The second time, the cache answers.
+        for text in texts.iter().chain(&texts) {
+            let in_an_app = host.call_blocking("written", json!({"text": text})).to_mcp();
+            let params = json!({"name": "written", "arguments": {"text": text}});
+            for params in [through_rmcp(&params), params] {
+                assert_eq!(session.request("tools/call", params)["result"], in_an_app, "{table}: {text}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_hook_sees_the_structured_content_of_a_call_over_mcp() {
+    struct Doubling;
+
+    impl Hook for Doubling {
+        async fn call(&self, call: Invocation, next: Next<'_>) -> CallResult {
+            let mut result = next.run(call).await;
+            result.structured_content = Some(json!({"twice": [result.structured_content, result.structured_content]}));
+            result
+        }
+    }
+
+    let s = Scratch::default();
+    let host = extension(&s, "", "").builder().hook(Doubling).build().unwrap();
+    let params = stateless(json!({"name": "written", "arguments": {"text": r#"{"a":1}"#}}), json!({}));
+    let line = format!("{}\n", json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}));
+    let mut written = Vec::new();
+    let serving = toolbay_mcp::Server::new(host).serve_stream(line.as_bytes(), &mut written, CancellationToken::new());
+    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(serving).unwrap();
+    let answer: Value = serde_json::from_slice(&written).unwrap();
+    assert_eq!(answer["result"]["structuredContent"], json!({"twice": [{"a": 1}, {"a": 1}]}));
 }

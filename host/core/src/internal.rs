@@ -12,8 +12,8 @@ pub use crate::load::{
 pub use crate::lockfile::{FIRST_PARTY, FORMAT, Lock, Locked, Paths, Proposal, Texts, consent, consent_file, platform};
 use crate::model::{Call, CallResult, Error, Failure, Root, Status, next_handle};
 pub use crate::model::{
-    DefinitionChange, Findings, HostActivity, Tag, ToolkitActivity, data_folder, expand_home, is_secret_field,
-    looks_secret, read_text, sha256,
+    DefinitionChange, Findings, HostActivity, SingleText, Tag, ToolkitActivity, data_folder, expand_home,
+    is_secret_field, looks_secret, read_text, sha256,
 };
 pub use crate::os::{log_line, take_streams};
 use crate::runner::Outcome;
@@ -62,6 +62,17 @@ pub fn record_refusal(host: &Host, call: Call) {
 pub fn tagged(mut call: Call, tag: Tag) -> Call {
     call.options.get_or_insert_default().tag = Some(tag);
     call
+}
+
+/// Promises that the call's result is used only through [`take_single_text`] and [`CallResult::into_mcp`].
+pub fn forwarded(mut call: Call) -> Call {
+    call.options.get_or_insert_default().is_forwarded = true;
+    call
+}
+
+/// Moves the text out of a success that has nothing else for an MCP client.
+pub fn take_single_text(result: &mut CallResult) -> Option<SingleText> {
+    result.take_single_text()
 }
 
 /// The tag of the call that a hook has.

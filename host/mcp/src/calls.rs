@@ -5,13 +5,14 @@ use std::time::Instant;
 
 use futures_util::FutureExt;
 use rmcp::ErrorData;
-use rmcp::model::{CallToolRequestParams, CallToolResponse, JsonRpcResponse, JsonRpcVersion2_0};
-use rmcp::model::{ServerJsonRpcMessage, ServerResult};
+use rmcp::model::{CallToolRequestParams, CallToolResponse};
+use toolbay::internal::{forwarded, take_single_text};
 use toolbay::{Call, CallResult, Failure};
 use tracing::{Instrument, Span};
 
 use crate::content::{size_of_block, to_response};
 use crate::questions::{self, Outcome};
+use crate::reply::Reply;
 use crate::reports::Reports;
 use crate::request::Request;
 use crate::search::Action;
@@ -24,29 +25,12 @@ pub(crate) async fn answer(
     params: CallToolRequestParams,
     arguments: String,
     request: &Request,
-) -> Result<CallToolResponse, ErrorData> {
+) -> Result<Reply, ErrorData> {
     let span = request.span(&params.name);
     let answering = std::pin::pin!(take_steps(server, params, arguments, request, &span));
     // An app's hook may panic, and the request must still be answered.
     let answered = AssertUnwindSafe(answering.instrument(span.clone())).catch_unwind().await;
     answered.unwrap_or_else(|_| Err(ErrorData::internal_error("The server panicked in this call.", None)))
-}
-
-/// Writes an answer as rmcp would, for a call that a transport has read itself.
-pub(crate) fn write(answer: Result<CallToolResponse, ErrorData>, request: Request, into: &mut Vec<u8>) {
-    let written = match answer.map(ServerResult::from) {
-        Ok(mut result) => {
-            if request.revision.is_stateless() {
-                result.fill_missing_result_type();
-            } else {
-                result.strip_result_type_for_legacy_peer();
-                result.strip_non_object_output_for_legacy_peer();
-            }
-            serde_json::to_writer(&mut *into, &JsonRpcResponse { jsonrpc: JsonRpcVersion2_0, id: request.id, result })
-        }
-        Err(error) => serde_json::to_writer(&mut *into, &ServerJsonRpcMessage::error(error, Some(request.id))),
-    };
-    debug_assert!(written.is_ok(), "JSON can always be written to memory");
 }
 
 async fn take_steps(
@@ -55,7 +39,7 @@ async fn take_steps(
     arguments: String,
     request: &Request,
     span: &Span,
-) -> Result<CallToolResponse, ErrorData> {
+) -> Result<Reply, ErrorData> {
     let (_room, mut running) = match server.flow.start_at_once(&arguments) {
         Some(running) => (None, running),
         None => {
@@ -68,12 +52,12 @@ async fn take_steps(
     let call = match &server.search {
         None => Call::new(&*params.name, arguments),
         Some(search) => match search.dispatch(&server.host(), &params.name, arguments)? {
-            Action::Answer(result) => return to_response(result, request.revision),
+            Action::Answer(result) => return to_response(result, request.revision).map(Reply::Other),
             Action::Run(call) => call.confirm_destructive(),
         },
     };
     let counted = server.metrics.as_ref().map(|metrics| (metrics, metrics.start_call(), Instant::now()));
-    let call = call.id(request.id.to_string());
+    let call = forwarded(call.id(request.id.to_string()));
     let outcome = if params.request_state.as_deref().is_some_and(parked::is_ticket) {
         Box::pin(questions::resume(server, &call, params, request)).await?
     } else if request.can_show_forms {
@@ -82,8 +66,8 @@ async fn take_steps(
         Outcome::Result(run(server, call.cancel_on(request.cancelled.clone()), request).await)
     };
     match outcome {
-        Outcome::Question(question) => Ok(CallToolResponse::InputRequired(question)),
-        Outcome::Result(result) => {
+        Outcome::Question(question) => Ok(Reply::Other(CallToolResponse::InputRequired(question))),
+        Outcome::Result(mut result) => {
             if let Some((metrics, _, began)) = &counted {
                 metrics.record_call(&result, began.elapsed());
             }
@@ -93,9 +77,13 @@ async fn take_steps(
             if result.failure() == Some(Failure::UnknownTool) && server.search.is_none() {
                 return Err(ErrorData::invalid_params(result.to_text(), None));
             }
+            if let Some(single) = take_single_text(&mut result) {
+                running.answer_bytes = single.text.len();
+                return Ok(Reply::Text(single));
+            }
             let result = result.into_mcp();
             running.answer_bytes = result.content.iter().map(size_of_block).sum();
-            to_response(result, request.revision)
+            to_response(result, request.revision).map(Reply::Other)
         }
     }
 }

@@ -21,6 +21,7 @@ use crate::calls;
 use crate::incoming::ArgumentsText;
 use crate::notices::{Notice, Notices, Subscribed};
 use crate::offers::Offers;
+use crate::reply::Reply;
 use crate::request::Request;
 use crate::search::Search;
 use crate::state::ServerState;
@@ -117,7 +118,8 @@ impl ServerHandler for Handler {
             let arguments = take_arguments(&mut params, &context);
             // Over HTTP, these hold the call's permit.
             let _held = context.extensions.get_mut::<Parts>().map(|parts| std::mem::take(&mut parts.extensions));
-            calls::answer(&self.server, params, arguments, &Request::from_rmcp(context, self.log_level())).await
+            let request = Request::from_rmcp(context, self.log_level());
+            calls::answer(&self.server, params, arguments, &request).await.map(Reply::into_response)
         })
     }
 

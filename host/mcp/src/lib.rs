@@ -25,7 +25,8 @@
 //! | `handler` | answers each MCP method |
 //! | `state` | holds what all sessions of a client have in common |
 //! | `request` | holds what a call needs to know of its client |
-//! | `calls`, `reports`, `content` | run one tool call; send its progress and logs; fit its result to the revision |
+//! | `calls`, `reports` | run one tool call; send its progress and logs |
+//! | `content`, `reply` | fit its result to the revision; write it |
 //! | `elicit`, `form` | ask the user to confirm a call or fill in fields, and build the form for that |
 //! | `questions`, `running`, `parked` | pass on a running tool's questions, and keep its call while a stateless client answers |
 //! | `offers` | resources, prompts and completions |
@@ -48,6 +49,7 @@ mod offers;
 mod parked;
 mod questions;
 mod rank;
+mod reply;
 mod reports;
 mod request;
 mod revision;

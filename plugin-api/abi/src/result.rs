@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::json_text::{first_to_escape, write_string};
 use crate::{Content, is_false};
 
 /// A tool's answer.
@@ -85,6 +86,8 @@ impl ToolResult {
 // take a third of a short call's time on them, so they are written and read by hand.
 const BEFORE_TEXT: &str = r#"{"content":[{"type":"text","text":"#;
 const AFTER_TEXT: &str = "}]}";
+/// What follows instead, where the text is JSON and the structured content repeats it.
+const BEFORE_SAME_JSON: &str = r#"}],"structuredContent":"#;
 
 /// The JSON of a result whose one text, of about `length` bytes, is written by `write`.
 fn write_single_text(
@@ -102,9 +105,8 @@ fn write_single_text(
 #[inline]
 fn read_single_text(json: &[u8]) -> Option<String> {
     let quoted = json.strip_prefix(BEFORE_TEXT.as_bytes())?.strip_suffix(AFTER_TEXT.as_bytes())?;
-    let needs_escape = |byte: &u8| matches!(byte, 0..0x20 | b'"' | b'\\');
     match quoted {
-        [b'"', text @ .., b'"'] if !text.iter().any(needs_escape) => String::from_utf8(text.to_vec()).ok(),
+        [b'"', text @ .., b'"'] if first_to_escape(text).is_none() => String::from_utf8(text.to_vec()).ok(),
         _ => serde_json::from_slice(quoted).ok(),
     }
 }
@@ -132,7 +134,10 @@ impl ToolResult {
     /// The JSON of `ToolResult::text(text)`, without making that result.
     #[doc(hidden)]
     pub fn text_to_wire(text: &str) -> serde_json::Result<Vec<u8>> {
-        write_single_text(text.len(), |json| serde_json::to_writer(json, text))
+        write_single_text(text.len() + text.len() / 16, |json| {
+            write_string(text, json);
+            Ok(())
+        })
     }
 
     /// The JSON of `ToolResult::text(integer.to_string())`, without making that result.
@@ -151,6 +156,30 @@ impl ToolResult {
     #[inline]
     pub fn text_from_wire(json: &[u8]) -> Option<String> {
         read_single_text(json)
+    }
+
+    /// The JSON of a result that has the valid JSON `text` as its one text, and as its structured content.
+    #[doc(hidden)]
+    pub fn json_text_to_wire(text: &str) -> Vec<u8> {
+        let mut json = Vec::with_capacity(text.len() * 9 / 4 + 64);
+        json.extend_from_slice(BEFORE_TEXT.as_bytes());
+        write_string(text, &mut json);
+        for part in [BEFORE_SAME_JSON, text, "}"] {
+            json.extend_from_slice(part.as_bytes());
+        }
+        json
+    }
+
+    /// The text, if `json` has the form that [`json_text_to_wire`](Self::json_text_to_wire) writes. It need not be
+    /// valid JSON.
+    #[doc(hidden)]
+    pub fn json_text_from_wire(json: &[u8]) -> Option<String> {
+        let from_text = json.strip_prefix(BEFORE_TEXT.as_bytes())?;
+        let mut values = serde_json::Deserializer::from_slice(from_text).into_iter::<String>();
+        let text = values.next()?.ok()?;
+        let repeated =
+            from_text[values.byte_offset()..].strip_prefix(BEFORE_SAME_JSON.as_bytes())?.strip_suffix(b"}")?;
+        (repeated == text.as_bytes()).then_some(text)
     }
 
     /// Reads the JSON that crosses the ABI. A C tool may pass on any bytes, so what is not UTF-8 becomes U+FFFD.

@@ -72,13 +72,7 @@ impl IntoToolResult for JsonText {
         if serde_json::from_str::<serde::de::IgnoredAny>(&self.0).is_err() {
             return result_to_wire(self);
         }
-        let mut wire = ToolResult::text_to_wire(&self.0)?;
-        // It goes in before the closing brace.
-        wire.pop();
-        for part in [",\"structuredContent\":", &self.0, "}"] {
-            wire.extend_from_slice(part.as_bytes());
-        }
-        Ok(wire)
+        Ok(ToolResult::json_text_to_wire(&self.0))
     }
 }
 

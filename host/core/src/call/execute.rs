@@ -6,12 +6,11 @@ use std::time::{Duration, Instant};
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
 use toolbay_abi::host::{self, Call};
 use toolbay_abi::{Answer, ToolResult};
-use toolbay_schema::json;
 
+use super::answer;
 use super::attempt::Attempt;
 use super::audit::Entry;
 use crate::executor::let_other_tasks_run;
-use crate::model::limits::RESULT_BYTES;
 use crate::model::{CallResult, CallScope, Failure, Options, Twin, next_handle};
 use crate::runner::{Job, NativeFactory, Outcome, Unsent};
 use crate::toolkit::Route;
@@ -48,7 +47,8 @@ pub(super) fn inline(attempt: &Attempt<'_>, toolkit: &host::Toolkit, arguments: 
         None => (next_handle(), None),
     };
     let call = Call { handle, tool: route.tool.own_name.as_bytes(), arguments, context };
-    toolkit.execute(call, read_answer).unwrap_or_else(|_| ToolResult::error(NativeFactory::NO_ANSWER).into())
+    let read = |answer: Answer<'_>| answer::read(answer, attempt.same_json);
+    toolkit.execute(call, read).unwrap_or_else(|_| ToolResult::error(NativeFactory::NO_ANSWER).into())
 }
 
 pub(super) async fn elsewhere(
@@ -81,7 +81,7 @@ pub(super) async fn elsewhere(
     };
 
     let began = Instant::now();
-    let (mut running, unsent) = Running::start(route, scope, job, slot, audit);
+    let (mut running, unsent) = Running::start(attempt, job, slot, audit);
     if let Some(unsent) = unsent {
         // Their calls go out in the same write.
         let_other_tasks_run().await;
@@ -146,13 +146,9 @@ struct Running<'a> {
 
 impl<'a> Running<'a> {
     /// The call keeps its toolkit and its `slot` until the tool ends, even if the caller has gone.
-    fn start(
-        route: &'a Route,
-        scope: &'a Arc<CallScope>,
-        job: Job,
-        slot: Slot,
-        audit: Option<Arc<Entry>>,
-    ) -> (Self, Option<Unsent>) {
+    fn start(attempt: &'a Attempt<'_>, job: Job, slot: Slot, audit: Option<Arc<Entry>>) -> (Self, Option<Unsent>) {
+        let Attempt { route, same_json, .. } = *attempt;
+        let scope = attempt.scope();
         let (sender, answered) = oneshot::channel();
         let running = Self { route, scope, twin: job.twin, answered, is_stopping: false };
         let registration = route.instance.services.sender.register(scope);
@@ -161,7 +157,7 @@ impl<'a> Running<'a> {
             drop(registration);
             drop(slot);
             let result = match outcome {
-                Ok(answer) => read_answer(answer),
+                Ok(answer) => answer::read(answer, same_json),
                 Err(ended) => CallResult::failed(Failure::Crashed, ended.to_string()),
             };
             if let Some(audit) = audit
@@ -231,42 +227,4 @@ impl Drop for Running<'_> {
 
 pub(super) fn cancelled(route: &Route) -> CallResult {
     CallResult::failed(Failure::Cancelled, format!("The call of `{}` was cancelled.", route.name))
-}
-
-#[inline]
-fn read_answer(answer: Answer<'_>) -> CallResult {
-    if answer.json.len() > RESULT_BYTES {
-        let text = format!("The tool's result is larger than the limit of {} MiB; ask for less.", RESULT_BYTES >> 20);
-        return ToolResult::error(text).into();
-    }
-    let json = match answer.result() {
-        Ok(json) => json,
-        Err(text) => return ToolResult::error(text).into(),
-    };
-    if let Some(text) = ToolResult::text_from_wire(json) {
-        return CallResult::text(text);
-    }
-    match ToolResult::from_wire(json) {
-        Ok(result) if !result.has_json() || !may_have_a_long_integer(json) => result.into(),
-        parsed => read_again(json, parsed),
-    }
-}
-
-/// An integer that does not fit in 64 bits has 19 digits or more, and so fills one of these chunks.
-fn may_have_a_long_integer(json: &[u8]) -> bool {
-    json.chunks_exact(10).any(|chunk| chunk.iter().all(u8::is_ascii_digit))
-}
-
-/// JSON in a result may have integers that parsing has rounded, and its text may have half a character.
-fn read_again(json: &[u8], mut parsed: serde_json::Result<ToolResult>) -> CallResult {
-    let text = String::from_utf8_lossy(json);
-    let whole_characters = json::replace_half_characters(&text);
-    let exact = json::quote_long_integers(&whole_characters);
-    if exact != text {
-        parsed = ToolResult::from_wire(exact.as_bytes());
-    }
-    match parsed {
-        Ok(result) => result.into(),
-        Err(error) => ToolResult::error(format!("The plugin's answer is not a valid result: {error}")).into(),
-    }
 }

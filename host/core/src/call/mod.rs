@@ -13,8 +13,10 @@
 //! | `confirm` | ask a person |
 //! | `path` itself | hand an external tool to the app, or answer from the cache |
 //! | `execute` | run the tool; `attempt` is what that and `confirm` know of the call |
+//! | `answer` | read the tool's answer |
 //! | `finish` | hide secrets, and cap the output |
 
+mod answer;
 mod attempt;
 mod audit;
 mod confirm;

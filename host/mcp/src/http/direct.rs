@@ -7,10 +7,10 @@ use rmcp::model::CallToolRequestParams;
 use toolbay::CancellationToken;
 
 use super::response::{Response, respond};
-use crate::calls;
 use crate::incoming::PlainCall;
 use crate::request::{Request, is_stateless};
 use crate::state::ServerState;
+use crate::{calls, reply};
 
 /// Whether its answer is one JSON message, and rmcp would find no fault in it. In any doubt, rmcp decides.
 pub(super) fn is_fit(call: &PlainCall<'_>, parts: &Parts, server: &ServerState) -> bool {
@@ -52,6 +52,6 @@ pub(super) async fn answer(
     let answer =
         calls::answer(server, CallToolRequestParams::new(call.name), call.arguments.to_owned(), &request).await;
     let mut body = Vec::with_capacity(256);
-    calls::write(answer, request, &mut body);
+    reply::write(answer, request.id, request.revision, &mut body);
     respond(StatusCode::OK, "application/json", body)
 }

@@ -15,12 +15,12 @@ use tokio::sync::mpsc;
 use toolbay::CancellationToken;
 
 use super::{Outbox, Requests};
-use crate::calls;
 use crate::handler::Handler;
 use crate::incoming::PlainCall;
 use crate::request::{Request, can_show_forms, is_stateless};
 use crate::revision::Revision;
 use crate::state::ServerState;
+use crate::{calls, reply};
 
 /// The session that rmcp has opened on the stream.
 pub(super) struct Session {
@@ -60,7 +60,7 @@ impl Direct {
             if !answers.is_empty() {
                 answers.push(b'\n');
             }
-            calls::write(answer, request, answers);
+            reply::write(answer, request.id, request.revision, answers);
             self.spare_token = Some(cancelled);
             return true;
         }
@@ -71,7 +71,7 @@ impl Direct {
         let finishing = Box::pin(async move {
             let (answer, request) = running.await;
             let mut line = Vec::with_capacity(128);
-            calls::write(answer, request, &mut line);
+            reply::write(answer, request.id, request.revision, &mut line);
             let line = outbox.flow.unwritten(line);
             let place = outbox.to_writer.reserve().await;
             // A cancelled request gets no answer, and its id may be in use again.

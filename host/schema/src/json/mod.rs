@@ -1,14 +1,16 @@
 //! JSON text as models and programs write it, and what parsing it into a [`Value`] would lose or cost.
 
 mod decimals;
+mod validity;
 
 use serde_json::Value;
 use toolbay_abi::json_text::{Kind, tokens};
 pub(crate) use toolbay_abi::json_text::{escape_controls, path_at};
-pub use toolbay_abi::json_text::{quote_long_integers, replace_half_characters, would_round};
+pub use toolbay_abi::json_text::{quote_long_integers, replace_half_characters, would_round, write_string};
 
 pub use self::decimals::LongDecimals;
 pub(crate) use self::decimals::Unpassable;
+pub use self::validity::would_parse;
 use crate::limits::ARGUMENT_VALUES;
 
 /// A list or an object takes about as much memory as this many other values.
