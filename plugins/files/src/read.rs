@@ -51,6 +51,11 @@ pub fn read(ctx: &Context, folder: &Folder, given: &str, part: Part) -> Result<T
     Ok(ToolResult::text(format!("[`{given}` is a binary file ({kind}, {size} bytes), which cannot be shown as text.]")))
 }
 
+/// Whether the `start` of a file is not UTF-8. It may end inside a character.
+pub fn has_invalid_bytes(start: &[u8]) -> bool {
+    str::from_utf8(start).is_err_and(|error| error.error_len().is_some())
+}
+
 fn list(folder: &Folder, path: &Path) -> Result<String> {
     let mut names = Vec::new();
     for entry in folder.dir.read_dir(path)? {
@@ -84,8 +89,7 @@ fn lines(ctx: &Context, mut text: impl BufRead, part: Part) -> Result<String> {
     ensure!(before_column.limit() == 0, "line {first_line} has fewer than {column} bytes");
 
     // A byte that is not UTF-8 is shown as three.
-    let has_invalid_bytes = str::from_utf8(text.fill_buf()?).is_err_and(|error| error.error_len().is_some());
-    let most_bytes = if has_invalid_bytes { MOST_BYTES / 3 } else { MOST_BYTES };
+    let most_bytes = if has_invalid_bytes(text.fill_buf()?) { MOST_BYTES / 3 } else { MOST_BYTES };
     let mut shown = Vec::new();
     let mut count = 0;
     let mut note = None;

@@ -1,12 +1,13 @@
 //! `write_file` and `move_file`, and how a file is replaced.
 
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, BufWriter, ErrorKind, Read, Write};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use cap_std::fs::{File, Metadata, OpenOptions};
 use toolbay_plugin::prelude::*;
 
 use crate::folder::{Folder, PRIVATE, has_part};
+use crate::read::has_invalid_bytes;
 
 const BYTE_ORDER_MARK: &str = "\u{feff}";
 
@@ -22,7 +23,7 @@ pub fn write(folder: &Folder, given: &str, content: &str) -> Result<String> {
         if let Some(end) = memchr::memchr(b'\n', &start) {
             text = with_line_ends(content, start[..end].ends_with(b"\r") || start[..end].ends_with(b"\r\0"));
         }
-        if str::from_utf8(&start).is_err_and(|error| error.error_len().is_some()) {
+        if has_invalid_bytes(&start) {
             note = " It had another charset, and is UTF-8 now.";
         }
         if start.starts_with(BYTE_ORDER_MARK.as_bytes()) && !text.starts_with(BYTE_ORDER_MARK) {
@@ -49,13 +50,17 @@ pub fn replace(folder: &Folder, path: &Path, given: &str, parts: &[&[u8]]) -> Re
         if old.is_none() {
             make_parents(folder, path)?;
         }
-        let mut file = folder.dir.open_with(&draft, OpenOptions::new().write(true).create_new(true))?;
+        let file = folder.dir.open_with(&draft, OpenOptions::new().write(true).create_new(true))?;
         if let Some(old) = &old {
-            copy_owner(old, &file);
-            file.set_permissions(old.permissions())?;
+            let new = file.metadata()?;
+            copy_owner(old, &new, &file);
+            if new.permissions() != old.permissions() {
+                file.set_permissions(old.permissions())?;
+            }
         }
+        let mut file = BufWriter::with_capacity(64 * 1024, file);
         parts.iter().try_for_each(|part| file.write_all(part))?;
-        drop(file);
+        drop(file.into_inner()?);
         folder.dir.rename(&draft, &folder.dir, path)
     };
     write().inspect_err(|_| drop(folder.dir.remove_file(&draft))).with_context(|| format!("cannot write `{given}`"))
@@ -63,14 +68,16 @@ pub fn replace(folder: &Folder, path: &Path, given: &str, parts: &[&[u8]]) -> Re
 
 /// Only root may give a file away. For anyone else the file becomes their own, as in an editor.
 #[cfg(unix)]
-fn copy_owner(old: &Metadata, file: &File) {
+fn copy_owner(old: &Metadata, new: &Metadata, file: &File) {
     use cap_std::fs::MetadataExt;
 
-    let _ = std::os::unix::fs::fchown(file, Some(old.uid()), Some(old.gid()));
+    if (new.uid(), new.gid()) != (old.uid(), old.gid()) {
+        let _ = std::os::unix::fs::fchown(file, Some(old.uid()), Some(old.gid()));
+    }
 }
 
 #[cfg(not(unix))]
-fn copy_owner(_: &Metadata, _: &File) {}
+fn copy_owner(_: &Metadata, _: &Metadata, _: &File) {}
 
 fn make_parents(folder: &Folder, path: &Path) -> io::Result<()> {
     path.parent().map_or(Ok(()), |parent| folder.dir.create_dir_all(parent))
