@@ -1,13 +1,14 @@
 //! An app's services.
 
 use std::convert::Infallible;
-use std::sync::mpsc;
+use std::sync::{Arc, Barrier, mpsc};
+use std::thread;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use toolbay::{Call, Caller, Failure, Host, State};
+use toolbay::{Call, Caller, Failure, Host, Isolation, State};
 use toolbay_plugin::prelude::{Context, Result, Setup, toolkit};
-use toolbay_tests::{PATIENCE, assert_has};
+use toolbay_tests::{PATIENCE, assert_has, eventually};
 
 use crate::app::{ALL, extension, noting};
 use crate::{err, ok, status, wait};
@@ -69,6 +70,50 @@ in_each_mode! {
         for call in [Call::new("hasty", "{}"), Call::new("hasty", "{}").on_event(|_| {})] {
             assert_eq!(host.run_blocking(call).to_text().matches("marked `inline`").count(), 3);
         }
+    }
+
+    fn a_service_that_was_quick_and_then_waits_holds_up_no_other_call(s) {
+        let gate = Arc::new(Barrier::new(2));
+        let inside = Arc::clone(&gate);
+        let service = move |_, waits: bool| {
+            if waits {
+                inside.wait();
+                inside.wait();
+            }
+            Ok::<_, Infallible>(thread::current().name().map(str::to_owned))
+        };
+        let builder = extension(s, ALL, "").builder();
+        let host = builder.service_blocking("orders.a", service.clone()).service_blocking("orders.b", service).build().unwrap();
+        // The second takes the thread that took over from the first.
+        for name in ["orders.a", "orders.b"] {
+            let ask = |waits: bool| ok(&host, "app", json!({"name": name, "input": waits}));
+            // From a worker, a quick one comes to run on the thread that reads the frames.
+            eventually("it runs on the reader", || ask(false) == r#""toolbay-worker""# || s.mode == Isolation::None);
+            thread::scope(|scope| {
+                let waiting = scope.spawn(|| ask(true));
+                gate.wait();
+                assert_eq!(ok(&host, "runs", json!({})), "0");
+                assert_has!(ask(false), "toolbay");
+                gate.wait();
+                assert_has!(waiting.join().unwrap(), "toolbay");
+            });
+        }
+    }
+
+    fn calls_that_ask_the_host_at_once_each_get_their_own_answers(s) {
+        let echo = |_, number: u64| Ok::<_, Infallible>(number);
+        let host = &noting(extension(s, ALL, "")).0.service_blocking("orders.echo", echo).build().unwrap();
+        thread::scope(|scope| {
+            for caller in 0..4 {
+                scope.spawn(move || {
+                    for number in (caller * 1000..).take(100) {
+                        assert_eq!(ok(host, "app", json!({"name": "orders.echo", "input": number})), number.to_string());
+                        // It is inline, so a worker runs it on its reader, between the frames of the others.
+                        assert_eq!(ok(host, "hasty", json!({})).matches("may not").count(), 3);
+                    }
+                });
+            }
+        });
     }
 
     fn a_service_that_hangs_is_dropped_with_its_call(s) {

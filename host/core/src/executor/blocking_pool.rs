@@ -14,7 +14,7 @@ use tokio::runtime::Handle;
 
 use super::spin_wait::spin_wait;
 
-type Work = Box<dyn FnOnce() + Send>;
+pub(crate) type Work = Box<dyn FnOnce() + Send>;
 
 thread_local! {
     static IS_IN_A_POOL: Cell<bool> = const { Cell::new(false) };

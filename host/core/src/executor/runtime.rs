@@ -8,8 +8,9 @@ use std::time::Duration;
 
 use tokio::runtime::{Builder, Runtime};
 
-use super::blocking_pool::BlockingPool;
+use super::blocking_pool::{BlockingPool, Work};
 use super::fork::ForkGuard;
+use super::quick_work::leave_for_this_thread;
 
 /// For each thread that runs a plugin's code. Code in C expects the stack that a C thread has.
 const STACK: usize = 8 << 20;
@@ -62,11 +63,22 @@ impl Executor {
     /// Runs `task` on a thread of its own. That suits the app's futures, which could hold up every deadline if
     /// they blocked the runtime's one thread.
     pub(crate) fn spawn_apart(&self, task: impl Future<Output = ()> + Send + 'static) {
+        self.0.pool.run(self.runtime().handle(), self.as_work(task));
+    }
+
+    /// The same for a task that is likely to be quick. If this thread reads a worker's frames, it runs the task itself.
+    pub(crate) fn spawn_quick(&self, task: impl Future<Output = ()> + Send + 'static) {
+        if let Err(work) = leave_for_this_thread(self.as_work(task)) {
+            self.0.pool.run(self.runtime().handle(), work);
+        }
+    }
+
+    fn as_work(&self, task: impl Future<Output = ()> + Send + 'static) -> Work {
         let executor = self.clone();
-        self.spawn_blocking(move || {
-            // The panic hook has reported it, and the pool needs its thread back.
+        Box::new(move || {
+            // The panic hook has reported it, and the thread is still needed.
             let _ = catch_unwind(AssertUnwindSafe(|| block_on(pin!(executor.enter(task)))));
-        });
+        })
     }
 
     /// Any runtime can wait for this timer.

@@ -6,9 +6,11 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
+use std::time::Instant;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
+use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 use toolbay_abi::host::Message;
 use toolbay_abi::message::{APP, CallService};
@@ -19,15 +21,21 @@ use super::Sender;
 use super::app_function::{AppFunction, AppFunctions, Caller, Output};
 use super::request::{InvalidMessage, Responder, Service};
 use super::sender::Refusal;
-use crate::executor::may_block;
+use crate::executor::{Habit, may_block};
 use crate::model::limits::ARGUMENT_BYTES;
 
 const PANICKED: &str = "the app's service panicked";
 
 pub(super) struct AppService {
     /// Those that the app offers and the toolkit may call, by the name of their message.
-    allowed: foldhash::HashMap<Vec<u8>, AppFunction>,
+    allowed: foldhash::HashMap<Vec<u8>, Allowed>,
     granted: Vec<String>,
+}
+
+struct Allowed {
+    function: AppFunction,
+    /// Of a blocking one, where it cannot run at once.
+    habit: Arc<Mutex<Habit>>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -41,7 +49,7 @@ enum AppError {
 }
 
 struct Admitted<'a> {
-    function: &'a AppFunction,
+    service: &'a Allowed,
     caller: Caller,
     /// That of the call which it serves.
     handle: Option<u64>,
@@ -50,16 +58,28 @@ struct Admitted<'a> {
 
 impl Service for AppService {
     fn serve(&self, sender: &Sender, message: Message<'_>, responder: Responder<'_>) {
-        let Admitted { function, caller, handle, input } = match self.admit(sender, message) {
+        let Admitted { service, caller, handle, input } = match self.admit(sender, message) {
             Ok(admitted) => admitted,
             Err(error) => return responder.fail(&error),
         };
-        match function {
+        match &service.function {
             AppFunction::Blocking(run) if may_block() => give(responder, without_panic(|| run(caller, input))),
             AppFunction::Blocking(run) => {
                 let run = Arc::clone(run);
                 let input = input.to_owned();
-                finish_apart(sender, message, handle, Box::pin(async move { run(caller, &input) }), responder);
+                let habit = Arc::clone(&service.habit);
+                let is_quick = habit.lock().take();
+                let work = Box::pin(async move {
+                    let began = Instant::now();
+                    let output = run(caller, &input);
+                    habit.lock().note_time(began.elapsed(), is_quick);
+                    output
+                });
+                match finishing(sender, message, handle, work, responder) {
+                    Some(task) if is_quick => sender.executor.spawn_quick(task),
+                    Some(task) => sender.executor.spawn_apart(task),
+                    None => {}
+                }
             }
             AppFunction::Async(start) => {
                 let first_step = catch_unwind(AssertUnwindSafe(|| {
@@ -70,7 +90,11 @@ impl Service for AppService {
                 }));
                 match first_step {
                     Ok((Poll::Ready(output), _)) => give(responder, output),
-                    Ok((Poll::Pending, rest)) => finish_apart(sender, message, handle, rest, responder),
+                    Ok((Poll::Pending, rest)) => {
+                        if let Some(task) = finishing(sender, message, handle, rest, responder) {
+                            sender.executor.spawn_apart(task);
+                        }
+                    }
                     Err(_) => responder.fail(&PANICKED),
                 }
             }
@@ -83,14 +107,15 @@ impl AppService {
         let mut allowed = foldhash::HashMap::default();
         for (name, function) in functions {
             if any_matches(granted, name) {
-                allowed.insert(format!("{APP}{name}").into_bytes(), function.clone());
+                let service = Allowed { function: function.clone(), habit: Arc::default() };
+                allowed.insert(format!("{APP}{name}").into_bytes(), service);
             }
         }
         Self { allowed, granted: granted.to_vec() }
     }
 
     fn admit<'a>(&'a self, sender: &Sender, message: Message<'a>) -> Result<Admitted<'a>, AppError> {
-        let Some(function) = self.allowed.get(message.name) else {
+        let Some(service) = self.allowed.get(message.name) else {
             let name = String::from_utf8_lossy(&message.name[APP.len()..]);
             sender.require("services", &self.granted, &name)?;
             return Err(AppError::NotOffered(shorten(&name, 80)));
@@ -101,30 +126,34 @@ impl AppService {
         let request = CallService::read(message.json).map_err(InvalidMessage)?;
         let call = request.call.map(|handle| sender.waiting_call(handle)).transpose()?;
         let caller = Caller { toolkit: Arc::clone(&sender.toolkit), call };
-        Ok(Admitted { function, caller, handle: request.call, input: request.input.unwrap_or(b"null") })
+        Ok(Admitted { service, caller, handle: request.call, input: request.input.unwrap_or(b"null") })
     }
 }
 
-/// Runs `rest` on a thread of the host's. It is dropped if its call is cancelled, or its toolkit stops.
-fn finish_apart(
+/// A task that runs `rest` and answers, unless its call is cancelled or its toolkit stops. If there is to be none,
+/// `responder` has been told why.
+fn finishing(
     sender: &Sender,
     message: Message<'_>,
     handle: Option<u64>,
     rest: BoxFuture<'static, Output>,
     responder: Responder<'_>,
-) {
-    let share_of_budget = match sender.share_of_budget(message) {
-        Ok(share) => share,
-        Err(refusal) => return responder.fail(&refusal),
-    };
-    let cancelled = match sender.call(handle) {
-        Some(call) => call.cancellation.clone(),
-        None if handle.is_some() => return responder.fail(&Refusal::CallIsOver),
-        None => CancellationToken::new(),
+) -> Option<impl Future<Output = ()> + Send + use<>> {
+    let admitted = sender.share_of_budget(message).and_then(|share| match sender.call(handle) {
+        Some(call) => Ok((share, call.cancellation.clone())),
+        None if handle.is_some() => Err(Refusal::CallIsOver),
+        None => Ok((share, CancellationToken::new())),
+    });
+    let (share_of_budget, cancelled) = match admitted {
+        Ok(admitted) => admitted,
+        Err(refusal) => {
+            responder.fail(&refusal);
+            return None;
+        }
     };
     let responder = responder.keep();
     let stopped = sender.stopped.clone();
-    sender.executor.spawn_apart(async move {
+    Some(async move {
         let output = tokio::select! {
             biased;
             () = cancelled.cancelled() => Err(Refusal::CallIsOver.to_string()),
@@ -133,7 +162,7 @@ fn finish_apart(
         };
         drop(share_of_budget);
         give(responder, output);
-    });
+    })
 }
 
 fn without_panic(run: impl FnOnce() -> Output) -> Output {

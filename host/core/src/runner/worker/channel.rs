@@ -17,7 +17,7 @@ const MOST_GATHERED: usize = 64 << 10;
 
 pub(super) struct Channel {
     pub(super) child: Child,
-    executor: Executor,
+    pub(super) executor: Executor,
     backlog: Mutex<Backlog>,
 }
 

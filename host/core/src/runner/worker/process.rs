@@ -1,7 +1,7 @@
 //! One worker, as the host sees it: what it owes answers to, and how it ended.
 
 use std::collections::HashSet;
-use std::io::{self, BufReader};
+use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::Command;
 use std::sync::{Arc, OnceLock, mpsc};
@@ -17,6 +17,7 @@ use super::channel::Channel;
 use super::child::Child;
 use super::frame::{self, Frame, Kind, NO_ANSWER};
 use super::output::{self, Output};
+use super::reader::Reader;
 use crate::executor::Executor;
 use crate::model::Secrets;
 use crate::os;
@@ -109,11 +110,13 @@ impl Process {
         let (sender, last_line) = mpsc::channel();
         let pass_on = move || sender.send(output::pass_on(printed, output, &secrets));
         thread::Builder::new().name("toolbay-output".to_owned()).spawn(pass_on)?;
-        thread::Builder::new().name("toolbay-worker".to_owned()).spawn(move || {
-            let error = process.read_frames();
+        let receiver = Arc::clone(&process);
+        let on_frame = Box::new(move |frame: &Frame| receiver.handle(frame));
+        let on_end = Box::new(move |error| {
             let ended = process.reap(&error, &last_line);
             process.report_end(ended, running);
-        })?;
+        });
+        Reader::start(Arc::clone(&owned.channel), on_frame, on_end)?;
         Ok(owned)
     }
 
@@ -217,34 +220,20 @@ impl Process {
         self.state.lock().on_crash = Some(Box::new(report));
     }
 
-    /// Handles frames until one cannot be read, and returns that error. `InvalidData` means that the worker broke the protocol.
-    fn read_frames(&self) -> io::Error {
-        let mut input = BufReader::with_capacity(64 << 10, self.channel.child.output());
-        loop {
-            let frame = match frame::read(&mut input) {
-                Ok(frame) => frame,
-                Err(error) => return error,
-            };
-            match frame.kind {
-                Kind::Message => {
-                    self.receive(&frame);
-                    // A tool that has had its answer soon asks again, or ends.
-                    if frame.id != NO_ANSWER && input.buffer().is_empty() {
-                        self.channel.child.spin_for_output();
-                    }
-                }
-                Kind::Answer => {
-                    let mut state = self.state.lock();
-                    let Some(on_outcome) = state.waiting.remove(&frame.id) else {
-                        return io::ErrorKind::InvalidData.into();
-                    };
-                    self.kill_if_drained(&mut state);
-                    drop(state);
-                    on_outcome(Ok(frame.answer()));
-                }
-                _ => return io::ErrorKind::InvalidData.into(),
+    /// `InvalidData` means that the worker broke the protocol.
+    fn handle(&self, frame: &Frame) -> io::Result<()> {
+        match frame.kind {
+            Kind::Message => self.receive(frame),
+            Kind::Answer => {
+                let mut state = self.state.lock();
+                let on_outcome = state.waiting.remove(&frame.id).ok_or(io::ErrorKind::InvalidData)?;
+                self.kill_if_drained(&mut state);
+                drop(state);
+                on_outcome(Ok(frame.answer()));
             }
+            _ => return Err(io::ErrorKind::InvalidData.into()),
         }
+        Ok(())
     }
 
     fn receive(&self, frame: &Frame) {

@@ -11,13 +11,12 @@ use std::os::unix::net::UnixStream;
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, poll};
-use rustix::net::{RecvFlags, recv};
 use rustix::process::{self, Pid, Signal, WaitOptions, WaitStatus};
 use toolbay_sandbox::{Fork, Inside};
 
 use super::serve::{self, BeforeCall};
+use super::socket::SpinningReader;
 use super::tree;
-use crate::executor::spin_wait;
 use crate::runner::worker::config::WorkerConfig;
 use crate::runner::worker::frame;
 
@@ -95,7 +94,7 @@ fn become_worker(socket: UnixStream, config: &WorkerConfig, inside: Option<Insid
             Err(error) => first_answer = Err(error),
         }
     }
-    serve::run(SpinningReader(socket.try_clone()?), socket, config, &first_answer, before_call)
+    serve::run(SpinningReader::new(socket.try_clone()?), socket, config, &first_answer, before_call)
 }
 
 /// Then exits as `worker` did. A signal becomes 128 and its number, as in a shell.
@@ -107,20 +106,6 @@ fn reap_until_end_of(worker: Pid) -> io::Result<()> {
             let by_signal = status.terminating_signal().map(|signal| 128 + signal);
             exit(status.exit_status().or(by_signal).unwrap_or(1));
         }
-    }
-}
-
-/// The worker's input. The next call is often moments away.
-struct SpinningReader(UnixStream);
-
-impl Read for SpinningReader {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        for () in spin_wait() {
-            if let Ok((count, _)) = recv(&self.0, &mut *buffer, RecvFlags::DONTWAIT) {
-                return Ok(count);
-            }
-        }
-        self.0.read(buffer)
     }
 }
 

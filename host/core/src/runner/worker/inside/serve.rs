@@ -1,36 +1,42 @@
 //! The worker itself: a toolkit in this process, driven by frames in place of the call path.
 
-use std::io::{self, BufReader, Read, Write};
+use std::io::{self, Write};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use serde_json::json;
 use toolbay_abi::Answer;
-use toolbay_abi::host::Call;
+use toolbay_abi::host::{Call, Inbox, Message, OnAnswer};
 
-use super::quick::QuickTools;
+use super::input::{Input, Source};
 use super::uplink::Uplink;
-use super::watchdog::{Role, Watchdog};
-use crate::executor::{Executor, plugin_thread};
+use crate::executor::{Executor, Habit, Role, Watchdog, plugin_thread};
 use crate::load::open_plugin;
 use crate::model::Twin;
 use crate::os;
 use crate::runner::interface::OnOutcome;
 use crate::runner::worker::config::{FirstAnswer, WorkerConfig};
-use crate::runner::worker::frame::{self, Frame, Kind, LOADING};
+use crate::runner::worker::frame::{Frame, Kind, LOADING};
 use crate::runner::{AliveGuard, AliveWatch, Factory, Job, NativeFactory, Outcome, RunError, Runner};
+
+/// How long a call on the reader waits for the host's answer before it steps down.
+const PATIENCE: Duration = Duration::from_millis(1);
 
 pub(super) type BeforeCall = Box<dyn FnMut() + Send>;
 
 struct Worker {
-    input: Mutex<BufReader<Box<dyn Read + Send>>>,
+    input: Mutex<Input>,
     uplink: Arc<Uplink>,
     factory: NativeFactory,
     /// Set from `Create` until the end.
     toolkit: Mutex<Option<Toolkit>>,
     watchdog: Watchdog,
-    quick_tools: QuickTools,
+    /// Of each sync tool that has been called.
+    habits: Mutex<foldhash::HashMap<Vec<u8>, Habit>>,
+    /// Counts the messages that want an answer, and wraps around.
+    requests: AtomicU32,
     before_call: Option<Mutex<BeforeCall>>,
 }
 
@@ -42,16 +48,16 @@ struct Toolkit {
 /// Answers `Start`, loads the plugin, and serves. It returns only if it does not get that far;
 /// otherwise the process ends when the host says so, or is gone.
 pub(super) fn run(
-    input: impl Read + Send + 'static,
+    input: impl Source + 'static,
     output: impl Write + Send + 'static,
     config: &WorkerConfig,
     first_answer: &FirstAnswer,
     before_call: Option<BeforeCall>,
 ) -> io::Result<()> {
-    let mut input = BufReader::with_capacity(64 << 10, Box::new(input) as Box<dyn Read + Send>);
+    let mut input = Input::new(input);
     let uplink = Arc::new(Uplink::new(output));
     uplink.answer(LOADING, Answer::ok(&serde_json::to_vec(first_answer)?));
-    if first_answer.is_err() || !frame::read(&mut input).is_ok_and(|frame| frame.kind == Kind::Open) {
+    if first_answer.is_err() || !input.next().is_some_and(|frame| frame.kind == Kind::Open) {
         return Ok(());
     }
     let factory = match open(config, &uplink) {
@@ -68,7 +74,8 @@ pub(super) fn run(
         factory,
         toolkit: Mutex::default(),
         watchdog: Watchdog::default(),
-        quick_tools: QuickTools::default(),
+        habits: Mutex::default(),
+        requests: AtomicU32::new(0),
         before_call: before_call.map(Mutex::new),
     });
     loop {
@@ -117,7 +124,7 @@ impl Worker {
                 (Kind::Message, Some(runner)) => runner.send(frame.id, frame.message(), self.answer_to(frame.id)),
                 _ => break,
             }
-            if role == Role::Replaced {
+            if role != Role::Reader {
                 return self.uplink.flush();
             }
         }
@@ -127,17 +134,16 @@ impl Worker {
     /// The answers to quick calls that came together go back together, or at the watchdog's next tick.
     fn next_frame(&self) -> Frame {
         let mut input = self.input.lock();
-        let is_next = |kind: Kind| input.buffer().first() == Some(&(kind as u8));
-        if !is_next(Kind::CallInline) && !is_next(Kind::CallSync) {
+        if !input.has_a_quick_call() {
             self.uplink.flush();
         }
-        frame::read(&mut *input).unwrap_or_else(|_| std::process::exit(1))
+        input.next().unwrap_or_else(|| std::process::exit(1))
     }
 
-    fn create(&self, setup: &[u8]) {
+    fn create(self: &Arc<Self>, setup: &[u8]) {
         let guard = AliveGuard::default();
         let stopped = guard.watch();
-        match Box::new(self.factory.clone()).create(setup, Arc::clone(&self.uplink) as _, guard) {
+        match Box::new(self.factory.clone()).create(setup, Arc::clone(self) as _, guard) {
             Ok(runner) => {
                 *self.toolkit.lock() = Some(Toolkit { runner, stopped });
                 self.uplink.answer(LOADING, Answer::ok(b"{}"));
@@ -169,15 +175,22 @@ impl Worker {
     fn call_sync(self: &Arc<Self>, runner: Arc<dyn Runner>, frame: Frame) -> Role {
         let began = Instant::now();
         let tool = frame.parts[0].clone();
-        if self.quick_tools.take(&tool) {
+        let is_quick = self.habits.lock().get_mut(&tool).is_some_and(Habit::take);
+        let requests_before = self.requests.load(Ordering::Relaxed);
+        let note = move |worker: &Self, role| {
+            // Those of other calls count too. A tool that so seems quick is found out when it runs on the reader.
+            let requests = worker.requests.load(Ordering::Relaxed).wrapping_sub(requests_before);
+            worker.habits.lock().entry(tool).or_default().note(began.elapsed(), requests, role);
+        };
+        if is_quick {
             let role = self.watchdog.run_on_reader(|| self.call_inline(&*runner, &frame));
-            self.quick_tools.note(tool, began, Some(role));
+            note(self, Some(role));
             return role;
         }
         let worker = Arc::clone(self);
         let answer = self.answer_to(frame.id);
         let on_outcome = Box::new(move |outcome: Outcome<'_>| {
-            worker.quick_tools.note(tool, began, None);
+            note(&worker, None);
             answer(outcome);
         });
         runner.start(job(frame, Twin::Sync), on_outcome);
@@ -199,6 +212,24 @@ impl Worker {
             stopped.wait(Instant::now() + Duration::from_secs(1));
         }
         std::process::exit(0)
+    }
+}
+
+impl Inbox for Worker {
+    /// A call on the reader reads its own answer, which spares two changes of thread. Any other frame could lead
+    /// back into the plugin while that holds a lock, so it is left for a new reader.
+    fn receive(&self, message: Message<'_>, on_answer: Option<OnAnswer>) {
+        let Some(id) = self.uplink.send(message, on_answer) else { return };
+        self.requests.fetch_add(1, Ordering::Relaxed);
+        if !self.watchdog.check_in() {
+            return;
+        }
+        // Only a new reader can have the lock, and it may keep that for ever.
+        let answer = self.input.try_lock().and_then(|mut input| input.take_answer(id, PATIENCE));
+        match answer {
+            Some(frame) => self.uplink.deliver(&frame),
+            None => self.watchdog.step_down(),
+        }
     }
 }
 

@@ -5,7 +5,7 @@ use std::io::{BufWriter, Write};
 
 use parking_lot::Mutex;
 use toolbay_abi::Answer;
-use toolbay_abi::host::{Inbox, Message, OnAnswer};
+use toolbay_abi::host::{Message, OnAnswer};
 
 use crate::model::next_handle;
 use crate::runner::worker::frame::{self, Frame, Kind, NO_ANSWER};
@@ -47,22 +47,23 @@ impl Uplink {
         // If the host is gone, this process is about to end.
         let _ = output.write_all(frame).and_then(|()| output.flush());
     }
-}
 
-impl Inbox for Uplink {
-    fn receive(&self, message: Message<'_>, on_answer: Option<OnAnswer>) {
+    /// Sends one of the toolkit's messages. Returns the id under which its answer will come, if one will.
+    pub(super) fn send(&self, message: Message<'_>, on_answer: Option<OnAnswer>) -> Option<u64> {
         let parts = [message.name, message.json, message.bytes];
         if !frame::fits(parts) {
             if let Some(on_answer) = on_answer {
                 on_answer(Answer::error("the message is too large"));
             }
-            return;
+            return None;
         }
-        let mut id = NO_ANSWER;
+        let mut id = None;
         if let Some(on_answer) = on_answer {
-            id = next_handle();
-            self.waiting.lock().insert(id, on_answer);
+            let new_id = next_handle();
+            self.waiting.lock().insert(new_id, on_answer);
+            id = Some(new_id);
         }
-        self.write(&frame::encode(Kind::Message, 0, id, parts));
+        self.write(&frame::encode(Kind::Message, 0, id.unwrap_or(NO_ANSWER), parts));
+        id
     }
 }
