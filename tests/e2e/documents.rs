@@ -72,5 +72,13 @@ fn a_scan_among_many_pages_is_named_and_costs_the_others_no_text() {
     assert_has!(read("few.pdf"), "need OCR: 2.]");
     assert_eq!(read("few.pdf").matches("The tide").count(), 29);
     assert_has!(read("many.pdf"), "need OCR: 1, 3, 4,", "cause of it. 7");
+    for short in ["x", "A B"] {
+        let mut pages = [words; 30];
+        pages[1] = short;
+        s.write("short.pdf", pdf(&pages));
+        let text = read("short.pdf");
+        let second_page = text.split("<!-- Page ").find(|page| page.starts_with("2 -->")).unwrap_or_default();
+        assert_has!(second_page.trim_start_matches("2 -->"), short);
+    }
     assert_has!(read("old.csv"), "Windows-1252", "café");
 }
