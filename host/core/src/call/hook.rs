@@ -1,5 +1,6 @@
 //! An app's code around every call.
 
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
@@ -52,6 +53,10 @@ pub struct Invocation {
     tool: Arc<Tool>,
     pub(crate) tag: Option<Tag>,
 }
+
+// Only the tag is not, and no hook can reach that.
+impl UnwindSafe for Invocation {}
+impl RefUnwindSafe for Invocation {}
 
 impl Invocation {
     pub(super) fn new(route: &Route, arguments: Value, context: CallContext, tag: Option<Tag>) -> Self {
