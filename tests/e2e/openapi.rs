@@ -130,7 +130,8 @@ paths:
   /notes:
     get:
       parameters:
-        - {name: level, in: query, schema: {type: string, enum: [1, true, high]}}
+        - {name: level, in: query, schema: {type: [string, 'null'], enum: [1, high], default: 1}}
+        - {name: flag, in: query, schema: {type: string, enum: [True, False]}}
         - {name: version, in: query, schema: {type: string, enum: [1.10, 2.0]}}
     post:
       requestBody: {content: {multipart/form-data: {schema: {$ref: '#/form'}}}}
@@ -139,16 +140,24 @@ paths:
       requestBody: {content: {multipart/form-data: {schema: {$ref: '#/form'}}}}
     put:
       requestBody: {content: {multipart/form-data: {schema: {required: [scan], properties: {text: {}, scan: {format: binary}}}}}}
+  /tables:
+    post:
+      requestBody: {content: {multipart/form-data: {schema: {$ref: '#/form'}}, text/csv: {}}}
+    put:
+      requestBody: {content: {multipart/form-data: {schema: {allOf: [{required: [scan]}], properties: {text: {}, scan: {format: binary}}}}}}
 form: {properties: {text: {type: string}, scan: {type: string, format: binary}}}
 ";
     let host = shop(s.plugin("openapi").write("notes.yaml", spec), &api, "notes.yaml");
-    let got = sent(&host, &api, "get_notes", json!({"level": "1", "version": "1.10"}));
-    assert_eq!(got.path, "/v1/notes?level=1&version=1.10");
+    let got = sent(&host, &api, "get_notes", json!({"level": "1", "flag": "True", "version": "1.10"}));
+    assert_eq!(got.path, "/v1/notes?level=1&flag=True&version=1.10");
+    let schema = host.catalog().tool("get_notes").unwrap().definition().input_schema.clone();
+    assert_eq!(schema["properties"]["level"]["default"], "1");
     assert_has!(err(&host, "get_notes", json!({"level": "2"})), "`level`", "high");
 
     assert_has!(sent(&host, &api, "post_notes", json!({"text": "low tide"})).body, "name=\"text\"", "low tide");
     assert_has!(sent(&host, &api, "patch_notes", json!({"body": {"text": "ebb"}})).body, "ebb");
     assert_has!(err(&host, "post_notes", json!({"scan": "x"})), "scan");
     assert_has!(err(&host, "patch_notes", json!({"body": {"scan": "x"}})), "scan");
-    assert_has!(status(&host, "openapi").diagnostics.join("\n"), "PUT /notes is left out");
+    assert_has!(status(&host, "openapi").diagnostics.join("\n"), "PUT /notes is left out", "PUT /tables is left out");
+    assert_eq!(sent(&host, &api, "post_tables", json!({"body": "a,b"})).body, "a,b");
 }

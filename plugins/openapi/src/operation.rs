@@ -203,7 +203,11 @@ impl<'a> Reader<'a> {
     fn add_body(&mut self, body: &'a Value) -> Result<Option<Body>> {
         let Some(content) = body["content"].as_object().filter(|types| !types.is_empty()) else { return Ok(None) };
         let known = content.iter().filter_map(|(kind, media)| Some((self.format_of(kind, media)?, kind, media)));
-        let Some((format, content_type, media)) = known.min_by_key(|(format, ..)| *format) else {
+        // A form without its file may not carry what the same body as text does.
+        let lacks_a_file =
+            |format, media: &Value| format == Format::Multipart && !self.files_of(&media["schema"]).is_empty();
+        let best = known.min_by_key(|(format, _, media)| (lacks_a_file(*format, media), *format));
+        let Some((format, content_type, media)) = best else {
             let types: Vec<_> = content.keys().map(String::as_str).collect();
             bail!("its body is a file or binary data ({}), which a model cannot write", types.join(", "));
         };
@@ -225,9 +229,8 @@ impl<'a> Reader<'a> {
                     schema = json!({"type": "string", "description": format!("The body, as {content_type}.")});
                 }
                 if format == Format::Multipart {
-                    let fields = self.document.follow(&media["schema"])?["properties"].as_object();
-                    for (name, _) in fields.into_iter().flatten().filter(|(_, field)| self.is_file(field)) {
-                        schema["properties"][name] = false.into();
+                    for name in self.files_of(&media["schema"]) {
+                        schema["properties"][name] = json!({"not": {}, "description": "A file. Leave it out."});
                     }
                 }
                 self.add("body", Place::Body, Style::default(), schema, is_required);
@@ -256,11 +259,23 @@ impl<'a> Reader<'a> {
         is_binary(schema) || is_binary(&schema["items"]) || is_binary(&schema["anyOf"][0])
     }
 
-    /// Whether a form requires a file, or has nothing else.
+    /// The names of the fields of a form that are files.
+    fn files_of(&self, form: &Value) -> Vec<String> {
+        let form = self.document.follow(form).unwrap_or(form);
+        let fields = form["properties"].as_object().into_iter().flatten();
+        fields.filter(|(_, field)| self.is_file(field)).map(|(name, _)| name.clone()).collect()
+    }
+
+    /// Whether a form has a file that it may require, or has nothing but files.
     fn needs_a_file(&self, form: &Value) -> bool {
-        let Some(fields) = form["properties"].as_object().filter(|fields| !fields.is_empty()) else { return false };
-        let mut required = form["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
-        fields.values().all(|field| self.is_file(field)) || required.any(|name| self.is_file(&form["properties"][name]))
+        let files = self.files_of(form);
+        if files.is_empty() {
+            return false;
+        }
+        let has_only_files = form["properties"].as_object().is_some_and(|fields| fields.len() == files.len());
+        let has_more_rules = ["allOf", "anyOf", "oneOf"].iter().any(|keyword| form.get(keyword).is_some());
+        let mut required = form["required"].as_array().into_iter().flatten();
+        has_only_files || has_more_rules || required.any(|name| files.iter().any(|file| name == file))
     }
 
     /// The fields of a body that is a plain object, and the names of those that it requires. They then stand beside

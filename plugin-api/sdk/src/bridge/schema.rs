@@ -169,17 +169,21 @@ fn name_types(schema: &mut Schema) {
 
 /// In YAML, `enum: [1, 2]` is often typed for the strings "1" and "2", and no string would then be valid.
 fn quote_choices(schema: &mut Schema) {
-    if schema.get("type").is_none_or(|kind| kind != "string") {
+    let types = [json!("string"), json!(["string", "null"]), json!(["null", "string"])];
+    if !schema.get("type").is_some_and(|given| types.contains(given)) {
         return;
     }
     let Some(Value::Array(choices)) = schema.get_mut("enum") else { return };
-    // 1.10 has been read as 1.1, so what was typed is not known.
-    if choices.iter().any(Value::is_f64) {
+    // 1.10 has been read as 1.1, and True as true, so what was typed is not known.
+    if choices.iter().any(|choice| choice.is_f64() || choice.is_boolean()) {
         schema.remove("enum");
         return;
     }
-    for choice in choices.iter_mut().filter(|choice| choice.is_number() || choice.is_boolean()) {
+    for choice in choices.iter_mut().filter(|choice| choice.is_number()) {
         *choice = choice.to_string().into();
+    }
+    if let Some(default @ Value::Number(_)) = schema.get_mut("default") {
+        *default = default.to_string().into();
     }
 }
 
