@@ -9,7 +9,7 @@ use toolbay_schema::json::write_string;
 use crate::revision::Revision;
 
 pub(crate) enum Reply {
-    /// Most results are. Written by hand, a large one takes a fraction of the time.
+    /// Most results are one text. Written by hand, a large one takes a fraction of the time.
     Text(SingleText),
     Other(CallToolResponse),
 }

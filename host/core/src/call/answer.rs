@@ -40,7 +40,7 @@ pub(super) fn read(answer: Answer<'_>, same_json: SameJson) -> CallResult {
     }
 }
 
-/// Whether it is an object on one line, which parsing would neither refuse nor mend.
+/// Whether it is an object on one line, which parsing would neither refuse nor repair.
 fn can_pass_as_it_is(text: &str) -> bool {
     text.starts_with('{')
         && !text.contains('\n')

@@ -68,7 +68,7 @@ impl Watchdog {
         Role::Reader
     }
 
-    /// Whether this thread is the reader, in a call. If so, that call counts as new.
+    /// Whether this thread is the reader, in a call. If so, that call's time limit starts again.
     pub(crate) fn check_in(&self) -> bool {
         let Some(own_call) = OWN_CALL.get() else { return false };
         let mut state = self.state.lock();

@@ -34,7 +34,7 @@ pub(super) struct AppService {
 
 struct Allowed {
     function: AppFunction,
-    /// Of a blocking one, where it cannot run at once.
+    /// How a blocking service's calls have gone when they could not run on the plugin's thread.
     habit: Arc<Mutex<Habit>>,
 }
 
@@ -68,7 +68,8 @@ impl Service for AppService {
                 let run = Arc::clone(run);
                 let input = input.to_owned();
                 let habit = Arc::clone(&service.habit);
-                let is_quick = habit.lock().take();
+                // A plugin in this process may wait on this very thread, which could then never run the task.
+                let is_quick = matches!(responder, Responder::Kept(_)) && habit.lock().take();
                 let work = Box::pin(async move {
                     let began = Instant::now();
                     let output = run(caller, &input);

@@ -178,7 +178,7 @@ impl Worker {
         let is_quick = self.habits.lock().get_mut(&tool).is_some_and(Habit::take);
         let requests_before = self.requests.load(Ordering::Relaxed);
         let note = move |worker: &Self, role| {
-            // Those of other calls count too. A tool that so seems quick is found out when it runs on the reader.
+            // This counts other calls' requests too, so a slow tool may seem quick. The watchdog then catches it.
             let requests = worker.requests.load(Ordering::Relaxed).wrapping_sub(requests_before);
             worker.habits.lock().entry(tool).or_default().note(began.elapsed(), requests, role);
         };
@@ -224,7 +224,7 @@ impl Inbox for Worker {
         if !self.watchdog.check_in() {
             return;
         }
-        // Only a new reader can have the lock, and it may keep that for ever.
+        // If the lock is taken, a new reader holds it while it waits for a frame, so do not wait for it.
         let answer = self.input.try_lock().and_then(|mut input| input.take_answer(id, PATIENCE));
         match answer {
             Some(frame) => self.uplink.deliver(&frame),
