@@ -182,7 +182,7 @@ fn the_short_way_to_write_and_read_a_service_call_agrees_with_serde() {
     use toolbay_abi::message::CallService;
 
     let read = |json: &[u8]| {
-        let call = CallService::read(json).ok()?;
+        let call = CallService::read_usual_form(json)?;
         let mut values = serde_json::Deserializer::from_slice(call.input.unwrap_or(b"null")).into_iter::<Value>();
         Some((call.call, values.next()?.ok()?))
     };
@@ -192,18 +192,20 @@ fn the_short_way_to_write_and_read_a_service_call_agrees_with_serde() {
             let mut json = Vec::new();
             call.write(&mut json)?;
             prop_assert_eq!(&json, &serde_json::to_vec(&call)?);
-            prop_assert_eq!(read(&json), Some((handle, input)));
+            prop_assert_eq!(read(&json), handle.is_some().then_some((handle, input)));
         }
         Ok(())
     };
     toolbay_tests::properties(200).run(&any::<(Option<u64>, String, i64)>(), check).unwrap();
 
-    for other_form in [r#"{"call":7,"input":12,"later":1}"#, r#"{"input":12,"call":7}"#, r#"{"call": 7, "input": 12}"#]
-    {
-        assert_eq!(read(other_form.as_bytes()), Some((Some(7), json!(12))), "{other_form}");
-    }
-    for invalid in [r#"{"call":7,"input":12x}"#, r#"{"call":7,"input":}"#, r#"{"call":18446744073709551616,"input":1}"#]
-    {
-        assert_eq!(read(invalid.as_bytes()), None, "{invalid}");
+    assert_eq!(read(br#"{"call":7,"input":12,"later":1}"#), Some((Some(7), json!(12))));
+    for other in [
+        r#"{"input":12,"call":7}"#,
+        r#"{"call": 7, "input": 12}"#,
+        r#"{"call":7,"input":12x}"#,
+        r#"{"call":7,"input":}"#,
+        r#"{"call":18446744073709551616,"input":1}"#,
+    ] {
+        assert_eq!(read(other.as_bytes()), None, "{other}");
     }
 }

@@ -4,7 +4,6 @@
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 /// The name of the [`Log`] message.
@@ -304,18 +303,10 @@ impl<I: Serialize> CallService<I> {
 
 #[doc(hidden)]
 impl<'a> CallService<&'a [u8]> {
-    /// Reads it, and leaves the input unread: that is the first JSON value in `input`, whatever follows.
+    /// Reads the form that [`write`](CallService::write) gives a message with a `call`. The input is left unread: it
+    /// is the first JSON value in `input`, whatever follows.
     #[inline]
-    pub fn read(json: &'a [u8]) -> serde_json::Result<Self> {
-        if let Some(usual) = Self::read_usual_form(json) {
-            return Ok(usual);
-        }
-        let CallService::<&RawValue> { call, input } = serde_json::from_slice(json)?;
-        Ok(Self { call, input: input.map(|input| input.get().as_bytes()) })
-    }
-
-    #[inline]
-    fn read_usual_form(json: &'a [u8]) -> Option<Self> {
+    pub fn read_usual_form(json: &'a [u8]) -> Option<Self> {
         let mut rest = json.strip_prefix(BEFORE_CALL).filter(|rest| rest.first().is_some_and(u8::is_ascii_digit))?;
         let mut call: u64 = 0;
         while let [digit @ b'0'..=b'9', after @ ..] = rest {

@@ -1,7 +1,7 @@
 //! The tutorial's project: its cold build, its size, and the time from a save to a call of the new code.
 
 use std::fs;
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -16,7 +16,8 @@ const COUNT: &str =
 
 fn seconds(command: &mut Command) -> Result<f64> {
     let began = Instant::now();
-    ensure!(command.stderr(Stdio::null()).status()?.success(), "{command:?} failed");
+    let output = command.output()?;
+    ensure!(output.status.success(), "{command:?} failed: {}", String::from_utf8_lossy(&output.stderr));
     Ok(began.elapsed().as_secs_f64())
 }
 

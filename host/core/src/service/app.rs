@@ -11,6 +11,7 @@ use std::time::Instant;
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
+use serde_json::value::RawValue;
 use tokio_util::sync::CancellationToken;
 use toolbay_abi::host::Message;
 use toolbay_abi::message::{APP, CallService};
@@ -19,7 +20,7 @@ use toolbay_schema::suggest::shorten;
 
 use super::Sender;
 use super::app_function::{AppFunction, AppFunctions, Caller, Output};
-use super::request::{InvalidMessage, Responder, Service};
+use super::request::{InvalidMessage, Responder, Service, parse};
 use super::sender::Refusal;
 use crate::executor::{Habit, may_block};
 use crate::model::limits::ARGUMENT_BYTES;
@@ -124,11 +125,19 @@ impl AppService {
         if message.json.len() > ARGUMENT_BYTES {
             return Err(Refusal::TooLarge.into());
         }
-        let request = CallService::read(message.json).map_err(InvalidMessage)?;
+        let request = read_request(message)?;
         let call = request.call.map(|handle| sender.waiting_call(handle)).transpose()?;
         let caller = Caller { toolkit: Arc::clone(&sender.toolkit), call };
         Ok(Admitted { service, caller, handle: request.call, input: request.input.unwrap_or(b"null") })
     }
+}
+
+fn read_request(message: Message<'_>) -> Result<CallService<&[u8]>, InvalidMessage> {
+    if let Some(usual) = CallService::read_usual_form(message.json) {
+        return Ok(usual);
+    }
+    let request: CallService<&RawValue> = parse(message)?;
+    Ok(CallService::new(request.call, request.input.map_or("null", RawValue::get).as_bytes()))
 }
 
 /// A task that runs `rest` and answers, unless its call is cancelled or its toolkit stops. If there is to be none,

@@ -69,7 +69,7 @@ impl Responder<'_> {
 
 #[derive(Debug, thiserror::Error)]
 #[error("the message is invalid: {0}")]
-pub(super) struct InvalidMessage(pub(super) serde_json::Error);
+pub(super) struct InvalidMessage(serde_json::Error);
 
 pub(super) fn parse<'a, T: Deserialize<'a>>(message: Message<'a>) -> Result<T, InvalidMessage> {
     serde_json::from_slice(message.json).map_err(InvalidMessage)
