@@ -160,6 +160,10 @@ fn open(ctx: &Context, path: &Path, flags: OpenFlags) -> rusqlite::Result<Connec
     connection.set_db_config(DbConfig::SQLITE_DBCONFIG_DQS_DML, false)?;
     let call = ctx.clone();
     connection.progress_handler(STEPS, Some(move || call.is_cancelled()))?;
+    if flags.contains(OpenFlags::SQLITE_OPEN_READ_ONLY) {
+        // All that the call reads is then of one moment, under one lock.
+        connection.execute_batch("BEGIN")?;
+    }
     // SQLite opens the file only now.
     connection.pragma_query_value(None, "schema_version", |_| Ok(()))?;
     Ok(connection)

@@ -28,12 +28,15 @@ pub fn read(statement: &mut Statement<'_>, caps: Caps) -> Result<JsonText> {
     let width = statement.column_count();
     let columns: Value = statement.column_names().collect();
     let mut found = statement.raw_query();
-    let mut rows = Vec::new();
+    let mut rows = Vec::with_capacity(32 << 10);
     let mut count = 0;
     let mut notice = String::new();
     while let Some(row) = found.next()? {
         let length_before = rows.len();
-        rows.extend_from_slice(if count == 0 { b"[" } else { b",[" });
+        if count > 0 {
+            rows.push(b',');
+        }
+        rows.push(b'[');
         for column in 0..width {
             if column > 0 {
                 rows.push(b',');
