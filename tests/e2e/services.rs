@@ -84,7 +84,7 @@ in_each_mode! {
         };
         let builder = extension(s, ALL, "").builder();
         let host = builder.service_blocking("orders.a", service.clone()).service_blocking("orders.b", service).build().unwrap();
-        // The second takes the thread that took over from the first.
+        // The second runs on the reader that took over from the first.
         for name in ["orders.a", "orders.b"] {
             let ask = |waits: bool| ok(&host, "app", json!({"name": name, "input": waits}));
             // From a worker, a quick one comes to run on the thread that reads the frames.

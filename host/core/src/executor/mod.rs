@@ -17,7 +17,7 @@ mod runtime;
 mod spin_wait;
 mod watchdog;
 
-pub(crate) use self::blocking_pool::{Work, may_block};
+pub(crate) use self::blocking_pool::may_block;
 pub(crate) use self::fork::ForkGuard;
 pub(crate) use self::habit::Habit;
 pub(crate) use self::pace::Pace;

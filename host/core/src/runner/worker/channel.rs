@@ -17,7 +17,7 @@ const MOST_GATHERED: usize = 64 << 10;
 
 pub(super) struct Channel {
     pub(super) child: Child,
-    pub(super) executor: Executor,
+    executor: Executor,
     backlog: Mutex<Backlog>,
 }
 

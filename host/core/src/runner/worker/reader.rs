@@ -1,19 +1,17 @@
 //! The host's thread that reads one worker's frames.
 //!
-//! It runs a blocking service itself if that was quick last time. A second thread then stands by, and takes over
-//! the reading if the service waits.
+//! It runs a blocking service itself if that was quick last time. So a second thread watches it, and starts a new
+//! reader if the service waits.
 
 use std::io::{self, BufReader, Read};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
 
 use parking_lot::Mutex;
 
 use super::channel::Channel;
 use super::frame::{self, Frame, Kind, NO_ANSWER};
-use crate::executor::{Role, Watchdog, Work, collect_quick_work, plugin_thread};
-
-const THREAD: &str = "toolbay-worker";
+use crate::executor::{Role, Watchdog, collect_quick_work, plugin_thread};
 
 type OnFrame = Box<dyn Fn(&Frame) -> io::Result<()> + Send + Sync>;
 type OnEnd = Box<dyn FnOnce(io::Error) + Send>;
@@ -24,7 +22,6 @@ pub(super) struct Reader {
     on_frame: OnFrame,
     on_end: Mutex<Option<OnEnd>>,
     watchdog: Watchdog,
-    has_standby: AtomicBool,
 }
 
 impl Reader {
@@ -36,9 +33,24 @@ impl Reader {
             on_frame,
             on_end: Mutex::new(Some(on_end)),
             watchdog: Watchdog::default(),
-            has_standby: AtomicBool::new(false),
         });
-        plugin_thread(THREAD).spawn(move || reader.read())?;
+        let watched = Arc::clone(&reader);
+        thread::Builder::new().name("toolbay-watch".to_owned()).spawn(move || watched.watch())?;
+        reader.read_on_a_new_thread().inspect_err(|_| reader.watchdog.close())
+    }
+
+    fn watch(self: Arc<Self>) {
+        while self.watchdog.wait_for_blocked_reader(|| {}) {
+            // Where the system refuses a thread, reading matters more than watching.
+            if self.read_on_a_new_thread().is_err() {
+                return self.read();
+            }
+        }
+    }
+
+    fn read_on_a_new_thread(self: &Arc<Self>) -> io::Result<()> {
+        let reader = Arc::clone(self);
+        plugin_thread("toolbay-worker").spawn(move || reader.read())?;
         Ok(())
     }
 
@@ -51,14 +63,14 @@ impl Reader {
         }
     }
 
-    fn read_until_replaced(self: &Arc<Self>) -> io::Result<()> {
+    fn read_until_replaced(&self) -> io::Result<()> {
         loop {
             let frame = frame::read(&mut *self.input.lock())?;
             let mut handled = Ok(());
             let work = collect_quick_work(|| handled = (self.on_frame)(&frame));
             handled?;
             if let Some(work) = work
-                && self.run(work) != Role::Reader
+                && self.watchdog.run_on_reader(work) != Role::Reader
             {
                 return Ok(());
             }
@@ -66,25 +78,6 @@ impl Reader {
             if frame.kind == Kind::Message && frame.id != NO_ANSWER && self.input.lock().buffer().is_empty() {
                 self.channel.child.spin_for_output();
             }
-        }
-    }
-
-    fn run(self: &Arc<Self>, work: Work) -> Role {
-        if !self.has_standby.swap(true, Ordering::AcqRel) {
-            let reader = Arc::clone(self);
-            if plugin_thread(THREAD).spawn(move || reader.stand_by()).is_err() {
-                self.has_standby.store(false, Ordering::Release);
-                self.channel.executor.spawn_blocking(work);
-                return Role::Reader;
-            }
-        }
-        self.watchdog.run_on_reader(work)
-    }
-
-    fn stand_by(self: Arc<Self>) {
-        if self.watchdog.wait_for_blocked_reader(|| {}) {
-            self.has_standby.store(false, Ordering::Release);
-            self.read();
         }
     }
 }
