@@ -63,13 +63,13 @@ impl Executor {
     /// Runs `task` on a thread of its own. That suits the app's futures, which could hold up every deadline if
     /// they blocked the runtime's one thread.
     pub(crate) fn spawn_apart(&self, task: impl Future<Output = ()> + Send + 'static) {
-        self.0.pool.run(self.runtime().handle(), self.as_work(task));
+        self.spawn_blocking(self.as_work(task));
     }
 
     /// The same for a task that is likely to be quick. If this thread reads a worker's frames, it runs the task itself.
     pub(crate) fn spawn_quick(&self, task: impl Future<Output = ()> + Send + 'static) {
         if let Err(work) = leave_for_this_thread(self.as_work(task)) {
-            self.0.pool.run(self.runtime().handle(), work);
+            self.spawn_blocking(work);
         }
     }
 

@@ -77,11 +77,7 @@ impl Service for AppService {
                     habit.lock().note_time(began.elapsed(), is_quick);
                     output
                 });
-                match finishing(sender, message, handle, work, responder) {
-                    Some(task) if is_quick => sender.executor.spawn_quick(task),
-                    Some(task) => sender.executor.spawn_apart(task),
-                    None => {}
-                }
+                finish(sender, message, handle, work, is_quick, responder);
             }
             AppFunction::Async(start) => {
                 let first_step = catch_unwind(AssertUnwindSafe(|| {
@@ -92,11 +88,7 @@ impl Service for AppService {
                 }));
                 match first_step {
                     Ok((Poll::Ready(output), _)) => give(responder, output),
-                    Ok((Poll::Pending, rest)) => {
-                        if let Some(task) = finishing(sender, message, handle, rest, responder) {
-                            sender.executor.spawn_apart(task);
-                        }
-                    }
+                    Ok((Poll::Pending, rest)) => finish(sender, message, handle, rest, false, responder),
                     Err(_) => responder.fail(&PANICKED),
                 }
             }
@@ -140,30 +132,28 @@ fn read_request(message: Message<'_>) -> Result<CallService<&[u8]>, InvalidMessa
     Ok(CallService::new(request.call, request.input.map_or("null", RawValue::get).as_bytes()))
 }
 
-/// A task that runs `rest` and answers, unless its call is cancelled or its toolkit stops. If there is to be none,
-/// `responder` has been told why.
-fn finishing(
+/// Runs `rest` on a thread of the host's, which may be a worker's reader if it `is_quick`. It is dropped if its call
+/// is cancelled, or its toolkit stops.
+fn finish(
     sender: &Sender,
     message: Message<'_>,
     handle: Option<u64>,
     rest: BoxFuture<'static, Output>,
+    is_quick: bool,
     responder: Responder<'_>,
-) -> Option<impl Future<Output = ()> + Send + use<>> {
-    let admitted = sender.share_of_budget(message).and_then(|share| match sender.call(handle) {
-        Some(call) => Ok((share, call.cancellation.clone())),
-        None if handle.is_some() => Err(Refusal::CallIsOver),
-        None => Ok((share, CancellationToken::new())),
-    });
-    let (share_of_budget, cancelled) = match admitted {
-        Ok(admitted) => admitted,
-        Err(refusal) => {
-            responder.fail(&refusal);
-            return None;
-        }
+) {
+    let share_of_budget = match sender.share_of_budget(message) {
+        Ok(share) => share,
+        Err(refusal) => return responder.fail(&refusal),
+    };
+    let cancelled = match sender.call(handle) {
+        Some(call) => call.cancellation.clone(),
+        None if handle.is_some() => return responder.fail(&Refusal::CallIsOver),
+        None => CancellationToken::new(),
     };
     let responder = responder.keep();
     let stopped = sender.stopped.clone();
-    Some(async move {
+    let task = async move {
         let output = tokio::select! {
             biased;
             () = cancelled.cancelled() => Err(Refusal::CallIsOver.to_string()),
@@ -172,7 +162,12 @@ fn finishing(
         };
         drop(share_of_budget);
         give(responder, output);
-    })
+    };
+    if is_quick {
+        sender.executor.spawn_quick(task);
+    } else {
+        sender.executor.spawn_apart(task);
+    }
 }
 
 fn without_panic(run: impl FnOnce() -> Output) -> Output {
