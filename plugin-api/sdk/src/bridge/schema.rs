@@ -169,6 +169,9 @@ fn name_types(schema: &mut Schema) {
 
 /// In YAML, `enum: [1, 2]` is often typed for the strings "1" and "2", and no string would then be valid.
 fn quote_choices(schema: &mut Schema) {
+    if !schema.contains_key("enum") {
+        return;
+    }
     let types = [json!("string"), json!(["string", "null"]), json!(["null", "string"])];
     if !schema.get("type").is_some_and(|given| types.contains(given)) {
         return;
