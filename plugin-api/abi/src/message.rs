@@ -283,7 +283,7 @@ impl<I> CallService<I> {
     }
 }
 
-// serde would spend a quarter of a service call on the two names, so the usual form is written and read by hand.
+// serde would pass over the input once more before the service reads it, so the usual form is handled by hand.
 const BEFORE_CALL: &[u8] = br#"{"call":"#;
 const BEFORE_INPUT: &[u8] = br#","input":"#;
 

@@ -38,7 +38,7 @@ struct Config {
 
 struct OpenApi {
     config: Config,
-    /// Each with the JSON of its tool's definition, which takes a tenth of the memory that the definition would.
+    /// Each with the JSON of its tool's definition, which takes far less memory than the definition would.
     operations: Vec<(String, Arc<Operation>)>,
     /// Why each of the others is left out.
     left_out: Vec<String>,
