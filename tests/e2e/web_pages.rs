@@ -94,3 +94,56 @@ fn tables_and_marks_keep_their_meaning_and_what_is_left_out_can_be_had() {
     assert_has!(fetch("/", false), "pass all=true");
     assert_has!(fetch("/", true), "A warning.", "hats");
 }
+
+/// The Markdown of each of `pages`.
+fn converted(pages: Vec<String>) -> Vec<String> {
+    let s = &Scratch::default();
+    let count = pages.len();
+    let site = Web::start(move |seen| html(pages[seen.path[1..].parse::<usize>().unwrap()].clone()));
+    let host = web(s, &format!("'{}'", site.url));
+    (0..count).map(|page| ok(&host, "fetch_page", json!({"url": format!("{}/{page}", site.url)}))).collect()
+}
+
+#[test]
+fn no_value_vanishes_or_joins_its_neighbour_or_leaves_its_column() {
+    let head = "<table><tr><th>Item<th>Count<th>Price";
+    let cases = [
+        (format!("{head}<tr><input type=hidden value=9><td>Rope<td>3<td>12</table>"), "| Rope | 3 | 12 |"),
+        (format!("{head}<tr><form><td>Rope<td>3<td>12</form></table>"), "| Rope | 3 | 12 |"),
+        (format!("{head}<tr><td rowspan=0>Rope<td>3<td>12<tr><td>4<td>15</table>"), "| Rope | 4 | 15 |"),
+        (format!("{head}<tr><td rowspan=9>Rope<td>3<td>12<tbody><tr><td>Oar<td>4<td>15</table>"), "| Oar | 4 | 15 |"),
+        (format!("{head}<tr><td colspan=999>None<tr><td>Oar<td>4<td>15</table>"), "| None | None | None |\n| Oar"),
+        (format!("{head}<tr><td>Oar<td hidden>77<td>4<td>15</table>"), "| Oar | 4 | 15 |"),
+        (format!("{head}<tr><td>Oar<td><table><tr><td>4<td>5</table><td>15</table>"), "| Oar | 4, 5; | 15 |"),
+        (format!("{head}<tr><td>a|b<td><p>1</p><p>2</p><td>3<br>4</table>"), "| 1 2 | 3 4 |"),
+        (format!("{head}<tr><td><td><td><input value=8></table>"), "|  |  | 8 |"),
+        ("<table><tr><td><h2>12</h2><td>34</table>".into(), "12\n\n34"),
+        ("Take <math><mfrac><mn>1</mn><mn>2</mn></mfrac></math> tablet".into(), "Take 1/2 tablet"),
+        ("<math><mn>1</mn><mfrac><mn>1</mn><mn>2</mn></mfrac></math>".into(), "1 1/2"),
+        ("<math><msup><mn>10</mn><mrow><mo>-</mo><mn>3</mn></mrow></msup><msqrt><mn>2</mn></msqrt></math>".into(), "10^(-3) √(2)"),
+        ("101<sub>2</sub> and 5<span style='vertical-align: super'>2</span>".into(), "101₂ and 5^(2)"),
+        ("<ol><li value=7>a<li>b</ol>".into(), "7. a\n\n8. b"),
+        ("<ol reversed><li>a<li>b</ol>".into(), "2. a\n\n1. b"),
+        ("<ol type=I start=4><li>a</ol><ol type=a start=27><li>b</ol>".into(), "- IV. a\n\n- aa. b"),
+        ("<select><option>1<option selected>2</select>".into(), "2 (selected)"),
+        ("<dl><dt>1<dd>2</dl><details><summary>3</summary>4</details>".into(), "1\n\n2\n\n3\n\n4"),
+        ("<svg><text>12</text><text>34</text></svg>".into(), "(drawing: 12; 34)"),
+        ("<iframe src=/inner></iframe>".into(), "page is left out"),
+        ("<div><template shadowrootmode=open>12</template></div><template>34</template>".into(), "12"),
+        ("<div>".repeat(100_000) + "12<p>34", "12\n\n34"),
+        ("<table><tr><td>".repeat(20_000) + "12<td>34", "12 34"),
+    ];
+    let texts = converted(cases.iter().map(|(page, _)| page.clone()).collect());
+    let wrong: Vec<_> = texts.iter().zip(&cases).filter(|(text, (_, right))| !text.contains(right)).collect();
+    assert!(wrong.is_empty(), "{:#?}", wrong.iter().map(|(text, (_, right))| (text, right)).collect::<Vec<_>>());
+}
+
+#[test]
+fn an_article_keeps_all_that_is_in_it_and_the_least_that_is_left_out_is_said() {
+    let inside = "<h2 class=section-header>Dosage</h2><div class='sidebar share'>5 mg</div><aside>Not with milk</aside></article>";
+    let whole = format!("<article>{}{inside}", "<p>It tells of the tides, at some length.</p>".repeat(99));
+    let texts = converted(vec![whole.clone(), format!("{whole}<p>No.</p>")]);
+    assert_has!(texts[0], "## Dosage", "5 mg", "Not with milk");
+    assert!(!texts[0].contains("all=true"));
+    assert_has!(texts[1], "## Dosage", "all=true");
+}

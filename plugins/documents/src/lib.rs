@@ -1,22 +1,40 @@
-//! Reads PDF and office documents as Markdown.
+//! Reads PDF and office documents as Markdown. Where a text's structure is unsure, it stays as it is laid out.
+//!
+//! | Module | Reads |
+//! |---|---|
+//! | `pdf` | PDF, from where each letter and line is drawn |
+//! | `sheet` | spreadsheets and CSV, row by row |
+//! | `office` | texts and slides, with `anydoc` |
+//! | `archive`, `xml` | the zip file and the XML that most of these are made of |
+//! | `shifted` | raised and lowered text, such as the 3 of 10³ |
 
+mod archive;
+mod office;
 mod pdf;
+mod sheet;
+mod shifted;
+mod xml;
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use anydoc::{ConvertError, Format};
+use anydoc::Format;
 use parking_lot::Mutex;
-use toolbay_plugin::page;
+use toolbay_plugin::{page, tracing};
 use toolbay_plugin::prelude::*;
 
 const LARGEST_FILE: u64 = 128 << 20;
+const LONGEST_TEXT: usize = 128 << 20;
+/// The texts that are kept have this many bytes in all.
+const KEPT_BYTES: usize = LONGEST_TEXT;
+const KEPT_TEXTS: usize = 32;
 const ENCRYPTED: &str = "it is encrypted; save a copy without its password, and read that";
 
 #[derive(Default)]
 struct Documents {
-    /// The next call is likely for the next part of it.
-    last: Mutex<Option<(Version, Arc<str>)>>,
+    /// The newest is first. A later call is likely for the next part of one.
+    recent: Mutex<VecDeque<(Version, Arc<str>)>>,
 }
 
 #[derive(PartialEq)]
@@ -36,54 +54,56 @@ impl Documents {
     ///     offset: The character to start at, for the next part.
     #[tool(read_only)]
     fn read_document(&self, ctx: &Context, path: &str, #[arg(default)] offset: usize) -> Result<String> {
-        let text = self.text_of(ctx.path(path)?, offset > 0).with_context(|| format!("cannot read `{path}`"))?;
+        let text = self.text_of(ctx, ctx.path(path)?, offset > 0).with_context(|| format!("cannot read `{path}`"))?;
         page(&text, offset)
     }
 
-    fn text_of(&self, path: PathBuf, goes_on: bool) -> Result<Arc<str>> {
+    fn text_of(&self, ctx: &Context, path: PathBuf, goes_on: bool) -> Result<Arc<str>> {
         let metadata = path.metadata()?;
         ensure!(metadata.is_file(), "it is not a file");
         ensure!(metadata.len() <= LARGEST_FILE, "it has {} bytes, and the limit is 128 MiB", metadata.len());
         let version = Version { size: metadata.len(), modified: metadata.modified()?, path };
-        if let Some((_, text)) = self.last.lock().as_ref().filter(|(last, _)| goes_on && *last == version) {
-            return Ok(Arc::clone(text));
+        let mut known = None;
+        if goes_on {
+            known = self.recent.lock().iter().find(|(kept, _)| *kept == version).map(|(_, text)| Arc::clone(text));
         }
-        let text: Arc<str> = convert(&std::fs::read(&version.path)?, &version.path)?.into();
-        *self.last.lock() = Some((version, Arc::clone(&text)));
+        let text = match known {
+            Some(text) => text,
+            None => convert(ctx, &version.path)?.into(),
+        };
+        self.keep(version, Arc::clone(&text));
         Ok(text)
     }
+
+    fn keep(&self, version: Version, text: Arc<str>) {
+        let mut recent = self.recent.lock();
+        recent.retain(|(kept, _)| kept.path != version.path);
+        recent.push_front((version, text));
+        recent.truncate(KEPT_TEXTS);
+        while recent.iter().map(|(_, text)| text.len()).sum::<usize>() > KEPT_BYTES {
+            recent.pop_back();
+        }
+    }
 }
 
-fn convert(bytes: &[u8], path: &Path) -> Result<String> {
+fn convert(ctx: &Context, path: &Path) -> Result<String> {
+    let bytes = std::fs::read(path)?;
     ensure!(!bytes.is_empty(), "the file is empty");
-    let Some(format) = Format::from_bytes(bytes).or_else(|| Format::from_path(path)) else {
-        bail!("it is no PDF, Word, PowerPoint, Excel, OpenDocument, RTF, EPUB or CSV file");
+    tracing::debug!("converting {}", path.display());
+    let text = match Format::from_bytes(&bytes).or_else(|| Format::from_path(path)) {
+        Some(Format::Pdf) => pdf::read(ctx, bytes)?,
+        Some(Format::Excel | Format::Ods) => sheet::read_workbook(&bytes)?,
+        Some(Format::Csv) => sheet::read_csv(&bytes)?,
+        Some(format) => office::read(&bytes, format)?,
+        None => bail!("it is no PDF, Word, PowerPoint, Excel, OpenDocument, RTF, EPUB or CSV file"),
     };
-    if format == Format::Pdf {
-        return pdf::to_markdown(bytes);
-    }
-    match anydoc::to_markdown_bytes(bytes, format) {
-        Ok(text) if text.trim().is_empty() => Ok("[The document has no text.]".to_owned()),
-        Ok(text) => Ok(format!("{}{text}", caveat(format, bytes))),
-        Err(ConvertError::Encrypted) => bail!(ENCRYPTED),
-        Err(error @ (ConvertError::Malformed { .. } | ConvertError::MissingPart { .. })) => Err(broken(error)),
-        Err(error) => Err(error.into()),
-    }
+    Ok(if text.trim().is_empty() { "[The document has no text.]".to_owned() } else { text })
 }
 
-/// What the text may lack, where a reader would not expect that.
-fn caveat(format: Format, bytes: &[u8]) -> &'static str {
-    let is_utf16 = bytes.starts_with(b"\xFF\xFE") || bytes.starts_with(b"\xFE\xFF");
-    match format {
-        Format::Excel | Format::Ods => {
-            "[Numbers are rounded as the sheet shows them. Hidden rows, columns and sheets are left out, and a formula \
-             that was never computed is empty.]\n\n"
-        }
-        Format::Csv if !is_utf16 && str::from_utf8(bytes).is_err() => {
-            "[The file is not UTF-8, and is read as Windows-1252. If letters are wrong, save it as UTF-8.]\n\n"
-        }
-        _ => "",
-    }
+/// A small file can stand for a vast text.
+fn check_length(bytes: usize) -> Result<()> {
+    ensure!(bytes <= LONGEST_TEXT, "its text is longer than the limit of 128 MiB; split it into several files");
+    Ok(())
 }
 
 fn broken(cause: impl std::fmt::Display) -> toolbay_plugin::Error {

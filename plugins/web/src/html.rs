@@ -1,7 +1,6 @@
 //! A page's main content, as Markdown.
 
 use dom_query::Document;
-use dom_smoothie::Readability;
 use encoding_rs::Encoding;
 use htmd::HtmlToMarkdown;
 use htmd::options::{BulletListMarker, Options};
@@ -9,56 +8,41 @@ use toolbay_plugin::http::Response;
 use toolbay_plugin::prelude::*;
 use url::Url;
 
-use crate::table;
+use crate::parse::parse;
+use crate::{main_content, marks, math, table};
 
-/// The converters call themselves for each level, and would run out of stack.
-const DEEPEST: usize = 200;
 /// Browsers look in the first 1,024 bytes, and start over if they find a charset later.
 const HEAD_BYTES: usize = 16 * 1024;
-/// A page with less text is shown whole: what is its main content is hard to tell, and costs little to miss.
-const SHORT_PAGE: usize = 1500;
-/// If this much of a page is left out, the result says so.
-const MUCH_TEXT: usize = 200;
 
 pub fn to_markdown(response: &Response, url: Url, wants_all: bool) -> Result<String> {
     let (html, has_invalid_bytes) = decode(response);
-    let document = Document::from(html.as_str());
+    let (document, was_flattened) = parse(&html)?;
     let title = document.select_single("head > title").text().split_whitespace().collect::<Vec<_>>().join(" ");
-    document.select("script, style, template, svg, iframe").remove();
-    let body = document.select_single("body");
+    document.select("script, style, template").remove();
+    let has_more = !wants_all && main_content::keep_only(&document);
+    link_to_refresh(&document);
+    math::spell_out_all(&document);
+    marks::spell_out_all(&document);
+    make_links_absolute(&document, url);
+    let had_hidden_cells = table::remove_hidden_cells(&document);
+    table::straighten_all(&document)?;
 
-    let mut text = if is_too_deep(&document) {
-        body.text().to_string()
-    } else {
-        link_to_refresh(&document);
-        make_links_absolute(&document, url);
-        spell_out_marks(&document);
-        table::straighten_all(&document);
-        let whole = body.html();
-        let length = count_letters(&body.text());
-        let mut reader = Readability::with_document(document, None, None)?;
-        // A list of links, or a form, is no article.
-        let has_article = !wants_all && length >= SHORT_PAGE && reader.is_probably_readable();
-        let article = if has_article { reader.parse().ok() } else { None };
-        match article {
-            Some(article) if count_letters(&article.text_content) + MUCH_TEXT < length => {
-                convert(&article.content)?
-                    + "\n\n[This is the page's main content. For all of its text, pass all=true.]"
-            }
-            Some(article) => convert(&article.content)?,
-            None => convert(&whole)?,
-        }
-    };
+    let mut text = convert(&document.select_single("body").html())?;
     if text.trim().is_empty() {
         text = "[The page has no text of its own. It may need JavaScript, which is not run.]".to_owned();
     }
     if !title.is_empty() && !text.lines().take(5).any(|line| line.trim_start_matches('#').trim() == title) {
         text = format!("# {title}\n\n{text}");
     }
-    if has_invalid_bytes {
-        text.insert_str(0, "[Each \u{fffd} stands for bytes that are not valid in the page's charset.]\n\n");
-    }
-    Ok(text)
+    let notes = [
+        (has_more, "This is the page's main content. For all of its text, pass all=true."),
+        (had_hidden_cells, "Table cells that the page hides are left out."),
+        (was_flattened, "The page nests too deeply, so its innermost part is plain text, with a space for each tag."),
+        (has_invalid_bytes, "Each \u{fffd} stands for bytes that are not valid in the page's charset."),
+    ];
+    // In front, so that the first part of a long page has them.
+    let notes: String = notes.iter().filter(|(applies, _)| *applies).map(|(_, note)| format!("[{note}]\n\n")).collect();
+    Ok(notes + &text)
 }
 
 /// The text, and whether some bytes were none. The response's own charset counts before the page's.
@@ -82,18 +66,6 @@ fn charset_in(content_type: &str) -> Option<&'static Encoding> {
     Encoding::for_label(name.trim_matches([' ', '"', '\'']).as_bytes())
 }
 
-fn is_too_deep(document: &Document) -> bool {
-    let mut level = vec![document.root()];
-    for _ in 0..DEEPEST {
-        level = level.iter().flat_map(|node| node.element_children()).collect();
-    }
-    !level.is_empty()
-}
-
-fn count_letters(text: &str) -> usize {
-    text.split_whitespace().map(str::len).sum()
-}
-
 /// A page that only sends the browser on would look empty.
 fn link_to_refresh(document: &Document) {
     let Some(refresh) = document.select("meta[http-equiv=refresh i]").attr("content") else { return };
@@ -105,17 +77,6 @@ fn link_to_refresh(document: &Document) {
             body.prepend_child(&link);
         }
     }
-}
-
-/// Without these, 10² would read as 102, and a price that is struck out as the price.
-fn spell_out_marks(document: &Document) {
-    for (selector, before, after) in [("sup:not(:has(a))", "^(", ")"), ("s, del, strike", "(struck out: ", ")")] {
-        let marked = document.select(selector);
-        marked.prepend_html(before);
-        marked.append_html(after);
-    }
-    document.select("li input[type=checkbox][checked]").replace_with_html("☑ ");
-    document.select("li input[type=checkbox]").replace_with_html("☐ ");
 }
 
 fn make_links_absolute(document: &Document, url: Url) {

@@ -1,6 +1,13 @@
 //! Reads web pages as Markdown, through the host's HTTP service.
+//!
+//! `html` takes a page through the steps: `parse` it, keep its `main_content`, and rewrite what Markdown has no form
+//! for, in `marks`, `math` and `table`.
 
 mod html;
+mod main_content;
+mod marks;
+mod math;
+mod parse;
 mod table;
 
 use std::collections::VecDeque;
