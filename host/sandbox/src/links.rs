@@ -2,7 +2,7 @@
 
 use std::path::{Component, Path, PathBuf};
 
-/// As many as the system follows.
+/// As many as the system follows for one path, in all.
 const MOST_LINKS: usize = 40;
 
 /// Where an absolute path leads. No path in it has a link before its last part.
@@ -19,15 +19,12 @@ impl Trace {
     /// Follows `path`.
     pub fn of(path: &Path) -> Self {
         let mut entries = Vec::new();
-        let end = follow(path, 0, &mut entries);
+        let end = follow(path, &mut 0, &mut entries);
         Self { entries, end }
     }
 }
 
-fn follow(path: &Path, links: usize, entries: &mut Vec<PathBuf>) -> Option<PathBuf> {
-    if links >= MOST_LINKS {
-        return None;
-    }
+fn follow(path: &Path, links: &mut usize, entries: &mut Vec<PathBuf>) -> Option<PathBuf> {
     let mut real = PathBuf::new();
     for component in path.components() {
         if component == Component::ParentDir {
@@ -37,8 +34,12 @@ fn follow(path: &Path, links: usize, entries: &mut Vec<PathBuf>) -> Option<PathB
         real.push(component);
         if let Ok(target) = real.read_link() {
             entries.push(real.clone());
+            *links += 1;
+            if *links > MOST_LINKS {
+                return None;
+            }
             real.pop();
-            real = follow(&real.join(target), links + 1, entries)?;
+            real = follow(&real.join(target), links, entries)?;
         } else if !real.exists() {
             entries.push(real);
             return None;

@@ -1,21 +1,13 @@
 //! Writes files so that a crash or a loss of power leaves none half written.
 
 use std::fs::{self, File};
-use std::io::{ErrorKind, Write};
+use std::io::Write;
 use std::path::Path;
 
 use tempfile::{NamedTempFile, TempDir};
+pub(crate) use toolbay::internal::{Access, sync_folder};
 
-use crate::error::{Error, Result, io};
-
-/// Who may read a file that is replaced.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Access {
-    /// Only this user.
-    Private,
-    /// Whoever could read the old file, or everyone if there is none.
-    Unchanged,
-}
+use crate::error::{Result, io};
 
 /// An empty folder in the system's temporary folder, which is removed on drop.
 pub(crate) fn temp_folder() -> Result<TempDir> {
@@ -41,76 +33,26 @@ pub(crate) fn create(path: &Path, bytes: &[u8], executable: bool) -> Result<()> 
 /// Creates a file that only this user can read, and never replaces one.
 pub(crate) fn create_private(path: &Path, bytes: &[u8]) -> Result<()> {
     let write = || {
-        write_draft(parent_folder(path), bytes)?.persist_noclobber(path)?;
+        fs::create_dir_all(parent_folder(path))?;
+        let mut draft = NamedTempFile::new_in(parent_folder(path))?;
+        draft.write_all(bytes)?;
+        draft.as_file().sync_all()?;
+        draft.persist_noclobber(path)?;
         Ok(())
     };
     write().map_err(io("write", path))
 }
 
 /// Replaces a file, or what it links to, whole or not at all.
-pub(crate) fn replace(path: &Path, bytes: &[u8], access: Access) -> Result<()> {
-    let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    replace_from(parent_folder(&path), &path, bytes, access)
-}
-
-/// Writes the draft in the folder `drafts`, which must be on the same mount as `path`.
-fn replace_from(drafts: &Path, path: &Path, bytes: &[u8], access: Access) -> Result<()> {
-    let write = || {
-        let draft = write_draft(drafts, bytes)?;
-        if access == Access::Unchanged {
-            #[cfg(unix)]
-            draft.as_file().set_permissions(match path.metadata() {
-                Ok(old) => old.permissions(),
-                Err(_) => std::os::unix::fs::PermissionsExt::from_mode(0o644),
-            })?;
-        }
-        // Under `sudo`, the file would become root's. Only root may give one away, so this may fail.
-        #[cfg(unix)]
-        if let Ok(old) = path.metadata() {
-            use std::os::unix::fs::{MetadataExt, fchown};
-            let _ = fchown(draft.as_file(), Some(old.uid()), Some(old.gid()));
-        }
-        draft.persist(path)?;
-        sync_folder(parent_folder(path))
-    };
-    write().map_err(io("write", path))
+pub(crate) fn replace(path: &Path, bytes: &[u8], access: Access<'_>) -> Result<()> {
+    toolbay::internal::replace_file(path, bytes, access).map_err(io("write", path))
 }
 
 /// Like [`replace`], and writes CRLF line ends if the old file has them.
-pub(crate) fn replace_text(path: &Path, text: &str, access: Access) -> Result<()> {
-    replace(path, with_line_ends_of(path, text).as_bytes(), access)
-}
-
-/// Like [`replace_text`] for a private file, with its draft in the folder `drafts` wherever that can be.
-pub(crate) fn replace_secrets(path: &Path, text: &str, drafts: &Path) -> Result<()> {
-    if path.is_symlink() {
-        return replace_text(path, text, Access::Private);
-    }
-    match replace_from(drafts, path, with_line_ends_of(path, text).as_bytes(), Access::Private) {
-        Err(Error::Io { source, .. }) if source.kind() == ErrorKind::CrossesDevices => {
-            replace_text(path, text, Access::Private)
-        }
-        replaced => replaced,
-    }
-}
-
-fn with_line_ends_of(file: &Path, text: &str) -> String {
-    let has_crlf = fs::read(file).is_ok_and(|old| old.windows(2).any(|pair| pair == b"\r\n"));
-    if has_crlf { text.replace('\n', "\r\n") } else { text.to_owned() }
-}
-
-/// Makes a folder's entries survive a loss of power.
-pub(crate) fn sync_folder(folder: &Path) -> std::io::Result<()> {
-    if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
-}
-
-/// Writes a private temporary file, ready to be renamed.
-fn write_draft(folder: &Path, bytes: &[u8]) -> std::io::Result<NamedTempFile> {
-    fs::create_dir_all(folder)?;
-    let mut draft = NamedTempFile::new_in(folder)?;
-    draft.as_file_mut().write_all(bytes)?;
-    draft.as_file().sync_all()?;
-    Ok(draft)
+pub(crate) fn replace_text(path: &Path, text: &str, access: Access<'_>) -> Result<()> {
+    let has_crlf = fs::read(path).is_ok_and(|old| old.windows(2).any(|pair| pair == b"\r\n"));
+    let text = if has_crlf { text.replace('\n', "\r\n") } else { text.to_owned() };
+    replace(path, text.as_bytes(), access)
 }
 
 fn parent_folder(path: &Path) -> &Path {

@@ -95,7 +95,7 @@ pub fn pack(builds: &[PathBuf], key: Option<&SigningKey>, output: Option<&Path>)
     let bytes = archive(contents).map_err(io("write", &output))?;
     // Reading it back applies every limit that an install will.
     let mut packed = unpack(&bytes, &scratch.path().join("check"))?;
-    fs::write(&output, &bytes).map_err(io("write", &output))?;
+    files::replace(&output, &bytes, files::Access::Unchanged)?;
     packed.locked.source = output.display().to_string();
     Ok(packed.describe(toolbay::Isolation::Sandbox))
 }

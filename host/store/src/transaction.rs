@@ -131,7 +131,8 @@ impl<'a> Transaction<'a> {
         if after.variables != self.before.variables {
             self.gitignore_variables()?;
             // A draft that a crash leaves in this folder is ignored by git.
-            files::replace_secrets(&self.paths.variables, &after.variables, &self.paths.installed)?;
+            let access = Access::PrivateWithDraftIn(&self.paths.installed);
+            files::replace_text(&self.paths.variables, &after.variables, access)?;
         }
         let settings_changed = after.settings != self.before.settings;
         if settings_changed {

@@ -177,6 +177,9 @@ pub struct HttpRequest {
     pub hosts: Option<Vec<String>>,
     /// The handle of the call that it serves. It is dropped if that call is cancelled.
     pub call: Option<u64>,
+    /// It is sent even while its toolkit is destroyed, and then has two seconds. Its answer is lost.
+    #[serde(skip_serializing_if = "crate::is_false")]
+    pub at_stop: bool,
 }
 
 /// The answer to an [`HttpRequest`], whatever its status. The body travels as the reply's bytes.

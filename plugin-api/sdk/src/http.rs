@@ -105,6 +105,12 @@ impl Request {
         Response::read(self.host.request(HTTP, &self.head, &self.body)?.await?)
     }
 
+    /// Sends it without its body, and wants no answer. This alone works while the toolkit is dropped, as to end a session.
+    pub fn send_at_stop(mut self) {
+        self.head.at_stop = true;
+        self.host.notify(HTTP, &self.head);
+    }
+
     /// Sends it, and blocks only until the headers are there. The body may be of any length.
     pub fn open(self) -> Result<Stream> {
         Stream::new(self.host, self.host.request(HTTP_OPEN, &self.head, &self.body)?.wait()?)

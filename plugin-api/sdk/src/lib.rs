@@ -29,6 +29,7 @@
 //! | `tool`, `tools`, `by_hand` | one tool, a set of them, and the traits that become one |
 //! | `schema`, `output`, `invalid_arguments` | a Rust type as a schema; a return value, or a refusal, as a result |
 //! | `page` | one part of a long text |
+//! | `files`, `process` | with those features: replacing a file safely; programs that end together |
 //! | `context`, `setup`, `paths`, [`http`] | what a tool and a constructor are given |
 //! | `requests` | what a tool asks of its host: services, other tools, a person's answer |
 //! | `offers`, `messages`, `uri_template` | listeners, resources and prompts, and the messages that run them |
@@ -39,6 +40,8 @@ pub mod bridge;
 mod by_hand;
 mod context;
 mod export;
+#[cfg(feature = "files")]
+pub mod files;
 mod host;
 pub mod http;
 mod instance;

@@ -1,7 +1,6 @@
 //! `edit_file`. Every byte outside the passage stays as it is, whatever the file's charset and line ends.
 
 use std::borrow::Cow;
-use std::io::Read;
 use std::ops::Range;
 
 use memchr::{memchr_iter, memmem, memrchr_iter};
@@ -9,10 +8,13 @@ use similar::TextDiff;
 use toolbay_plugin::prelude::*;
 
 use crate::folder::Folder;
-use crate::write::{replace, with_line_ends};
+use crate::write::{begin, with_line_ends};
 
 const LARGEST_FILE: u64 = 64 << 20;
 const CONTEXT_LINES: usize = 3;
+/// The most bytes that a diff shows on each side of the passage, and of the passage itself.
+const CONTEXT_BYTES: usize = 1000;
+const SHOWN_BYTES: usize = 20_000;
 /// Lines are compared by this many bytes at their start.
 const COMPARED: usize = 300;
 
@@ -20,11 +22,10 @@ pub fn edit(folder: &Folder, given: &str, old: &str, new: &str) -> Result<String
     ensure!(!old.is_empty(), "`old` is empty; to create a file, use write_file");
     ensure!(old != new, "`old` and `new` are the same, so nothing would change");
     let path = folder.resolve(given)?;
-    let mut file = folder.open_file(&path, given)?;
-    ensure!(file.metadata()?.len() <= LARGEST_FILE, "`{given}` is too large to edit: the limit is 64 MiB");
-    let mut text = Vec::new();
-    file.read_to_end(&mut text)?;
-    drop(file);
+    let size = folder.open_file(&path, given)?.metadata()?.len();
+    ensure!(size <= LARGEST_FILE, "`{given}` is too large to edit: the limit is 64 MiB");
+    let replacement = begin(folder, &path, given)?;
+    let text = replacement.read()?;
     ensure!(
         memchr::memchr(0, &text).is_none(),
         "`{given}` is binary, or UTF-16, and cannot be edited; write_file can replace it with UTF-8"
@@ -38,7 +39,8 @@ pub fn edit(folder: &Folder, given: &str, old: &str, new: &str) -> Result<String
     let Range { start, end } = find(&text, &old.replace("\r\n", "\n"), given)?;
     let line_end = memchr::memchr(b'\n', &text[start..]).map(|at| start + at).or(memchr::memrchr(b'\n', &text));
     let new = with_line_ends(new, line_end.is_some_and(|at| text[..at].ends_with(b"\r")));
-    replace(folder, &path, given, &[&text[..start], new.as_bytes(), &text[end..]])?;
+    let parts = [&text[..start], new.as_bytes(), &text[end..]];
+    replacement.commit(&parts).with_context(|| format!("cannot write `{given}`"))?;
     Ok(diff(given, &text, start..end, &new))
 }
 
@@ -119,14 +121,31 @@ fn diff(given: &str, text: &[u8], replaced: Range<usize>, new: &str) -> String {
     let start = memrchr_iter(b'\n', &text[..replaced.start]).nth(CONTEXT_LINES).map_or(0, |at| at + 1);
     let last = replaced.end - 1;
     let end = memchr_iter(b'\n', &text[last..]).nth(CONTEXT_LINES).map_or(text.len(), |at| last + at + 1);
-    let before = String::from_utf8_lossy(&text[start..end]);
-    let after = [&text[start..replaced.start], new.as_bytes(), &text[replaced.end..end]].concat();
-    let after = String::from_utf8_lossy(&after);
+    let (near_start, near_end) = (replaced.start.saturating_sub(CONTEXT_BYTES), replaced.end + CONTEXT_BYTES);
+    let (opening, closing) = (if start < near_start { "…" } else { "" }, if end > near_end { "…\n" } else { "" });
+    let (start, end) = (start.max(near_start), end.min(near_end));
+    if replaced.len() + new.len() > SHOWN_BYTES {
+        let line = line_at(text, replaced.start);
+        return format!(
+            "Replaced {} bytes from line {line} of {given} with {}. The diff is too long to show.",
+            replaced.len(),
+            new.len()
+        );
+    }
+    let around = |passage: &[u8]| {
+        let bytes = [&text[start..replaced.start], passage, &text[replaced.end..end]].concat();
+        let shown = String::from_utf8_lossy(&bytes);
+        // A cut may fall within a character.
+        let shown = if opening.is_empty() { &shown } else { shown.trim_start_matches('\u{fffd}') };
+        let shown = if closing.is_empty() { shown } else { shown.trim_end_matches('\u{fffd}') };
+        format!("{opening}{shown}{closing}")
+    };
+    let (before, after) = (around(&text[replaced.clone()]), around(new.as_bytes()));
 
     let line = line_at(text, start);
     let counts = format!("-{line},{} +{line},{}", before.lines().count(), after.lines().count());
     let mut diff = format!("--- a/{given}\n+++ b/{given}\n@@ {counts} @@\n");
-    for change in TextDiff::from_lines(&*before, &*after).iter_all_changes() {
+    for change in TextDiff::from_lines(&before, &after).iter_all_changes() {
         diff += &format!("{}{}", change.tag(), change.value());
         if change.missing_newline() {
             diff += "\n\\ No newline at end of file\n";

@@ -7,6 +7,7 @@ use std::io::ErrorKind;
 use std::path::Component;
 
 use cap_std::fs::{Dir, File};
+use toolbay_plugin::files::as_stored;
 use toolbay_plugin::prelude::*;
 
 /// It holds the host's settings and secrets.
@@ -34,7 +35,7 @@ impl Folder {
             "`{given}` starts with ~, which is not expanded; give a path inside the working folder"
         );
         let mut resolved = self.path.clone();
-        for part in Path::new(given).components() {
+        for part in as_stored(&self.path, given).components() {
             match part {
                 Component::CurDir => {}
                 Component::ParentDir => drop(resolved.pop()),
@@ -58,7 +59,8 @@ impl Folder {
         let (Some(parent), Some(name)) = (path.parent().and_then(Path::to_str), path.file_name()) else {
             bail!("`{given}` names no file; give its path with its name");
         };
-        self.inside(&self.path.join(self.resolve(parent)?).join(name), given)
+        let parent = self.path.join(self.resolve(parent)?);
+        self.inside(&parent.join(as_stored(&parent, name)), given)
     }
 
     fn inside(&self, resolved: &Path, given: &str) -> Result<PathBuf> {

@@ -1,20 +1,26 @@
 //! `find_files` and `grep`. They follow no link, and leave out what git does.
 
 use std::collections::BTreeMap;
+use std::io::{BufRead, BufReader, Read};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use globset::{GlobBuilder, GlobMatcher};
 use grep_matcher::Matcher;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkMatch};
 use ignore::{WalkBuilder, WalkState};
 use parking_lot::Mutex;
+use toolbay_plugin::files::as_stored;
 use toolbay_plugin::prelude::*;
+use unicode_normalization::UnicodeNormalization;
 
 use crate::folder::{Folder, PRIVATE};
+use crate::read::has_invalid_bytes;
 
 const MOST_FILES: usize = 1000;
 const MOST_LINES: usize = 200;
+const MOST_NAMED: usize = 10;
 const SHOWN_OF_A_LINE: usize = 250;
 const LONGEST_LINE: usize = 64 << 20;
 
@@ -25,6 +31,8 @@ pub struct Search<'a> {
     has_folders: bool,
     with_ignored: bool,
     unreadable: AtomicUsize,
+    /// The files in which the pattern may have missed a letter, as they are not UTF-8.
+    not_utf8: Mutex<First<PathBuf>>,
 }
 
 /// The first results in the order of their keys, which is the same whichever thread finds what.
@@ -55,6 +63,8 @@ impl<'a> Search<'a> {
             !Path::new(inside).has_root() && !inside.split('/').any(|part| part == ".."),
             "`{glob}` is outside the working folder; give a pattern inside it, such as \"src/**/*.py\""
         );
+        let stored = as_stored(&folder.path, inside);
+        let inside = if inside.is_ascii() { inside } else { &shown(&stored) };
         let mut pattern = inside.trim_start_matches("./").to_owned();
         // A name such as `app/[id]` is no pattern.
         let names: Vec<&str> = pattern.split('/').collect();
@@ -65,9 +75,11 @@ impl<'a> Search<'a> {
         if is_a_folder {
             pattern = Path::new(if pattern == "." { "" } else { &pattern }).join("**").to_string_lossy().into_owned();
         }
+        let pattern: String = pattern.nfc().collect();
         let glob = GlobBuilder::new(&pattern).literal_separator(true).build().context("`glob` is not valid")?;
         let has_folders = is_a_folder || inside.contains('/');
-        Ok(Self { ctx, folder, glob: glob.compile_matcher(), has_folders, with_ignored, unreadable: 0.into() })
+        let (glob, not_utf8) = (glob.compile_matcher(), First::new(MOST_NAMED));
+        Ok(Self { ctx, folder, glob, has_folders, with_ignored, unreadable: 0.into(), not_utf8 })
     }
 
     pub fn find(self) -> Result<String> {
@@ -85,6 +97,10 @@ impl<'a> Search<'a> {
         let matcher = RegexMatcherBuilder::new().multi_line(true).crlf(true).build(pattern).context(
             "`pattern` is no regular expression that can be matched line by line; put \\ before a literal ( [ { or *",
         )?;
+        let may_match_other_letters = !pattern.is_ascii()
+            || [".", "[^", r"\w", r"\W", r"\S", r"\D", r"\p", r"\P", r"\x", r"\u"]
+                .iter()
+                .any(|part| pattern.replace(r"\.", "").contains(part));
         let found = First::new(MOST_LINES);
         let mut settings = SearcherBuilder::new();
         settings.binary_detection(BinaryDetection::convert(0)).heap_limit(Some(LONGEST_LINE));
@@ -99,6 +115,8 @@ impl<'a> Search<'a> {
                 let sink = Matches { search, found, matcher: &matcher, path, is_binary: false };
                 if search.folder.dir.open(path).and_then(|file| searcher.search_reader(&matcher, file, sink)).is_err() {
                     search.unreadable.fetch_add(1, Ordering::Relaxed);
+                } else if may_match_other_letters && search.folder.dir.open(path).is_ok_and(is_in_another_charset) {
+                    search.not_utf8.lock().add(path.to_owned(), shown(path));
                 }
             }
         });
@@ -122,12 +140,20 @@ impl<'a> Search<'a> {
                     return if self.ctx.is_cancelled() { WalkState::Quit } else { WalkState::Continue };
                 }
                 let inside = || entry.path().strip_prefix(&self.folder.path).unwrap_or(entry.path());
-                if self.glob.is_match(if self.has_folders { inside() } else { entry.file_name().as_ref() }) {
+                if self.matches(if self.has_folders { inside() } else { entry.file_name().as_ref() }) {
                     visit(inside(), kind.is_file());
                 }
                 WalkState::Continue
             })
         });
+    }
+
+    /// An accent may be stored apart from its letter.
+    fn matches(&self, path: &Path) -> bool {
+        match path.to_str() {
+            Some(text) if !text.is_ascii() => self.glob.is_match(text.nfc().collect::<String>()),
+            _ => self.glob.is_match(path),
+        }
     }
 
     fn report<K>(&self, found: First<K>, what: &str) -> Result<String> {
@@ -147,8 +173,33 @@ impl<'a> Search<'a> {
         if unreadable > 0 {
             lines.push(format!("[{unreadable} files or folders could not be read.]"));
         }
+        let not_utf8 = self.not_utf8.lock();
+        if not_utf8.total > 0 {
+            let names: Vec<&str> = not_utf8.kept.values().map(String::as_str).collect();
+            let more = if not_utf8.total > names.len() { ", …" } else { "" };
+            lines.push(format!(
+                "[{} files are not UTF-8, so only their ASCII was searched: {}{more}]",
+                not_utf8.total,
+                names.join(", ")
+            ));
+        }
         Ok(lines.join("\n"))
     }
+}
+
+/// Whether it is text, but neither UTF-8 nor marked as UTF-16.
+fn is_in_another_charset(file: impl Read) -> bool {
+    let mut reader = BufReader::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).build(file));
+    let mut line = Vec::new();
+    let mut has_invalid_line = false;
+    while reader.by_ref().take(LONGEST_LINE as u64).read_until(b'\n', &mut line).is_ok_and(|length| length > 0) {
+        if line.contains(&0) {
+            return false;
+        }
+        has_invalid_line |= has_invalid_bytes(&line);
+        line.clear();
+    }
+    has_invalid_line
 }
 
 /// Takes the matching lines of one file.

@@ -4,6 +4,7 @@ mod process;
 mod screen;
 mod tail;
 
+use toolbay_plugin::files::as_stored;
 use toolbay_plugin::prelude::*;
 
 use crate::tail::DEFAULT_TAIL;
@@ -35,7 +36,7 @@ impl Shell {
     #[tool(read_only, open_world = false)]
     fn list_files(&self, ctx: &Context, #[arg(default = ".")] directory: &str) -> Result<String> {
         let base = self.directory.strip_prefix(ctx.root()).unwrap_or(&self.directory);
-        let entries = ctx.path(base.join(directory))?.read_dir();
+        let entries = ctx.path(as_stored(ctx.root(), base.join(directory)))?.read_dir();
         let mut names = Vec::new();
         for entry in entries.with_context(|| format!("cannot list `{directory}`"))? {
             let entry = entry?;

@@ -15,6 +15,8 @@ use crate::tail::Tail;
 const OUTPUT_TIMEOUT: Duration = Duration::from_millis(500);
 /// The host waits only a moment for a call that it has cancelled.
 const OUTPUT_TIMEOUT_IF_STOPPED: Duration = Duration::from_millis(50);
+/// A host waits only a little longer for a call that it has stopped.
+const TIME_TO_SAVE: Duration = Duration::from_millis(120);
 
 pub struct Output {
     /// `None` if the call was cancelled, or timed out.
@@ -38,8 +40,8 @@ pub fn run(ctx: &Context, directory: &Path, args: &[String]) -> Result<Output> {
     let stderr = Reader::start(group.take_stderr().context("no standard error")?, reading)?;
 
     let status = wait(ctx, &mut group)?;
-    // This kills the background jobs, which closes their ends of the pipes.
-    drop(group);
+    // This ends the background jobs, which closes their ends of the pipes.
+    group.terminate(TIME_TO_SAVE);
     let _ = all_read.recv_timeout(if status.is_some() { OUTPUT_TIMEOUT } else { OUTPUT_TIMEOUT_IF_STOPPED });
     Ok(Output { status, stdout: stdout.into_tail(), stderr: stderr.into_tail() })
 }

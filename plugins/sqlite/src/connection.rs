@@ -1,7 +1,7 @@
 //! Connections on which SQLite enforces what a call may do. Nothing here reads the SQL.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Once};
 use std::time::Duration;
 
 use rusqlite::config::DbConfig;
@@ -9,6 +9,8 @@ use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 use rusqlite::limits::Limit;
 use rusqlite::{Connection, ErrorCode, OpenFlags};
 use toolbay_plugin::prelude::*;
+
+use crate::orphans::Orphans;
 
 /// How long to wait while another program writes.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(5);
@@ -34,11 +36,15 @@ const HARMLESS_PRAGMAS: [&str; 12] = [
 
 pub struct Database {
     path: PathBuf,
+    may_write: bool,
 }
 
 impl Database {
-    pub fn at(path: PathBuf) -> Self {
-        Self { path }
+    pub fn at(path: PathBuf, may_write: bool) -> Self {
+        if may_write {
+            keep_temporary_files_beside(&path);
+        }
+        Self { path, may_write }
     }
 
     pub fn read<T>(&self, ctx: &Context, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
@@ -48,13 +54,26 @@ impl Database {
             .metadata()
             .with_context(|| format!("there is no database at {shown}, until `execute` makes it"))?
             .modified()?;
-        let log = PathBuf::from(format!("{shown}-wal"));
-        let opened = open(ctx, &self.path, OpenFlags::SQLITE_OPEN_READ_ONLY);
+        // SQLite keeps these beside the file itself, not beside a link to it.
+        let real = self.path.canonicalize()?;
+        let [log, journal] = ["wal", "journal"].map(|kind| PathBuf::from(format!("{}-{kind}", real.display())));
+        let lacks_a_right = |opened: &rusqlite::Result<Connection>| {
+            let code = opened.as_ref().err().and_then(rusqlite::Error::sqlite_error_code);
+            matches!(code, Some(ErrorCode::CannotOpen | ErrorCode::ReadOnly))
+        };
+        let mut opened = open(ctx, &self.path, OpenFlags::SQLITE_OPEN_READ_ONLY);
+        if lacks_a_right(&opened) && journal.exists() {
+            // A writer was stopped half way. Opening the file to write undoes what it had done.
+            ensure!(
+                self.may_write && open(ctx, &self.path, OpenFlags::SQLITE_OPEN_READ_WRITE).is_ok(),
+                "a program was stopped while it changed the database, and this toolkit may not undo that half change; \
+                 open {shown} once with a program that may write it, such as sqlite3"
+            );
+            opened = open(ctx, &self.path, OpenFlags::SQLITE_OPEN_READ_ONLY);
+        }
         // In WAL mode even a reader makes files beside the database, which a read-only folder does not allow.
         // While there is no log, the database holds all, and can be read as a plain file.
-        let cannot_write = |code| matches!(code, ErrorCode::CannotOpen | ErrorCode::ReadOnly);
-        let is_unlocked = opened.as_ref().is_err_and(|error| error.sqlite_error_code().is_some_and(cannot_write));
-        let is_unlocked = is_unlocked && !log.exists();
+        let is_unlocked = lacks_a_right(&opened) && !log.exists() && !journal.exists();
         let mut connection =
             if is_unlocked { self.open_unlocked(ctx) } else { opened }.map_err(|error| self.explain(error.into()))?;
 
@@ -68,7 +87,7 @@ impl Database {
             }
         })?;
         ensure!(
-            !is_unlocked || (!log.exists() && self.path.metadata()?.modified()? == before),
+            !is_unlocked || (!log.exists() && !journal.exists() && self.path.metadata()?.modified()? == before),
             "another program changed the database meanwhile; ask again"
         );
         Ok(outcome)
@@ -100,11 +119,11 @@ impl Database {
         });
         if outcome.is_err() && drops_a_table.load(Ordering::Relaxed) {
             outcome = self.transact(ctx, "OFF", |connection| {
-                let broken_before = count_broken_references(connection);
+                let orphans_before = Orphans::of(connection)?;
                 connection.authorizer(Some(authorize))?;
                 let outcome = work(connection)?;
                 ensure!(
-                    count_broken_references(connection) <= broken_before,
+                    Orphans::of(connection)?.are_among(&orphans_before),
                     "rows would refer to rows that are gone, and beside DROP TABLE no foreign key cascades. To rebuild \
                      a table, drop it and rename the new one in one call; to be rid of it, delete its rows first"
                 );
@@ -145,6 +164,9 @@ impl Database {
             Some(ErrorCode::CannotOpen | ErrorCode::NotADatabase) => {
                 anyhow!("{message}; the setting `path` is {}", self.path.display())
             }
+            Some(ErrorCode::DiskFull) if !self.may_write => {
+                anyhow!("{message}: a sandbox has 128 MiB for sorting; select fewer rows or columns")
+            }
             _ => anyhow!(message),
         }
     }
@@ -169,9 +191,15 @@ fn open(ctx: &Context, path: &Path, flags: OpenFlags) -> rusqlite::Result<Connec
     Ok(connection)
 }
 
-/// A foreign key that SQLite cannot check at all counts as the most.
-fn count_broken_references(connection: &Connection) -> i64 {
-    connection.query_row("SELECT count(*) FROM pragma_foreign_key_check", [], |row| row.get(0)).unwrap_or(i64::MAX)
+/// A sandbox has little room for temporary files, and an index needs as much as its column. SQLite has one such folder
+/// for the whole process, so the first database sets it.
+fn keep_temporary_files_beside(database: &Path) {
+    static SET: Once = Once::new();
+    let Some(folder) = database.parent().and_then(Path::to_str) else { return };
+    SET.call_once(|| {
+        // If the folder cannot be written, the usual one stays.
+        let _ = Connection::open_in_memory().and_then(|it| it.pragma_update(None, "temp_store_directory", folder));
+    });
 }
 
 fn authorize(context: AuthContext<'_>) -> Authorization {

@@ -1,9 +1,10 @@
 //! Queries and changes one SQLite database.
 //!
 //! Each call has a `connection` of its own, on which SQLite itself refuses what the call may not do. `rows` runs a
-//! statement, and `values` carries its parameters and results exactly.
+//! statement, and `values` carries its parameters and results exactly. `orphans` checks foreign keys.
 
 mod connection;
+mod orphans;
 mod rows;
 mod values;
 
@@ -37,7 +38,11 @@ struct Sqlite {
 #[toolkit(name = "sqlite", permissions(write = ["{config.path:dir}"]))]
 impl Sqlite {
     fn new(root: &Path, config: Config) -> Self {
-        Self { database: Database::at(root.join(config.path)), read_only: config.read_only, caps: config.caps }
+        Self {
+            database: Database::at(root.join(config.path), !config.read_only),
+            read_only: config.read_only,
+            caps: config.caps,
+        }
     }
 
     /// List the tables and views of the SQLite database.
@@ -65,7 +70,7 @@ impl Sqlite {
     #[tool(read_only)]
     fn query(&self, ctx: &Context, sql: &str, params: Option<Params>) -> Result<JsonText> {
         self.database.read(ctx, |connection| {
-            let mut statements = Batch::new(connection, sql);
+            let mut statements = statements_in(connection, sql)?;
             let mut statement = statements.next()?.context("`sql` holds no statement")?;
             ensure!(matches!(statements.next(), Ok(None)), "`sql` holds several statements; send one at a time");
             values::bind(&mut statement, params.as_ref())?;
@@ -82,7 +87,7 @@ impl Sqlite {
     fn execute(&self, ctx: &Context, sql: &str, params: Option<Params>) -> Result<ToolResult> {
         let params = params.filter(|params| !params.is_empty());
         let outcome = self.database.write(ctx, |connection| {
-            let mut statements = Batch::new(connection, sql);
+            let mut statements = statements_in(connection, sql)?;
             let mut outcome = json!({});
             let mut count = 0;
             let mut changes = 0;
@@ -97,9 +102,9 @@ impl Sqlite {
                     outcome = rows;
                 }
                 // The total has those of triggers and of full-text indexes too.
-                if connection.total_changes() > total_before {
-                    changes += connection.changes();
-                }
+                // A view has only those.
+                let total = connection.total_changes() - total_before;
+                changes += if connection.changes() == 0 { total } else { connection.changes().min(total) };
             }
             ensure!(count > 0, "`sql` holds no statement");
             outcome["changes"] = changes.into();
@@ -110,6 +115,12 @@ impl Sqlite {
         })?;
         Ok(ToolResult::json(outcome))
     }
+}
+
+fn statements_in<'a>(connection: &'a Connection, sql: &'a str) -> Result<Batch<'a, 'a>> {
+    // SQLite would stop reading there, and run a DELETE without its WHERE.
+    ensure!(!sql.contains('\0'), "`sql` holds a NUL character; leave it out, or pass that text in `params`");
+    Ok(Batch::new(connection, sql))
 }
 
 fn describe(connection: &Connection, table: &str) -> Result<Value> {

@@ -16,6 +16,9 @@ use crate::files::{self, Access};
 use crate::keys;
 use crate::source::{Progress, Source, download, read_file};
 
+/// Of each plugin, so that a restore needs no network.
+const KEPT_DOWNLOADS: usize = 3;
+
 /// One `[indexes.NAME]`.
 pub(crate) struct Address {
     pub(crate) name: String,
@@ -174,7 +177,9 @@ impl Address {
         if sha256(&bytes) != listed.sha256 {
             return Err(self.refused(format_args!("lists another hash than {} has; do not install it", listed.file)));
         }
-        files::replace(&downloads()?.join(&listed.sha256), &bytes, Access::Private)?;
+        let plugin = &sha256(format!("{} {}", self.signer, listed.name).as_bytes())[..16];
+        files::replace(&downloads()?.join(format!("{plugin}-{}", listed.sha256)), &bytes, Access::Private)?;
+        remove_older_downloads(plugin);
         Ok(bytes)
     }
 
@@ -185,10 +190,24 @@ impl Address {
 
 /// The package with this hash, if it has been downloaded before.
 pub(crate) fn cached_package(hash: &str) -> Option<Vec<u8>> {
-    if !hash.bytes().all(|byte| byte.is_ascii_hexdigit()) {
-        return None;
+    let mut files = downloaded().into_iter().filter(|(name, _)| name.rsplit('-').next() == Some(hash));
+    files.find_map(|(_, file)| fs::read(file).ok().filter(|bytes| sha256(bytes) == hash))
+}
+
+/// Each file's name and path. A package is named by its hash, which a mark for its plugin may precede.
+fn downloaded() -> Vec<(String, PathBuf)> {
+    let entries = downloads().ok().and_then(|folder| folder.read_dir().ok()).into_iter().flatten().flatten();
+    entries.filter_map(|entry| Some((entry.file_name().into_string().ok()?, entry.path()))).collect()
+}
+
+/// One that a root still names is downloaded again when that is restored.
+fn remove_older_downloads(plugin: &str) {
+    let mut files = downloaded();
+    files.retain(|(name, _)| name.split_once('-').is_some_and(|(mark, _)| mark == plugin));
+    files.sort_by_cached_key(|(_, file)| file.metadata().and_then(|metadata| metadata.modified()).ok());
+    for (_, file) in files.iter().rev().skip(KEPT_DOWNLOADS) {
+        let _ = fs::remove_file(file);
     }
-    fs::read(downloads().ok()?.join(hash)).ok().filter(|bytes| sha256(bytes) == hash)
 }
 
 /// No sandbox can be granted it.

@@ -14,9 +14,9 @@ mod schema;
 
 use std::borrow::Cow;
 
-use toolbay_abi::json_text::{quote_long_integers, replace_half_characters};
+use toolbay_abi::json_text::quote_long_integers;
 
-pub use toolbay_abi::json_text::would_round;
+pub use toolbay_abi::json_text::{has_too_many_values, replace_half_characters, would_round};
 
 pub use self::names::tool_names;
 pub use self::schema::tool_schema;

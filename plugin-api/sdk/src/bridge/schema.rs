@@ -1,5 +1,7 @@
 //! Schemas of older drafts, of OpenAPI 3.0, and with harmless faults, as JSON Schema 2020-12.
 
+use std::collections::HashSet;
+
 use percent_encoding::percent_decode_str;
 use serde_json::{Map, Value, json};
 
@@ -75,13 +77,14 @@ fn is_schema(value: &Value) -> bool {
 
 fn bring_up_to_date(schema: &mut Schema) {
     // These would make it a document of its own, from which a `$ref` means something else.
-    schema.retain(|keyword, _| !["$schema", "$id", "id"].contains(&keyword.as_str()));
+    schema.retain(|keyword, _| !["$schema", "$id", "id", "$async"].contains(&keyword.as_str()));
     move_bounds(schema);
     move_tuple(schema);
     move_dependencies(schema);
     gather_required(schema);
     name_types(schema);
     quote_choices(schema);
+    remove_repeated_choices(schema);
     schema.retain(|keyword, value| takes(keyword).is_none_or(|takes| make_fit(value, takes)));
     if schema.get("multipleOf").and_then(Value::as_f64).is_some_and(|step| step <= 0.0) {
         schema.remove("multipleOf");
@@ -188,6 +191,14 @@ fn quote_choices(schema: &mut Schema) {
     if let Some(default @ Value::Number(_)) = schema.get_mut("default") {
         *default = default.to_string().into();
     }
+}
+
+/// Ajv, which clients check schemas with, refuses a list that has one twice.
+fn remove_repeated_choices(schema: &mut Schema) {
+    let Some(Value::Array(choices)) = schema.get_mut("enum") else { return };
+    let mut seen = HashSet::new();
+    // 1 and 1.0 are the same.
+    choices.retain(|choice| seen.insert(choice.to_string().trim_end_matches(".0").to_owned()));
 }
 
 /// Returns whether `value` can stay.

@@ -1,6 +1,6 @@
 //! A response as a result that a model can read.
 
-use toolbay_abi::json_text::would_round;
+use toolbay_abi::json_text::{has_too_many_values, would_round};
 use toolbay_abi::{Content, ToolResult};
 
 use super::{Response, paging};
@@ -51,7 +51,7 @@ fn body(response: &Response) -> ToolResult {
     }
 
     // The text stays as it was sent: writing the JSON again could round its numbers.
-    let structured = if would_round(&text) { None } else { response.json().ok() };
+    let structured = if would_round(&text) || has_too_many_values(&text) { None } else { response.json().ok() };
     let mut result = ToolResult::text(text);
     result.structured_content = structured;
     if has_invalid_bytes {

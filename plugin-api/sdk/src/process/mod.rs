@@ -5,6 +5,7 @@ mod lifeline;
 
 use std::io;
 use std::process::{ChildStderr, ChildStdin, ChildStdout, Command, ExitStatus};
+use std::time::Duration;
 
 use process_wrap::std::{ChildWrapper, CommandWrap};
 
@@ -58,6 +59,26 @@ impl Group {
         // another group, and loses the status if the host has adopted a background job.
         self.child.inner_mut().try_wait()
     }
+
+    /// Sends all of them SIGTERM, so that they can save, and kills those that are left after `patience`.
+    #[cfg(unix)]
+    pub fn terminate(mut self, patience: Duration) {
+        use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
+
+        let Some(group) = i32::try_from(self.child.id()).ok().and_then(Pid::from_raw) else { return };
+        let began = std::time::Instant::now();
+        // The program counts as one of its group until its status has been read.
+        let mut is_left = || self.try_wait().is_ok() && test_kill_process_group(group).is_ok();
+        if is_left() && kill_process_group(group, Signal::TERM).is_ok() {
+            while is_left() && began.elapsed() < patience {
+                std::thread::sleep(Duration::from_millis(2));
+            }
+        }
+    }
+
+    /// Kills all of them, as Windows has no signal that asks a program to end.
+    #[cfg(windows)]
+    pub fn terminate(self, _patience: Duration) {}
 }
 
 impl Drop for Group {
