@@ -46,6 +46,7 @@ pub struct HostBuilder {
     pub(crate) worker_program: Option<PathBuf>,
     pub(crate) is_in_an_interpreter: bool,
     probe: bool,
+    wait_for_servers: Option<Duration>,
     pub(crate) proposal: Option<Proposal>,
     watch: bool,
     poll: Option<Duration>,
@@ -181,6 +182,13 @@ impl HostBuilder {
         self
     }
 
+    /// Has [`build`](Self::build) wait only this long for a mounted server to list its tools for the first time. One
+    /// that takes longer joins when it is ready, and a call of an unknown tool waits for it. The default is to wait.
+    pub fn wait_for_servers(mut self, limit: Duration) -> Self {
+        self.wait_for_servers = Some(limit);
+        self
+    }
+
     /// Loads the plugins. One that fails is no error: see [`Catalog::statuses`](crate::Catalog::statuses).
     pub fn build(self) -> Result<Host, Error> {
         let root = Root::at(self.root.as_deref().unwrap_or(Path::new(".")))?;
@@ -225,7 +233,7 @@ impl HostBuilder {
         let registry = Registry::new(sources, self.builtins, copies, routes, Arc::clone(&events), services);
         let watcher = Mutex::new(None);
         let parts = Parts { root, calls, events, resource_updates, registry: Arc::clone(&registry), watcher };
-        registry.load()?;
+        registry.load(self.wait_for_servers)?;
 
         if let Some(watch) = watch {
             parts.calls.fork_guard.note_threads();

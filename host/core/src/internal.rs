@@ -15,7 +15,7 @@ pub use crate::model::{
     DefinitionChange, Findings, HostActivity, SingleText, Tag, ToolkitActivity, data_folder, expand_home,
     is_secret_field, looks_secret, read_text, sha256,
 };
-pub use crate::os::{log_line, take_streams};
+pub use crate::os::{Access, log_line, replace_file, sync_folder, take_streams};
 use crate::runner::Outcome;
 pub use crate::running::running_hosts;
 use crate::service::Caller;

@@ -2,15 +2,15 @@
 //!
 //! A message never quotes a text that was sent: it may be a secret, and the sender has it anyway.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use jsonschema::error::ValidationErrorKind as Kind;
 use jsonschema::{ValidationError, Validator};
 use serde_json::Value;
 
-use crate::describe;
 use crate::node::{self, Node};
 use crate::suggest::{hint, shorten};
+use crate::{describe, effort};
 
 /// A longer list is cut off here.
 const MAX_FAULTS: usize = 50;
@@ -53,6 +53,9 @@ impl Fault {
 
 /// The faults of `value`, whose JSON has about `bytes` bytes.
 pub(crate) fn list(root: Node<'_>, validator: &Validator, value: &Value, bytes: usize) -> Vec<Fault> {
+    if !effort::is_modest(root, value, bytes) {
+        return innermost(root, value);
+    }
     let errors: Vec<_> = if bytes > LARGE_VALUE {
         validator.validate(value).err().into_iter().collect()
     } else {
@@ -69,6 +72,44 @@ pub(crate) fn list(root: Node<'_>, validator: &Validator, value: &Value, bytes: 
     }
     faults.dedup_by(|a, b| a.text == b.text);
     faults
+}
+
+/// The one fault of the innermost part of `value` that no schema for its place accepts.
+fn innermost(root: Node<'_>, value: &Value) -> Vec<Fault> {
+    /// Each place on the way takes one validator for each of its schemas.
+    const MOST_VALIDATORS: usize = 64;
+    let mut validators = HashMap::new();
+    let mut accepts = |node: Node<'_>, value: &Value| {
+        let place = std::ptr::from_ref(node.schema);
+        if validators.len() < MOST_VALIDATORS && !validators.contains_key(&place) {
+            validators.insert(place, node.validator());
+        }
+        validators.get(&place).and_then(Option::as_ref).is_none_or(|validator| validator.is_valid(value))
+    };
+    let (mut path, mut part, mut schemas) = (Vec::new(), value, vec![root]);
+    loop {
+        let nodes = node::with_alternatives(schemas.iter().copied());
+        let mut members: Box<dyn Iterator<Item = (String, &Value)>> = match part {
+            Value::Array(items) => Box::new(items.iter().enumerate().map(|(index, item)| (index.to_string(), item))),
+            Value::Object(members) => Box::new(members.iter().map(|(key, member)| (key.clone(), member))),
+            _ => Box::new(std::iter::empty()),
+        };
+        let wrong = members.find_map(|(key, member)| {
+            let inner = node::own_schemas(&nodes, &key);
+            (!inner.is_empty() && !inner.iter().any(|node| accepts(*node, member))).then_some((key, member, inner))
+        });
+        let Some((key, member, inner)) = wrong else {
+            let is_of_its_type = nodes.iter().any(|node| node.types().next().is_some() && node.admits(part));
+            let complaint = if is_of_its_type {
+                format!("fits none of the forms that are allowed; it takes {}", describe::expected(&nodes))
+            } else {
+                describe::mismatch(&nodes, part)
+            };
+            return vec![Fault::at(path, &complaint)];
+        };
+        path.push(key);
+        (part, schemas) = (member, inner);
+    }
 }
 
 /// The first place in the valid, repaired `value` that takes only integers and still has a float. Such a
@@ -115,14 +156,22 @@ fn explain(root: Node<'_>, whole: &Value, error: &ValidationError<'_>, faults: &
         Kind::AdditionalProperties { unexpected } | Kind::UnevaluatedProperties { unexpected } => {
             faults.extend(unexpected.iter().take(MAX_FAULTS + 1).map(|key| unknown_key(&path, &nodes, key)));
         }
-        Kind::AnyOf { context } | Kind::OneOfNotValid { context } => match intended_branch(context, pointer) {
-            Some(errors) => {
+        Kind::AnyOf { context } | Kind::OneOfNotValid { context } => {
+            let faults_of = |errors: &&[ValidationError<'static>]| {
+                let mut faults = Vec::new();
                 for error in errors.iter().take(MAX_FAULTS + 1) {
-                    explain(root, whole, error, faults);
+                    explain(root, whole, error, &mut faults);
                 }
+                faults
+            };
+            let mut candidates: Vec<_> =
+                possible_branches(context, pointer).iter().take(MAX_FAULTS).map(faults_of).collect();
+            match candidates.len() {
+                0 => faults.push(Fault::at(path, &describe::mismatch(&nodes, value))),
+                1 => faults.append(&mut candidates[0]),
+                _ => faults.push(one_of_several(path, &candidates)),
             }
-            None => faults.push(Fault::at(path, &describe::mismatch(&nodes, value))),
-        },
+        }
         Kind::Type { .. } | Kind::Enum { .. } | Kind::Constant { .. } => {
             faults.push(Fault::at(path, &describe::mismatch(&nodes, value)));
         }
@@ -157,12 +206,31 @@ fn join(parent: &[String], key: &str) -> Vec<String> {
     path
 }
 
-/// The errors of the alternative that the sender meant, if only one has the type and the tag of
-/// the value at `pointer`. A tag is a field with a `const`.
-fn intended_branch<'a>(
+/// `candidates` has the faults of the value under each form that it may be meant to have.
+fn one_of_several(path: Vec<String>, candidates: &[Vec<Fault>]) -> Fault {
+    let lacks_only_keys = candidates.iter().flatten().all(|fault| fault.is_missing);
+    let mut ways: Vec<String> = Vec::new();
+    for faults in candidates {
+        let parts =
+            faults.iter().map(|fault| if lacks_only_keys { field_name(&fault.path) } else { fault.text.clone() });
+        let way = parts.collect::<Vec<_>>().join(" and ");
+        if !ways.contains(&way) {
+            ways.push(way);
+        }
+    }
+    let complaint = if lacks_only_keys {
+        format!("needs {}", ways.join(", or "))
+    } else {
+        format!("fits none of its forms: {}", ways.join("; or else "))
+    };
+    Fault::at(path, &shorten(&complaint, 1000))
+}
+
+/// The errors of each alternative that has the type and the tag of the value at `pointer`. A tag is a field with a `const`.
+fn possible_branches<'a>(
     branches: &'a [Vec<ValidationError<'static>>],
     pointer: &str,
-) -> Option<&'a [ValidationError<'static>]> {
+) -> Vec<&'a [ValidationError<'static>]> {
     let rules_out = |error: &ValidationError<'_>| {
         let below = error.instance_path().as_str().get(pointer.len()..).unwrap_or_default();
         let levels_below = below.matches('/').count();
@@ -172,11 +240,7 @@ fn intended_branch<'a>(
             _ => false,
         }
     };
-    let candidates: Vec<_> = branches.iter().filter(|errors| !errors.iter().any(rules_out)).collect();
-    match candidates[..] {
-        [only] => Some(only),
-        _ => None,
-    }
+    branches.iter().filter(|errors| !errors.iter().any(rules_out)).map(Vec::as_slice).collect()
 }
 
 /// Such as `` `orders[2].id` ``.

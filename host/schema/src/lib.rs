@@ -19,13 +19,14 @@
 //! | [`json`] | what parsing would lose: long numbers, bare line breaks, half characters |
 //! | `plain` | the fast path: accepts valid arguments of a simple schema without the validator |
 //! | `repair` | converts a value where the schema leaves it one meaning |
-//! | `faults`, `describe` | say what is still wrong, and what the schema takes instead |
+//! | `faults`, `describe`, `effort` | say what is still wrong, and what the schema takes instead, at a bounded cost |
 //! | `node`, `size` | a place in a schema; the size of a value |
 //! | [`rewrite`] | a schema in each provider's form |
 //! | [`suggest`] | "did you mean" for an unknown name |
 
 mod checker;
 mod describe;
+mod effort;
 mod faults;
 pub mod json;
 pub mod limits;

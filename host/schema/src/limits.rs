@@ -10,4 +10,4 @@ pub const SCHEMA_BYTES: usize = 1 << 20;
 pub const SCHEMA_DEPTH: usize = 100;
 /// The values and keys in arguments that have to be parsed. A list or an object counts as four.
 /// Each takes some 70 bytes of memory, however short its text.
-pub const ARGUMENT_VALUES: usize = 2_000_000;
+pub const ARGUMENT_VALUES: usize = toolbay_abi::json_text::MOST_VALUES;

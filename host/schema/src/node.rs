@@ -2,7 +2,9 @@
 
 use std::collections::VecDeque;
 
-use serde_json::{Number, Value};
+use jsonschema::Validator;
+use percent_encoding::percent_decode_str;
+use serde_json::{Number, Value, json};
 
 /// Alternatives are followed until this many schemas are found for one place.
 const MAX_ALTERNATIVES: usize = 256;
@@ -19,11 +21,11 @@ impl<'a> Node<'a> {
         Self { root, schema: root }
     }
 
-    fn at(self, schema: &'a Value) -> Self {
+    pub(crate) fn at(self, schema: &'a Value) -> Self {
         Self { schema, ..self }
     }
 
-    fn list(self, keyword: &str) -> &'a [Value] {
+    pub(crate) fn list(self, keyword: &str) -> &'a [Value] {
         self.schema.get(keyword).and_then(Value::as_array).map_or(&[], Vec::as_slice)
     }
 
@@ -41,6 +43,13 @@ impl<'a> Node<'a> {
             next += 1;
         }
         parts
+    }
+
+    /// What its reference leads to. One that is not understood counts as one to the root.
+    pub(crate) fn target(self) -> Option<Self> {
+        let reference =
+            ["$ref", "$dynamicRef", "$recursiveRef"].iter().find_map(|key| self.schema.get(key)?.as_str())?;
+        Some(self.at(resolve(self.root, reference).unwrap_or(self.root)))
     }
 
     /// The alternatives of `anyOf` and `oneOf`.
@@ -94,6 +103,25 @@ impl<'a> Node<'a> {
         Some(self.at(in_tuple.or(for_all)?))
     }
 
+    /// One for this place alone.
+    pub(crate) fn validator(self) -> Option<Validator> {
+        const ROOT: &str = "urn:toolbay:root";
+        let mut part = self.schema.clone();
+        lead_references_to(ROOT, &mut part);
+        let mut root = self.root.clone();
+        root.as_object_mut()?.insert("$id".to_owned(), ROOT.into());
+        let alone = json!({"allOf": [part], "$defs": {"root": root}});
+        jsonschema::options().offline().should_validate_formats(false).build(&alone).ok()
+    }
+
+    /// Whether its rules for a string allow `""`.
+    pub(crate) fn takes_empty_text(self) -> bool {
+        let matches = |pattern| {
+            jsonschema::validator_for(&json!({"pattern": pattern})).is_ok_and(|rule| rule.is_valid(&json!("")))
+        };
+        self.schema["minLength"].as_u64().unwrap_or(0) == 0 && self.schema.get("pattern").is_none_or(matches)
+    }
+
     /// Whether this schema's own `type`, `enum` and `const` allow `value`. Nothing inside the value is checked.
     pub(crate) fn admits(self, value: &Value) -> bool {
         if *self.schema == Value::Bool(false) {
@@ -105,6 +133,21 @@ impl<'a> Node<'a> {
         }
         let is_equal = |choice: &Value| choice == value || (choice.is_number() && choice.as_f64() == value.as_f64());
         self.choices().is_empty() || self.choices().iter().any(is_equal)
+    }
+}
+
+fn lead_references_to(document: &str, schema: &mut Value) {
+    match schema {
+        Value::Array(items) => items.iter_mut().for_each(|item| lead_references_to(document, item)),
+        Value::Object(members) => {
+            for (key, member) in members {
+                match member {
+                    Value::String(target) if key == "$ref" && target.starts_with('#') => target.insert_str(0, document),
+                    other => lead_references_to(document, other),
+                }
+            }
+        }
+        _ => {}
     }
 }
 
@@ -132,15 +175,17 @@ pub(crate) fn at_path<'a>(root: Node<'a>, path: &[String]) -> Vec<Node<'a>> {
 
 /// Every schema that may apply one level below `nodes`. `key` is an object's key or a list's index.
 pub(crate) fn children<'a>(nodes: &[Node<'a>], key: &str) -> Vec<Node<'a>> {
+    with_alternatives(own_schemas(nodes, key))
+}
+
+/// The same, without what those lead on to.
+pub(crate) fn own_schemas<'a>(nodes: &[Node<'a>], key: &str) -> Vec<Node<'a>> {
     let index = key.parse().ok();
-    with_alternatives(nodes.iter().filter_map(|node| {
-        let item = index.and_then(|index| node.item(index));
-        item.or(node.property(key))
-    }))
+    nodes.iter().filter_map(|node| index.and_then(|index| node.item(index)).or(node.property(key))).collect()
 }
 
 /// `start`, and all that `$ref`, `allOf`, `anyOf` and `oneOf` lead to from there.
-fn with_alternatives<'a>(start: impl IntoIterator<Item = Node<'a>>) -> Vec<Node<'a>> {
+pub(crate) fn with_alternatives<'a>(start: impl IntoIterator<Item = Node<'a>>) -> Vec<Node<'a>> {
     let mut found: Vec<Node<'a>> = Vec::new();
     let mut queue = VecDeque::from_iter(start);
     while found.len() < MAX_ALTERNATIVES {
@@ -158,7 +203,7 @@ fn with_alternatives<'a>(start: impl IntoIterator<Item = Node<'a>>) -> Vec<Node<
 /// What a `$ref` inside `root` points to.
 pub(crate) fn resolve<'a>(root: &'a Value, reference: &str) -> Option<&'a Value> {
     let fragment = reference.strip_prefix('#')?;
-    if let Some(target) = root.pointer(fragment) {
+    if let Some(target) = root.pointer(&percent_decode_str(fragment).decode_utf8_lossy()) {
         return Some(target);
     }
     let tables = ["$defs", "definitions"].into_iter().filter_map(|key| root.get(key)?.as_object());

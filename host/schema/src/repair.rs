@@ -84,17 +84,14 @@ impl Repairer {
             return true;
         }
         // Models fill in a field that they have no use for with an empty text.
-        let is_blank = level == Repair::All && member.as_str().is_some_and(|text| matches!(text.trim(), "" | "null"));
-        let is_null = level >= Repair::Nulls && member.is_null();
-        if (is_blank || is_null) && !self.fits(node, member, depth) {
-            if self.fits(node, &Value::Null, depth) {
+        let text = member.as_str().filter(|_| level == Repair::All).map(str::trim);
+        let is_blank = matches!(text, Some("" | "null")) || (level >= Repair::Nulls && member.is_null());
+        if is_blank && !self.fits(node, member, depth) {
+            if text == Some("null") && self.fits(node, &Value::Null, depth) {
                 *member = Value::Null;
-                return is_required(object, name);
             }
-            match node.parts().iter().find_map(|part| part.schema.get("default")) {
-                Some(default) if self.fits(node, default, depth) => member.clone_from(default),
-                _ => return is_required(object, name),
-            }
+            // Its default is not put in its place: to leave a value as it is may be the whole point.
+            return is_required(object, name);
         }
         self.repair(node, member, level, depth);
         true
@@ -166,6 +163,7 @@ impl Repairer {
         }
         node.parts().into_iter().all(|part| {
             part.admits(value)
+                && (value != "" || part.takes_empty_text())
                 && self.contents_fit(part, value, depth + 1)
                 && self.fits_a_branch(part, value, depth + 1)
         })

@@ -31,8 +31,11 @@ impl Audit {
 
     /// The file is opened for each line, so that it can be rotated. One write keeps processes from mixing lines.
     fn append(&self, line: &Value) -> io::Result<()> {
+        let mut file = open_to_append(&self.path)?;
+        // Without the lock, a line that another process is writing would look like half a line.
+        os::lock_for_a_moment(&file);
         let start = if self.ends_in_half_a_line().unwrap_or(false) { "\n" } else { "" };
-        open_to_append(&self.path)?.write_all(format!("{start}{line}\n").as_bytes())
+        file.write_all(format!("{start}{line}\n").as_bytes())
     }
 
     /// A full disk or a crash leaves one. Reading a pipe or a terminal would take its input, so that is not tried.

@@ -24,6 +24,8 @@ pub(crate) struct Snapshot {
     pub(crate) targets: foldhash::HashMap<String, Target>,
     /// For each toolkit that has resources or prompts; `None` while it is paused.
     pub(crate) endpoints: foldhash::HashMap<String, Option<Endpoint>>,
+    /// The mounted servers that are starting, and whose tools are not known yet.
+    pub(crate) awaited_servers: Vec<String>,
     pub(crate) recorders: Option<Arc<Recorders>>,
     /// The host's own, until that is shut down.
     pub(crate) executor: Executor,
@@ -79,9 +81,29 @@ impl RouteTable {
         (route, snapshot.recorders.clone())
     }
 
+    /// Waits while there is no such tool, and a server that is starting may bring it.
+    pub(crate) async fn wait_until_known(&self, tool: &str) {
+        loop {
+            let replaced = self.replaced.notified();
+            let snapshot = self.snapshot();
+            if snapshot.targets.contains_key(tool) || snapshot.awaited_servers.is_empty() {
+                return;
+            }
+            drop(snapshot);
+            replaced.await;
+        }
+    }
+
     /// Waits while the tool's toolkit restarts, or says why there is no such tool.
     pub(super) async fn wait_for_route(&self, tool: &str, options: &Options) -> Result<Arc<Route>, CallResult> {
         let view = options.view.as_deref();
+        if view.is_none_or(|view| view.shows(tool)) {
+            let known = self.wait_until_known(tool);
+            match &options.cancel {
+                Some(cancel) => drop(cancel.run_until_cancelled(known).await),
+                None => known.await,
+            }
+        }
         let began = Instant::now();
         loop {
             let replaced = self.replaced.notified();

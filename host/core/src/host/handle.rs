@@ -60,6 +60,17 @@ impl Host {
         self.parts.calls.routes.snapshot().catalog_in(self.view.as_deref())
     }
 
+    /// The mounted servers that are still starting, and whose tools the catalog so lacks.
+    pub fn awaited_servers(&self) -> Vec<String> {
+        self.parts.calls.routes.snapshot().awaited_servers.clone()
+    }
+
+    /// The catalog, once it has `tool` or no server that is starting could bring it. It blocks.
+    pub fn catalog_with(&self, tool: &str) -> Arc<Catalog> {
+        block_on(pin!(self.parts.calls.routes.wait_until_known(tool)));
+        self.catalog()
+    }
+
     /// The `tools` of a request to a provider.
     pub fn definitions(&self, dialect: Dialect) -> Vec<Value> {
         self.catalog().definitions(dialect)

@@ -67,7 +67,8 @@ impl Root {
     pub(crate) fn mark_trusted(&self) -> Result<(), Error> {
         let record = self.record_in("trusted")?;
         fs::create_dir_all(data_folder()?.join("trusted")).map_err(Error::io("write", &record))?;
-        fs::write(&record, format!("{}\n", self.0.display())).map_err(Error::io("write", &record))
+        os::replace_file(&record, format!("{}\n", self.0.display()).as_bytes(), os::Access::Private)
+            .map_err(Error::io("write", &record))
     }
 
     /// Whether [`trust`](Self::trust) was recorded.

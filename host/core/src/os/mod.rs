@@ -2,6 +2,7 @@
 
 #[cfg(target_os = "linux")]
 mod pages;
+mod replace;
 mod stamp;
 mod standard_error;
 #[cfg(unix)]
@@ -9,12 +10,14 @@ mod unix;
 #[cfg(windows)]
 mod windows;
 
-use std::fs::File;
+use std::fs::{File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 #[cfg(target_os = "linux")]
 pub(crate) use self::pages::release_pages;
+pub use self::replace::{Access, replace_file, sync_folder};
 pub(crate) use self::stamp::Stamp;
 pub use self::standard_error::log_line;
 pub(crate) use self::system::{
@@ -62,6 +65,15 @@ pub fn take_streams() -> io::Result<(File, File)> {
 /// Opens a file for appending. If it is new, only this user can read it.
 pub(crate) fn append_privately(path: &Path) -> io::Result<File> {
     system::options(0o600).create(true).append(true).open(path)
+}
+
+/// Takes the lock of a file that is open for appending, until it is closed. It goes on without one where the system
+/// has none for such a file, or another program keeps it.
+pub(crate) fn lock_for_a_moment(file: &File) {
+    let began = Instant::now();
+    while matches!(file.try_lock(), Err(TryLockError::WouldBlock)) && began.elapsed() < Duration::from_secs(1) {
+        std::thread::sleep(Duration::from_micros(50));
+    }
 }
 
 /// Opens the file at `path` to take a lock on it, which Windows refuses for one that only appends.

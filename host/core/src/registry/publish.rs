@@ -120,6 +120,7 @@ impl Publisher {
             catalog: Arc::clone(&catalog),
             targets: offer.targets,
             endpoints: offer.endpoints,
+            awaited_servers: awaited_servers(entries),
             executor: self.executor.clone(),
             recorders: has_recorders.then(|| Arc::new(Recorders { audit: inputs.audit.clone(), events })),
             is_shut_down: false,
@@ -163,6 +164,16 @@ impl Publisher {
             status.tools.push(name.to_owned());
         }
     }
+}
+
+fn awaited_servers(entries: &Entries) -> Vec<String> {
+    let mut names = Vec::new();
+    for (name, entry) in entries {
+        if entry.toolkit.is_none() && entry.starting.as_ref().is_some_and(|start| start.spec.recipe.mounts_a_server()) {
+            names.push(name.clone());
+        }
+    }
+    names
 }
 
 /// Adds what `toolkit` has beside tools. `status` has those of its tools that are offered.

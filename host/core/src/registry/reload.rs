@@ -83,11 +83,20 @@ impl Registry {
         })
     }
 
-    /// The first load, which bad settings stop. Returns when every toolkit has started or failed.
-    pub(crate) fn load(self: &Arc<Self>) -> Result<(), Error> {
+    /// The first load, which bad settings stop. Returns when every toolkit has started or failed, but waits for
+    /// mounted servers only as long as `wait_for_servers`.
+    pub(crate) fn load(self: &Arc<Self>, wait_for_servers: Option<Duration>) -> Result<(), Error> {
         self.with_state(State::read_settings)??;
         let reload = self.with_state(|state| plan_with(state, Ok(())))?;
-        self.finish(reload)
+        let Some(limit) = wait_for_servers else { return self.finish(reload) };
+        let (servers, others) = reload.starts.into_iter().partition(|start| start.spec.recipe.mounts_a_server());
+        let until = Instant::now() + limit;
+        self.run_in_background(servers);
+        self.run(others);
+        let is_unfinished =
+            |state: &mut Option<State>| state.as_ref().is_some_and(|state| !state.starting().is_empty());
+        self.start_ended.wait_while_until(&mut self.state.lock(), is_unfinished, until);
+        Ok(())
     }
 
     /// A later load, in which bad settings leave the last good ones in force. Returns when the catalog shows

@@ -4,7 +4,7 @@
 //! first defined is recorded beside the consent records, where no sandbox can write, and compared from then on.
 
 use std::collections::BTreeMap;
-use std::io::{ErrorKind, Write};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -139,11 +139,7 @@ fn write(file: &Path, record: &Record) -> Result<(), Error> {
     let replace = || {
         let folder = file.parent().unwrap_or(file);
         os::private_folder(folder)?;
-        let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-        draft.write_all(&serde_json::to_vec(record)?)?;
-        draft.as_file().sync_all()?;
-        draft.persist(file)?;
-        Ok(())
+        os::replace_file(file, &serde_json::to_vec(record)?, os::Access::Private)
     };
     replace().map_err(Error::io("write", file))
 }

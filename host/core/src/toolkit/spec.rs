@@ -152,6 +152,11 @@ fn with_home_expanded(config: &Map<String, Value>, asked: &Permissions) -> Map<S
 }
 
 impl Recipe {
+    /// Whether its start waits for someone else's server, whose tools are remembered from then on.
+    pub(crate) fn mounts_a_server(&self) -> bool {
+        self.plugin.name() == "mcp" && self.isolation != Isolation::None && !self.config.contains_key("python")
+    }
+
     /// Where the user adds a grant for `toolkit`. An `allow` would replace those of an installed plugin.
     pub(crate) fn place_for_grants(&self, toolkit: &str) -> String {
         let key = if self.plugin.installed.is_some() { "also_allow" } else { "allow" };

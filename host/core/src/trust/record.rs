@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -59,11 +59,7 @@ impl Record {
     }
 
     fn write(&self, file: &Path) -> io::Result<()> {
-        let mut draft = tempfile::NamedTempFile::new_in(file.parent().ok_or(ErrorKind::NotFound)?)?;
-        draft.write_all(&serde_json::to_vec(self)?)?;
-        draft.as_file().sync_all()?;
-        draft.persist(file)?;
-        Ok(())
+        os::replace_file(file, &serde_json::to_vec(self)?, os::Access::Private)
     }
 
     /// The root as it is now, with the plugins of these `folders` beside its own.

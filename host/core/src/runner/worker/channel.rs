@@ -1,9 +1,9 @@
-//! The host's way to a worker. It never waits, whatever the worker does.
+//! The host's way to a worker. Only `send_in_turn` waits for the worker.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use parking_lot::Mutex;
+use parking_lot::{Condvar, Mutex};
 
 use super::child::Child;
 use crate::executor::Executor;
@@ -12,6 +12,7 @@ use crate::runner::interface::Flush;
 
 /// A worker that leaves this much unread is cut off.
 const LARGEST_BACKLOG: usize = 1 << 30;
+const SMALL_BACKLOG: usize = 1 << 20;
 /// The most bytes that are gathered for one write.
 const MOST_GATHERED: usize = 64 << 10;
 
@@ -19,6 +20,7 @@ pub(super) struct Channel {
     pub(super) child: Child,
     executor: Executor,
     backlog: Mutex<Backlog>,
+    drained: Condvar,
 }
 
 /// What the worker was not ready to read.
@@ -34,12 +36,20 @@ struct Backlog {
 
 impl Channel {
     pub(super) fn new(child: Child, executor: Executor) -> Arc<Self> {
-        Arc::new(Self { child, executor, backlog: Mutex::default() })
+        Arc::new(Self { child, executor, backlog: Mutex::default(), drained: Condvar::new() })
     }
 
     /// A failure shows where the worker's output is read.
     pub(super) fn send(self: &Arc<Self>, frame: Vec<u8>) {
         let mut backlog = self.backlog.lock();
+        self.write_gathered(&mut backlog);
+        self.write(&mut backlog, frame);
+    }
+
+    /// The same, once the worker has read most of what waits for it.
+    pub(super) fn send_in_turn(self: &Arc<Self>, frame: Vec<u8>) {
+        let mut backlog = self.backlog.lock();
+        self.drained.wait_while(&mut backlog, |backlog| backlog.bytes > SMALL_BACKLOG);
         self.write_gathered(&mut backlog);
         self.write(&mut backlog, frame);
     }
@@ -74,10 +84,10 @@ impl Channel {
             let channel = Arc::clone(self);
             self.executor.spawn_blocking(move || channel.write_backlog());
         }
-        backlog.bytes += frame.len();
-        if backlog.bytes > LARGEST_BACKLOG {
+        if backlog.bytes + frame.len() > LARGEST_BACKLOG {
             return self.child.disconnect();
         }
+        backlog.bytes += frame.len();
         backlog.frames.push_back(frame);
     }
 
@@ -90,9 +100,9 @@ impl Channel {
             };
             backlog.bytes -= frame.len();
             drop(backlog);
-            if self.child.write_all(&frame).is_err() {
-                return;
-            }
+            self.drained.notify_all();
+            // If the worker is gone, this only empties the backlog.
+            let _ = self.child.write_all(&frame);
         }
     }
 }

@@ -18,7 +18,7 @@ use super::child::Child;
 use super::frame::{self, Frame, Kind, NO_ANSWER};
 use super::output::{self, Output};
 use super::reader::Reader;
-use crate::executor::Executor;
+use crate::executor::{Executor, may_block};
 use crate::model::Secrets;
 use crate::os;
 use crate::runner::interface::OnOutcome;
@@ -147,9 +147,7 @@ impl Process {
         if !state.is_outdated && state.basis.as_ref().is_some_and(|basis| !basis.holds(confinement.has_namespaces)) {
             state.is_outdated = true;
             state.on_crash = None;
-            if state.waiting.is_empty() {
-                self.channel.send(frame::encode(Kind::Stop, 0, 0, [&[]; 3]));
-            }
+            self.end_if_drained(&mut state);
         }
     }
 
@@ -182,12 +180,15 @@ impl Process {
         let mut state = self.state.lock();
         if state.waiting.contains_key(&handle) {
             state.stuck.insert(handle);
-            self.kill_if_drained(&mut state);
+            self.end_if_drained(&mut state);
         }
     }
 
-    fn kill_if_drained(&self, state: &mut State) {
-        if state.takes_no_more() && state.waiting.keys().all(|id| state.stuck.contains(id)) {
+    /// A worker that takes no more work stops once its calls have ended, or is killed if only stuck ones are left.
+    fn end_if_drained(&self, state: &mut State) {
+        if state.is_outdated && state.waiting.is_empty() {
+            self.channel.send(frame::encode(Kind::Stop, 0, 0, [&[]; 3]));
+        } else if state.takes_no_more() && state.waiting.keys().all(|id| state.stuck.contains(id)) {
             self.kill_for(state, KILLED_FOR_STUCK_CALL);
         }
     }
@@ -227,7 +228,12 @@ impl Process {
             Kind::Answer => {
                 let mut state = self.state.lock();
                 let on_outcome = state.waiting.remove(&frame.id).ok_or(io::ErrorKind::InvalidData)?;
-                self.kill_if_drained(&mut state);
+                // A stuck call has ended after all, so its toolkit can be destroyed as any other.
+                if state.stuck.remove(&frame.id) {
+                    state.is_outdated = true;
+                    state.on_crash = None;
+                }
+                self.end_if_drained(&mut state);
                 drop(state);
                 on_outcome(Ok(frame.answer()));
             }
@@ -303,7 +309,8 @@ struct PendingReply {
 impl PendingReply {
     fn give(mut self, answer: Answer<'_>) {
         if let Some(channel) = self.channel.take() {
-            channel.send(frame::encode_answer(self.id, answer));
+            let frame = frame::encode_answer(self.id, answer);
+            if may_block() { channel.send_in_turn(frame) } else { channel.send(frame) }
         }
     }
 }

@@ -317,15 +317,20 @@ impl Runner for Supervisor {
 
 impl Drop for Supervisor {
     fn drop(&mut self) {
-        let current = self.state.get_mut().current.take();
+        let State { current, draining, .. } = std::mem::take(self.state.get_mut());
         let inbox = Arc::clone(&self.inbox);
         std::mem::take(&mut self.guard).clean_up(move || {
             inbox.close();
-            let Some(process) = current else { return };
-            process.stop();
-            if !process.gone.wait(Instant::now() + EXITS_WITHIN) {
-                process.kill();
-                process.gone.wait(Instant::now() + GRACE);
+            if let Some(process) = &current {
+                process.stop();
+            }
+            // Those that drained have been told to stop, and may still be destroying their toolkit.
+            let exits_by = Instant::now() + EXITS_WITHIN;
+            for process in current.iter().chain(&draining) {
+                if !process.gone.wait(exits_by) {
+                    process.kill();
+                    process.gone.wait(Instant::now() + GRACE);
+                }
             }
         });
     }

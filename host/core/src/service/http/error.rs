@@ -12,7 +12,7 @@ pub(super) const MOST_STREAMS: usize = 64;
 pub(super) enum HttpError {
     #[error("the request's URL and headers are larger than 128 KiB")]
     HeadTooLarge,
-    #[error("the toolkit has too many HTTP requests under way")]
+    #[error("the toolkit has too many HTTP requests under way: the limit is 1,024, or 128 MiB of them")]
     TooManyRequests,
     #[error("the toolkit has stopped")]
     Stopped,
@@ -36,6 +36,11 @@ pub(super) enum HttpError {
     OutsideBase,
     #[error("the server redirected to {0}, outside the base URL; that was not followed")]
     RedirectOutsideBase(String),
+    #[error(
+        "the server answered the POST with a redirect (302) to {0}, which was not followed; it does not say whether \
+         the request had its effect, so check that before you repeat it"
+    )]
+    PostRedirected(String),
     #[error("the server redirected more than {MOST_REDIRECTS} times")]
     TooManyRedirects,
     #[error(

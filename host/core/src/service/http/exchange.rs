@@ -1,14 +1,17 @@
 //! Sends one request. It follows redirects itself, to check each one.
 
+use bytes::Bytes;
 use encoding_rs::{Encoding, UTF_8};
 use mime::Mime;
-use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, LOCATION};
+use reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, LOCATION};
 use reqwest::{Method, Response, StatusCode};
+use tokio::sync::OwnedSemaphorePermit;
 use toolbay_abi::message::{HttpRequest, HttpResponse};
 use toolbay_sandbox::is_under;
 use tracing::field::Empty;
 use url::Url;
 
+use super::budget::{Budget, SMALL_BODY};
 use super::clients::Clients;
 use super::error::{HttpError, MOST_REDIRECTS};
 use crate::model::limits::HTTP_BODY_BYTES;
@@ -16,6 +19,8 @@ use crate::model::limits::HTTP_BODY_BYTES;
 pub(super) struct Received {
     pub(super) head: HttpResponse,
     pub(super) body: Vec<u8>,
+    /// To be held until the toolkit has the body.
+    pub(super) room: Option<OwnedSemaphorePermit>,
 }
 
 /// The request as it is to be sent next.
@@ -23,7 +28,7 @@ struct Outgoing {
     method: Method,
     url: Url,
     headers: HeaderMap,
-    body: Vec<u8>,
+    body: Bytes,
 }
 
 /// Returns the last response, of which only the head has been read.
@@ -32,8 +37,12 @@ pub(super) async fn exchange(clients: &Clients, request: HttpRequest, body: Vec<
     let clients = limited.as_deref().unwrap_or(clients);
     let url = Url::parse(&request.url)?;
     let base = request.within.as_deref().map(Url::parse).transpose()?;
-    let mut outgoing =
-        Outgoing { method: method(&request.method)?, url, headers: headers(&request.headers, clients)?, body };
+    let mut outgoing = Outgoing {
+        method: method(&request.method)?,
+        url,
+        headers: headers(&request.headers, clients)?,
+        body: body.into(),
+    };
     for redirects in 0..=MOST_REDIRECTS {
         let url = &outgoing.url;
         if !matches!(url.scheme(), "http" | "https") {
@@ -47,6 +56,10 @@ pub(super) async fn exchange(clients: &Clients, request: HttpRequest, body: Vec<
         }
         let response = outgoing.send(clients).await?;
         match redirect_target(&response, url) {
+            // A browser would go on with a GET, whose success says nothing of the POST. Posting again may do it twice.
+            Some(target) if response.status() == StatusCode::FOUND && outgoing.method == Method::POST => {
+                return Err(HttpError::PostRedirected(target.origin().ascii_serialization() + target.path()));
+            }
             Some(target) => outgoing.redirect(response.status(), target),
             None => return Ok(response),
         }
@@ -81,8 +94,12 @@ impl Outgoing {
     async fn send(&self, clients: &Clients) -> Result<Response, HttpError> {
         let client = clients.for_url(&self.url)?;
         let mut request = client.request(self.method.clone(), self.url.clone()).headers(self.headers.clone());
-        if !self.body.is_empty() || self.method == Method::POST {
+        if !self.body.is_empty() {
             request = request.body(self.body.clone());
+        } else if [Method::POST, Method::PUT, Method::PATCH].contains(&self.method)
+            && !self.headers.contains_key(CONTENT_LENGTH)
+        {
+            request = request.header(CONTENT_LENGTH, 0);
         }
         let origin = || self.url.origin().ascii_serialization();
         // A query or a path may hold a key.
@@ -113,12 +130,7 @@ impl Outgoing {
                 self.headers.insert(CONTENT_TYPE, content_type);
             }
         }
-        let becomes_get = match status {
-            StatusCode::SEE_OTHER => self.method != Method::HEAD,
-            StatusCode::MOVED_PERMANENTLY | StatusCode::FOUND => self.method == Method::POST,
-            _ => false,
-        };
-        if becomes_get {
+        if status == StatusCode::SEE_OTHER && self.method != Method::HEAD {
             self.method = Method::GET;
             self.body.clear();
             self.headers.remove(CONTENT_TYPE);
@@ -145,12 +157,16 @@ pub(super) fn head_of(response: &Response) -> HttpResponse {
     head
 }
 
-pub(super) async fn read_whole(mut response: Response) -> Result<Received, HttpError> {
+pub(super) async fn read_whole(mut response: Response, budget: &Budget) -> Result<Received, HttpError> {
     let mut head = head_of(&response);
     let mut body = Vec::new();
+    let mut room = None;
     while let Some(chunk) = response.chunk().await.map_err(|error| HttpError::BrokeOff(error.without_url()))? {
         if body.len() + chunk.len() > HTTP_BODY_BYTES {
             return Err(HttpError::BodyTooLarge);
+        }
+        if room.is_none() && body.len() + chunk.len() > SMALL_BODY {
+            room = budget.room_for_a_large_body().await;
         }
         body.extend_from_slice(&chunk);
     }
@@ -158,7 +174,7 @@ pub(super) async fn read_whole(mut response: Response) -> Result<Received, HttpE
     if head.text.as_ref().is_some_and(|text| text.len() > HTTP_BODY_BYTES) {
         return Err(HttpError::BodyTooLarge);
     }
-    Ok(Received { head, body })
+    Ok(Received { head, body, room })
 }
 
 /// The text of a body that is in another charset than plain UTF-8. The tables for that would add 200 kB to a plugin.

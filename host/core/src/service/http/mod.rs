@@ -1,9 +1,10 @@
 //! `http`, which is one request and its response; and `http.open`, `http.read` and `http.close`, for a response
 //! that is read as it comes.
 //!
-//! `serve` takes a request and bounds the memory that it costs. `exchange` sends it and follows its redirects,
+//! `serve` takes a request, within the toolkit's `budget`. `exchange` sends it and follows its redirects,
 //! through the `clients`. For a sandboxed toolkit, those go only as far as its `net`. `streams` holds what is open.
 
+mod budget;
 mod clients;
 mod error;
 mod exchange;

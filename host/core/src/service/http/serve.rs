@@ -1,9 +1,10 @@
-//! Takes a toolkit's HTTP requests, and bounds the memory that they make the host use.
+//! Takes a toolkit's HTTP requests.
 
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::Semaphore;
+use tokio::sync::OwnedSemaphorePermit;
 use tokio_util::sync::CancellationToken;
 use toolbay_abi::Permissions;
 use toolbay_abi::host::Message;
@@ -11,19 +12,19 @@ use toolbay_abi::message::{self, HttpRequest};
 use toolbay_sandbox::InvalidNetGrant;
 use tracing::{Instrument, Span};
 
+use super::budget::{Budget, LARGEST_HEAD};
 use super::clients::{Clients, OpenClients};
 use super::error::HttpError;
 use super::exchange::{Received, exchange, head_of, read_whole};
 use super::streams::{CloseService, ReadService, Streams};
+use crate::executor::block_on;
 use crate::service::Sender;
 use crate::service::request::{Responder, Service, parse};
 
-/// The budget counts bodies, so the rest of a request must be small.
-const LARGEST_HEAD: usize = 128 << 10;
-/// For the requests that have no answer yet. Each counts as 1 MiB, and as much more as its body has.
-const BUDGET_MIB: usize = 1024;
-const EXCHANGES_AT_ONCE: usize = 64;
 const DEFAULT_TIMEOUT_MS: u64 = 30_000;
+const LONGEST_REQUEST_AT_STOP: Duration = Duration::from_secs(2);
+/// A smaller answer never waits for a worker to read.
+const SMALL_ANSWER: usize = 16 << 10;
 
 struct HttpService {
     exchanges: Arc<Exchanges>,
@@ -33,8 +34,7 @@ struct HttpService {
 
 struct Exchanges {
     clients: Clients,
-    budget: Arc<Semaphore>,
-    slots: Semaphore,
+    budget: Budget,
     streams: Arc<Streams>,
 }
 
@@ -49,8 +49,7 @@ pub(in crate::service) fn services(
     let streams = Arc::new(Streams::default());
     let exchanges = Arc::new(Exchanges {
         clients: Clients::new(toolkit, grants, open)?,
-        budget: Arc::new(Semaphore::new(BUDGET_MIB)),
-        slots: Semaphore::new(EXCHANGES_AT_ONCE),
+        budget: Budget::new(),
         streams: Arc::clone(&streams),
     });
     Ok([
@@ -71,11 +70,22 @@ impl Service for HttpService {
             Err(error) => return responder.fail(&error),
         };
         if sender.stopped.is_cancelled() {
+            if request.at_stop {
+                // It is sent before this returns, as the host may end right after its toolkit.
+                let sent = async {
+                    tokio::time::timeout(
+                        LONGEST_REQUEST_AT_STOP,
+                        exchange(&self.exchanges.clients, request, message.bytes.to_vec()),
+                    )
+                    .await
+                };
+                let _nobody_to_tell = block_on(pin!(sender.executor.enter(sent)));
+            }
             return responder.fail(&HttpError::Stopped);
         }
-        let cost = u32::try_from(1 + (message.bytes.len() >> 20)).unwrap_or(u32::MAX);
-        let Ok(share_of_budget) = Arc::clone(&self.exchanges.budget).try_acquire_many_owned(cost) else {
-            return responder.fail(&HttpError::TooManyRequests);
+        let share_of_budget = match self.exchanges.budget.room_for_a_request(message.bytes) {
+            Ok(share) => share,
+            Err(error) => return responder.fail(&error),
         };
 
         let call = sender.call(request.call);
@@ -86,6 +96,7 @@ impl Service for HttpService {
             self.opens_stream.then(|| [stopped.clone(), call.map(|call| call.over()).unwrap_or_default()]);
         let secrets = sender.secrets.clone();
         let exchanges = Arc::clone(&self.exchanges);
+        let executor = sender.executor.clone();
         let body = message.bytes.to_vec();
         let responder = responder.keep();
         sender.executor.spawn(async move {
@@ -95,34 +106,40 @@ impl Service for HttpService {
                 () = cancelled.cancelled() => Err(HttpError::Cancelled),
                 outcome = exchanges.run(request, body, stream_ends).instrument(span) => outcome,
             };
-            match outcome {
-                Ok(Received { head, body }) => responder.answer(&head, &body),
-                Err(error) => responder.fail(&secrets.hidden(error.to_string())),
-            }
-            drop(share_of_budget);
+            let (Received { head, body, room }, turn) = match outcome {
+                Ok(received) => received,
+                Err(error) => return responder.fail(&secrets.hidden(error.to_string())),
+            };
+            let is_small = body.len() < SMALL_ANSWER;
+            let answer = move || {
+                responder.answer(&head, &body);
+                drop((share_of_budget, turn, room));
+            };
+            // On a thread of the pool, an answer waits until its worker has read those before it.
+            if is_small { answer() } else { executor.spawn_blocking(answer) }
         });
     }
 }
 
 impl Exchanges {
-    /// The request's timeout includes its wait for a slot. With `stream_ends`, the response stays open until either fires.
+    /// The request's timeout includes its wait for a turn. With `stream_ends`, the response stays open until either fires.
     async fn run(
         &self,
         request: HttpRequest,
         body: Vec<u8>,
         stream_ends: Option<[CancellationToken; 2]>,
-    ) -> Result<Received, HttpError> {
+    ) -> Result<(Received, Option<OwnedSemaphorePermit>), HttpError> {
         let limit = Duration::from_millis(request.timeout_ms.unwrap_or(DEFAULT_TIMEOUT_MS));
         let in_turn = async {
-            let _slot = self.slots.acquire().await;
+            let turn = self.budget.turn_to_send().await;
             let Some(ends) = stream_ends else {
-                return read_whole(exchange(&self.clients, request, body).await?).await;
+                return Ok((read_whole(exchange(&self.clients, request, body).await?, &self.budget).await?, turn));
             };
             let place = self.streams.reserve()?;
             let response = exchange(&self.clients, request, body).await?;
             let mut head = head_of(&response);
             head.stream = Some(self.streams.add(response, place, ends));
-            Ok(Received { head, body: Vec::new() })
+            Ok((Received { head, body: Vec::new(), room: None }, turn))
         };
         tokio::time::timeout(limit, in_turn).await.unwrap_or(Err(HttpError::Timeout(limit)))
     }
