@@ -37,7 +37,6 @@ fn a_value_with_one_meaning_is_repaired() {
             json!({"type": "array", "items": object(json!({"l": integers}), &[])}),
             &[(r#"["{\"l\":\"[1]\"}"]"#, r#"[{"l":[1]}]"#)],
         ),
-        (json!({"type": "integer", "default": 3}), &[("null", "3")]),
         (json!({"type": ["integer", "null"], "default": 3}), &[("null", "null")]),
         (json!({"enum": ["red", "blue"]}), &[(r#""RED""#, r#""red""#)]),
         (json!({"oneOf": [{"const": "red"}, {"const": "blue"}]}), &[(r#""Blue""#, r#""blue""#)]),
@@ -230,4 +229,48 @@ fn a_valid_value_keeps_its_meaning_and_a_repaired_one_is_valid() {
     };
     properties(200).run(&(schemas(), prop::collection::vec(values(), 60)), check).unwrap();
     assert!(kept.get() > 200 && repaired.get() > 200, "{kept:?} {repaired:?}");
+}
+
+#[test]
+fn a_blank_that_the_schema_rejects_is_left_out_and_never_becomes_the_default() {
+    for (declared, sent, is_kept) in [
+        (json!({"type": "boolean", "default": false}), json!(null), false),
+        (json!({"type": "boolean", "default": false}), json!(""), false),
+        (json!({"type": "string", "default": "a", "minLength": 1}), json!(""), false),
+        (json!({"type": "string", "pattern": "^a+$"}), json!(""), false),
+        (json!({"type": ["boolean", "null"], "default": false}), json!(null), true),
+        (json!({"type": "string", "default": "a", "pattern": "^a*$"}), json!(""), true),
+    ] {
+        let host = echo(object(json!({"n": {"type": "integer"}, "x": declared}), &[])).build().unwrap();
+        let right = if is_kept { json!({"n": 1, "x": sent}) } else { json!({"n": 1}) };
+        assert_eq!(given(&host, json!({"n": "1", "x": sent})), Ok(right), "{sent} for {declared}");
+    }
+    let required = echo(object(json!({"x": {"type": "boolean", "default": false}}), &["x"])).build().unwrap();
+    assert_has!(given(&required, json!({"x": null})).unwrap_err(), "`x` takes true or false");
+}
+
+#[test]
+fn an_object_that_fits_none_of_its_forms_is_told_what_each_lacks() {
+    let text = json!({"type": "string"});
+    let either = json!({"type": "object", "properties": {"id": text, "name": text}, "anyOf": [{"required": ["id"]}, {"required": ["name"]}]});
+    assert_has!(given(&echo(either.clone()).build().unwrap(), json!({})).unwrap_err(), "needs `id`, or `name`");
+    assert_has!(field(&either, "{}").unwrap_err(), "`x` needs `x.id`, or `x.name`");
+    let forms = json!({"oneOf": [object(json!({"id": {"type": "integer"}}), &["id"]), object(json!({"name": text}), &["name"])]});
+    assert_has!(field(&forms, r#"{"id": []}"#).unwrap_err(), "`x.id` takes an integer", "`x.name` is missing");
+}
+
+#[test]
+fn a_wrong_leaf_deep_in_a_recursive_schema_is_named() {
+    let filter = json!({"$ref": "#/$defs/filter"});
+    let list =
+        |op: &str| object(json!({"args": {"type": "array", "items": filter}, "op": {"const": op}}), &["op", "args"]);
+    let forms = [list("and"), list("or"), list("not"), object(json!({"is": {"type": "integer"}}), &["is"])];
+    let mut schema = object(json!({"x": filter}), &["x"]);
+    schema["$defs"] = json!({"filter": {"anyOf": forms}});
+    let host = echo(schema).build().unwrap();
+    for depth in [14, 30] {
+        let nest = |leaf: Value| json!({"x": (0..depth).fold(leaf, |inner, _| json!({"args": [inner], "op": "not"}))});
+        assert_eq!(given(&host, nest(json!({"is": 1}))), Ok(nest(json!({"is": 1}))));
+        assert_has!(given(&host, nest(json!({"is": []}))).unwrap_err(), "args[0].is` takes an integer, not a list");
+    }
 }

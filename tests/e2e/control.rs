@@ -142,3 +142,18 @@ fn the_audit_file_has_every_call_and_no_secret() {
     assert_eq!(outcomes, ["ok", "ok", "unknown_tool", "invalid_arguments", "pending", "tool_error", "cancelled"]);
     assert_eq!([&lines[0]["user"], &lines[0]["arguments"]["any"]["x"]], ["u", "is ${KEY}"]);
 }
+
+#[test]
+fn two_hosts_that_share_an_audit_file_write_only_whole_lines() {
+    let s = &Scratch::default();
+    s.plugin("kit").settings("[audit]\nfile = 'audit.jsonl'\n");
+    std::thread::scope(|scope| {
+        for host in [s.host(), s.host()] {
+            scope.spawn(move || {
+                (0..2000).for_each(|_| drop(ok(&host, "repeat", json!({"text": "a".repeat(1000), "times": 0}))))
+            });
+        }
+    });
+    let text = s.read("audit.jsonl");
+    assert!(text.lines().count() == 4000 && text.lines().all(|line| line.starts_with('{') && line.ends_with('}')));
+}

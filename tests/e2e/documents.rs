@@ -71,7 +71,7 @@ fn a_scan_among_many_pages_is_named_and_costs_the_others_no_text() {
     let read = |path: &str| ok(&host, "read_document", json!({"path": path}));
     assert_has!(read("few.pdf"), "need OCR: 2.]");
     assert_eq!(read("few.pdf").matches("The tide").count(), 29);
-    assert_has!(read("many.pdf"), "need OCR: 1, 3, 4,", "cause of it. 7");
+    assert_has!(read("many.pdf"), "need OCR: 1, 3, 4,", "cause of it.\n7");
     for short in ["x", "A B"] {
         let mut pages = [words; 30];
         pages[1] = short;

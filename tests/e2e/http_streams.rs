@@ -61,3 +61,29 @@ fn any_public_address_does_not_include_this_machine() {
     }
     assert!(web.seen().is_empty());
 }
+
+#[test]
+fn many_large_responses_at_once_do_not_fill_the_hosts_memory() {
+    const SIZE: usize = 8 << 20;
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    std::thread::spawn(move || {
+        for mut client in listener.incoming().take(64).flatten() {
+            std::thread::spawn(move || {
+                let _request = std::io::Read::read(&mut client, &mut [0; 4096]).unwrap();
+                write!(client, "HTTP/1.1 200 OK\r\nconnection: close\r\ncontent-length: {SIZE}\r\n\r\n").unwrap();
+                (0..SIZE >> 16).for_each(|_| client.write_all(&[b'a'; 1 << 16]).unwrap());
+            });
+        }
+    });
+    let s = &toolbay_tests::Scratch::new(toolbay::Isolation::Sandbox);
+    let mut session =
+        toolbay_tests::Stdio::open(s.toolkit("extension", &format!("net = ['{url}']"), ""), &[], json!({}));
+    let before = session.process.memory("VmHWM");
+    assert_eq!(session.call("flood", json!({"url": url, "count": 64})), (64 * SIZE).to_string());
+    assert!(
+        session.process.memory("VmHWM") - before < 32 * SIZE,
+        "{before} became {}",
+        session.process.memory("VmHWM")
+    );
+}

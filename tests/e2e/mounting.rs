@@ -21,11 +21,11 @@ fn odd<'a>(s: &'a Scratch, config: &str, table: &str) -> &'a Scratch {
     s.settings("").table("odd", allow, &format!("plugin = 'mcp'\n{config}\n{table}"))
 }
 
-fn noted(s: &Scratch, line: &str) -> usize {
+pub fn noted(s: &Scratch, line: &str) -> usize {
     s.read("out/notes").lines().filter(|noted| *noted == line).count()
 }
 
-fn names(session: &mut Stdio) -> Vec<String> {
+pub fn names(session: &mut Stdio) -> Vec<String> {
     let tools = session.request("tools/list", json!({}))["result"]["tools"].take();
     tools.as_array().unwrap().iter().map(|tool| tool["name"].as_str().unwrap().to_owned()).collect()
 }

@@ -216,3 +216,15 @@ fn a_file_with_a_plugins_name_does_not_keep_it_from_being_installed() {
     assert_has!(s.cli(&["install", "math", "--yes"]).exits(1).err, "math@latest");
     s.cli(&["install", "math@latest", "--yes"]).exits(0);
 }
+
+#[test]
+fn old_downloads_go() {
+    let (shelf, s) = (Shelf::new(), &Scratch::default());
+    s.settings(shelf.add("words", "1.0.0").index("team")).cli(&["install", "words", "--yes"]).exits(0);
+    for minor in 1..7 {
+        shelf.add("words", &format!("1.{minor}.0")).index("team");
+        s.cli(&["update", "words", "--yes"]).exits(0);
+    }
+    assert_eq!(installed(s, "words"), "1.6.0");
+    assert_eq!(s.sh("ls \"$HOME\"/.local/share/toolbay/downloads | grep -cv json"), "3\n");
+}

@@ -161,3 +161,64 @@ form: {properties: {text: {type: string}, scan: {type: string, format: binary}}}
     assert_has!(status(&host, "openapi").diagnostics.join("\n"), "PUT /notes is left out", "PUT /tables is left out");
     assert_eq!(sent(&host, &api, "post_tables", json!({"body": "a,b"})).body, "a,b");
 }
+
+const CORNERS: &str = include_str!("../fixtures/openapi/corners.yaml");
+
+fn with_a_key_in_the_query(s: &Scratch, api: &Web, document: &str) -> Host {
+    let config = format!("config = {{ spec = 'api', base_url = '{}', query.key = 's&t' }}", api.url);
+    s.write("api", document).toolkit("openapi", "", &config).host()
+}
+
+#[test]
+fn a_request_is_as_the_specification_says() {
+    let s = &Scratch::default();
+    let api = Web::start(|seen| match seen.path.split('?').next().unwrap() {
+        "/moved" => Reply::new(301, "").header("location", "/new"),
+        "/found" => Reply::new(302, "").header("location", "/new"),
+        _ => Reply::new(200, "{}").header("link", "</new?key=s%26t&page=2>; rel=\"next\""),
+    });
+    let host = with_a_key_in_the_query(s, &api, CORNERS);
+    let moved = sent(&host, &api, "moved", json!({"title": "x"}));
+    assert_eq!((moved.method.as_str(), moved.path.as_str(), moved.json()), ("POST", "/new", json!({"title": "x"})));
+    assert_has!(err(&host, "found", json!({})), "302", "/new", "not followed");
+    let star = sent(&host, &api, "star", json!({"q": "a b"}));
+    assert_eq!((star.path.as_str(), star.header("content-length")), ("/star?q=a%20b&key=s%26t", Some("0")));
+    assert_has!(ok(&host, "star", json!({})), "/new?page=2");
+    assert_eq!(sent(&host, &api, "form", json!({"a": ["x"], "b": "y"})).body, "a=%5B%22x%22%5D&b=y");
+    assert_has!(sent(&host, &api, "parts", json!({"a": "x"})).body, "Content-Type: application/json\r\n\r\n\"x\"\r\n");
+    let cat = json!({"kind": "Cat", "lives": 9});
+    assert_eq!(sent(&host, &api, "pet", json!({"body": cat})).json(), cat);
+    assert_has!(host.catalog().tool("pet").unwrap().definition().input_schema, "lives");
+    assert_eq!(sent(&host, &api, "stored", json!({"body": {"name": "a"}})).json(), json!({"name": "a"}));
+    assert_eq!(sent(&host, &api, "patch", json!({"title": "x", "private": null})).json(), json!({"title": "x"}));
+}
+
+#[test]
+fn what_large_documents_hold_costs_no_operation_and_no_client() {
+    let s = &Scratch::default();
+    let catalog = with_a_key_in_the_query(s, &api(), CORNERS).catalog();
+    let listed = &catalog.tool("odd").unwrap_or_else(|| panic!("{catalog:#?}")).definition().input_schema["properties"];
+    assert_eq!(listed["bound"]["minimum"].as_f64(), Some(-9223372036854776000.0));
+    assert_eq!(listed["choice"]["enum"], json!(["a", "b"]));
+    assert_eq!(listed["python"], json!({"type": "string", "description": r"It must match ^[\w-.]+\_$"}));
+}
+
+#[test]
+fn schemas_that_all_lead_to_each_other_do_not_all_go_into_each_tool() {
+    let s = &Scratch::default();
+    let reference = |n: usize| json!({"$ref": format!("#/components/schemas/S{}", n % 300)});
+    let schema = |n: usize| json!({"type": "object", "properties": {"name": {"type": "string"}, "a": reference(n + 1), "b": reference(n * 7 + 3)}});
+    let body = |n: usize| json!({"content": {"application/json": {"schema": reference(n)}}});
+    let operation = |n: usize| json!({"post": {"operationId": format!("op{n}"), "requestBody": body(n)}});
+    let paths: Value = (0..300).map(|n| (format!("/{n}"), operation(n))).collect();
+    let schemas: Value = (0..300).map(|n| (format!("S{n}"), schema(n))).collect();
+    let api = api();
+    let document = json!({"openapi": "3.1.0", "paths": paths, "components": {"schemas": schemas}});
+    let host = with_a_key_in_the_query(s, &api, &document.to_string());
+    let sizes: Vec<usize> =
+        host.catalog().tools().iter().map(|tool| tool.definition().input_schema.to_string().len()).collect();
+    assert!(sizes.len() == 300 && sizes.iter().all(|size| *size < schemas.to_string().len() / 3), "{sizes:?}");
+    let deep = (0..20).fold(json!({"name": "z"}), |inner, _| json!({"a": inner}));
+    assert_eq!(sent(&host, &api, "op1", deep.clone()).json(), deep);
+    assert_has!(err(&host, "op1", json!({"a": {"b": {"name": []}}})), "`a.b.name` takes a string");
+}

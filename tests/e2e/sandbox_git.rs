@@ -173,3 +173,10 @@ fn the_files_of_shells_editors_and_clients_are_read_only_until_named_and_protect
     s.settings("[toolkits.shell]\nalso_allow = { write = ['.vscode'] }");
     serve(&s).sh("touch .vscode/new Makefile").unwrap();
 }
+
+#[test]
+fn links_that_double_at_each_step_do_not_hold_up_the_start() {
+    let s = &repository("");
+    s.sh("ln -s . l0; for n in $(seq 30); do ln -s l$((n - 1))/l$((n - 1)) l$n; done; ln -s l30 .envrc");
+    assert_eq!(serve(s).sh("echo started"), Ok("started".to_owned()));
+}

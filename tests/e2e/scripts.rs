@@ -58,3 +58,27 @@ in_each_mode! {
         }
     }
 }
+
+#[test]
+fn a_program_that_is_a_function_runs_and_one_that_would_be_wrong_throws() {
+    let s = &Scratch::default();
+    let host = scripts(s, "");
+    let body = "{ return await tools.add({a: 2, b: 40}); }";
+    for code in [
+        format!("async () => {body}"),
+        format!("async function main() {body};"),
+        format!("// Adds.\n(async () => {body})();"),
+    ] {
+        assert_eq!(ok(&host, "run_script", json!({"code": code})), "42");
+    }
+    let sorted = "return ['b', 'É', 'a', 'f', 'A'].sort((x, y) => x.localeCompare(y)).join('')";
+    assert_eq!(ok(&host, "run_script", json!({"code": sorted})), "aAbÉf");
+    for (code, said) in [
+        (format!("const main = async () => {body}").as_str(), "only defines a function"),
+        (r#"return new Date(0).toLocaleString("en-GB", {timeZone: "Asia/Tokyo"})"#, "no locales or time zones"),
+        (r#"return [1234.5].toLocaleString("de")"#, "no locales"),
+        (r#"return "10".localeCompare("9", undefined, {numeric: true})"#, "no locale or options"),
+    ] {
+        assert_has!(err(&host, "run_script", json!({"code": code})), said);
+    }
+}

@@ -32,7 +32,10 @@ in_each_mode! {
         s.toolkit("shell", SHELL, "");
         for signal in [Signal::HUP, Signal::KILL] {
             let marker = format!("50.{}{}{}", std::process::id(), s.mode as u8, signal.as_raw());
-            let mut command = s.command(&["call", "run_shell_command", &sh(&format!("sleep {marker} & wait")).to_string()]);
+            // Under `nohup`, the host would inherit an ignored SIGHUP.
+            let mut command = s.program("env");
+            command.arg("--default-signal=HUP").arg(toolbay_tests::binary("toolbay")).arg("--root").arg(&s.root);
+            command.args(["call", "run_shell_command", &sh(&format!("sleep {marker} & wait")).to_string()]);
             let mut host = Started(command.spawn().unwrap());
             eventually("sleep runs", || !processes_with(&format!("sleep\0{marker}")).is_empty());
             host.signal(signal);

@@ -111,3 +111,59 @@ fn rebuilding_a_table_keeps_the_rows_that_refer_to_it() {
     execute("DROP TABLE parent");
     assert_eq!(rows(&host, "SELECT $2, sqrt($1)", json!([4, "two"])), json!([["two", 2.0]]));
 }
+
+#[test]
+fn half_a_transaction_of_a_writer_that_was_killed_is_never_shown() {
+    const KILLED_WRITER: &str = "import os, sqlite3
+c = sqlite3.connect('data/shop.db', isolation_level=None)
+c.executescript('''create table t (paid, filler); pragma cache_size = 10;
+    with recursive n(i) as (select 1 union all select i + 1 from n limit 50000) insert into t select 0, i from n;
+    begin; update t set paid = 1''')
+os._exit(0)";
+    for is_read_only in [false, true] {
+        let s = &Scratch::new(toolbay::Isolation::Sandbox);
+        s.write("data/.keep", "")
+            .write("writer.py", KILLED_WRITER)
+            .sh("/usr/bin/python3 writer.py; test -s data/shop.db-journal");
+        let host = database(s, &format!("config.read_only = {is_read_only}"));
+        let sql = "SELECT count(*), sum(paid) FROM t";
+        if is_read_only {
+            assert_has!(err(&host, "query", json!({"sql": sql})), "stopped while it changed", "sqlite3");
+        } else {
+            assert_eq!(rows(&host, sql, json!([])), json!([[50_000, 0]]));
+        }
+    }
+}
+
+#[test]
+fn no_statement_is_cut_short_miscounted_or_leaves_an_orphan() {
+    let s = &Scratch::default();
+    let host = database(s, "");
+    let execute = |sql: &str| ok(&host, "execute", json!({"sql": sql}));
+    execute(
+        "CREATE TABLE parent (id INTEGER PRIMARY KEY, name); INSERT INTO parent VALUES (1, 'a'), (2, 'b');
+         CREATE TABLE child (of REFERENCES parent); INSERT INTO child VALUES ('1');
+         CREATE TABLE other (n); CREATE TABLE odd (of REFERENCES other (n)); CREATE TABLE tmp (n);
+         CREATE VIEW v AS SELECT * FROM parent;
+         CREATE TRIGGER t INSTEAD OF UPDATE ON v BEGIN UPDATE parent SET name = new.name WHERE id = old.id; END",
+    );
+    assert_has!(err(&host, "execute", json!({"sql": "DELETE FROM child\0 WHERE of = 9"})), "NUL");
+    assert_has!(err(&host, "query", json!({"sql": "SELECT 1\0 WHERE 0"})), "NUL");
+    assert_eq!(execute("UPDATE v SET name = 'c'"), r#"{"changes":2}"#);
+    assert_has!(err(&host, "execute", json!({"sql": "DROP TABLE tmp; DELETE FROM parent"})), "rows that are gone");
+    execute("DROP TABLE tmp; DELETE FROM parent WHERE id = 2");
+    assert_eq!(rows(&host, "SELECT id FROM parent JOIN child ON id = of", json!([])), json!([[1]]));
+}
+
+#[test]
+fn an_index_may_be_larger_than_the_sandboxs_temporary_folder() {
+    let s = &Scratch::new(toolbay::Isolation::Sandbox);
+    let host = database(s, "timeout = 300");
+    let numbers = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n LIMIT 16000)";
+    ok(
+        &host,
+        "execute",
+        json!({"sql": format!("CREATE TABLE t AS {numbers} SELECT printf('%10000d', -i) AS b FROM n")}),
+    );
+    ok(&host, "execute", json!({"sql": "CREATE INDEX by_b ON t (b)"}));
+}

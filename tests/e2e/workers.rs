@@ -170,3 +170,26 @@ fn a_secret_of_several_lines_is_hidden_in_a_workers_output() {
     let ran = s.cli(&["status"]).exits(1);
     assert!(ran.err.contains("no start with ${KEY}") && !format!("{ran:?}").contains("-line"), "{ran:?}");
 }
+
+#[test]
+fn a_worker_that_is_retired_during_a_call_destroys_its_toolkit_after_that_call() {
+    let s = &Scratch::new(Isolation::Sandbox);
+    let table = format!("config.farewell = '{}'", s.root.join("out/farewell").display());
+    let host = s
+        .write("out/.keep", "")
+        .write("granted", "1")
+        .toolkit("kit", "write = ['out'], read = ['granted']", &table)
+        .host();
+    let (started, has_started) = std::sync::mpsc::channel();
+    let stop = toolbay::CancellationToken::new();
+    std::thread::scope(|scope| {
+        let call = Call::new("hang", json!({})).cancel_on(stop.clone()).on_event(move |_| _ = started.send(()));
+        scope.spawn(|| host.run_blocking(call));
+        has_started.recv().unwrap();
+        // Its sandbox was made for the file that this replaces.
+        s.write("granted", "2");
+        ok(&host, "count", json!({}));
+        stop.cancel();
+    });
+    eventually("the old worker saves", || s.read("out/farewell") == "saved\n");
+}

@@ -57,8 +57,8 @@ impl Exporter {
     pub fn from_environment() -> Option<Result<Self, String>> {
         let has_endpoint =
             variable("OTEL_EXPORTER_OTLP_ENDPOINT").or(variable("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")).is_some();
-        let is_wanted =
-            variable("OTEL_TRACES_EXPORTER").map_or(has_endpoint, |all| all.split(',').any(|one| one.trim() == "otlp"));
+        let is_wanted = variable("OTEL_TRACES_EXPORTER")
+            .map_or(has_endpoint, |all| all.split(',').any(|one| one.trim().eq_ignore_ascii_case("otlp")));
         if !is_wanted || variable("OTEL_SDK_DISABLED").is_some_and(|flag| flag.eq_ignore_ascii_case("true")) {
             return None;
         }
@@ -67,7 +67,7 @@ impl Exporter {
 
     fn start() -> Result<Self, String> {
         let protocol = variable("OTEL_EXPORTER_OTLP_TRACES_PROTOCOL").or(variable("OTEL_EXPORTER_OTLP_PROTOCOL"));
-        let protocol = match protocol.as_deref() {
+        let protocol = match protocol.map(|name| name.trim().to_lowercase()).as_deref() {
             None | Some("http/protobuf") => opentelemetry_otlp::Protocol::HttpBinary,
             Some("http/json") => opentelemetry_otlp::Protocol::HttpJson,
             Some(other) => {

@@ -108,7 +108,8 @@ impl<'a> Archive<'a> {
 
     /// A line that says how many pictures are left out, if there are any.
     pub fn note_on_pictures(&self) -> String {
-        let is_picture = |name: &&str| !name.ends_with('/') && (name.contains("/media/") || name.starts_with("Pictures/"));
+        let is_picture =
+            |name: &&str| !name.ends_with('/') && (name.contains("/media/") || name.starts_with("Pictures/"));
         match self.zip.file_names().filter(is_picture).count() {
             0 => String::new(),
             count => format!("[Pictures and other media are not read. The file has {count}.]\n\n"),

@@ -21,8 +21,9 @@ use std::time::SystemTime;
 
 use anydoc::Format;
 use parking_lot::Mutex;
-use toolbay_plugin::{page, tracing};
+use toolbay_plugin::files::as_stored;
 use toolbay_plugin::prelude::*;
+use toolbay_plugin::{page, tracing};
 
 const LARGEST_FILE: u64 = 128 << 20;
 const LONGEST_TEXT: usize = 128 << 20;
@@ -54,7 +55,8 @@ impl Documents {
     ///     offset: The character to start at, for the next part.
     #[tool(read_only)]
     fn read_document(&self, ctx: &Context, path: &str, #[arg(default)] offset: usize) -> Result<String> {
-        let text = self.text_of(ctx, ctx.path(path)?, offset > 0).with_context(|| format!("cannot read `{path}`"))?;
+        let file = ctx.path(as_stored(ctx.root(), path))?;
+        let text = self.text_of(ctx, file, offset > 0).with_context(|| format!("cannot read `{path}`"))?;
         page(&text, offset)
     }
 

@@ -37,10 +37,14 @@ fn without_prefix(name: &str) -> &str {
 impl Element {
     pub fn parse(source: impl BufRead) -> Result<Self> {
         let mut root = None;
-        read_each(source, |_| true, |element| {
-            root = Some(element);
-            Ok(())
-        })?;
+        read_each(
+            source,
+            |_| true,
+            |element| {
+                root = Some(element);
+                Ok(())
+            },
+        )?;
         root.ok_or_else(|| broken("one of its parts is empty"))
     }
 

@@ -7,17 +7,18 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures_util::stream::{self, BoxStream, StreamExt};
 use http::{HeaderName, HeaderValue};
-use rmcp::model::{ClientJsonRpcMessage, JsonRpcMessage, ServerJsonRpcMessage};
+use parking_lot::Mutex;
+use rmcp::ErrorData;
+use rmcp::model::{ClientJsonRpcMessage, JsonRpcMessage, RequestId, ServerJsonRpcMessage};
 use rmcp::transport::streamable_http_client::{
     StreamableHttpClient, StreamableHttpClientTransportConfig, StreamableHttpError, StreamableHttpPostResponse,
 };
 use rmcp::transport::{DynamicTransportError, StreamableHttpClientTransport};
 use sse_stream::{Sse, SseStream};
-use toolbay_plugin::bridge::exact_json;
 use toolbay_plugin::http::{Request, Stream};
 use toolbay_plugin::prelude::*;
 
-use crate::stdio::LONGEST_MESSAGE;
+use crate::answer::{self, LONGEST_MESSAGE, TOO_LONG};
 
 const SESSION: &str = "mcp-session-id";
 /// A call has its own deadline, and cancels its request when that passes.
@@ -42,17 +43,16 @@ fn failed(error: impl Into<toolbay_plugin::Error>) -> Error {
     Error::Client(error.into().into())
 }
 
-pub fn transport(ctx: &Context, url: &str, headers: &BTreeMap<String, String>) -> StreamableHttpClientTransport<Http> {
-    let mut config = StreamableHttpClientTransportConfig::with_uri(url);
-    // The host has its own limit on a toolkit's calls.
-    config.max_concurrent_requests = 1024;
-    StreamableHttpClientTransport::with_client(Http { ctx: ctx.clone(), headers: Arc::new(headers.clone()) }, config)
-}
+/// The server no longer knows the session, and has not run the request.
+#[derive(Debug, thiserror::Error)]
+#[error("the server has ended its session")]
+pub struct SessionExpired;
 
 /// The cause alone, without the names of rmcp's types.
 pub fn explain(error: DynamicTransportError) -> toolbay_plugin::Error {
     match error.error.downcast_ref::<Error>() {
         Some(Error::Client(failure)) => anyhow!("{failure}"),
+        Some(Error::SessionExpired) => SessionExpired.into(),
         _ => anyhow!("{}", error.error),
     }
 }
@@ -60,10 +60,34 @@ pub fn explain(error: DynamicTransportError) -> toolbay_plugin::Error {
 #[derive(Clone)]
 pub struct Http {
     ctx: Context,
+    url: Arc<str>,
     headers: Arc<BTreeMap<String, String>>,
+    /// The id of the session that is open, and the protocol's headers for it.
+    session: Arc<Mutex<Option<(Arc<str>, Headers)>>>,
 }
 
 impl Http {
+    pub fn new(ctx: &Context, url: &str, headers: &BTreeMap<String, String>) -> Self {
+        Self { ctx: ctx.clone(), url: url.into(), headers: Arc::new(headers.clone()), session: Arc::default() }
+    }
+
+    pub fn transport(&self) -> StreamableHttpClientTransport<Self> {
+        let mut config = StreamableHttpClientTransportConfig::with_uri(Arc::clone(&self.url));
+        // The host has its own limit on a toolkit's calls.
+        config.max_concurrent_requests = 1024;
+        // In a new session the server may have other tools, so it must be asked for them first.
+        config.reinit_on_expired_session = false;
+        StreamableHttpClientTransport::with_client(self.clone(), config)
+    }
+
+    /// Tells the server that the session is over, even if the toolkit is being dropped.
+    pub fn end_session(&self) {
+        let open = self.session.lock().take();
+        if let Some((session, headers)) = open {
+            self.request("DELETE", &self.url, Some(&session), &headers).timeout(Duration::from_secs(2)).send_at_stop();
+        }
+    }
+
     fn request(&self, method: &str, url: &str, session: Option<&str>, of_protocol: &Headers) -> Request {
         let mut request = self.ctx.http(method, url).timeout(NO_LIMIT);
         request = request.header("accept", "application/json, text/event-stream");
@@ -96,8 +120,10 @@ impl StreamableHttpClient for Http {
         let response = request.open_async().await.map_err(failed)?;
         let status = response.status();
         let is_success = (200..300).contains(&status);
-        // The server has not run the request, so rmcp may send it again in a new session.
         let had_session = session.is_some();
+        if let (Some(session), true) = (session, is_success) {
+            self.session.lock().get_or_insert((session, headers));
+        }
         if had_session && status == 404 {
             return Err(Error::SessionExpired);
         }
@@ -106,10 +132,10 @@ impl StreamableHttpClient for Http {
         };
         let session = response.header(SESSION).map(str::to_owned);
         if is_success && is_event_stream(&response) {
-            return Ok(StreamableHttpPostResponse::Sse(events(response), session));
+            return Ok(StreamableHttpPostResponse::Sse(events(response, Some(request.id.clone())), session));
         }
         let body = read_whole(response).await.map_err(failed)?;
-        let answer = serde_json::from_str::<ServerJsonRpcMessage>(&exact_json(&body));
+        let answer = serde_json::from_str::<ServerJsonRpcMessage>(&answer::for_rmcp(&body));
         // Many servers say 400 for a session that they do not know. Others say it for a call that has run and failed.
         let is_for_this_call =
             matches!(&answer, Ok(JsonRpcMessage::Error(error)) if error.id.as_ref() == Some(&request.id));
@@ -140,22 +166,14 @@ impl StreamableHttpClient for Http {
         }
         let response = request.open_async().await.map_err(failed)?;
         match response.status() {
-            200 if is_event_stream(&response) => Ok(events(response)),
+            200 if is_event_stream(&response) => Ok(events(response, None)),
             404 if session.is_some() => Err(Error::SessionExpired),
             _ => Err(Error::ServerDoesNotSupportSse),
         }
     }
 
-    async fn delete_session(
-        &self,
-        url: Arc<str>,
-        session: Arc<str>,
-        _: Option<String>,
-        headers: Headers,
-    ) -> Result<(), Error> {
-        let request = self.request("DELETE", &url, Some(&session), &headers).timeout(Duration::from_secs(2));
-        // It is a courtesy, which a host that is ending may cut short.
-        let _ = request.send_async().await;
+    async fn delete_session(&self, _: Arc<str>, _: Arc<str>, _: Option<String>, _: Headers) -> Result<(), Error> {
+        self.end_session();
         Ok(())
     }
 }
@@ -180,20 +198,26 @@ async fn read_whole(mut response: Stream) -> Result<String> {
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk_async().await? {
         body.extend(chunk);
-        ensure!(body.len() <= LONGEST_MESSAGE, "the server's answer has more than 64 MiB");
+        ensure!(body.len() <= LONGEST_MESSAGE, TOO_LONG);
     }
     Ok(String::from_utf8_lossy(&body).into_owned())
 }
 
-fn events(response: Stream) -> Events {
+/// If an event is too long, the `request` that the stream answers fails.
+fn events(response: Stream, request: Option<RequestId>) -> Events {
+    let too_long = ServerJsonRpcMessage::error(ErrorData::internal_error(TOO_LONG, None), request);
     let chunks = stream::try_unfold((response, 0), |(mut response, in_line)| async move {
         let Some(chunk) = response.chunk_async().await? else { return Ok(None) };
         let in_line = if chunk.contains(&b'\n') { 0 } else { in_line + chunk.len() };
         if in_line > LONGEST_MESSAGE {
-            return Err(Failure("the server's answer has more than 64 MiB".to_owned()));
+            return Err(Failure(TOO_LONG.to_owned()));
         }
         Ok(Some((Bytes::from(chunk), (response, in_line))))
     });
-    let exact = |event: Sse| Sse { data: event.data.map(|data| exact_json(&data).into_owned()), ..event };
-    SseStream::from_bytes_stream(chunks).map(move |event| event.map(exact)).boxed()
+    let for_rmcp = move |event: Result<Sse, sse_stream::Error>| match event {
+        Ok(event) => Ok(Sse { data: event.data.map(|data| answer::for_rmcp(&data)), ..event }),
+        Err(error) if error.to_string().contains(TOO_LONG) => Ok(Sse::default().data(json!(too_long).to_string())),
+        Err(error) => Err(error),
+    };
+    SseStream::from_bytes_stream(chunks).map(for_rmcp).boxed()
 }

@@ -1,6 +1,7 @@
 //! What a server sends by itself, and which call it belongs to.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use parking_lot::Mutex;
 use rmcp::model::{
@@ -21,6 +22,8 @@ use crate::questions;
 pub struct Calls {
     no_call: Context,
     running: Mutex<Vec<Running>>,
+    /// Set when the oldest was cancelled. A later one may only have waited behind that.
+    has_given_up_the_oldest: AtomicBool,
 }
 
 struct Running {
@@ -31,7 +34,22 @@ struct Running {
 
 impl Calls {
     pub fn new(no_call: Context) -> Self {
-        Self { no_call, running: Mutex::default() }
+        Self { no_call, running: Mutex::default(), has_given_up_the_oldest: false.into() }
+    }
+
+    pub fn has_given_up_the_oldest(&self) -> bool {
+        self.has_given_up_the_oldest.load(Ordering::Relaxed)
+    }
+
+    pub fn forget_given_up(&self) {
+        self.has_given_up_the_oldest.store(false, Ordering::Relaxed);
+    }
+
+    /// Call it as soon as the caller has gone, before the next call can start.
+    pub fn give_up(&self, id: &RequestId) {
+        if self.running.lock().first().is_none_or(|oldest| oldest.id == *id) {
+            self.has_given_up_the_oldest.store(true, Ordering::Relaxed);
+        }
     }
 
     fn end(&self, id: &RequestId) {

@@ -4,11 +4,13 @@
 //! |---|---|
 //! | `server` | starts the server when it is needed, and stops it when it is idle |
 //! | `session` | one connection: its handshake and its requests |
+//! | `answer` | a result, as it was sent |
 //! | `incoming`, `questions` | what the server sends by itself: progress, logs, changes and questions |
 //! | `stdio`, `process`, `http` | the two ways to reach a server |
 //! | `listing`, `definitions` | what the server offers, as it is remembered and as the host takes it |
 //! | `python` | the server that runs a file of Python tools |
 
+mod answer;
 mod config;
 mod definitions;
 mod http;
@@ -89,7 +91,7 @@ impl Mount {
         let server = Arc::clone(&self.server);
         tools.relay(message, move |ctx, params| {
             let server = Arc::clone(&server);
-            async move { server.session().await?.request(&ctx, method, params).await }
+            async move { server.request(&ctx, method, &params).await }
         })
     }
 
@@ -114,34 +116,28 @@ async fn call(server: Arc<Server>, tool: Arc<Listed>, ctx: Context, arguments: B
         "a number in the arguments has more digits than can be passed on exactly; send it as text"
     );
     let arguments: Value = serde_json::from_str(arguments.get())?;
-    let session = server.session().await?;
-    server.check_unchanged(&tool)?;
     let mut params = json!({"name": tool.name, "arguments": arguments});
     if server.runs_python() {
         params["user"] = json!(ctx.user());
         params["conversation"] = json!(ctx.conversation());
     }
-    let mut result = tokio::select! {
-        biased;
-        result = session.request(&ctx, "tools/call", params) => result?,
-        // A server never says whether it has stopped.
-        () = ctx.cancelled() => json!({
-            "content": [{"type": "text", "text": "Cancelled."}], "isError": true, "_meta": {ToolResult::MAY_STILL_RUN: true},
-        }),
-    };
-    if let Some(fields) = result.as_object_mut() {
-        fields.retain(|_, value| !value.is_null());
-    }
-    let mut result: ToolResult = serde_json::from_value(result).context("the server's answer is no tool result")?;
-    // A model reads only the content.
-    if let (true, Some(structured)) = (result.content.is_empty(), &result.structured_content) {
-        result.content.push(Content::text(structured.to_string()));
-    }
-    Ok(result)
+    let (server, tool, ctx, params) = (&server, &tool, &ctx, &params);
+    let answer = server.in_a_session(|session| async move {
+        server.check_unchanged(tool)?;
+        tokio::select! {
+            biased;
+            answer = session.request_as_text(ctx, "tools/call", params.clone()) => answer?.into_tool_result(),
+            // A server never says whether it has stopped.
+            () = ctx.cancelled() => Ok(serde_json::from_value(json!({
+                "content": [{"type": "text", "text": "Cancelled."}], "isError": true, "_meta": {ToolResult::MAY_STILL_RUN: true},
+            }))?),
+        }
+    });
+    answer.await
 }
 
 async fn read(server: Arc<Server>, ctx: Context, params: Value) -> Result<Value> {
-    match server.session().await?.request(&ctx, "resources/read", params).await {
+    match server.request(&ctx, "resources/read", &params).await {
         // The host then asks its other toolkits.
         Err(error) if Refusal::code_of(&error).is_some_and(|code| NOT_FOUND.contains(&code)) => {
             Ok(json!({"contents": []}))

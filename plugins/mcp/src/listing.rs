@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io::Write;
 
 use serde_json::Map;
+use toolbay_plugin::files::Replacement;
 use toolbay_plugin::prelude::*;
 use toolbay_plugin::tracing::Level;
 
@@ -42,7 +42,9 @@ impl List {
                 bail!("the server's answer to `{}` has no list `{}`", self.method, self.field);
             };
             items.append(more);
-            let Some(cursor) = page["nextCursor"].as_str().filter(|cursor| !cursor.is_empty()) else {
+            // Older servers mark their last page with an empty cursor. Since 2026, it is one like any other.
+            let may_be_empty = !session.server.protocol_version.has_initialize() && !cursors.contains("");
+            let Some(cursor) = page["nextCursor"].as_str().filter(|cursor| may_be_empty || !cursor.is_empty()) else {
                 return Ok(items);
             };
             let is_new = cursors.insert(cursor.to_owned());
@@ -124,9 +126,7 @@ impl Memory {
 
     pub fn write(&self, listing: &Listing) -> Result<()> {
         let remembered = Remembered { settings_hash: self.settings_hash, listing: listing.clone() };
-        let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
-        file.write_all(&serde_json::to_vec(&remembered)?)?;
-        file.persist(self.folder.join(Self::FILE))?;
+        Replacement::of(&self.folder.join(Self::FILE))?.commit(&[&serde_json::to_vec(&remembered)?])?;
         Ok(())
     }
 }

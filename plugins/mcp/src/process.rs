@@ -17,13 +17,22 @@ use crate::config::Config;
 use crate::python;
 use crate::stdio::{Input, Pipes};
 
-/// How long a program has to end by itself once its input is closed.
+/// How long a program has to end by itself once its input is closed, and then after SIGTERM.
+const AFTER_END_OF_INPUT: Duration = Duration::from_secs(2);
+const AFTER_SIGTERM: Duration = Duration::from_secs(3);
+/// How long the last output of a program that has ended may take.
 const GRACE: Duration = Duration::from_millis(500);
+/// With less room than this, Python could save half of a module that it has compiled, and then never start again.
+#[cfg(unix)]
+const ROOM_FOR_COMPILED_MODULES: u64 = 256 << 20;
 const POLL: Duration = Duration::from_millis(5);
 const SLOW_POLL: Duration = Duration::from_millis(200);
 /// A host cuts an error that is much longer.
 const KEPT_BYTES: usize = 1500;
 const LONGEST_LOG_LINE: u64 = 16 * 1024;
+const COMPILED_MODULES: &str = "PYTHONPYCACHEPREFIX";
+/// In the toolkit's private folder.
+const OWN_COMPILED_MODULES: &str = "home/.cache/python";
 const USUAL_PATH: [&str; 3] = ["/usr/local/bin", "/usr/bin", "/bin"];
 
 /// All that it takes to start the program.
@@ -57,10 +66,36 @@ impl Launcher {
         Ok(Self { program, arguments, variables, folder })
     }
 
+    fn compiled_modules(&self) -> Option<&Path> {
+        self.variables.get(OsStr::new(COMPILED_MODULES)).map(Path::new)
+    }
+
+    #[cfg(unix)]
+    fn is_short_of_room(&self) -> bool {
+        let folder = self.compiled_modules().unwrap_or(&self.folder);
+        let disk = folder.ancestors().find_map(|existing| rustix::fs::statvfs(existing).ok());
+        disk.is_some_and(|disk| disk.f_bavail.saturating_mul(disk.f_frsize) < ROOM_FOR_COMPILED_MODULES)
+    }
+
+    #[cfg(not(unix))]
+    fn is_short_of_room(&self) -> bool {
+        false
+    }
+
+    /// Call it after a start has failed, as one of them may be cut off.
+    pub fn forget_compiled_modules(&self) {
+        if let Some(folder) = self.compiled_modules().filter(|folder| folder.ends_with(OWN_COMPILED_MODULES)) {
+            let _ = std::fs::remove_dir_all(folder);
+        }
+    }
+
     pub fn start(&self, ctx: &Context) -> Result<(Process, Pipes)> {
         ensure!(self.folder.is_dir(), "`cwd` is {}, which is no folder that it can see", self.folder.display());
         let mut command = Command::new(&self.program);
         command.args(&self.arguments).envs(&self.variables).current_dir(&self.folder);
+        if self.is_short_of_room() {
+            command.env("PYTHONDONTWRITEBYTECODE", "1");
+        }
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut group = Group::spawn(command).map_err(|error| {
             anyhow!(
@@ -92,7 +127,7 @@ fn missing_variables(setup: &Setup, program: &Path) -> Result<BTreeMap<OsString,
         let home = state.join("home");
         std::fs::create_dir_all(&home).with_context(|| format!("cannot make {}", home.display()))?;
         // Python cannot save what it compiles in a read-only environment, and would compile it at every start.
-        variables.insert("PYTHONPYCACHEPREFIX".into(), home.join(".cache/python").into());
+        variables.insert(COMPILED_MODULES.into(), state.join(OWN_COMPILED_MODULES).into());
         variables.insert("HOME".into(), home.into());
     }
     if std::env::var_os("PATH").is_none() {
@@ -162,13 +197,14 @@ impl Process {
         if text.trim().is_empty() { String::new() } else { format!(". Its error output ends:\n{}", text.trim_end()) }
     }
 
-    /// Closes its input, as MCP asks, and kills what is left after a moment.
+    /// As MCP asks: closes its input, then sends SIGTERM, and then kills what is left. It blocks.
     pub fn stop(&self) {
         self.input.close();
         let Some(mut group) = self.group.lock().take() else { return };
         let began = Instant::now();
-        while matches!(group.try_wait(), Ok(None)) && began.elapsed() < GRACE {
+        while matches!(group.try_wait(), Ok(None)) && began.elapsed() < AFTER_END_OF_INPUT {
             thread::sleep(POLL);
         }
+        group.terminate(AFTER_SIGTERM);
     }
 }

@@ -9,6 +9,7 @@ use toolbay_plugin::prelude::*;
 use toolbay_plugin::tracing::Level;
 
 use crate::config::Config;
+use crate::http::SessionExpired;
 use crate::incoming::Announced;
 use crate::listing::{List, Listed, Listing, Memory};
 use crate::process::Launcher;
@@ -88,18 +89,33 @@ impl Server {
         if let (None, Some(items)) = (self.running(), self.listing().lists.get(list.field)) {
             return Ok(items.clone());
         }
-        let items = list.fetch(&*self.session().await?, ctx).await?;
+        let items = self.in_a_session(|session| async move { list.fetch(&session, ctx).await }).await?;
         self.change_listing(|listing| drop(listing.lists.insert(list.field.to_owned(), items.clone())));
         Ok(items)
     }
 
     /// The connection to the server, which is started if need be.
     pub async fn session(self: &Arc<Self>) -> Result<Arc<Session>> {
-        if let Some(session) = self.running() {
+        if let Some(session) = self.running().filter(|session| !session.may_be_stuck()) {
             return Ok(session);
         }
         // In a task of its own, a slow start outlasts the call that gave up on it, and serves the next.
         tokio::spawn(Arc::clone(self).start()).await?
+    }
+
+    /// Runs `ask` in the session; and again in a new one, if the server had forgotten the first and so done nothing.
+    pub async fn in_a_session<T, F: Future<Output = Result<T>>>(
+        self: &Arc<Self>,
+        ask: impl Fn(Arc<Session>) -> F,
+    ) -> Result<T> {
+        match ask(self.session().await?).await {
+            Err(error) if error.is::<SessionExpired>() => ask(self.session().await?).await,
+            answer => answer,
+        }
+    }
+
+    pub async fn request(self: &Arc<Self>, ctx: &Context, method: &str, params: &Value) -> Result<Value> {
+        self.in_a_session(|session| async move { session.request(ctx, method, params.clone()).await }).await
     }
 
     fn running(&self) -> Option<Arc<Session>> {
@@ -112,9 +128,13 @@ impl Server {
     async fn start(self: Arc<Self>) -> Result<Arc<Session>> {
         let _starting = self.starting.lock().await;
         if let Some(session) = self.running() {
-            return Ok(session);
+            if !session.is_stuck(&self.ctx).await {
+                return Ok(session);
+            }
+            self.ctx.log(Level::WARN, "the server is stuck in a call that was given up, and is started again");
         }
-        self.replace(State::Stopped);
+        let server = Arc::clone(&self);
+        tokio::task::spawn_blocking(move || server.replace(State::Stopped)).await?;
         let (changes, announced) = watch::channel(Announced::default());
         let deadline = tokio::time::Instant::now() + self.start_timeout;
         let session = Arc::new(Session::open(&self.ctx, &self.address, &changes, deadline).await?);
@@ -192,16 +212,21 @@ async fn stop_when_idle(server: Weak<Server>, session: Weak<Session>, limit: Dur
         tokio::time::sleep(wait).await;
         let (Some(server), Some(session)) = (server.upgrade(), session.upgrade()) else { return };
         let _no_start = server.starting.lock().await;
-        let mut state = server.state.lock();
-        if !matches!(&*state, State::Started(current) if Arc::ptr_eq(current, &session)) {
+        if !matches!(&*server.state.lock(), State::Started(current) if Arc::ptr_eq(current, &session)) {
             return;
         }
-        // The state holds it, and so does this task. Any other holder is using it, or is about to.
-        let idle = if Arc::strong_count(&session) > 2 { Duration::ZERO } else { session.last_use().elapsed() };
+        let idle = {
+            let mut state = server.state.lock();
+            // The state holds it, and so does this task. Any other holder is using it, or is about to.
+            let idle = if Arc::strong_count(&session) > 2 { Duration::ZERO } else { session.last_use().elapsed() };
+            if idle >= limit && !matches!(*state, State::Closed) {
+                *state = State::Stopped;
+            }
+            idle
+        };
         if idle >= limit {
-            *state = State::Stopped;
-            drop(state);
-            return session.close();
+            let _ = tokio::task::spawn_blocking(move || session.close()).await;
+            return;
         }
         wait = limit - idle;
     }

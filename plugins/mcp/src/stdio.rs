@@ -5,14 +5,14 @@ use std::process::{ChildStdin, ChildStdout};
 use std::sync::mpsc;
 use std::thread;
 
-use rmcp::model::{ClientJsonRpcMessage, CustomResult, RequestId, ServerJsonRpcMessage, ServerResult};
+use rmcp::model::{ClientJsonRpcMessage, RequestId, ServerJsonRpcMessage};
 use rmcp::transport::Transport;
 use rmcp::{ErrorData, RoleClient};
-use toolbay_plugin::bridge::exact_json;
 use toolbay_plugin::prelude::*;
 use toolbay_plugin::tracing::Level;
 
-pub const LONGEST_MESSAGE: usize = 64 << 20;
+use crate::answer::{self, LONGEST_MESSAGE, TOO_LONG};
+
 /// How many messages may wait to be handled before the program has to wait too.
 const BACKLOG: usize = 64;
 const SHOWN_OF_NOISE: usize = 2000;
@@ -83,8 +83,16 @@ fn read(ctx: &Context, stdout: ChildStdout, received: &tokio::sync::mpsc::Sender
             return;
         }
         if line.len() == LONGEST_MESSAGE {
-            // Nothing says whose answer it was, so every call is told that the connection ended.
-            return ctx.log(Level::ERROR, "the server sent a message of more than 64 MiB, and is stopped");
+            // The rest is read only to learn whose answer it is.
+            let mut whole = serde_json::Deserializer::from_reader(line.as_slice().chain(&mut stdout));
+            let Ok(Envelope { id, .. }) = Envelope::deserialize(&mut whole) else {
+                return ctx.log(Level::ERROR, "the server sent a line of more than 64 MiB, and is stopped");
+            };
+            let failure = ServerJsonRpcMessage::error(ErrorData::internal_error(TOO_LONG, None), Some(id));
+            if received.blocking_send(failure).is_err() {
+                return;
+            }
+            continue;
         }
         let line = String::from_utf8_lossy(&line);
         let (noise, message) = split(&line);
@@ -110,14 +118,15 @@ fn split(line: &str) -> (&str, Option<ServerJsonRpcMessage>) {
     }
 }
 
+#[derive(Deserialize)]
+struct Envelope {
+    jsonrpc: String,
+    id: RequestId,
+    method: Option<String>,
+}
+
 /// If `line` is meant as an answer, but is none, its call must not wait for another.
 fn failure_for(line: &str) -> Option<ServerJsonRpcMessage> {
-    #[derive(Deserialize)]
-    struct Envelope {
-        jsonrpc: String,
-        id: RequestId,
-        method: Option<String>,
-    }
     // Python's `json` writes these.
     let readable = line.replace("NaN", "0").replace("Infinity", "0");
     let envelope: Envelope = serde_json::from_str(&readable).ok()?;
@@ -129,19 +138,6 @@ fn failure_for(line: &str) -> Option<ServerJsonRpcMessage> {
     Some(ServerJsonRpcMessage::error(error, Some(envelope.id)))
 }
 
-/// A result stays plain JSON, as rmcp's types would drop what they do not know. Only a handshake's needs its type.
 fn decode(text: &str) -> Option<ServerJsonRpcMessage> {
-    let text = exact_json(text);
-    let mut message: Value = serde_json::from_str(&text).ok()?;
-    let is_handshake = |result: &Value| result.get("capabilities").is_some() && result.get("content").is_none();
-    if !message["error"].is_null() {
-        message.as_object_mut()?.remove("result");
-        return serde_json::from_value(message).ok();
-    }
-    if message["jsonrpc"] == "2.0" && message.get("result").is_some_and(|result| !is_handshake(result)) {
-        let id = RequestId::deserialize(&message["id"]).ok()?;
-        let result = ServerResult::CustomResult(CustomResult(message["result"].take()));
-        return Some(ServerJsonRpcMessage::response(result, id));
-    }
-    serde_json::from_str(&text).ok()
+    serde_json::from_str(&answer::for_rmcp(text)).ok()
 }

@@ -1,15 +1,26 @@
 //! An OpenAPI document.
 
+use std::cell::{OnceCell, RefCell};
+use std::collections::HashMap;
+
 use percent_encoding::percent_decode_str;
+use toolbay_plugin::bridge;
 use toolbay_plugin::prelude::*;
 use url::Url;
 
-use crate::Config;
+use crate::{Config, yaml};
 
 const LARGEST_FILE: u64 = 64 << 20;
 const LONGEST_CHAIN: usize = 32;
 
-pub struct Document(pub Value);
+pub struct Document {
+    pub root: Value,
+    pub bytes: usize,
+    /// For each reference that a schema has in its `allOf`, the references to those schemas.
+    subtypes: OnceCell<HashMap<String, Vec<String>>>,
+    /// Whether each pattern that has been looked at is portable.
+    patterns: RefCell<HashMap<String, bool>>,
+}
 
 pub fn is_url(text: &str) -> bool {
     text.starts_with("http://") || text.starts_with("https://")
@@ -21,22 +32,9 @@ impl Document {
         let (text, _, has_invalid_bytes) = encoding_rs::UTF_8.decode(&bytes);
         ensure!(!has_invalid_bytes, "it is not UTF-8; save it as that");
         let value: Value = if text.trim_start().starts_with('{') {
-            serde_json::from_str(&text).context("it is not valid JSON")?
+            serde_json::from_str(&bridge::replace_half_characters(&text)).context("it is not valid JSON")?
         } else {
-            // The defaults are for small files, and would read the country `NO` as false.
-            let options = serde_saphyr::options! {
-                strict_booleans: true,
-                leading_zero_numbers_as_strings: true,
-                with_snippet: false,
-                budget: serde_saphyr::budget! {
-                    max_events: 20_000_000,
-                    max_nodes: 10_000_000,
-                    max_depth: 120,
-                    enforce_alias_anchor_ratio: false,
-                },
-            };
-            serde_saphyr::from_str_with_options(&text, options)
-                .map_err(|error| anyhow!("it is not valid YAML: {error}"))?
+            yaml::parse(&text)?
         };
         ensure!(value.get("swagger").is_none(), "it is Swagger 2.0; convert it to OpenAPI 3 first");
         let version = value.get("openapi").context("it has no field `openapi`, so it is no OpenAPI document")?;
@@ -44,7 +42,7 @@ impl Document {
             version.to_string().trim_matches('"').starts_with('3'),
             "it is OpenAPI {version}, and must be 3.0 or 3.1"
         );
-        Ok(Self(value))
+        Ok(Self { root: value, bytes: bytes.len(), subtypes: OnceCell::new(), patterns: RefCell::default() })
     }
 
     /// What the reference `target` names.
@@ -52,8 +50,33 @@ impl Document {
         let Some(pointer) = target.strip_prefix('#') else {
             bail!("it refers to {target}, in another file; bundle the document into one");
         };
-        let found = self.0.pointer(&percent_decode_str(pointer).decode_utf8_lossy());
+        let found = self.root.pointer(&percent_decode_str(pointer).decode_utf8_lossy());
         found.with_context(|| format!("it refers to {target}, which is not in the document"))
+    }
+
+    /// The references to the schemas that extend the one at `target`.
+    pub fn subtypes_of(&self, target: &str) -> &[String] {
+        let subtypes = self.subtypes.get_or_init(|| {
+            let mut subtypes: HashMap<String, Vec<String>> = HashMap::new();
+            for (name, schema) in self.root["components"]["schemas"].as_object().into_iter().flatten() {
+                let own = format!("#/components/schemas/{}", name.replace('~', "~0").replace('/', "~1"));
+                for base in schema["allOf"].as_array().into_iter().flatten().filter_map(|part| part["$ref"].as_str()) {
+                    subtypes.entry(base.to_owned()).or_default().push(own.clone());
+                }
+            }
+            subtypes
+        });
+        subtypes.get(target).map_or(&[], Vec::as_slice)
+    }
+
+    /// Whether both a client's JavaScript and the host take `pattern`. Documents have those of every language.
+    pub fn is_portable(&self, pattern: &str) -> bool {
+        // In a schema these are ASCII, and far smaller once compiled.
+        let compiles = || regex::Regex::new(&pattern.replace(r"\w", "a").replace(r"\d", "0")).is_ok();
+        let mut known = self.patterns.borrow_mut();
+        *known
+            .entry(pattern.to_owned())
+            .or_insert_with(|| regress::Regex::with_flags(pattern, "u").is_ok() && compiles())
     }
 
     /// `value` itself, or what it refers to.
@@ -80,6 +103,9 @@ fn download(config: &Config) -> Result<Vec<u8>> {
     if Url::parse(&config.spec)?.origin() == Url::parse(&config.base_url)?.origin() {
         for (name, value) in &config.headers {
             request = request.header(name, value);
+        }
+        for (name, value) in &config.query {
+            request = request.query(name, value);
         }
     }
     let response = request.send()?;

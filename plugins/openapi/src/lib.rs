@@ -2,7 +2,7 @@
 //!
 //! | Module | Job |
 //! |---|---|
-//! | `document` | reads the document, and follows its references |
+//! | `document`, `yaml` | read the document, and follow its references |
 //! | `operation` | works out the tool for one operation |
 //! | `schemas` | makes a tool's schema stand by itself |
 //! | `request` | turns a call's arguments into a request |
@@ -13,6 +13,7 @@ mod operation;
 mod request;
 mod schemas;
 mod style;
+mod yaml;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -34,6 +35,9 @@ struct Config {
     /// Sent with every request, and never shown to the model.
     #[serde(default)]
     headers: BTreeMap<String, String>,
+    /// The same for parameters of the query, such as a key.
+    #[serde(default)]
+    query: BTreeMap<String, String>,
 }
 
 struct OpenApi {
@@ -54,9 +58,9 @@ impl OpenApi {
     fn new(root: &Path, config: Config) -> Result<Self> {
         let url = &config.base_url;
         ensure!(document::is_url(url), "`base_url` must start with http:// or https://");
-        ensure!(!url.contains(['?', '#']), "`base_url` cannot hold `?` or `#`; put a key in `headers`");
+        ensure!(!url.contains(['?', '#']), "`base_url` cannot hold `?` or `#`; put a key in `headers` or `query`");
         let document = Document::read(root, &config).context("cannot use `spec`")?;
-        let (found, left_out) = operation::all(&document, &config.headers);
+        let (found, left_out) = operation::all(&document, &config);
         ensure!(!found.is_empty() || !left_out.is_empty(), "`spec` has no operations under `paths`");
         let mut operations = Vec::new();
         for (definition, operation) in found {
@@ -92,12 +96,19 @@ impl OpenApi {
             !bridge::would_round(given.get()),
             "a number in the arguments has more digits than can be sent exactly"
         );
-        let Config { base_url, headers, .. } = &self.config;
-        let mut request = request::build(&ctx, base_url, &operation, &serde_json::from_str(given.get())?, headers)?;
+        let mut request = request::build(&ctx, &self.config, &operation, &serde_json::from_str(given.get())?)?;
         // The host then refuses a redirect that leads elsewhere.
-        request = request.within(base_url).timeout(ctx.timeout().unwrap_or(Duration::from_secs(60)));
+        request = request.within(&self.config.base_url).timeout(ctx.timeout().unwrap_or(Duration::from_secs(60)));
         let response = request.send_async().await?;
-        Ok(response.to_result(|link| format!("{link} (pass the values of its query as arguments)")))
+        Ok(response
+            .to_result(|link| format!("{} (pass the values of its query as arguments)", self.without_keys(link))))
+    }
+
+    /// A link to the next page repeats the request's query.
+    fn without_keys(&self, link: &str) -> String {
+        let Some((path, query)) = link.split_once('?') else { return link.to_owned() };
+        let is_set = |pair: &&str| self.config.query.contains_key(pair.split('=').next().unwrap_or_default());
+        format!("{path}?{}", query.split('&').filter(|pair| !is_set(pair)).collect::<Vec<_>>().join("&"))
     }
 }
 

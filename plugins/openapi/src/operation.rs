@@ -1,11 +1,12 @@
 //! The tool for one operation: its arguments, and where each goes in a request.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 
 use serde_json::Map;
 use toolbay_plugin::bridge;
 use toolbay_plugin::prelude::*;
 
+use crate::Config;
 use crate::document::Document;
 use crate::schemas::Schemas;
 use crate::style::Style;
@@ -13,6 +14,9 @@ use crate::style::Style;
 const METHODS: [&str; 7] = ["get", "head", "options", "post", "put", "patch", "delete"];
 /// OpenAPI says to ignore parameters for these headers.
 const RESERVED_HEADERS: [&str; 3] = ["accept", "content-type", "authorization"];
+/// What the tools share for the schemas that they refer to, beside twice the document's size.
+const SCHEMA_BYTES_IN_ALL: usize = 1 << 20;
+const SCHEMA_BYTES_OF_A_TOOL: std::ops::RangeInclusive<usize> = 4 << 10..=256 << 10;
 
 /// How to make the request for a call.
 pub struct Operation {
@@ -60,11 +64,15 @@ pub enum Format {
 }
 
 /// Every operation that can be a tool, and why each of the others cannot.
-pub fn all(document: &Document, headers: &BTreeMap<String, String>) -> (Vec<(ToolDefinition, Operation)>, Vec<String>) {
+pub fn all(document: &Document, config: &Config) -> (Vec<(ToolDefinition, Operation)>, Vec<String>) {
     let mut operations = Vec::new();
     let mut left_out = Vec::new();
     let mut names = HashSet::new();
-    let paths = document.0["paths"].as_object().into_iter().flatten().filter(|(path, _)| !path.starts_with("x-"));
+    let paths = document.root["paths"].as_object().into_iter().flatten().filter(|(path, _)| !path.starts_with("x-"));
+    let with_a_body =
+        paths.clone().flat_map(|(_, item)| METHODS.map(|method| item[method].get("requestBody"))).flatten().count();
+    let schema_bytes = (SCHEMA_BYTES_IN_ALL + 2 * document.bytes) / with_a_body.max(1);
+    let schema_bytes = schema_bytes.clamp(*SCHEMA_BYTES_OF_A_TOOL.start(), *SCHEMA_BYTES_OF_A_TOOL.end());
     for (path, item) in paths {
         let item = match document.follow(item) {
             Ok(item) => item,
@@ -74,8 +82,8 @@ pub fn all(document: &Document, headers: &BTreeMap<String, String>) -> (Vec<(Too
             }
         };
         for method in METHODS.into_iter().filter(|method| item[method].is_object()) {
-            let reader = Reader::new(document, headers);
-            match reader.read(method, path, item) {
+            let reader = Reader::new(document, config);
+            match reader.read(method, path, item, schema_bytes) {
                 Ok((mut definition, operation)) => {
                     // Documents repeat an `operationId`, though they should not.
                     if !names.insert(definition.name.clone()) {
@@ -100,8 +108,8 @@ pub fn all(document: &Document, headers: &BTreeMap<String, String>) -> (Vec<(Too
 /// Gathers the arguments of one operation.
 struct Reader<'a> {
     document: &'a Document,
-    /// Those that the settings give.
-    headers: &'a BTreeMap<String, String>,
+    /// The model is not asked for what this gives.
+    config: &'a Config,
     schemas: Schemas<'a>,
     inputs: Vec<Input>,
     properties: Map<String, Value>,
@@ -109,12 +117,18 @@ struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    fn new(document: &'a Document, headers: &'a BTreeMap<String, String>) -> Self {
+    fn new(document: &'a Document, config: &'a Config) -> Self {
         let schemas = Schemas::new(document);
-        Self { document, headers, schemas, inputs: Vec::new(), properties: Map::new(), required: Vec::new() }
+        Self { document, config, schemas, inputs: Vec::new(), properties: Map::new(), required: Vec::new() }
     }
 
-    fn read(mut self, method: &'static str, path: &str, item: &'a Value) -> Result<(ToolDefinition, Operation)> {
+    fn read(
+        mut self,
+        method: &'static str,
+        path: &str,
+        item: &'a Value,
+        schema_bytes: usize,
+    ) -> Result<(ToolDefinition, Operation)> {
         let operation = &item[method];
         // The operation's own parameters come first, and take the place of its path's.
         let lists = [&operation["parameters"], &item["parameters"]].into_iter().filter_map(Value::as_array);
@@ -130,7 +144,7 @@ impl<'a> Reader<'a> {
 
         let mut schema = json!({"required": self.required, "additionalProperties": false});
         schema["properties"] = self.properties.into();
-        let definitions = self.schemas.definitions()?;
+        let definitions = self.schemas.definitions(schema_bytes)?;
         if !definitions.is_empty() {
             schema["$defs"] = definitions.into();
         }
@@ -181,13 +195,26 @@ impl<'a> Reader<'a> {
             Some("cookie") => Place::Cookie,
             _ => bail!("its parameter `{name}` is in {}, which is no place that is known", parameter["in"]),
         };
-        let mut set_elsewhere = self.headers.keys().map(String::as_str).chain(RESERVED_HEADERS);
-        if self.has(name, place) || (place == Place::Header && set_elsewhere.any(|it| it.eq_ignore_ascii_case(name))) {
+        let is_set_elsewhere = match place {
+            Place::Header => self
+                .config
+                .headers
+                .keys()
+                .map(String::as_str)
+                .chain(RESERVED_HEADERS)
+                .any(|it| it.eq_ignore_ascii_case(name)),
+            Place::Query => self.config.query.contains_key(name),
+            _ => false,
+        };
+        if self.has(name, place) || is_set_elsewhere {
             return Ok(());
         }
-        let content = parameter["content"].as_object().and_then(|types| types.values().next());
-        let style = if content.is_some() { Style::JSON } else { Style::of(parameter, place)? };
-        let schema = self.described(&content.unwrap_or(parameter)["schema"], parameter);
+        let content = parameter["content"].as_object().and_then(|types| types.iter().next());
+        let style = match content {
+            Some((content_type, _)) => Style::for_content(content_type),
+            None => Style::of(parameter, place)?,
+        };
+        let schema = self.described(&content.map_or(parameter, |(_, media)| media)["schema"], parameter);
         self.add(name, place, style, schema, place == Place::Path || parameter["required"] == true);
         Ok(())
     }
@@ -282,6 +309,10 @@ impl<'a> Reader<'a> {
     /// the parameters, which a model finds easier.
     fn plain_fields(&self, schema: &'a Value, is_required: bool) -> Result<Option<PlainFields<'a>>> {
         let schema = self.document.follow(schema)?;
+        // A subtype has more fields than these.
+        if schema.get("discriminator").is_some() {
+            return Ok(None);
+        }
         let Some(fields) = schema["properties"].as_object() else { return Ok(None) };
         let required = schema["required"].as_array().map_or(&[][..], Vec::as_slice);
         let takes_more = schema.get("additionalProperties").is_some_and(|more| *more != false)

@@ -1,21 +1,14 @@
 //! The request for one call.
 
-use std::collections::BTreeMap;
-
 use serde_json::Map;
 use toolbay_plugin::http::Request;
 use toolbay_plugin::prelude::*;
 
+use crate::Config;
 use crate::operation::{Body, Format, Input, Operation, Place};
-use crate::style::{Style, text};
+use crate::style::{Style, is_json, text};
 
-pub fn build(
-    ctx: &Context,
-    base_url: &str,
-    operation: &Operation,
-    arguments: &Map<String, Value>,
-    set_headers: &BTreeMap<String, String>,
-) -> Result<Request> {
+pub fn build(ctx: &Context, config: &Config, operation: &Operation, arguments: &Map<String, Value>) -> Result<Request> {
     // A fragment only tells apart two operations of one path.
     let mut path = operation.path.split('#').next().unwrap_or_default().to_owned();
     let mut query = Vec::new();
@@ -40,13 +33,16 @@ pub fn build(
         }
     }
 
-    let mut url = format!("{}/{}", base_url.trim_end_matches('/'), path.trim_start_matches('/'));
+    let mut url = format!("{}/{}", config.base_url.trim_end_matches('/'), path.trim_start_matches('/'));
     if !query.is_empty() {
         url += if url.contains('?') { "&" } else { "?" };
         url += &query.join("&");
     }
     let mut request = ctx.http(operation.method, url);
-    for (name, value) in set_headers {
+    for (name, value) in &config.query {
+        request = request.query(name, value);
+    }
+    for (name, value) in &config.headers {
         if name.eq_ignore_ascii_case("cookie") {
             cookies.insert(0, value.clone());
         } else {
@@ -75,23 +71,39 @@ fn add_body(request: Request, body: &Body, content: &Value) -> Result<Request> {
             let mut pairs = Vec::new();
             for (name, value) in fields()? {
                 let encoding = &body.encoding[name];
-                let is_json = value.is_object() && encoding.get("style").or(encoding.get("explode")).is_none();
-                pairs.extend(if is_json { Style::JSON } else { Style::of(encoding, Place::Field)? }.pairs(name, value));
+                let has_a_style = ["style", "explode", "allowReserved"].iter().any(|key| encoding.get(key).is_some());
+                let style = match encoding["contentType"].as_str() {
+                    Some(content_type) if !has_a_style && (is_json(content_type) || !value.is_array()) => {
+                        Style::for_content(content_type)
+                    }
+                    None if !has_a_style && value.is_object() => Style::JSON,
+                    _ => Style::of(encoding, Place::Field)?,
+                };
+                // A form has no null, and an empty text would say something else.
+                if !value.is_null() {
+                    pairs.extend(style.pairs(name, value));
+                }
             }
             pairs.join("&")
         }
-        Format::Multipart => return Ok(add_parts(request, fields()?)),
+        Format::Multipart => return Ok(add_parts(request, fields()?, &body.encoding)),
     };
     Ok(request.header("content-type", &body.content_type).body(written))
 }
 
-fn add_parts(request: Request, fields: &Map<String, Value>) -> Request {
+fn add_parts(request: Request, fields: &Map<String, Value>, encoding: &Value) -> Request {
     let mut parts = Vec::new();
     for (name, value) in fields.iter().filter(|(_, value)| !value.is_null()) {
+        // It may list several, and patterns such as `image/*`.
+        let mut listed =
+            encoding[name]["contentType"].as_str().into_iter().flat_map(|all| all.split(',')).map(str::trim);
+        let declared = listed.find(|kind| !kind.contains(['*', '\r', '\n']));
         let name = name.replace('"', "%22").replace('\r', "%0D").replace('\n', "%0A");
         for item in value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice) {
-            let kind = if item.is_object() { "\r\nContent-Type: application/json" } else { "" };
-            parts.push(format!("Content-Disposition: form-data; name=\"{name}\"{kind}\r\n\r\n{}\r\n", text(item)));
+            let kind = declared.or((item.is_object() || item.is_array()).then_some("application/json"));
+            let content = if kind.is_some_and(is_json) { item.to_string() } else { text(item) };
+            let kind = kind.map(|kind| format!("\r\nContent-Type: {kind}")).unwrap_or_default();
+            parts.push(format!("Content-Disposition: form-data; name=\"{name}\"{kind}\r\n\r\n{content}\r\n"));
         }
     }
     let mut boundaries = (0u64..).map(|number| format!("toolbay-{number}-boundary"));

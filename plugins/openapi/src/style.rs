@@ -26,6 +26,8 @@ enum Kind {
     Pipes,
     Deep,
     Json,
+    /// The value is one text, whatever its shape.
+    Text,
 }
 
 fn encode(text: &str) -> String {
@@ -41,8 +43,17 @@ pub fn text(value: &Value) -> String {
     }
 }
 
+pub fn is_json(content_type: &str) -> bool {
+    content_type.split(';').next().unwrap_or_default().trim().ends_with("json")
+}
+
 impl Style {
     pub const JSON: Self = Self { kind: Kind::Json, explode: false };
+
+    /// For a value that is written as a media type.
+    pub fn for_content(content_type: &str) -> Self {
+        if is_json(content_type) { Self::JSON } else { Self { kind: Kind::Text, explode: false } }
+    }
 
     /// From the `style` and `explode` of a parameter, or of a form's field.
     pub fn of(parameter: &Value, place: Place) -> Result<Self> {
@@ -64,6 +75,7 @@ impl Style {
     fn items(self, value: &Value, write: fn(&str) -> String) -> Vec<String> {
         match value {
             _ if self.kind == Kind::Json => vec![write(&value.to_string())],
+            _ if self.kind == Kind::Text => vec![write(&text(value))],
             Value::Array(all) => all.iter().map(|item| write(&text(item))).collect(),
             Value::Object(fields) => {
                 let pairs = fields.iter().map(|(key, item)| [write(key), write(&text(item))]);

@@ -38,11 +38,19 @@ impl<'a> Program<'a> {
         let program = Self { ctx, code, max_memory_mib, javascript: rquickjs::Context::full(&runtime)? };
         program.with(|js| {
             js.eval::<(), _>(PRELUDE)?;
-            let mut options = EvalOptions::default();
-            options.filename = Some(FILE.to_owned());
-            options.strict = false;
+            let compile = |source: String| {
+                let mut options = EvalOptions::default();
+                options.filename = Some(FILE.to_owned());
+                options.strict = false;
+                js.eval_with_options::<Function<'_>, _>(source, options)
+            };
+            // Models also send the function itself, or one that calls itself. As a body, its value would be lost.
+            let mut main = None;
+            if starts_as_a_function(code) {
+                main = compile(format!("(async () => ({}\n))", code.trim_end().trim_end_matches(';'))).catch(js).ok();
+            }
             // All on the first line, so that the lines keep their numbers.
-            let main: Function<'_> = js.eval_with_options(format!("(async () => {{{code}\n}})"), options)?;
+            let main = main.map_or_else(|| compile(format!("(async () => {{{code}\n}})")), Ok)?;
             bridge(js, "run")?.call::<_, ()>((main,))
         })?;
         Ok(program)
@@ -106,6 +114,12 @@ impl<'a> Program<'a> {
         let line = self.code.lines().nth(number - 1)?.trim();
         Some(format!("\nat line {number}: {}", &line[..line.floor_char_boundary(200)]))
     }
+}
+
+fn starts_as_a_function(code: &str) -> bool {
+    let first =
+        code.lines().map(str::trim).find(|line| !line.is_empty() && !line.starts_with("//")).unwrap_or_default();
+    ["async", "function", "("].iter().any(|start| first.trim_start_matches("await ").starts_with(start))
 }
 
 fn bridge<'js>(js: &Ctx<'js>, name: &str) -> rquickjs::Result<Function<'js>> {

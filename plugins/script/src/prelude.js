@@ -65,6 +65,31 @@
     },
   });
 
+  // The engine has no locales or time zones, and these would ignore them without a word.
+  function refuse(type, method, instead) {
+    const value = () => {
+      throw new TypeError(`${method} is not available, as there are no locales or time zones; use ${instead}`);
+    };
+    Object.defineProperty(type.prototype, method, { value });
+  }
+  for (const method of ["toLocaleString", "toLocaleDateString", "toLocaleTimeString"]) refuse(Date, method, "toISOString");
+  for (const type of [Number, BigInt]) refuse(type, "toLocaleString", "toFixed or toString");
+  refuse(String, "toLocaleUpperCase", "toUpperCase");
+  refuse(String, "toLocaleLowerCase", "toLowerCase");
+
+  // As a dictionary does: by letters, then by accents, then small letters first.
+  Object.defineProperty(String.prototype, "localeCompare", {
+    value(other, locale, options) {
+      if (locale !== undefined || options !== undefined) throw new TypeError("localeCompare takes no locale or options here");
+      const accented = (text) => text.normalize("NFD").toLowerCase();
+      const [one, two] = [String(this), String(other)];
+      for (const key of [(text) => accented(text).replace(/\p{M}/gu, ""), accented]) {
+        if (key(one) !== key(two)) return key(one) < key(two) ? -1 : 1;
+      }
+      return one.normalize() === two.normalize() ? 0 : one > two ? -1 : 1;
+    },
+  });
+
   function log(...values) {
     if (logged.length < MOST_LOGGED) logged += values.map(show).join(" ") + "\n";
   }
@@ -77,7 +102,8 @@
 
   const bridge = {
     run(main) {
-      main().then((value) => (outcome = { value }), (error) => (outcome = { error }));
+      const called = main().then((value) => (typeof value === "function" ? value() : value));
+      called.then((value) => (outcome = { value }), (error) => (outcome = { error }));
     },
     takeCalls() {
       const taken = asked;
@@ -105,6 +131,9 @@
       if (outcome && "error" in outcome) throw outcome.error;
       if (!outcome || waiting.size > 0) return undefined;
       for (const error of unheard.values()) throw error;
+      if (outcome.value === undefined && nextId === 0 && !logged) {
+        throw new Error("the program called no tool and returned nothing; if it only defines a function, end it with `return await NAME()`");
+      }
       return outcome.value === undefined ? `The program returned nothing.${logs()}` : show(outcome.value);
     },
     describe: (thrown, place) => (thrown instanceof Error ? String(thrown) : `It threw ${show(thrown)}`) + place + logs(),

@@ -37,7 +37,8 @@ pub fn keep_only(document: &Document) -> bool {
     // The page's title often stands in its banner.
     let has_title = |node: &NodeRef<'_>| node.has_name("h1") || node.descendants_it().any(|inner| inner.has_name("h1"));
     left_out.retain(|node| !has_title(node) && 2 * count_letters(node) < whole);
-    let has_content = |node: &NodeRef<'_>| count_letters(node) > 0 || node.descendants_it().any(|inner| inner.has_name("img"));
+    let has_content =
+        |node: &NodeRef<'_>| count_letters(node) > 0 || node.descendants_it().any(|inner| inner.has_name("img"));
     left_out.retain(has_content);
     left_out.iter().for_each(NodeRef::remove_from_parent);
     !left_out.is_empty()

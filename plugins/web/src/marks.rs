@@ -22,7 +22,11 @@ pub fn spell_out_all(document: &Document) {
     }
     spell_out_controls(document);
     spell_out_embedded(document);
-    document.select("ol[reversed], ol[type], ol[start^='-'], ol:has(> li[value])").nodes().iter().for_each(number_items);
+    document
+        .select("ol[reversed], ol[type], ol[start^='-'], ol:has(> li[value])")
+        .nodes()
+        .iter()
+        .for_each(number_items);
 }
 
 pub fn replace_with_text(node: &NodeRef<'_>, text: &str) {
@@ -53,21 +57,31 @@ fn spell_out_controls(document: &Document) {
 
 fn spell_out_embedded(document: &Document) {
     for drawing in document.select("svg").nodes() {
-        let labels = drawing.descendants_it().filter(|node| ["text", "title", "foreignObject"].iter().any(|name| node.has_name(name)));
-        let labels: Vec<String> = labels.map(|label| label.text().trim().to_owned()).filter(|text| !text.is_empty()).collect();
-        replace_with_text(drawing, &if labels.is_empty() { String::new() } else { format!(" (drawing: {}) ", labels.join("; ")) });
+        let labels = drawing
+            .descendants_it()
+            .filter(|node| ["text", "title", "foreignObject"].iter().any(|name| node.has_name(name)));
+        let labels: Vec<String> =
+            labels.map(|label| label.text().trim().to_owned()).filter(|text| !text.is_empty()).collect();
+        replace_with_text(
+            drawing,
+            &if labels.is_empty() { String::new() } else { format!(" (drawing: {}) ", labels.join("; ")) },
+        );
     }
     for embedded in document.select("iframe, embed, object[data], video[src], audio[src]").nodes() {
         let link = document.tree.new_element("a");
         link.set_attr("href", &embedded.attr("src").or(embedded.attr("data")).unwrap_or_default());
-        link.set_text(format!("(An embedded {} is left out.)", if embedded.has_name("iframe") { "page" } else { "file" }));
+        link.set_text(format!(
+            "(An embedded {} is left out.)",
+            if embedded.has_name("iframe") { "page" } else { "file" }
+        ));
         embedded.replace_with(&link);
     }
 }
 
 /// Markdown counts up in digits from a list's first number, so each item becomes a list of its own.
 fn number_items(list: &NodeRef<'_>) {
-    let number_in = |node: &NodeRef<'_>, name: &str| node.attr(name).and_then(|number| number.trim().parse::<i32>().ok());
+    let number_in =
+        |node: &NodeRef<'_>, name: &str| node.attr(name).and_then(|number| number.trim().parse::<i32>().ok());
     let items: Vec<_> = list.element_children().into_iter().filter(|item| item.has_name("li")).collect();
     let (first, step) = if list.has_attr("reversed") { (items.len() as i64, -1) } else { (1, 1) };
     let mut number = number_in(list, "start").map_or(first, i64::from);

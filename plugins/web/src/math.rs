@@ -45,7 +45,8 @@ fn row(node: &NodeRef<'_>, parts: &[String]) -> String {
     let mut follows_a_token = true;
     for (child, part) in node.element_children().iter().zip(parts) {
         let is_a_token = child.first_element_child().is_none() && !child.has_name("mtext");
-        let joins_digits = text.ends_with(|c: char| c.is_ascii_digit()) && part.starts_with(|c: char| c.is_ascii_digit());
+        let joins_digits =
+            text.ends_with(|c: char| c.is_ascii_digit()) && part.starts_with(|c: char| c.is_ascii_digit());
         if !text.is_empty() && !part.is_empty() && (joins_digits || !is_a_token || !follows_a_token) {
             text.push(' ');
         }

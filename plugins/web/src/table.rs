@@ -62,7 +62,8 @@ fn is_for_layout(table: &NodeRef<'_>, groups: &[Vec<NodeRef<'_>>]) -> bool {
     if rows.iter().flatten().any(|cell| cell.has_name("th")) {
         return false;
     }
-    let has_structure = table.descendants_it().any(|node| ["table", "h1", "h2", "h3", "pre"].iter().any(|name| node.has_name(name)));
+    let has_structure =
+        table.descendants_it().any(|node| ["table", "h1", "h2", "h3", "pre"].iter().any(|name| node.has_name(name)));
     match rows.iter().filter(|cells| cells.len() > 1).count() {
         0 => true,
         1 => has_structure || table.is(":has(p + p)"),
@@ -80,7 +81,11 @@ fn straighten(table: &NodeRef<'_>, groups: &[Vec<NodeRef<'_>>], room: &mut Room)
             _ => continue,
         };
         // A table within a cell becomes one line.
-        if inner.ancestors_it(None).take_while(|outer| outer.id != table.id).any(|outer| outer.has_name("td") || outer.has_name("th")) {
+        if inner
+            .ancestors_it(None)
+            .take_while(|outer| outer.id != table.id)
+            .any(|outer| outer.has_name("td") || outer.has_name("th"))
+        {
             surround(&inner, " ", after);
             inner.rename("span");
         }
@@ -145,7 +150,10 @@ fn grid(groups: &[Vec<NodeRef<'_>>], room: &mut Room) -> Result<Vec<Vec<String>>
         }
         contents[content].clone()
     };
-    Ok(places.iter().map(|row| starts.iter().map(|column| write(row.get(*column).copied().unwrap_or(0))).collect()).collect())
+    Ok(places
+        .iter()
+        .map(|row| starts.iter().map(|column| write(row.get(*column).copied().unwrap_or(0))).collect())
+        .collect())
 }
 
 /// A browser reads the digits at its start.

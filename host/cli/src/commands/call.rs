@@ -17,7 +17,7 @@ use crate::terminal::{Person, print, printable};
 use crate::{Usage, signals};
 
 pub fn run(host: &Host, args: &CallArgs, streams: &Streams) -> Result<ExitCode> {
-    let tool = host.catalog().tool(&args.tool).map(|tool| tool.definition().clone());
+    let tool = host.catalog_with(&args.tool).tool(&args.tool).map(|tool| tool.definition().clone());
     let mut arguments = read_arguments(&args.arguments, tool.as_ref(), streams)?;
     let mut from_user = take_user_fields(&mut arguments, tool.as_ref().map_or(&[], |tool| &tool.user_input));
     let stop = signals::stop_token()?;

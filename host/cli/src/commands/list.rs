@@ -10,13 +10,13 @@ use toolbay_schema::rewrite;
 use crate::terminal::{print, table};
 
 pub fn run(host: &Host, name: Option<&str>, format: Option<Dialect>, output: &File) -> Result<()> {
-    let catalog = host.catalog();
+    let catalog = name.map_or_else(|| host.catalog(), |name| host.catalog_with(name));
     let tools = match name {
         Some(name) => std::slice::from_ref(catalog.tool(name).with_context(|| catalog.explain_unknown(name))?),
         None => catalog.tools(),
     };
-    if tools.is_empty() {
-        super::explain_empty(host);
+    if name.is_none() {
+        super::explain_missing_tools(host);
     }
     let text = if let Some(dialect) = format {
         let definitions = dialect.definitions(tools.iter().map(|tool| tool.definition()));

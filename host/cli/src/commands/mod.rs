@@ -27,6 +27,7 @@ mod status;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::Result;
 use clap::CommandFactory;
@@ -36,23 +37,28 @@ use crate::cli::{Cli, Command, HostArgs};
 use crate::streams::Streams;
 use crate::{Usage, terminal};
 
+const WAIT_FOR_SERVERS: Duration = Duration::from_secs(2);
+
 pub fn run(Cli { host_args, command, .. }: Cli, streams: Streams) -> Result<ExitCode> {
     let output = &streams.output;
     match command {
-        Command::Call(args) => return call::run(&host_args.host()?, &args, &streams),
+        Command::Call(args) => return call::run(&host_args.prompt_builder()?.build()?, &args, &streams),
         Command::Status { running: true, json } => return running::run(&host_args.root()?, json, output),
         Command::Status { json, .. } => return status::run(&host_args.host()?, json, output),
         Command::Doctor { json } => return doctor::run(json, output),
         Command::Run { prompt, agent } => {
-            return agent::run(host_args.builder()?, &prompt, &agent, &streams);
+            return agent::run(host_args.prompt_builder()?, &prompt, &agent, &streams);
         }
-        Command::Chat(agent) => return agent::chat(host_args.builder()?, &agent, &streams),
-        Command::List { tool, format } => list::run(&host_args.host()?, tool.as_deref(), format, output)?,
+        Command::Chat(agent) => return agent::chat(host_args.prompt_builder()?, &agent, &streams),
+        Command::List { tool, format } => {
+            list::run(&host_args.prompt_builder()?.build()?, tool.as_deref(), format, output)?
+        }
         Command::Init => roots::init(&host_args)?,
         Command::Trust { name: None } => roots::trust(&host_args)?,
         Command::Trust { name: Some(name) } => roots::trust_toolkit(&host_args.host()?, &name)?,
         Command::Serve(args) => {
-            serve::run(&host_args.builder_allowing_missing_folders()?.watch(true).build()?, &args, streams)?
+            let builder = host_args.builder_allowing_missing_folders()?.wait_for_servers(WAIT_FOR_SERVERS);
+            serve::run(&builder.watch(true).build()?, &args, streams)?
         }
         Command::Connect { client } => connect::run(&host_args, client, output)?,
         Command::Install { source, args } => install::install(&host_args, source.as_deref(), &args, &streams)?,
@@ -104,6 +110,11 @@ impl HostArgs {
         self.builder_allowing_missing_folders()
     }
 
+    /// For a command that a server which hangs at its start must not hold up.
+    fn prompt_builder(&self) -> Result<HostBuilder> {
+        Ok(self.builder()?.wait_for_servers(WAIT_FOR_SERVERS))
+    }
+
     /// For a server, which waits for a plugins folder to appear.
     fn builder_allowing_missing_folders(&self) -> Result<HostBuilder> {
         Ok(rootless_builder(&self.plugins).root(self.root()?))
@@ -117,6 +128,16 @@ fn rootless_builder(plugin_folders: &[PathBuf]) -> HostBuilder {
         builder = builder.plugins(folder);
     }
     builder
+}
+
+fn explain_missing_tools(host: &Host) {
+    let awaited = host.awaited_servers();
+    for name in &awaited {
+        eprintln!("`{name}` is still starting, so its tools are missing. `toolbay status` waits for it.");
+    }
+    if awaited.is_empty() && host.catalog().tools().is_empty() {
+        explain_empty(host);
+    }
 }
 
 /// Says how to get tools, for a host that has none.

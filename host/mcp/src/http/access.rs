@@ -44,12 +44,23 @@ pub struct Client {
 pub struct OAuth {
     /// Its URL, exactly as its tokens have it.
     pub issuer: String,
-    /// This server's URL, as its clients reach it. A token must be for that.
+    /// What a token must have as its `aud`. Without `resource`, it is also this server's URL.
     pub audience: String,
+    /// This server's URL, as its clients reach it, for an issuer whose audiences are no URLs.
+    pub resource: Option<String>,
     /// The claim that names the user. Default: `sub`.
     pub user_claim: Option<String>,
-    /// The tools that each scope gives. Without any, every valid token has every tool.
+    /// The tools that each scope or role gives. Without any, every valid token has every tool.
     pub scopes: BTreeMap<String, Vec<String>>,
+    /// Those that a client without a token is told to ask for. Default: the one that gives the fewest tools.
+    pub default_scopes: Option<Vec<String>>,
+}
+
+impl OAuth {
+    /// This server's URL, as its clients reach it.
+    pub fn resource(&self) -> &str {
+        self.resource.as_ref().unwrap_or(&self.audience)
+    }
 }
 
 impl Access {
@@ -62,16 +73,24 @@ impl Access {
             }
         }
         let Some(oauth) = &self.oauth else { return Ok(()) };
-        for (key, url) in [("issuer", &oauth.issuer), ("audience", &oauth.audience)] {
-            if !Url::parse(url).is_ok_and(|url| is_secure(&url) && url.query().or(url.fragment()).is_none()) {
-                let rule = "must be an https:// URL with no query; only loopback may do with http://";
-                return Err(Error::Access(format!("`{key}` of `oauth` {rule}")));
-            }
+        let is_url =
+            |url: &str| Url::parse(url).is_ok_and(|url| is_secure(&url) && url.query().or(url.fragment()).is_none());
+        let rule = "must be an https:// URL with no query; only loopback may do with http://";
+        if !is_url(&oauth.issuer) {
+            return Err(Error::Access(format!("`issuer` of `oauth` {rule}")));
+        }
+        if !is_url(oauth.resource()) {
+            return Err(Error::Access(match oauth.resource {
+                Some(_) => format!("`resource` of `oauth` {rule}"),
+                None => format!(
+                    "`audience` of `oauth` {rule}. If your issuer's audience is no URL, add this server's as `resource`"
+                ),
+            }));
         }
         // A scope goes into a header, in quotes.
         let is_invalid =
             |scope: &&String| scope.is_empty() || scope.contains(|c: char| !c.is_ascii_graphic() || "\"\\".contains(c));
-        match oauth.scopes.keys().find(is_invalid) {
+        match oauth.scopes.keys().chain(oauth.default_scopes.iter().flatten()).find(is_invalid) {
             Some(scope) => Err(Error::Access(format!("{scope:?} is no scope; one has no spaces or quotes"))),
             None => Ok(()),
         }

@@ -82,9 +82,7 @@ impl Keys {
 }
 
 async fn download(issuer: &str) -> Result<Vec<Key>, String> {
-    let metadata = discover(issuer).await?;
-    let url = metadata["jwks_uri"].as_str().and_then(|url| Url::parse(url).ok()).filter(is_secure);
-    let set = get(url.ok_or("its metadata has no https:// `jwks_uri`")?).await?;
+    let set = get(discover(issuer).await?).await?;
     let for_signing = set["keys"].as_array().into_iter().flatten().filter(|key| key["use"] != "enc");
     // A key of a kind that is not known must not cost the others.
     let keys = for_signing.filter_map(|key| serde_json::from_value::<Jwk>(key.clone()).ok());
@@ -93,11 +91,12 @@ async fn download(issuer: &str) -> Result<Vec<Key>, String> {
         .collect())
 }
 
-/// Its metadata, from the places of RFC 8414 and of OpenID Connect, in the order that MCP gives.
-async fn discover(issuer: &str) -> Result<Value, String> {
+/// Where its keys are, by the first document that says so: of RFC 8414 or of OpenID Connect, in the order that MCP gives.
+async fn discover(issuer: &str) -> Result<Url, String> {
     let mut url = Url::parse(issuer).map_err(|error| error.to_string())?;
     let own = url.path().trim_end_matches('/').to_owned();
     let mut failure = String::new();
+    let mut unfit = None;
     for path in [
         format!("/.well-known/oauth-authorization-server{own}"),
         format!("/.well-known/openid-configuration{own}"),
@@ -105,12 +104,19 @@ async fn discover(issuer: &str) -> Result<Value, String> {
     ] {
         url.set_path(&path);
         match get(url.clone()).await {
-            Ok(metadata) if metadata["issuer"] == issuer => return Ok(metadata),
-            Ok(metadata) => return Err(format!("its metadata names it {}; write `issuer` so", metadata["issuer"])),
+            Ok(metadata) if metadata["issuer"] != issuer => {
+                unfit = Some(format!("its metadata names it {}; write `issuer` so", metadata["issuer"]));
+            }
+            Ok(metadata) => {
+                match metadata["jwks_uri"].as_str().and_then(|url| Url::parse(url).ok()).filter(is_secure) {
+                    Some(keys) => return Ok(keys),
+                    None => unfit = Some("its metadata has no https:// `jwks_uri`".to_owned()),
+                }
+            }
             Err(why) => failure = why,
         }
     }
-    Err(failure)
+    Err(unfit.unwrap_or(failure))
 }
 
 async fn get(url: Url) -> Result<Value, String> {

@@ -13,8 +13,9 @@ use super::keys::Keys;
 use super::refusal::Refusal;
 
 pub(super) const METADATA_PATH: &str = "/.well-known/oauth-protected-resource";
-/// How far the issuer's clock may be from ours, in seconds.
+/// In seconds: how long after its end a token still counts, and how far the issuer's clock may be ahead of ours.
 const LEEWAY: u64 = 2;
+const CLOCK_AHEAD: f64 = 60.0;
 
 pub(super) struct Issuer {
     pub(super) settings: OAuth,
@@ -36,12 +37,11 @@ impl Issuer {
 
     /// RFC 9728's document, if `path` is one of its two places.
     pub(super) fn metadata(&self, path: &str) -> Option<Value> {
-        let OAuth { issuer, audience, scopes, .. } = &self.settings;
+        let OAuth { issuer, scopes, .. } = &self.settings;
         if path != METADATA_PATH && path != self.metadata_url()?.path() {
             return None;
         }
-        let mut metadata =
-            json!({"resource": audience, "authorization_servers": [issuer], "bearer_methods_supported": ["header"]});
+        let mut metadata = json!({"resource": self.settings.resource(), "authorization_servers": [issuer], "bearer_methods_supported": ["header"]});
         if !scopes.is_empty() {
             metadata["scopes_supported"] = scopes.keys().cloned().collect();
         }
@@ -49,7 +49,7 @@ impl Issuer {
     }
 
     fn metadata_url(&self) -> Option<Url> {
-        let mut url = Url::parse(&self.settings.audience).ok()?;
+        let mut url = Url::parse(self.settings.resource()).ok()?;
         url.set_path(&format!("{METADATA_PATH}{}", url.path().trim_end_matches('/')));
         Some(url)
     }
@@ -58,10 +58,22 @@ impl Issuer {
     pub(super) fn refusal(&self, status: StatusCode, error: Option<&str>, message: impl Into<String>) -> Refusal {
         let mut parts: Vec<_> = error.map(|error| format!("error=\"{error}\"")).into_iter().collect();
         parts.extend(self.metadata_url().map(|url| format!("resource_metadata=\"{url}\"")));
-        if !self.settings.scopes.is_empty() {
-            parts.push(format!("scope=\"{}\"", self.settings.scopes.keys().cloned().collect::<Vec<_>>().join(" ")));
+        let scopes = self.least_scopes();
+        if !scopes.is_empty() {
+            parts.push(format!("scope=\"{}\"", scopes.join(" ")));
         }
         Refusal { challenge: Some(format!("Bearer {}", parts.join(", "))), ..Refusal::new(status, "token", message) }
+    }
+
+    /// A client asks for all that a challenge names, so naming every scope would give each user the most that they can get.
+    fn least_scopes(&self) -> Vec<String> {
+        let breadth = |tools: &[String]| {
+            let patterns = tools.iter().filter(|tool| tool.contains('*')).count();
+            (tools.iter().any(|tool| tool == "*"), patterns, tools.len())
+        };
+        let with_tools = self.settings.scopes.iter().filter(|(_, tools)| !tools.is_empty());
+        let least = with_tools.min_by_key(|(_, tools)| breadth(tools)).map(|(scope, _)| scope.clone());
+        self.settings.default_scopes.clone().unwrap_or_else(|| least.into_iter().collect())
     }
 
     fn invalid(&self, why: &str) -> Refusal {
@@ -75,6 +87,12 @@ impl Issuer {
             return Err(self.invalid(&format!("it names no user in `{claim}`")));
         };
         let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+        if claims
+            .get("nbf")
+            .is_some_and(|start| start.as_f64().is_none_or(|start| start > now.as_secs_f64() + CLOCK_AHEAD))
+        {
+            return Err(self.invalid("it is not valid yet"));
+        }
         let expires = Duration::try_from_secs_f64(claims["exp"].as_f64().unwrap_or(0.0)).unwrap_or_default();
         Ok(Grant { user: user.to_owned(), tools: self.tools_of(&claims)?, time_left: expires.saturating_sub(now) })
     }
@@ -94,7 +112,6 @@ impl Issuer {
         rules.set_issuer(&[&self.settings.issuer]);
         rules.set_audience(&[&self.settings.audience]);
         rules.set_required_spec_claims(&["exp", "iss", "aud"]);
-        rules.validate_nbf = true;
         rules.leeway = LEEWAY;
 
         let mut why = "none of the issuer's keys has signed it".to_owned();
@@ -102,7 +119,6 @@ impl Issuer {
             match jsonwebtoken::decode::<Value>(token, &key, &rules).map_err(jsonwebtoken::errors::Error::into_kind) {
                 Ok(decoded) => return Ok(decoded.claims),
                 Err(ErrorKind::ExpiredSignature) => why = "it has expired".to_owned(),
-                Err(ErrorKind::ImmatureSignature) => why = "it is not valid yet".to_owned(),
                 Err(ErrorKind::InvalidIssuer) => why = format!("its issuer is not {}", self.settings.issuer),
                 Err(ErrorKind::InvalidAudience) => why = format!("its audience is not {}", self.settings.audience),
                 Err(ErrorKind::MissingRequiredClaim(claim)) => why = format!("it has no `{claim}`"),
@@ -116,12 +132,17 @@ impl Issuer {
         if self.settings.scopes.is_empty() {
             return Ok(None);
         }
-        // Some issuers write `scp`, and some a list.
-        let written = [&claims["scope"], &claims["scp"]].into_iter();
+        // Some issuers write `scp`, and some a list. Entra ID gives an app's token `roles` instead.
+        let written = [&claims["scope"], &claims["scp"], &claims["roles"]].into_iter();
         let texts = written.flat_map(|value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice));
-        let scopes = texts.filter_map(Value::as_str).flat_map(str::split_whitespace);
-        let mut tools: Vec<String> =
-            scopes.filter_map(|scope| self.settings.scopes.get(scope)).flatten().cloned().collect();
+        let held: Vec<&str> = texts.filter_map(Value::as_str).flat_map(str::split_whitespace).collect();
+        // Of Entra ID a client asks for `api://APP/read`, and its token then has `read`.
+        let is_held = |scope: &str| {
+            let short = scope.split_once("://").and_then(|(_, rest)| rest.rsplit_once('/')).map(|(_, short)| short);
+            held.contains(&scope) || short.is_some_and(|short| held.contains(&short))
+        };
+        let granted = self.settings.scopes.iter().filter(|(scope, _)| is_held(scope));
+        let mut tools: Vec<String> = granted.flat_map(|(_, tools)| tools).cloned().collect();
         if tools.is_empty() {
             let message = "None of the token's scopes gives a tool; ask for those that the challenge names.";
             return Err(self.refusal(StatusCode::FORBIDDEN, Some("insufficient_scope"), message));

@@ -60,7 +60,8 @@ pub fn read(bytes: &[u8], format: Format) -> Result<String> {
         ConvertError::Malformed { .. } | ConvertError::MissingPart { .. } => broken(error),
         other => other.into(),
     })?;
-    let text = text.replace(&format!("## {MARK_START}"), "<!-- ").replace(MARK_START, "<!-- ").replace(MARK_END, " -->");
+    let text =
+        text.replace(&format!("## {MARK_START}"), "<!-- ").replace(MARK_START, "<!-- ").replace(MARK_END, " -->");
     Ok(notes + &text)
 }
 

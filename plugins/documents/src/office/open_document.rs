@@ -36,7 +36,8 @@ impl Styles {
                 Some("footer") => "Footer",
                 _ => continue,
             };
-            let texts: Vec<String> = margin.find("p").into_iter().map(|line| styles.text_of(line, &Look::default())).collect();
+            let texts: Vec<String> =
+                margin.find("p").into_iter().map(|line| styles.text_of(line, &Look::default())).collect();
             let note = format!("[{label}: {}]\n\n", texts.join(" ").trim());
             if texts.iter().any(|text| !text.trim().is_empty()) && !styles.margins.contains(&note) {
                 styles.margins.push(note);
@@ -54,8 +55,10 @@ impl Styles {
                 percent => percent.parse().ok().map(|height: f64| Shift::of((height / 10.0).trunc())),
             });
             // A program numbers the fonts that it lists twice.
-            let font = get("font-name").or(get("font-family")).map(|font| if font == "Symbol1" { "Symbol" } else { font });
-            let named = (Look { shift, font: font.map(str::to_owned) }, style.get("parent-style-name").map(str::to_owned));
+            let font =
+                get("font-name").or(get("font-family")).map(|font| if font == "Symbol1" { "Symbol" } else { font });
+            let named =
+                (Look { shift, font: font.map(str::to_owned) }, style.get("parent-style-name").map(str::to_owned));
             self.looks.0.insert(style.get("name").unwrap_or_default().to_owned(), named);
         }
     }
@@ -134,7 +137,8 @@ pub fn rewrite(archive: &mut Archive<'_>, notes: &mut String) -> Result<()> {
 
 /// A text box for a slide.
 fn frame(class: &str, text: String) -> Node {
-    let element = |name: &str, inner: Node| Element { name: name.to_owned(), attributes: Vec::new(), children: vec![inner] };
+    let element =
+        |name: &str, inner: Node| Element { name: name.to_owned(), attributes: Vec::new(), children: vec![inner] };
     let mut frame = element("draw:frame", element("draw:text-box", element("text:p", Node::Text(text)).into()).into());
     for (prefix, name) in [("draw", "drawing"), ("text", "text"), ("presentation", "presentation")] {
         frame.attributes.push((format!("xmlns:{prefix}"), format!("{NAMESPACE}:{name}:1.0")));

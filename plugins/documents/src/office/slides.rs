@@ -38,7 +38,9 @@ pub fn rewrite(archive: &mut Archive<'_>) -> Result<()> {
                 element.children.append(&mut comments);
             }
             // As ordinary shapes, the footer and the date are kept.
-            "ph" if matches!(element.get("type"), Some("ftr" | "dt")) => *element = element.sibling("extLst", Vec::new()),
+            "ph" if matches!(element.get("type"), Some("ftr" | "dt")) => {
+                *element = element.sibling("extLst", Vec::new())
+            }
             _ => {}
         });
         archive.replace(part, &slide);
@@ -60,7 +62,8 @@ fn spell_out_run(run: &mut Element) {
     let has_symbols = text.contains(|c| ('\u{f020}'..='\u{f0ff}').contains(&c));
     let font = properties.child(if has_symbols { "sym" } else { "latin" }).or(properties.child("latin"));
     let font = font.and_then(|font| font.get("typeface")).unwrap_or_default();
-    let in_its_font = |c: char| if has_symbols && c.is_ascii() { c.to_string() } else { look::spell_out(&c.to_string(), font) };
+    let in_its_font =
+        |c: char| if has_symbols && c.is_ascii() { c.to_string() } else { look::spell_out(&c.to_string(), font) };
     let spelt = height.map_or(Shift::None, Shift::of).apply(&text.chars().map(in_its_font).collect::<String>());
     run.change_each(&mut |part| {
         if part.kind() == "t" {

@@ -128,7 +128,8 @@ impl Document {
                     shift.apply(&look::spell_out(&sign.to_string(), part.get("font").unwrap_or_default()))
                 }
                 "ruby" => {
-                    let [base, reading] = ["rubyBase", "rt"].map(|kind| part.child(kind).map(text_of).unwrap_or_default());
+                    let [base, reading] =
+                        ["rubyBase", "rt"].map(|kind| part.child(kind).map(text_of).unwrap_or_default());
                     format!("{base}({reading})")
                 }
                 "commentReference" => match part.get("id").and_then(|id| self.comments.get(id)) {

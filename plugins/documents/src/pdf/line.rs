@@ -112,7 +112,8 @@ impl Piece {
 
 /// In the order of drawing.
 pub fn all(drawing: &Drawing) -> Vec<Line> {
-    let mut upright_rules: Vec<Rect> = drawing.rules.iter().filter(|rule| rule.width() < rule.height()).copied().collect();
+    let mut upright_rules: Vec<Rect> =
+        drawing.rules.iter().filter(|rule| rule.width() < rule.height()).copied().collect();
     upright_rules.sort_by(|one, other| one.x0.total_cmp(&other.x0));
     let pieces = join_in_order(pieces(&drawing.glyphs, &upright_rules), &upright_rules);
     let pieces = join_by_place(pieces, &upright_rules);
@@ -181,7 +182,8 @@ fn without_repeats(glyphs: &[Glyph]) -> Vec<&Glyph> {
     for (place, &at) in sorted.iter().enumerate() {
         let glyph = &glyphs[at];
         let reach = 0.1 * glyph.size;
-        let is_near = |other: &&usize| glyphs[**other].text == glyph.text && glyphs[**other].origin.x - glyph.origin.x < reach;
+        let is_near =
+            |other: &&usize| glyphs[**other].text == glyph.text && glyphs[**other].origin.x - glyph.origin.x < reach;
         for &other in sorted[place + 1..].iter().take(MOST_LINES).take_while(is_near) {
             if (glyphs[other].origin.y - glyph.origin.y).abs() < reach {
                 is_a_repeat[at.max(other)] = true;

@@ -198,7 +198,8 @@ fn bands(mut blocks: Vec<Block>) -> Vec<Band> {
 /// Whether `band` is one line that was drawn across the gutter, and has a value in it.
 fn is_a_row_across(band: &Band, gutter: f64) -> bool {
     let numbers = || lines_of(band).map(|line| line.number);
-    let is_drawn_in_one_go = numbers().max().zip(numbers().min()).is_some_and(|(last, first)| last - first < band.len());
+    let is_drawn_in_one_go =
+        numbers().max().zip(numbers().min()).is_some_and(|(last, first)| last - first < band.len());
     is_drawn_in_one_go
         && band.iter().any(|block| block.left < gutter)
         && band.iter().any(|block| block.left > gutter)
@@ -261,7 +262,8 @@ fn are_wrapped_cells(blocks: &[Block]) -> bool {
         let (one, other) = (&pair[0].lines, &pair[1].lines);
         is_a_list(pair[0]) && is_a_list(pair[1]) && one.len() == other.len() && one[0].is_level_with(&other[0])
     });
-    let has_stacked_values =
-        single.windows(2).any(|pair| pair[0].lines[0].is_a_value() && pair[0].lines[0].overlaps(pair[1].left, pair[1].right));
+    let has_stacked_values = single
+        .windows(2)
+        .any(|pair| pair[0].lines[0].is_a_value() && pair[0].lines[0].overlaps(pair[1].left, pair[1].right));
     wrapped.len() > 1 && !has_two_like_lists && !has_stacked_values
 }

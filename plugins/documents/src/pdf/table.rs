@@ -156,7 +156,8 @@ fn is_several_rows(band: &[Line], column_of: impl Fn(&Line) -> usize) -> bool {
     }
     let is_drawn_by_cell = band.chunk_by(|one, other| column_of(one) == column_of(other)).count() == cells.len();
     let tall: Vec<_> = cells.values().filter(|cell| cell.iter().any(|line| !line.is_level_with(cell[0]))).collect();
-    let has_a_column_of_values = tall.iter().any(|cell| cell.iter().all(|line| line.is_a_value() && !line.text.ends_with([',', '-', '–', '/'])));
+    let has_a_column_of_values =
+        tall.iter().any(|cell| cell.iter().all(|line| line.is_a_value() && !line.text.ends_with([',', '-', '–', '/'])));
     tall.len() > 1 && (!is_drawn_by_cell || has_a_column_of_values)
 }
 
@@ -165,7 +166,8 @@ fn join_lines<'a>(lines: impl Iterator<Item = &'a Line>) -> String {
     for line in lines {
         if !text.is_empty() {
             // With a space between them, two numbers could be one.
-            let parts_digits = text.ends_with(|c: char| c.is_ascii_digit()) && line.text.starts_with(|c: char| c.is_ascii_digit());
+            let parts_digits =
+                text.ends_with(|c: char| c.is_ascii_digit()) && line.text.starts_with(|c: char| c.is_ascii_digit());
             text.push(if parts_digits { '\n' } else { ' ' });
         }
         text += &line.text;

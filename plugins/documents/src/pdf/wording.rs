@@ -10,7 +10,8 @@ use crate::shifted::Shift;
 /// In ems. Kerning stays below it, and the tightest justified text above.
 const NARROWEST_SPACE: f64 = 0.13;
 /// TeX draws these over a letter. Each is followed by the mark that it then stands for.
-const ACCENTS: &str = "´\u{301}`\u{300}¨\u{308}ˆ\u{302}˜\u{303}¯\u{304}ˇ\u{30c}˘\u{306}˚\u{30a}˙\u{307}˝\u{30b}¸\u{327}";
+const ACCENTS: &str =
+    "´\u{301}`\u{300}¨\u{308}ˆ\u{302}˜\u{303}¯\u{304}ˇ\u{30c}˘\u{306}˚\u{30a}˙\u{307}˝\u{30b}¸\u{327}";
 
 fn mark_for(glyph: &Glyph) -> Option<char> {
     let first = glyph.text.chars().next()?;
@@ -130,7 +131,8 @@ fn signs(glyphs: &[Glyph]) -> Vec<String> {
             }
         }
         // A large first letter says nothing of where the small ones belong.
-        if glyph.size < 0.45 * level.size || !glyph.text.chars().any(|c| c.is_alphanumeric() || "+-−=(),.".contains(c)) {
+        if glyph.size < 0.45 * level.size || !glyph.text.chars().any(|c| c.is_alphanumeric() || "+-−=(),.".contains(c))
+        {
             shift = Shift::None;
         } else if shift == Shift::None {
             level = glyph;
@@ -147,7 +149,8 @@ fn signs(glyphs: &[Glyph]) -> Vec<String> {
 /// `signs` come from the left. Within right-to-left text, numbers and Latin words still read from the left.
 fn put_in_reading_order(signs: &mut [String]) {
     let letters = || signs.iter().filter(|sign| matches!(class_of(sign), BidiClass::L | BidiClass::R));
-    let ends = [letters().next(), letters().next_back()].map(|end| end.is_some_and(|end| class_of(end) == BidiClass::R));
+    let ends =
+        [letters().next(), letters().next_back()].map(|end| end.is_some_and(|end| class_of(end) == BidiClass::R));
     if ends == [true, true] || is_right_to_left(signs.iter().flat_map(|sign| sign.chars())) {
         return reverse(signs);
     }

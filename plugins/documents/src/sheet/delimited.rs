@@ -48,7 +48,9 @@ fn choose_delimiter(text: &str, notes: &mut String) -> u8 {
         let records = reader(text, delimiter).into_records().take(SAMPLED_ROWS).flatten();
         // A quote within a field is one that another delimiter would have put at its start.
         let has_no_stray_quote = |record: &StringRecord| {
-            !record.iter().any(|field| DELIMITERS.iter().any(|other| field.contains(&format!("{}\"", char::from(*other)))))
+            !record
+                .iter()
+                .any(|field| DELIMITERS.iter().any(|other| field.contains(&format!("{}\"", char::from(*other)))))
         };
         let widths = records.filter(has_no_stray_quote).map(|record| record.len());
         let mut widths: Vec<usize> = widths.filter(|width| *width > 1).collect();

@@ -22,7 +22,8 @@ pub fn moment(days: f64, is_duration: bool, starts_in_1904: bool) -> String {
     let milliseconds = (days.abs() * 86_400_000.0).round() as u64;
     let clock = |milliseconds: u64| {
         let seconds = milliseconds / 1000;
-        let fraction = if milliseconds.is_multiple_of(1000) { String::new() } else { format!(".{:03}", milliseconds % 1000) };
+        let fraction =
+            if milliseconds.is_multiple_of(1000) { String::new() } else { format!(".{:03}", milliseconds % 1000) };
         format!("{:02}:{:02}:{:02}{fraction}", seconds / 3600, seconds / 60 % 60, seconds % 60)
     };
     if is_duration || (0.0..1.0).contains(&days) {

@@ -46,7 +46,8 @@ impl Reader {
             ("automatic-styles", _) => {
                 self.styles.add(&element);
                 let hides = |style: &&Element| style.elements().any(|rules| rules.get("display") == Some("false"));
-                self.hiding.extend(element.elements().filter(hides).filter_map(|style| style.get("name").map(str::to_owned)));
+                self.hiding
+                    .extend(element.elements().filter(hides).filter_map(|style| style.get("name").map(str::to_owned)));
             }
             ("table", _) => {
                 self.end_sheet()?;

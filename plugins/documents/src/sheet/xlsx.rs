@@ -55,14 +55,18 @@ fn number_in(element: &Element, attribute: &str) -> Option<usize> {
 fn read_texts(archive: &mut Archive<'_>, part: &str) -> Result<Vec<String>> {
     let mut texts = Vec::new();
     let mut length = 0;
-    xml::read_each(archive.stream(part)?, |kind| kind == "si", |item| {
-        if item.kind() == "si" {
-            let text = rich_text(&item);
-            length += text.len() + size_of::<String>();
-            texts.push(text);
-        }
-        check_length(length)
-    })?;
+    xml::read_each(
+        archive.stream(part)?,
+        |kind| kind == "si",
+        |item| {
+            if item.kind() == "si" {
+                let text = rich_text(&item);
+                length += text.len() + size_of::<String>();
+                texts.push(text);
+            }
+            check_length(length)
+        },
+    )?;
     Ok(texts)
 }
 
@@ -126,29 +130,33 @@ impl Workbook {
         // Both count from 1, and a file may leave either out.
         let (mut row, mut column) = (0, 0);
         let mut merged = Vec::new();
-        xml::read_each(archive.stream(part)?, |kind| kind == "c", |element| {
-            match element.kind() {
-                "col" if is_set(&element, "hidden") => {
-                    let [first, last] = ["min", "max"].map(|end| number_in(&element, end).unwrap_or(1).max(1));
-                    sheet.hidden_columns.extend(first - 1..last.min(MOST_COLUMNS));
-                    sheet.hidden_columns.truncate(MOST_COLUMNS);
-                }
-                "row" => {
-                    (row, column) = (number_in(&element, "r").unwrap_or(row + 1).max(1), 0);
-                    if is_set(&element, "hidden") {
-                        sheet.hidden_rows.push(row - 1);
+        xml::read_each(
+            archive.stream(part)?,
+            |kind| kind == "c",
+            |element| {
+                match element.kind() {
+                    "col" if is_set(&element, "hidden") => {
+                        let [first, last] = ["min", "max"].map(|end| number_in(&element, end).unwrap_or(1).max(1));
+                        sheet.hidden_columns.extend(first - 1..last.min(MOST_COLUMNS));
+                        sheet.hidden_columns.truncate(MOST_COLUMNS);
                     }
+                    "row" => {
+                        (row, column) = (number_in(&element, "r").unwrap_or(row + 1).max(1), 0);
+                        if is_set(&element, "hidden") {
+                            sheet.hidden_rows.push(row - 1);
+                        }
+                    }
+                    "c" => {
+                        column = element.get("r").and_then(column_in).unwrap_or(column + 1);
+                        let text = self.text_of(&element, sheet)?;
+                        sheet.add(row.saturating_sub(1), column - 1, &text)?;
+                    }
+                    "mergeCell" => merged.extend(element.get("ref").map(str::to_owned)),
+                    _ => {}
                 }
-                "c" => {
-                    column = element.get("r").and_then(column_in).unwrap_or(column + 1);
-                    let text = self.text_of(&element, sheet)?;
-                    sheet.add(row.saturating_sub(1), column - 1, &text)?;
-                }
-                "mergeCell" => merged.extend(element.get("ref").map(str::to_owned)),
-                _ => {}
-            }
-            Ok(())
-        })?;
+                Ok(())
+            },
+        )?;
         if !merged.is_empty() {
             sheet.notes.push(format!("[These cells are merged, with the value in the first: {}.]", merged.join(", ")));
         }

@@ -68,9 +68,7 @@ impl<'a> Session<'a> {
         }
         let host = builder.build()?;
         let Configured { mut agent, max_loops } = options::configure(&host, args)?;
-        if host.catalog().tools().is_empty() {
-            super::explain_empty(&host);
-        }
+        super::explain_missing_tools(&host);
         let is_watched = !args.json && streams.output.is_terminal() && std::io::stderr().is_terminal();
         let dashboard = if is_watched { Some(Dashboard::new(streams.output.try_clone()?, max_loops)) } else { None };
         if let Some(dashboard) = dashboard.clone() {

@@ -5,9 +5,8 @@ use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
-use tempfile::NamedTempFile;
 use toolbay::Root;
-use toolbay::internal::{Texts, accept_build, plugin_at, sha256};
+use toolbay::internal::{Access, Texts, accept_build, plugin_at, replace_file, sha256};
 use toolbay_abi::Manifest;
 
 use crate::project::bundle::Bundle;
@@ -77,10 +76,9 @@ impl<'a> Offer<'a> {
 
     /// Copies under a temporary name first, so that no host sees half a library.
     fn copy(&self, from: &Path, to: &Path) -> Result<()> {
-        let draft = NamedTempFile::new_in(self.folder)?.into_temp_path();
-        let cannot_write = || format!("cannot write {}", to.display());
-        fs::copy(from, &draft).with_context(cannot_write)?;
-        draft.persist(to).map_err(std::io::Error::from).with_context(cannot_write)?;
+        fs::read(from)
+            .and_then(|library| replace_file(to, &library, Access::Unchanged))
+            .with_context(|| format!("cannot write {}", to.display()))?;
         Ok(accept_build(self.root, to)?)
     }
 }

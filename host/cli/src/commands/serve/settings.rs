@@ -30,7 +30,7 @@ fn serve_table(host: &Host) -> Result<Value> {
     let scopes = json!({"type": "object", "additionalProperties": names});
     let oauth = json!({
         "type": "object",
-        "properties": {"issuer": text, "audience": text, "user_claim": text, "scopes": scopes},
+        "properties": {"issuer": text, "audience": text, "resource": text, "user_claim": text, "scopes": scopes, "default_scopes": names},
         "required": ["issuer", "audience"],
         "additionalProperties": false,
     });
@@ -80,8 +80,8 @@ pub fn http_options(host: &Host) -> Result<HttpOptions> {
     }
     let access = access_in(table)?;
     // That is the name by which clients reach it.
-    let audience = access.oauth.as_ref().and_then(|oauth| oauth.audience.split('/').nth(2));
-    options.allowed_hosts.extend(audience.map(str::to_owned));
+    let own_name = access.oauth.as_ref().and_then(|oauth| oauth.resource().split('/').nth(2));
+    options.allowed_hosts.extend(own_name.map(str::to_owned));
     let texts = Texts::read(host.root())?;
     if access.token.is_none() && variables_in_file(&texts.variables).contains_key(TOKEN_VARIABLE) {
         tracing::warn!("{TOKEN_VARIABLE} in .env has no effect, until [serve] has token = \"${{{TOKEN_VARIABLE}}}\"");
