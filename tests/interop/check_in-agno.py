@@ -90,8 +90,13 @@ with open_host() as host:
     [needed] = agent.run("Go.").active_requirements
     assert needed.needs_confirmation and not needed.needs_external_execution
 
-    script(("tree", {"label": "a"}))
+    script(("tree", {"label": ["many"]}))
+    assert not agent.run("Go.").active_requirements
+    assert "`label` takes a string" in outputs()[0]
+
+    script(("tree", {"label": 7}))
     run = agent.run("Go.")
+    assert run.active_requirements[0].tool_execution.tool_args == {"label": "7"}
     run.active_requirements[0].set_external_execution_result("from the app")
     resume(agent, run)
     assert outputs() == ["from the app"]

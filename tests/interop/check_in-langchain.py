@@ -65,6 +65,10 @@ with open_host() as host:
     script(("repeat", {"text": "a", "times": 3}), ("count", {}))
     assert agent.invoke(GO, next(threads))["messages"][-1].text == "aaa"
 
+    script(("repeat", {"text": "a", "times": "many"}), ("repeat", {"text": "b", "times": 2}), ("count", {}))
+    assert agent.invoke(GO, next(threads))["messages"][-1].text == "bb"
+    assert "`times` takes an integer" in outputs()[0]
+
     [asked] = interrupted(("guarded", {"what": "x"}), decision("reject", message="Not now."))
     assert asked["action_requests"][0]["args"] == {"what": "x"} and "Not now." in outputs()[0]
     _, again = interrupted(("guarded", {}), True, decision("approve"))

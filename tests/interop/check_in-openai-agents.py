@@ -45,6 +45,12 @@ with open_host(on_ask=lambda question: {"pin": "7"}) as host:
     Runner.run_sync(agent.clone(), "Go.")
     assert "add" in offered() and outputs()[0].startswith("Error: ") and outputs()[2] == "42"
 
+    only_twin = [tool for tool in agent.tools if tool.name == "twin"]
+    for given, names in [([], []), (only_twin, ["twin"])]:
+        script()
+        Runner.run_sync(agent.clone(tools=given), "Go.")
+        assert list(offered()) == names
+
     script(("add", {"a": 2, "b": 40}))
     Runner.run_sync(Agent(name="Helper", tools=toolbay.openai_agents.tools(host)), "Go.")
     assert outputs() == ["42"]

@@ -53,6 +53,10 @@ class Issuer(http.server.BaseHTTPRequestHandler):
         elif path == "/authorize":
             asked.update(urllib.parse.parse_qsl(query))
             self.answer({}, 302, Location=f"{asked['redirect_uri']}?code=1&state={asked['state']}")
+        elif path == "/.well-known/oauth-authorization-server/tenant":
+            self.answer({"issuer": f"{ISSUER}/tenant"})
+        elif path == "/tenant/.well-known/openid-configuration":
+            self.answer({"issuer": f"{ISSUER}/tenant", "jwks_uri": f"{ISSUER}/keys"})
         elif path == "/.well-known/oauth-authorization-server":
             paths = {
                 "authorization_endpoint": "authorize",
@@ -139,13 +143,29 @@ def check_sessions():
     assert httpx2.get(URL, headers=brief | {"mcp-session-id": session}, timeout=12).status_code == 200
 
 
+def check_audience_that_is_no_url(audience):
+    """As Entra ID and Okta issue them."""
+    scopes = "{ Admin = ['*'], 'api://app/sums' = ['add'] }"
+    settings = f"issuer = '{ISSUER}/tenant'\naudience = '{audience}'\nresource = '{URL}'\nscopes = {scopes}"
+    Path(".toolbay/config.toml").write_text(f"[serve.oauth]\n{settings}")
+    with started("toolbay", "--root", ".", "serve", "--http", str(PORT)):
+        eventually("the server listens", lambda: is_listening(PORT))
+        assert open_session("none").headers["www-authenticate"].endswith('scope="api://app/sums"')
+        usual = {"iss": f"{ISSUER}/tenant", "aud": audience, "scope": None, "nbf": int(time.time()) + 5}
+        for claims, status in [({"scp": "sums"}, 200), ({"roles": ["Admin"]}, 200), ({"scp": "other"}, 403)]:
+            assert open_session(token(**usual, **claims)).status_code == status, claims
+        assert open_session(token(**usual | {"aud": URL, "scp": "sums"})).status_code == 401
+
+
 issuer = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Issuer)
 ISSUER = f"http://127.0.0.1:{issuer.server_port}"
 threading.Thread(target=issuer.serve_forever, daemon=True).start()
 with root("math", "fixture_kit"):
+    check_audience_that_is_no_url("6e74172b-be56-4843-9ff4-e66a39bb12e3")
+    check_audience_that_is_no_url("api://default")
     scopes = "{ sums = ['add'], counts = ['co*'] }"
     Path(".toolbay/config.toml").write_text(
-        f"[serve.oauth]\nissuer = '{ISSUER}'\naudience = '{URL}'\nscopes = {scopes}"
+        f"[serve.oauth]\nissuer = '{ISSUER}'\naudience = '{URL}'\nscopes = {scopes}\ndefault_scopes = ['sums', 'counts']"
     )
     with started("toolbay", "--root", ".", "serve", "--http", str(PORT)):
         eventually("the server listens", lambda: is_listening(PORT))

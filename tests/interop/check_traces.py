@@ -54,6 +54,7 @@ HOST = f"127.0.0.1:{collector.server_port}"
 os.environ.update(
     OTEL_EXPORTER_OTLP_ENDPOINT=f"http://{HOST}", OTEL_EXPORTER_OTLP_HEADERS="x-key=1", OTEL_SERVICE_NAME="shop"
 )
+os.environ["OTEL_TRACES_EXPORTER"] = "OTLP"
 
 for isolation in ["none", "sandbox"]:
     with root("fixture_extension"):

@@ -227,3 +227,12 @@ def test_a_blocking_call_in_a_loop_does_not_hold_up_a_service_outside_the_call(r
         return host.call("app_detached", {"name": "orders.get"}, timeout=20).text
 
     assert asyncio.run(cell()) == "1"
+
+
+def test_a_call_returns_when_it_times_out_among_nested_calls_that_are_in_a_hook(root):
+    root.add("kit").add("script", "timeout = 1\nconfig.tools = ['hang']")
+    script = """
+        host = open_host(hooks=[lambda call, next: next(call)])
+        print(host.call("run_script", {"code": "await Promise.all([1, 2, 3].map(() => tools.hang({})))"}).is_error)
+    """
+    assert root.run(script) == "True"

@@ -178,3 +178,36 @@ def test_an_unused_host_is_collected_with_its_threads(root):
     gc.collect()
     assert gone() is None
     eventually(lambda: threading.active_count() <= before)
+
+
+def test_a_program_ends_well_whatever_its_daemon_threads_are_in(each):
+    script = """
+        import threading
+        host = open_host(services={"a.b": print}, watch=True, on_change=lambda host: None)
+        def call_for_ever():
+            while True:
+                host.call("count", {"a": 1}).structured
+        threading.Thread(target=call_for_ever, daemon=True).start()
+        print(host.call("repeat", {"text": "a", "times": 2}))
+    """
+    each.add("kit")
+    assert {each.run(script) for _ in range(5)} == {"aa"}
+
+
+def test_an_exit_function_can_still_wait_for_a_thread_that_calls(root):
+    script = """
+        import subprocess, sys
+        program = '''
+        import atexit, threading
+        go, done = threading.Event(), threading.Event()
+        atexit.register(lambda: (go.set(), done.wait()))
+        import toolbay
+        def last():
+            go.wait()
+            print(toolbay.Host(plugins=["math"]).call("add", {"a": 1, "b": 2}), flush=True)
+            done.set()
+        threading.Thread(target=last, daemon=True).start()
+        '''
+        subprocess.run([sys.executable, "-c", program], check=True)
+    """
+    assert root.run(script) == "3"

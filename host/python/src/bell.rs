@@ -6,6 +6,7 @@ use arc_swap::ArcSwap;
 use parking_lot::{Condvar, Mutex};
 use pyo3::prelude::*;
 
+use crate::exit::without_gil;
 use crate::{errors, logs};
 
 /// The number that means "there are log lines". Every other is that of a call.
@@ -29,7 +30,7 @@ pub fn ring(number: u64) {
 #[pyfunction]
 pub fn wait_for_bell(py: Python<'_>) -> Vec<u64> {
     let bell = BELL.load_full();
-    py.detach(|| {
+    without_gil(py, || {
         let mut numbers = bell.numbers.lock();
         bell.rung.wait_while(&mut numbers, |numbers| numbers.is_empty());
         std::mem::take(&mut *numbers)
@@ -40,6 +41,7 @@ pub fn wait_for_bell(py: Python<'_>) -> Vec<u64> {
 #[pyfunction]
 pub fn after_fork() {
     errors::note_fork();
+    crate::exit::forget_other_threads();
     std::mem::forget(BELL.swap(Arc::default()));
     logs::start_afresh();
 }

@@ -35,18 +35,15 @@ impl Hook for PythonHook {
         let mut running = FuturesUnordered::new();
         loop {
             let reply = tokio::select! {
-                Some((number, result)) = running.next() => {
-                    mailbox.post(Request::returned(number, result));
-                    continue;
-                }
+                Some(()) = running.next() => continue,
                 reply = replies.recv() => reply,
             };
             match reply {
-                Some(Reply::Next(number, arguments, context)) => {
+                Some(Reply::Next(run, arguments, context)) => {
                     let mut changed = call.clone();
                     changed.arguments = arguments;
                     changed.context = *context;
-                    running.push(next.run(changed).map(move |result| (number, result)));
+                    running.push(next.run(changed).map(move |result| run.end(result)));
                 }
                 Some(Reply::Result(result)) => return *result,
                 Some(Reply::Error(text)) => return ToolResult::error(text).into(),
@@ -105,7 +102,7 @@ pub async fn ask(mailbox: Arc<Mailbox>, question: Question) -> Answer {
     }
 }
 
-pub fn report(mailbox: &Mailbox, event: Event) {
+pub fn report(mailbox: &Arc<Mailbox>, event: Event) {
     if let Event::Progress { done, total, message, .. } = event {
         mailbox.post(Request::new("progress", &json!({"done": done, "total": total, "message": message})).0);
     }

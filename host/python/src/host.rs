@@ -15,6 +15,7 @@ use toolbay::{Call, Catalog, Error, Host};
 
 use crate::build::Recipe;
 use crate::errors::{Process, RequestError, from_host, parse};
+use crate::exit::{Visit, without_gil};
 use crate::mailbox::Inbox;
 use crate::result::CallResult;
 use crate::signal::block_on;
@@ -54,7 +55,7 @@ impl NativeHost {
 
     fn change(&self, py: Python<'_>, change: impl FnOnce(&Host) -> Result<(), Error> + Send) -> PyResult<()> {
         let host = self.host()?;
-        let changed = py.detach(|| change(host));
+        let changed = without_gil(py, || change(host));
         logs::flush(py)?;
         changed.map_err(from_host)
     }
@@ -65,7 +66,7 @@ impl NativeHost {
     #[new]
     fn new(py: Python<'_>, recipe: Recipe, outside_calls: &Inbox) -> PyResult<Self> {
         let builder = recipe.builder(&outside_calls.0)?;
-        let built = py.detach(|| builder.build());
+        let built = without_gil(py, || builder.build());
         logs::flush(py)?;
         Ok(Self::of(built.map_err(from_host)?, Arc::default()))
     }
@@ -102,6 +103,7 @@ impl NativeHost {
         {
             return Ok(described.clone_ref(py));
         }
+        let _visit = Visit::begin(py);
         let described = read.call1((describe::catalog(&self.host, &catalog).to_string(),))?.unbind();
         // Dropping a Python value may run any code, so that is left until the lock is free.
         let outdated = self.described.lock().replace((catalog, described.clone_ref(py)));
@@ -178,7 +180,7 @@ impl NativeHost {
 
     fn settings_schema(&self, py: Python<'_>, toolkit: &str) -> PyResult<String> {
         let host = self.host()?;
-        Ok(json!(py.detach(|| host.settings_schema(toolkit))).to_string())
+        Ok(json!(without_gil(py, || host.settings_schema(toolkit))).to_string())
     }
 
     fn subscribe(&self) -> PyResult<Changes> {
@@ -189,7 +191,7 @@ impl NativeHost {
     fn close(&self, py: Python<'_>) -> PyResult<()> {
         if self.process.is_current() {
             self.is_closed.store(true, Ordering::Relaxed);
-            py.detach(|| self.host.shutdown());
+            without_gil(py, || self.host.shutdown());
             logs::flush(py)?;
         }
         Ok(())
@@ -212,6 +214,6 @@ pub struct Changes(Mutex<toolbay::Changes>);
 impl Changes {
     /// Blocks for the next change. False once the host is closed.
     fn wait(&self, py: Python<'_>) -> bool {
-        py.detach(|| self.0.lock().next_blocking().is_some())
+        without_gil(py, || self.0.lock().next_blocking().is_some())
     }
 }

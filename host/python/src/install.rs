@@ -10,6 +10,7 @@ use toolbay_store::{Error, Options, Store};
 
 use crate::build::{Recipe, isolation};
 use crate::errors::{InstallError, from_host, parse, with_cause};
+use crate::exit::{Visit, without_gil};
 use crate::logs;
 use crate::mailbox::Inbox;
 
@@ -41,7 +42,7 @@ fn options(json: &str) -> PyResult<Options> {
 
 impl Installer {
     fn run<T: Send>(&self, py: Python<'_>, operation: impl FnOnce(&Store) -> Result<T, Error> + Send) -> PyResult<T> {
-        let done = py.detach(|| operation(&self.store));
+        let done = without_gil(py, || operation(&self.store));
         logs::flush(py)?;
         if let Some(raised) = self.raised.lock().take() {
             return Err(raised);
@@ -68,6 +69,7 @@ impl Installer {
             .bundled_with(&program)
             .on_notice(|notice| tracing::warn!("{notice}"))
             .on_question(move |question| {
+                let _visit = Visit::begin_detached();
                 let agreed = Python::attach(|py| {
                     approve.call1(py, (question.to_string(), question.is_routine()))?.is_truthy(py)
                 });

@@ -4,6 +4,8 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyString};
 use serde::ser::{Error, Serialize, SerializeMap, Serializer};
 
+use crate::exit::Visit;
+
 /// Also ends a list that holds itself.
 const DEEPEST: usize = 32;
 
@@ -17,6 +19,7 @@ pub fn arguments(given: &Bound<'_, PyAny>) -> PyResult<String> {
     {
         return Ok(json);
     }
+    let _visit = Visit::begin(given.py());
     given.py().import("toolbay._json")?.call_method1("arguments", (given,))?.extract()
 }
 
@@ -62,5 +65,6 @@ impl Serialize for Plain<'_, '_> {
 
 /// The Python value of some JSON.
 pub fn to_python<'py>(py: Python<'py>, value: &impl Serialize) -> PyResult<Bound<'py, PyAny>> {
+    let _visit = Visit::begin(py);
     py.import("json")?.call_method1("loads", (serde_json::json!(value).to_string(),))
 }

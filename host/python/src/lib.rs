@@ -12,6 +12,7 @@
 //! | `logs` | the host's and the plugins' log lines, for `logging` |
 //! | `result`, `describe`, `json` | a call's result; tools and statuses as JSON; arguments as JSON |
 //! | `install` | installs and removes plugins |
+//! | `exit` | keeps threads out of the module while the interpreter ends |
 //! | `errors` | the exceptions, and the check for `fork` |
 
 mod bell;
@@ -19,6 +20,7 @@ mod build;
 mod callbacks;
 mod describe;
 mod errors;
+mod exit;
 mod host;
 mod install;
 mod json;
@@ -34,6 +36,8 @@ mod _native {
     use crate::bell::{after_fork, wait_for_bell};
     #[pymodule_export]
     use crate::describe::{calls_in, messages_for};
+    #[pymodule_export]
+    use crate::exit::AtExit;
     #[pymodule_export]
     use crate::host::{Changes, NativeHost};
     #[pymodule_export]

@@ -11,7 +11,7 @@ use tracing::field::{Field, Visit};
 use tracing::{Event, Level, Metadata, Subscriber};
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 
-use crate::bell;
+use crate::{bell, exit};
 
 /// While Python is busy, lines past this many are dropped, and counted.
 const MOST_WAITING: usize = 10_000;
@@ -128,6 +128,7 @@ pub fn logs_handled(count: usize) {
 #[inline]
 pub fn flush(py: Python<'_>) -> PyResult<()> {
     if UNHANDLED.load(Ordering::Relaxed) > 0 {
+        let _visit = exit::Visit::begin(py);
         py.import("toolbay._background")?.call_method0("flush_logs")?;
     }
     Ok(())

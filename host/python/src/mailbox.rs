@@ -1,8 +1,8 @@
 //! Requests for Python's callbacks.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Weak};
 use std::task::{Context, Poll, Waker};
 
 use parking_lot::Mutex;
@@ -23,8 +23,30 @@ pub enum Reply {
     Error(String),
     /// A hook's result.
     Result(Box<toolbay::CallResult>),
-    /// A hook runs the rest of the call, with these arguments and this context. The number names that run.
-    Next(u64, Value, Box<toolbay::CallContext>),
+    /// A hook runs the rest of the call, with these arguments and this context.
+    Next(Run, Value, Box<toolbay::CallContext>),
+}
+
+/// One `next` of a hook. Python waits for its end, so it is told of that even if the call is dropped.
+pub struct Run {
+    number: u64,
+    mailbox: Weak<Mailbox>,
+    result: Option<toolbay::CallResult>,
+}
+
+impl Run {
+    pub fn end(mut self, result: toolbay::CallResult) {
+        self.result = Some(result);
+    }
+}
+
+impl Drop for Run {
+    fn drop(&mut self) {
+        if let Some(mailbox) = self.mailbox.upgrade() {
+            let result = Some(CallResult(self.result.take().unwrap_or_else(toolbay::internal::cancelled)));
+            mailbox.post(Request { number: self.number, result, ..Request::new("returned", &Value::Null).0 });
+        }
+    }
 }
 
 /// Something for Python to do.
@@ -43,16 +65,14 @@ pub struct Request {
     #[pyo3(get)]
     result: Option<CallResult>,
     replies: UnboundedSender<Reply>,
+    /// Where it was posted.
+    mailbox: Weak<Mailbox>,
 }
 
 impl Request {
     pub fn new(kind: &'static str, payload: &Value) -> (Self, UnboundedReceiver<Reply>) {
         let (replies, receiver) = unbounded_channel();
-        (Self { kind, number: 0, payload: payload.to_string(), result: None, replies }, receiver)
-    }
-
-    pub fn returned(number: u64, result: toolbay::CallResult) -> Self {
-        Self { number, result: Some(CallResult(result)), ..Self::new("returned", &Value::Null).0 }
+        (Self { kind, number: 0, payload: payload.to_string(), result: None, replies, mailbox: Weak::new() }, receiver)
     }
 
     /// False if nobody waits any more.
@@ -79,7 +99,9 @@ impl Request {
     fn run_next(&self, arguments: &str, context: &str) -> PyResult<Option<u64>> {
         static NEXT: AtomicU64 = AtomicU64::new(1);
         let number = NEXT.fetch_add(1, Ordering::Relaxed);
-        Ok(self.send(Reply::Next(number, parse(arguments)?, parse(context)?)).then_some(number))
+        let (arguments, context) = (parse(arguments)?, parse(context)?);
+        let run = Run { number, mailbox: self.mailbox.clone(), result: None };
+        Ok(self.send(Reply::Next(run, arguments, context)).then_some(number))
     }
 }
 
@@ -96,7 +118,8 @@ struct State {
 
 impl Mailbox {
     /// If it is closed, the request is dropped, which its sender notices.
-    pub fn post(&self, request: Request) {
+    pub fn post(self: &Arc<Self>, mut request: Request) {
+        request.mailbox = Arc::downgrade(self);
         let mut state = self.0.lock();
         if state.is_closed || (request.kind == "progress" && state.requests.len() >= MOST_WAITING_REPORTS) {
             return;
@@ -108,7 +131,7 @@ impl Mailbox {
     }
 
     /// The JSON of the callback's answer, or the text of its failure.
-    pub async fn ask(&self, kind: &'static str, payload: Value) -> Result<String, String> {
+    pub async fn ask(self: &Arc<Self>, kind: &'static str, payload: Value) -> Result<String, String> {
         let (request, mut replies) = Request::new(kind, &payload);
         self.post(request);
         match replies.recv().await {

@@ -6,6 +6,7 @@ use serde_json::json;
 use toolbay::{Failure, Pending, ToolResult};
 
 use crate::errors::parse;
+use crate::exit::Visit;
 use crate::json::to_python;
 
 /// How a call ended. A failure is a result too, with text that is written for a model.
@@ -22,6 +23,7 @@ impl CallResult {
     fn new(py: Python<'_>, text: String, is_error: bool, structured: Option<Bound<'_, PyAny>>) -> PyResult<Self> {
         let mut result = if is_error { ToolResult::error(text) } else { ToolResult::text(text) };
         if let Some(value) = structured {
+            let _visit = Visit::begin(py);
             let json: String = py.import("toolbay._json")?.call_method1("dumps", (value,))?.extract()?;
             result.structured_content = Some(parse(&json)?);
         }
@@ -94,6 +96,7 @@ impl CallResult {
             _ => return Ok(None),
         };
         let fields = to_python(py, &fields)?;
+        let _visit = Visit::begin(py);
         let pending = py.import("toolbay._types")?.getattr("Pending")?;
         pending.call1((fields.get_item(0)?, fields.get_item(1)?, fields.get_item(2)?)).map(Some)
     }

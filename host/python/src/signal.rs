@@ -9,6 +9,7 @@ use parking_lot::{Condvar, Mutex};
 use pyo3::prelude::*;
 
 use crate::bell;
+use crate::exit::without_gil;
 
 /// How soon a blocked thread notices Ctrl-C.
 const LOOK_FOR_SIGNALS_EVERY: Duration = Duration::from_millis(50);
@@ -46,7 +47,7 @@ impl Signal {
     ) -> PyResult<T> {
         let waker = Waker::from(Arc::clone(self));
         loop {
-            let ready = py.detach(|| {
+            let ready = without_gil(py, || {
                 let until = Instant::now() + LOOK_FOR_SIGNALS_EVERY;
                 while Instant::now() < until {
                     if let Poll::Ready(output) = poll(&mut Context::from_waker(&waker)) {
@@ -72,7 +73,7 @@ impl Signal {
         mut poll: impl FnMut(&mut Context<'_>) -> Poll<T> + Send,
     ) -> T {
         let waker = Waker::from(Arc::clone(self));
-        py.detach(|| {
+        without_gil(py, || {
             loop {
                 if let Poll::Ready(output) = poll(&mut Context::from_waker(&waker)) {
                     return output;
@@ -103,7 +104,7 @@ impl Signal {
 /// Blocks without the GIL until `future` ends, or until Ctrl-C.
 pub fn block_on<F: Future<Output: Send> + Send>(py: Python<'_>, mut future: Pin<&mut F>) -> PyResult<F::Output> {
     // An inline call is done at the first poll, and needs no waker.
-    if let Poll::Ready(output) = py.detach(|| future.as_mut().poll(&mut Context::from_waker(Waker::noop()))) {
+    if let Poll::Ready(output) = without_gil(py, || future.as_mut().poll(&mut Context::from_waker(Waker::noop()))) {
         return Ok(output);
     }
     Arc::new(Signal::default()).block_on(py, |task| future.as_mut().poll(task))

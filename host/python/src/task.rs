@@ -14,6 +14,7 @@ use toolbay::internal::tagged;
 use toolbay::{Call, Host};
 
 use crate::errors::Process;
+use crate::exit::without_gil;
 use crate::mailbox::{Mailbox, Request};
 use crate::result::CallResult;
 use crate::signal::Signal;
@@ -137,7 +138,7 @@ impl Task {
     /// The next step, or else `None`; the bell then rings with `number` when there may be one.
     fn step(&self, py: Python<'_>, number: u64) -> PyResult<Option<Step>> {
         self.process.check()?;
-        let step = py.detach(|| self.signal.try_now(number, |task| self.poll(task)));
+        let step = without_gil(py, || self.signal.try_now(number, |task| self.poll(task)));
         logs::flush(py)?;
         Ok(step)
     }
@@ -145,7 +146,7 @@ impl Task {
     /// Asks the tool to stop, unless the call has ended. Later steps give the result of a cancelled call.
     fn cancel(&self, py: Python<'_>) {
         if self.process.is_current() {
-            py.detach(|| {
+            without_gil(py, || {
                 let mut state = self.state.lock();
                 if matches!(*state, State::Running(_)) {
                     *state = State::Ended(Box::new(toolbay::internal::cancelled()));

@@ -1,5 +1,6 @@
 """The package's one lasting thread. It hands log lines to `logging`, and wakes the event loops that wait for a call."""
 
+import atexit
 import logging
 import os
 import threading
@@ -67,5 +68,6 @@ def _after_fork() -> None:
     _native.after_fork()
 
 
+atexit.register(_native.AtExit())
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_after_fork)

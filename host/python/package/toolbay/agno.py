@@ -5,6 +5,7 @@ import contextlib
 import copy
 import inspect
 import json
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -18,7 +19,7 @@ try:
     from agno.exceptions import AgentRunException
     from agno.media import Audio, File, Image
     from agno.tools import Toolkit
-    from agno.tools.function import Function, ToolResult, UserInputField
+    from agno.tools.function import Function, FunctionCall, ToolResult, UserInputField
 except ImportError as error:
     raise MissingFrameworkError(__name__, "agno") from error
 
@@ -60,6 +61,20 @@ class _AskingFunction(Function):
         return copy.deepcopy(value) if name == "user_input_schema" else value
 
 
+class _ExternalFunction(Function):
+    """Agno hands a call to the app as soon as it has read this flag, and has no hook before that.
+
+    So the flag finds the call in the code that reads it, and is true only for one that the host has let through.
+    """
+
+    def __getattribute__(self, name: str) -> Any:
+        if name == "external_execution":
+            for value in sys._getframe(1).f_locals.values():
+                if isinstance(value, FunctionCall) and value.function is self:
+                    return super().__getattribute__("entrypoint").is_for_the_app(value)
+        return super().__getattribute__(name)
+
+
 class _Bridge:
     """Carries the calls of one tool."""
 
@@ -70,14 +85,20 @@ class _Bridge:
         self._user_schema = None if host._callbacks.on_ask else tool.user_schema
         # Agno passes its own call to a parameter of this name, unless the tool has one.
         self._gets_call = "fc" not in tool.parameters.get("properties", {})
+        self._checked: dict[int, tuple[FunctionCall, Result]] = {}
+        """What the host has said of each external call of this run, by the call's `id()`."""
 
     def function(self, is_async: bool) -> Function:
         def run(**given: Any) -> ToolResult | str:
             arguments, options, call = self._read(given)
+            if checked := self._checked.get(id(call)):
+                return self._write(checked[1], call)
             return self._write(self._host.call(self._tool.name, arguments, **options), call)
 
         async def arun(**given: Any) -> ToolResult | str:
             arguments, options, call = self._read(given)
+            if checked := self._checked.get(id(call)):
+                return self._write(checked[1], call)
             return self._write(await self._host.acall(self._tool.name, arguments, **options), call)
 
         entrypoint: Callable[..., Any] = arun if is_async else run
@@ -90,7 +111,11 @@ class _Bridge:
 
         tool = self._tool
         fields = self._user_fields(self._user_schema) if self._user_schema else None
-        return (_AskingFunction if fields else Function)(
+        # Agno would hand an external call to the app without asking anyone.
+        is_external = tool.external and not (tool.confirm or tool.user_input)
+        entrypoint.__dict__["is_for_the_app"] = self._is_for_the_app
+        kind = _AskingFunction if fields else _ExternalFunction if is_external else Function
+        return kind(
             name=tool.name,
             description=tool.description,
             parameters=json.loads(json.dumps(tool.parameters)),
@@ -99,13 +124,23 @@ class _Bridge:
             strict=False,
             stop_after_tool_call=tool.return_direct,
             show_result=tool.return_direct,
-            # Agno would hand such a call to the app without asking anyone.
-            external_execution=tool.external and not (tool.confirm or tool.user_input),
+            external_execution=is_external,
             requires_confirmation=self._confirms and not fields,
             requires_user_input=bool(fields),
             user_input_fields=[field.name for field in fields] if fields else None,
             user_input_schema=fields,
         )
+
+    def _is_for_the_app(self, call: FunctionCall) -> bool:
+        """The host validates the call and runs its hooks. The app then gets the arguments as those left them."""
+        if id(call) not in self._checked:
+            injected = {"_agno_run_context": call.function._run_context, **({"fc": call} if self._gets_call else {})}
+            arguments, options, _ = self._read({**(call.arguments or {}), **injected})
+            result = self._host.call(self._tool.name, arguments, **options)
+            self._checked[id(call)] = (call, result)
+            if result.pending:
+                call.arguments = result.pending.arguments
+        return self._checked[id(call)][1].pending is not None
 
     def _user_fields(self, schema: Schema) -> list[UserInputField]:
         fields = []

@@ -1,5 +1,6 @@
 """Toolbay's tools for LangChain: `create_agent(model, toolbay.langchain.tools(host))`."""
 
+import itertools
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -44,6 +45,11 @@ def _make(host: Host, tool: Tool) -> "_Toolbay":
 class _Toolbay(BaseTool):
     host: Host
     handle_tool_error: bool = True
+
+    def __getattribute__(self, name: str) -> Any:
+        """An agent ends its run after a tool with this flag, even if that failed. A failure must go back to the model."""
+        value = super().__getattribute__(name)
+        return not _has_just_failed(self.name) if name == "return_direct" and value else value
 
     def _to_args_and_kwargs(self, tool_input: str | dict[str, Any], tool_call_id: str | None) -> Any:
         """As keywords, arguments named `config` or `run_manager` would be taken for LangChain's own."""
@@ -99,6 +105,14 @@ def _options(call_id: str | None) -> dict[str, Any]:
 
 def _is_in_a_graph() -> bool:
     return any(key.startswith("__pregel") for key in _configurable())
+
+
+def _has_just_failed(tool: str) -> bool:
+    """In the graph that is running, if there is one."""
+    read = _configurable().get("__pregel_read")
+    messages = read(["messages"], True).get("messages", []) if read else []
+    answers = itertools.takewhile(lambda message: isinstance(message, ToolMessage), reversed(messages))
+    return any(answer.name == tool and answer.status == "error" for answer in answers)
 
 
 def _interrupt(value: dict[str, Any], read: Callable[[Any], _T], form: str) -> _T:

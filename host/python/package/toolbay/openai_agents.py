@@ -46,18 +46,34 @@ def tools(host: Host, *, user: UserOf | None = None) -> list[agents.Tool]:
 
 
 def agent(host: Host, *, user: UserOf | None = None, **options: Any) -> agents.Agent[Any]:
-    """An `Agent(**options)` that also has the host's instructions and its tools at each turn, and heeds `return_direct`."""
+    """An `Agent(**options)` that also has the host's instructions and its tools at each turn, and heeds `return_direct`.
+
+    Its `tools` end with the host's, so a clone that is given other `tools` has only those.
+    """
+    at_start = {tool.name: tool for tool in tools(host, user=user)}
+    later_ones = FunctionTool("toolbay_later_tools", "Stands for those that the host gains.", {}, _never_called, is_enabled=False)
+
+    def chosen(agent: agents.Agent[Any]) -> list[agents.Tool]:
+        """Those that the host has now, of the ones that `agent` was given."""
+        given = {id(tool) for tool in agent.tools}
+        return [tool for tool in tools(host, user=user) if id(at_start.get(tool.name, later_ones)) in given]
 
     class Agent(agents.Agent[Any]):
         async def get_all_tools(self, run_context: RunContextWrapper[Any]) -> list[agents.Tool]:
-            return [*await super().get_all_tools(run_context), *tools(host, user=user)]
+            own = [tool for tool in await super().get_all_tools(run_context) if at_start.get(tool.name) is not tool]
+            return [*own, *chosen(self)]
 
         async def get_system_prompt(self, run_context: RunContextWrapper[Any]) -> str | None:
-            parts = [await super().get_system_prompt(run_context), host.instructions]
+            parts = [await super().get_system_prompt(run_context), host.instructions if chosen(self) else None]
             return "\n\n".join(part for part in parts if part) or None
 
     options.setdefault("tool_use_behavior", _stop_at_direct)
+    options["tools"] = [*options.get("tools", []), *at_start.values(), later_ones]
     return Agent(**options)
+
+
+async def _never_called(context: ToolContext[Any], arguments: str) -> None:
+    raise AssertionError("it is disabled")
 
 
 def _stop_at_direct(_: RunContextWrapper[Any], ended: list[FunctionToolResult]) -> ToolsToFinalOutputResult:
