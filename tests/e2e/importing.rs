@@ -268,3 +268,32 @@ def give():
     assert_eq!(session.call("take", given), "Dog(breed='pug') today 10 1 {False: 'no', True: 'yes'}");
     assert_eq!(session.call("give", json!({})), r#"[[{"n": 1}], ["1"], {"base64": "iVA="}, {"2020-01-02": 3}]"#);
 }
+
+/// Runs the command as on a disk that has room for no file of more than `blocks` times 512 bytes.
+fn with_little_room(s: &Scratch, blocks: u32, args: &[&str]) -> Ran {
+    let mut command = s.program("sh");
+    command.args(["-c", &format!("trap '' XFSZ; ulimit -f {blocks}; exec \"$@\""), "sh"]);
+    command.arg(toolbay_tests::binary("toolbay")).arg("--root").arg(&s.root).args(args);
+    Ran::of(command.env("PATH", "/usr/bin:/bin"), "")
+}
+
+#[test]
+fn an_import_on_a_full_disk_takes_effect_only_if_it_succeeds() {
+    let s = Scratch::default();
+    s.cli(&["install", "toolbay:mcp", "--yes"]).exits(0);
+    // There is room for neither file at first, and then for the settings alone.
+    s.settings(format!("# {}\n", "x".repeat(1500)));
+    s.write(".toolbay/toolbay.lock", format!("# {}\n{}", "x".repeat(5000), s.read(".toolbay/toolbay.lock")));
+    s.write("tools.py", "def double(a: int) -> int:\n    'Doubles.'\n    return 2 * a\n");
+    let file = s.root.join("tools.py");
+    let import = ["import", file.to_str().unwrap(), "--yes"];
+
+    assert_has!(with_little_room(&s, 2, &import).exits(1).err, "cannot write");
+    assert!(!s.cli(&["status"]).out.contains("tools"));
+
+    assert_has!(with_little_room(&s, 6, &import).exits(0).out, "tools: ready");
+    // Python has saved parts of what it compiled. A full disk is seen beforehand; this limit only once a start has failed.
+    let call = || Ran::of(s.command(&["call", "double", "a=21"]).env("PATH", "/usr/bin:/bin"), "");
+    call();
+    assert_eq!(call().exits(0).out, "42\n");
+}

@@ -9,7 +9,7 @@ use crate::tools;
 
 type Prepare = fn() -> Result<Command>;
 
-const CHECKS: [(&str, Prepare); 24] = [
+const CHECKS: [(&str, Prepare); 25] = [
     ("providers", || python("providers")),
     ("conformance", with_node),
     ("typescript", with_node),
@@ -33,6 +33,7 @@ const CHECKS: [(&str, Prepare); 24] = [
     ("programs", with_node),
     ("nginx", || tools::system(&[("nginx", "nginx-light")]).and_then(|()| python("agno"))),
     ("index", || tools::system(&[("nginx", "nginx-light"), ("minisign", "minisign")]).map(|()| command("python3"))),
+    ("documents", || tools::fonts().and_then(|()| python("documents"))),
     ("servers", || add_node(python("servers")?)),
     ("python-tools", || python("python-tools")),
     ("tutorial", with_actionlint),
@@ -43,7 +44,7 @@ const CHECKS: [(&str, Prepare); 24] = [
 const ONLY_BY_NAME: [(&str, Prepare); 9] = [
     ("finding", with_many_servers),
     ("compilers", with_compilers),
-    ("documents", || tools::libreoffice().map(|()| command("python3"))),
+    ("libreoffice", || tools::libreoffice().and_then(|()| python("documents"))),
     ("openapi", || add_node(python("openapi")?)),
     ("llama", with_llama),
     ("ollama", with_ollama),

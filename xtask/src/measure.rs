@@ -6,10 +6,15 @@ use crate::places::{PLUGINS, empty, target, workspace};
 use crate::shell::{self, Result, cargo, command, packages, run};
 use crate::tools;
 
-/// The program, with all that it drives built for release.
-fn driver(task: &str, plugins: &[String]) -> Result<Command> {
+/// The same commands each time, as another set of packages would have other features, and be built again.
+fn build_for_release() -> Result {
     run(cargo().args(["build", "--release", "--package=peer-rmcp"]).args(packages(["cli", "bench"])))?;
-    run(cargo().args(["build", "--release"]).args(packages(["math", "fixture-adders"])).args(plugins))?;
+    run(cargo().args(["build", "--release"]).args(packages(PLUGINS)).args(packages(["fixture-adders", "fixture-extension"])))
+}
+
+/// The program, with all that it drives.
+fn driver(task: &str) -> Result<Command> {
+    build_for_release()?;
     let path = tools::node()?;
     let mut driver = command(target("release")?.join("toolbay-bench"));
     // With backtraces on, Extism's calls take two to three times as long.
@@ -23,8 +28,7 @@ pub fn bench(names: &[String]) -> Result {
     if is_wanted("python") {
         tools::install_in(&python, &crate::python::wheel()?)?;
     }
-    let plugins = packages(PLUGINS);
-    let mut driver = driver("bench", if is_wanted("toolkits") || is_wanted("mount") { &plugins } else { &[] })?;
+    let mut driver = driver("bench")?;
     if is_wanted("toolkits") {
         driver.env("OLDER_PEERS", tools::python("bench-older")?);
     }
@@ -32,15 +36,19 @@ pub fn bench(names: &[String]) -> Result {
 }
 
 pub fn soak(names: &[String]) -> Result {
-    let parts = ["calls", "messages", "retired", "stalled", "overload", "bytes", "sandboxes", "valgrind"];
+    let parts = ["calls", "messages", "retired", "stalled", "overload", "bytes", "sandboxes", "growth", "valgrind"];
     shell::run_each(&parts.map(|name| (name, ())), names, |name, ()| match name {
         "valgrind" => valgrind(),
-        "messages" => {
-            let mut driver = driver("soak", &packages(["mcp", "fixture-extension"]))?;
-            run(driver.arg(name).env("XDG_DATA_HOME", empty(target("soak")?)?))
-        }
-        _ => run(driver("soak", &[])?.arg(name)),
+        "growth" => growth(),
+        _ => run(driver("soak")?.arg(name).env("XDG_DATA_HOME", empty(target("soak")?)?)),
     })
+}
+
+fn growth() -> Result {
+    tools::system(&[("time", "time")])?;
+    build_for_release()?;
+    let mut python = command(tools::python("documents")?.join("python"));
+    run(python.args(["-B", "tests/bench/growth.py"]).env("TOOLBAY_BUILT", target("release")?))
 }
 
 /// The tests in which a plugin runs in the test's own process.
@@ -81,7 +89,7 @@ pub fn fuzz(names: &[String]) -> Result {
         fuzz.arg(target("fuzz")?).args(["--features", "fuzzer", name]).env("RUSTC_BOOTSTRAP", "1");
         fuzz.arg(corpus).arg(workspace().join("tests/fuzz/seeds").join(name));
         run(fuzz
-            .args(["--", "-dict=tests/fuzz/json.dict", "-timeout=10", "-verbosity=0", "-print_final_stats=1"])
+            .args(["--", "-dict=tests/fuzz/json.dict", "-timeout=10", "-rss_limit_mb=512", "-verbosity=0", "-print_final_stats=1"])
             .arg(format!("-max_total_time={seconds}")))
     })
 }

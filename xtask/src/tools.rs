@@ -117,6 +117,11 @@ pub fn libreoffice() -> Result {
     system(&[("lowriter", "libreoffice-writer"), ("localc", "libreoffice-calc"), ("loimpress", "libreoffice-impress")])
 }
 
+/// DejaVu, which has Hebrew and Arabic letters.
+pub fn fonts() -> Result {
+    if Path::new("/usr/share/fonts/truetype/dejavu/DejaVuSans.ttf").exists() { Ok(()) } else { apt(&["fonts-dejavu-core"]) }
+}
+
 /// The SDK's minimum.
 pub fn older_rust() -> Result<PathBuf> {
     conda("rust-old", "--no-deps rust=1.85 rust-std-x86_64-unknown-linux-gnu=1.85")

@@ -128,13 +128,34 @@ impl<'a> Transaction<'a> {
         let after = self.proposed()?;
         self.check_unchanged()?;
         self.gitignore_builds()?;
-        if after.variables != self.before.variables {
+        let variables_changed = after.variables != self.before.variables;
+        if variables_changed {
             self.gitignore_variables()?;
-            // A draft that a crash leaves in this folder is ignored by git.
-            let access = Access::PrivateWithDraftIn(&self.paths.installed);
-            files::replace_text(&self.paths.variables, &after.variables, access)?;
+            self.write_variables(&after.variables)?;
         }
+        if let Err(error) = self.write_settings_and_lock(&after) {
+            self.remove_drafts();
+            if variables_changed {
+                let _ = self.write_variables(&self.before.variables);
+            }
+            return Err(error);
+        }
+        self.remove_unused_builds();
+        Ok(())
+    }
+
+    fn write_variables(&self, text: &str) -> Result<()> {
+        // A draft that a crash leaves in this folder is ignored by git.
+        files::replace_text(&self.paths.variables, text, Access::PrivateWithDraftIn(&self.paths.installed))
+    }
+
+    /// Changes both in one step, or neither.
+    fn write_settings_and_lock(&self, after: &Texts) -> Result<()> {
         let settings_changed = after.settings != self.before.settings;
+        if settings_changed && after.lock == self.before.lock {
+            // Settings that are staged for the present lock file would count at once.
+            return files::replace_text(&self.root.settings(), &after.settings, Access::Unchanged);
+        }
         if settings_changed {
             let staged = self.paths.staged_settings(&self.before.settings, &after.lock);
             // Without the line end, empty settings would read as if none were staged.
@@ -147,7 +168,6 @@ impl<'a> Transaction<'a> {
         if !settings_changed || files::replace_text(&self.root.settings(), &after.settings, Access::Unchanged).is_ok() {
             self.remove_drafts();
         }
-        self.remove_unused_builds();
         Ok(())
     }
 

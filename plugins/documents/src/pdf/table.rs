@@ -164,7 +164,8 @@ fn is_several_rows(band: &[Line], column_of: impl Fn(&Line) -> usize) -> bool {
 fn join_lines<'a>(lines: impl Iterator<Item = &'a Line>) -> String {
     let mut text = String::new();
     for line in lines {
-        if !text.is_empty() {
+        let is_broken_at_a_hyphen = text.strip_suffix('-').is_some_and(|word| word.ends_with(char::is_alphanumeric));
+        if !text.is_empty() && !is_broken_at_a_hyphen {
             // With a space between them, two numbers could be one.
             let parts_digits =
                 text.ends_with(|c: char| c.is_ascii_digit()) && line.text.starts_with(|c: char| c.is_ascii_digit());
