@@ -45,7 +45,8 @@ fn answers_that_are_not_read_hold_further_calls_back() {
         before = ended();
         std::thread::sleep(std::time::Duration::from_secs(3));
     }
-    assert!(ended() < CALLS && server.memory("VmHWM") < 350 << 20, "{} calls ran", ended());
+    let peak = server.memory("VmHWM") >> 20;
+    assert!(ended() < CALLS && peak < 350, "{} calls ran, in {peak} MiB", ended());
     let mut first = String::new();
     BufReader::new(server.0.stdout.take().unwrap()).read_line(&mut first).unwrap();
     assert!(first.len() > 2 << 20);

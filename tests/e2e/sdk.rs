@@ -295,21 +295,3 @@ fn each_inline_call_has_its_own_id_and_progress() {
     };
     assert_ne!(call(), call());
 }
-
-#[test]
-fn a_value_that_is_written_directly_gives_the_same_result() {
-    use toolbay_plugin::IntoToolResult;
-
-    fn check(value: impl IntoToolResult + Clone) {
-        assert_eq!(value.clone().into_wire().unwrap(), serde_json::to_vec(&value.into_tool_result()).unwrap());
-    }
-    let all = |(integer, text): (i128, String)| {
-        check(integer);
-        check(integer as u128);
-        check(integer as i8);
-        check(Ok::<_, &str>(text.as_str()));
-        check(Err::<u8, _>(text));
-        Ok(())
-    };
-    toolbay_tests::properties(200).run(&proptest::prelude::any::<(i128, String)>(), all).unwrap();
-}

@@ -6,7 +6,7 @@ use std::thread;
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use toolbay::{Call, Caller, Failure, Host, Isolation, State};
+use toolbay::{Call, Caller, Failure, Host, State};
 use toolbay_plugin::prelude::{Context, Result, Setup, toolkit};
 use toolbay_tests::{PATIENCE, assert_has, eventually};
 
@@ -72,7 +72,7 @@ in_each_mode! {
         }
     }
 
-    fn a_service_that_was_quick_and_then_waits_holds_up_no_other_call(s) {
+    fn a_service_that_waits_holds_up_no_other_call(s) {
         let gate = Arc::new(Barrier::new(2));
         let inside = Arc::clone(&gate);
         let service = move |_, waits: bool| {
@@ -80,24 +80,17 @@ in_each_mode! {
                 inside.wait();
                 inside.wait();
             }
-            Ok::<_, Infallible>(thread::current().name().map(str::to_owned))
+            Ok::<_, Infallible>(waits)
         };
-        let builder = extension(s, ALL, "").builder();
-        let host = builder.service_blocking("orders.a", service.clone()).service_blocking("orders.b", service).build().unwrap();
-        // The second runs on the reader that took over from the first.
-        for name in ["orders.a", "orders.b"] {
-            let ask = |waits: bool| ok(&host, "app", json!({"name": name, "input": waits}));
-            // From a worker, a quick one comes to run on the thread that reads the frames.
-            eventually("it runs on the reader", || ask(false) == r#""toolbay-worker""# || s.mode == Isolation::None);
-            thread::scope(|scope| {
-                let waiting = scope.spawn(|| ask(true));
-                gate.wait();
-                assert_eq!(ok(&host, "runs", json!({})), "0");
-                assert_has!(ask(false), "toolbay");
-                gate.wait();
-                assert_has!(waiting.join().unwrap(), "toolbay");
-            });
-        }
+        let host = extension(s, ALL, "").builder().service_blocking("orders.a", service).build().unwrap();
+        let ask = |waits: bool| ok(&host, "app", json!({"name": "orders.a", "input": waits}));
+        thread::scope(|scope| {
+            let waiting = scope.spawn(|| ask(true));
+            gate.wait();
+            assert_eq!((ok(&host, "runs", json!({})).as_str(), ask(false).as_str()), ("0", "false"));
+            gate.wait();
+            assert_eq!(waiting.join().unwrap(), "true");
+        });
     }
 
     fn calls_that_ask_the_host_at_once_each_get_their_own_answers(s) {

@@ -35,14 +35,18 @@ in_each_mode! {
         }
     }
 
-    fn an_inline_tool_that_waits_holds_up_no_other_call(s) {
-        let host = s.write("out/there", "").toolkit("unruly", "read = ['out']", "timeout = '30s'").host();
-        let waited = while_running(&host, waits_for("wait_inline", "out/go"), || {
-            let other = host.run_blocking(waits_for("wait_inline", "out/there"));
-            s.write("out/go", "");
-            assert!(!other.is_error, "{other:?}");
-        });
-        assert!(!waited.is_error, "{waited:?}");
+    fn a_call_that_has_ended_is_answered_whatever_the_next_one_does(s) {
+        let mut session = toolbay_tests::Stdio::open(s.write("out/there", "").toolkit("unruly", "read = ['out']", ""), &[], json!({}));
+        let call = |id: u64, tool: &str, file: &str| {
+            let params = json!({"name": tool, "arguments": {"file": file}});
+            json!({"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": params})
+        };
+        // In the server's own process, an inline tool that waits would stop the server's one thread.
+        let next = if s.mode == toolbay::Isolation::None { "wait_for" } else { "wait_inline" };
+        session.send(format!("{}\n{}", call(101, "wait_inline", "out/there"), call(102, next, "out/go")));
+        assert_eq!(session.answer_to(101)["result"]["isError"], false);
+        s.write("out/go", "");
+        assert_eq!(session.answer_to(102)["result"]["isError"], false);
     }
 
     fn an_inline_call_waits_for_a_slot_only_until_its_deadline(s) {

@@ -182,11 +182,12 @@ def test_an_unused_host_is_collected_with_its_threads(root):
 
 def test_a_program_ends_well_whatever_its_daemon_threads_are_in(each):
     script = """
-        import threading
+        import contextlib, threading
         host = open_host(services={"a.b": print}, watch=True, on_change=lambda host: None)
         def call_for_ever():
             while True:
-                host.call("count", {"a": 1}).structured
+                with contextlib.suppress(toolbay.ClosedError):
+                    host.call("count", {"a": 1}).structured
         threading.Thread(target=call_for_ever, daemon=True).start()
         print(host.call("repeat", {"text": "a", "times": 2}))
     """

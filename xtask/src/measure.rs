@@ -9,7 +9,10 @@ use crate::tools;
 /// The same commands each time, as another set of packages would have other features, and be built again.
 fn build_for_release() -> Result {
     run(cargo().args(["build", "--release", "--package=peer-rmcp"]).args(packages(["cli", "bench"])))?;
-    run(cargo().args(["build", "--release"]).args(packages(PLUGINS)).args(packages(["fixture-adders", "fixture-extension"])))
+    run(cargo()
+        .args(["build", "--release"])
+        .args(packages(PLUGINS))
+        .args(packages(["fixture-adders", "fixture-extension"])))
 }
 
 /// The program, with all that it drives.
@@ -89,7 +92,14 @@ pub fn fuzz(names: &[String]) -> Result {
         fuzz.arg(target("fuzz")?).args(["--features", "fuzzer", name]).env("RUSTC_BOOTSTRAP", "1");
         fuzz.arg(corpus).arg(workspace().join("tests/fuzz/seeds").join(name));
         run(fuzz
-            .args(["--", "-dict=tests/fuzz/json.dict", "-timeout=10", "-rss_limit_mb=512", "-verbosity=0", "-print_final_stats=1"])
+            .args([
+                "--",
+                "-dict=tests/fuzz/json.dict",
+                "-timeout=10",
+                "-rss_limit_mb=512",
+                "-verbosity=0",
+                "-print_final_stats=1",
+            ])
             .arg(format!("-max_total_time={seconds}")))
     })
 }

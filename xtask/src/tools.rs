@@ -119,7 +119,11 @@ pub fn libreoffice() -> Result {
 
 /// DejaVu, which has Hebrew and Arabic letters.
 pub fn fonts() -> Result {
-    if Path::new("/usr/share/fonts/truetype/dejavu/DejaVuSans.ttf").exists() { Ok(()) } else { apt(&["fonts-dejavu-core"]) }
+    if Path::new("/usr/share/fonts/truetype/dejavu/DejaVuSans.ttf").exists() {
+        Ok(())
+    } else {
+        apt(&["fonts-dejavu-core"])
+    }
 }
 
 /// The SDK's minimum.

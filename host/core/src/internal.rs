@@ -4,7 +4,6 @@ use toolbay_abi::host::{Message, OwnedAnswer};
 
 use crate::builder::HostBuilder;
 use crate::call::Invocation;
-pub use crate::executor::spin_wait;
 use crate::host::Host;
 pub use crate::load::{
     CLibrary, LoadError, TreeHash, any_plugin as inspect, c_library_of, hash_folder, list_folder, needed_by, plugin_at,
@@ -12,8 +11,8 @@ pub use crate::load::{
 pub use crate::lockfile::{FIRST_PARTY, FORMAT, Lock, Locked, Paths, Proposal, Texts, consent, consent_file, platform};
 use crate::model::{Call, CallResult, Error, Failure, Root, Status, next_handle};
 pub use crate::model::{
-    DefinitionChange, Findings, HostActivity, SingleText, Tag, ToolkitActivity, data_folder, expand_home,
-    is_secret_field, looks_secret, read_text, sha256,
+    DefinitionChange, Findings, HostActivity, Tag, ToolkitActivity, data_folder, expand_home, is_secret_field,
+    looks_secret, read_text, sha256,
 };
 pub use crate::os::{Access, log_line, replace_file, sync_folder, take_streams};
 use crate::runner::Outcome;
@@ -26,11 +25,6 @@ pub use crate::trust::{Overview, accept_build, accept_plugin, overview, waiting_
 /// Opens the library of the plugin `name` as a host does in its own process. This runs its initialisers.
 pub fn open_plugin(path: &std::path::Path, name: &str) -> Result<toolbay_abi::host::Plugin, LoadError> {
     crate::load::open_plugin(path, name, crate::load::Symbols::Private)
-}
-
-/// Gives back the memory of this program's code, much of which only its start needed.
-pub fn release_own_pages() {
-    crate::os::release_pages(release_own_pages as *const () as usize);
 }
 
 /// Has the host run the root as an install would leave it.
@@ -62,17 +56,6 @@ pub fn record_refusal(host: &Host, call: Call) {
 pub fn tagged(mut call: Call, tag: Tag) -> Call {
     call.options.get_or_insert_default().tag = Some(tag);
     call
-}
-
-/// Promises that the call's result is used only through [`take_single_text`] and [`CallResult::into_mcp`].
-pub fn forwarded(mut call: Call) -> Call {
-    call.options.get_or_insert_default().is_forwarded = true;
-    call
-}
-
-/// Moves the text out of a success that has nothing else for an MCP client.
-pub fn take_single_text(result: &mut CallResult) -> Option<SingleText> {
-    result.take_single_text()
 }
 
 /// The tag of the call that a hook has.

@@ -6,13 +6,11 @@ use std::time::Instant;
 use futures_util::FutureExt;
 use rmcp::ErrorData;
 use rmcp::model::{CallToolRequestParams, CallToolResponse};
-use toolbay::internal::{forwarded, take_single_text};
 use toolbay::{Call, CallResult, Failure};
 use tracing::{Instrument, Span};
 
-use crate::content::{size_of_block, to_response};
+use crate::content::to_response;
 use crate::questions::{self, Outcome};
-use crate::reply::Reply;
 use crate::reports::Reports;
 use crate::request::Request;
 use crate::search::Action;
@@ -25,7 +23,7 @@ pub(crate) async fn answer(
     params: CallToolRequestParams,
     arguments: String,
     request: &Request,
-) -> Result<Reply, ErrorData> {
+) -> Result<CallToolResponse, ErrorData> {
     let span = request.span(&params.name);
     let answering = std::pin::pin!(take_steps(server, params, arguments, request, &span));
     // An app's hook may panic, and the request must still be answered.
@@ -39,25 +37,22 @@ async fn take_steps(
     arguments: String,
     request: &Request,
     span: &Span,
-) -> Result<Reply, ErrorData> {
-    let (_room, mut running) = match server.flow.start_at_once(&arguments) {
-        Some(running) => (None, running),
-        None => {
-            let has_room = async { (server.flow.room_for(&arguments).await, server.flow.start().await) };
-            let cancelled = || ErrorData::internal_error("The call was cancelled before it ran.", None);
-            // Boxed, so that the future of a call that does not wait stays small.
-            Box::pin(request.cancelled.run_until_cancelled(has_room)).await.ok_or_else(cancelled)?
-        }
+) -> Result<CallToolResponse, ErrorData> {
+    let tool = server.host().catalog().tool(&params.name).cloned();
+    let toolkit = tool.as_ref().map_or("", |tool| tool.toolkit());
+    let has_room = async { (server.flow.start(toolkit).await, server.flow.room_for(&arguments).await) };
+    let Some(_room) = request.cancelled.run_until_cancelled(has_room).await else {
+        return Err(ErrorData::internal_error("The call was cancelled before it ran.", None));
     };
     let call = match &server.search {
         None => Call::new(&*params.name, arguments),
         Some(search) => match search.dispatch(&server.host(), &params.name, arguments)? {
-            Action::Answer(result) => return to_response(result, request.revision).map(Reply::Other),
+            Action::Answer(result) => return to_response(result, request.revision),
             Action::Run(call) => call.confirm_destructive(),
         },
     };
     let counted = server.metrics.as_ref().map(|metrics| (metrics, metrics.start_call(), Instant::now()));
-    let call = forwarded(call.id(request.id.to_string()));
+    let call = call.id(request.id.to_string());
     let outcome = if params.request_state.as_deref().is_some_and(parked::is_ticket) {
         Box::pin(questions::resume(server, &call, params, request)).await?
     } else if request.can_show_forms {
@@ -66,8 +61,8 @@ async fn take_steps(
         Outcome::Result(run(server, call.cancel_on(request.cancelled.clone()), request).await)
     };
     match outcome {
-        Outcome::Question(question) => Ok(Reply::Other(CallToolResponse::InputRequired(question))),
-        Outcome::Result(mut result) => {
+        Outcome::Question(question) => Ok(CallToolResponse::InputRequired(question)),
+        Outcome::Result(result) => {
             if let Some((metrics, _, began)) = &counted {
                 metrics.record_call(&result, began.elapsed());
             }
@@ -77,13 +72,7 @@ async fn take_steps(
             if result.failure() == Some(Failure::UnknownTool) && server.search.is_none() {
                 return Err(ErrorData::invalid_params(result.to_text(), None));
             }
-            if let Some(single) = take_single_text(&mut result) {
-                running.answer_bytes = single.text.len();
-                return Ok(Reply::Text(single));
-            }
-            let result = result.into_mcp();
-            running.answer_bytes = result.content.iter().map(size_of_block).sum();
-            to_response(result, request.revision).map(Reply::Other)
+            to_response(result.into_mcp(), request.revision)
         }
     }
 }

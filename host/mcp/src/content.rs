@@ -34,12 +34,3 @@ pub(crate) fn to_block(content: Content, revision: Revision) -> Result<ContentBl
         }
     }
 }
-
-pub(crate) fn size_of_block(content: &Content) -> usize {
-    match content {
-        Content::Text { text, .. } => text.len(),
-        Content::Image { data, .. } | Content::Audio { data, .. } => data.len(),
-        Content::Resource { resource, .. } => resource.text.as_ref().or(resource.blob.as_ref()).map_or(0, String::len),
-        _ => 0,
-    }
-}

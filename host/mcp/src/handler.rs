@@ -21,7 +21,6 @@ use crate::calls;
 use crate::incoming::ArgumentsText;
 use crate::notices::{Notice, Notices, Subscribed};
 use crate::offers::Offers;
-use crate::reply::Reply;
 use crate::request::Request;
 use crate::search::Search;
 use crate::state::ServerState;
@@ -88,7 +87,7 @@ impl ServerHandler for Handler {
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         // A list may be as large as any result.
-        let _running = self.server.flow.start().await;
+        self.server.flow.wait_for_the_client().await;
         let definitions = match &self.server.search {
             Some(_) => Search::definitions(),
             None => self.server.host().definitions(Dialect::Mcp),
@@ -119,7 +118,7 @@ impl ServerHandler for Handler {
             // Over HTTP, these hold the call's permit.
             let _held = context.extensions.get_mut::<Parts>().map(|parts| std::mem::take(&mut parts.extensions));
             let request = Request::from_rmcp(context, self.log_level());
-            calls::answer(&self.server, params, arguments, &request).await.map(Reply::into_response)
+            calls::answer(&self.server, params, arguments, &request).await
         })
     }
 

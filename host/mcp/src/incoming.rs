@@ -7,10 +7,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use rmcp::model::{
-    CallToolRequest, CallToolRequestMethod, CallToolRequestParams, ClientJsonRpcMessage, ErrorCode, JsonRpcVersion2_0,
-    RequestId, RequestMetaObject,
-};
+use rmcp::model::{ErrorCode, RequestId, RequestMetaObject};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 use toolbay_schema::json;
@@ -147,33 +144,6 @@ pub(crate) fn split_batch(batch: &[u8], revision: Revision) -> Result<Vec<&[u8]>
     Ok(messages)
 }
 
-/// The fast path: reads a well-formed `tools/call` straight into rmcp's types. rmcp's own parser first
-/// tries each other kind of message on a buffered copy, which takes longer than all the rest of a call.
-pub(crate) fn parse_tool_call(message: &[u8]) -> Option<ClientJsonRpcMessage> {
-    #[derive(Deserialize)]
-    #[serde(deny_unknown_fields)]
-    struct Envelope {
-        #[serde(rename = "jsonrpc")]
-        _version: JsonRpcVersion2_0,
-        #[serde(rename = "method")]
-        _method: CallToolRequestMethod,
-        id: RequestId,
-        params: CallToolRequestParams,
-    }
-
-    // serde would also read a struct from a list.
-    if !message.starts_with(b"{") {
-        return None;
-    }
-    let Envelope { id, mut params, .. } = serde_json::from_slice(message).ok()?;
-    let meta = params.meta.take();
-    let mut request = CallToolRequest::new(params);
-    if let Some(meta) = meta {
-        request.extensions.insert(meta);
-    }
-    Some(ClientJsonRpcMessage::request(request.into(), id))
-}
-
 /// A `tools/call` with nothing but an id, a name, arguments and `_meta`, which a transport may run without rmcp.
 pub(crate) struct PlainCall<'a> {
     pub(crate) id: RequestId,
@@ -211,44 +181,5 @@ impl<'a> PlainCall<'a> {
         let Envelope { jsonrpc: "2.0", method: "tools/call", id, params } = envelope else { return None };
         let arguments = params.arguments.map_or("{}", RawValue::get);
         Some(Self { id, name: params.name, arguments, meta: params._meta.unwrap_or_default() })
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use rmcp::model::{GetMeta, JsonRpcMessage};
-    use serde_json::json;
-
-    use super::*;
-
-    #[test]
-    fn a_call_that_is_read_directly_is_the_one_that_rmcp_would_read() {
-        let envelopes =
-            [r#""id":1"#, r#""id":"a""#, r#""id":null"#, r#""id":1.5"#, r#""id":1,"result":{}"#, r#""x":1"#];
-        let rests = [
-            "",
-            r#","arguments":{"a":[1.0,{"b":null}]}"#,
-            r#","arguments":null"#,
-            r#","arguments":"{}""#,
-            r#","_meta":{"progressToken":7},"unknown":1"#,
-            r#","_meta":null"#,
-            r#","_meta":1"#,
-            r#","requestState":"s","inputResponses":{"k":{"action":"accept"}}"#,
-            r#","name":"twice""#,
-        ];
-        let seen = |message: ClientJsonRpcMessage| match &message {
-            JsonRpcMessage::Request(sent) => (json!(message), sent.request.get_meta().get_progress_token()),
-            other => panic!("{other:?}"),
-        };
-        let mut direct = 0;
-        for (envelope, rest) in envelopes.iter().flat_map(|envelope| rests.map(|rest| (envelope, rest))) {
-            let line = format!(r#"{{"jsonrpc":"2.0",{envelope},"method":"tools/call","params":{{"name":"t"{rest}}}}}"#);
-            if let Some(ours) = parse_tool_call(line.as_bytes()) {
-                assert_eq!(seen(ours), seen(serde_json::from_str(&line).unwrap()), "{line}");
-                assert!(parse_tool_call(line.replace("tools/call", "prompts/get").as_bytes()).is_none());
-                direct += 1;
-            }
-        }
-        assert_eq!(direct, 10);
     }
 }

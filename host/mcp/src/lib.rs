@@ -65,6 +65,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpListener;
 use toolbay::{CancellationToken, Host};
 
+use self::flow::Flow;
 pub use self::http::{Access, Client, HttpOptions, OAuth};
 use self::state::ServerState;
 
@@ -114,7 +115,7 @@ impl Server {
         output: impl AsyncWrite + Send + Unpin,
         stop: CancellationToken,
     ) -> Result<(), Error> {
-        let state = ServerState::new(&self, &stop, stream::MAX_UNWRITTEN_BYTES, 1);
+        let state = ServerState::new(&self, &stop, Flow::new(stream::MAX_UNWRITTEN_BYTES, stream::MAX_RUNNING), 1);
         Ok(stream::serve(Arc::new(state), input, output).await?)
     }
 

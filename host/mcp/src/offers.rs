@@ -67,15 +67,10 @@ impl Offers<'_> {
     }
 
     /// An answer may be as large as any result, so it takes a place among the running requests.
-    async fn in_turn<T: serde::Serialize>(
-        &self,
-        work: impl Future<Output = Result<T, OfferError>>,
-    ) -> Result<T, OfferError> {
+    async fn in_turn<T>(&self, work: impl Future<Output = Result<T, OfferError>>) -> Result<T, OfferError> {
         let in_turn = Box::pin(async {
-            let mut running = self.server.flow.start().await;
-            let answer = work.await?;
-            running.answer_bytes = serde_json::to_vec(&answer).map_or(0, |json| json.len());
-            Ok(answer)
+            let _running = self.server.flow.start("").await;
+            work.await
         });
         let cancelled = || Err(OfferError::Failed("The request was cancelled.".to_owned()));
         self.context.ct.run_until_cancelled(in_turn).await.unwrap_or_else(cancelled)

@@ -27,13 +27,13 @@ pub(crate) struct ServerState {
 
 impl ServerState {
     /// A client gets one of `shares` equal parts of what a server keeps in memory.
-    pub(crate) fn new(server: &crate::Server, stop: &CancellationToken, max_unwritten: usize, shares: usize) -> Self {
+    pub(crate) fn new(server: &crate::Server, stop: &CancellationToken, flow: Arc<Flow>, shares: usize) -> Self {
         let closing = stop.child_token();
         Self {
             view: watch::Sender::new(server.host.clone()),
             search: server.search.then(Search::default),
             metrics: None,
-            flow: Flow::new(max_unwritten / shares),
+            flow,
             parked: Arc::new(Parked::new(MAX_PARKED / shares, ANSWER_TIMEOUT, closing.clone())),
             closing,
         }

@@ -286,40 +286,6 @@ impl<I> CallService<I> {
     }
 }
 
-// serde would pass over the input once more before the service reads it, so the usual form is handled by hand.
-const BEFORE_CALL: &[u8] = br#"{"call":"#;
-const BEFORE_INPUT: &[u8] = br#","input":"#;
-
-#[doc(hidden)]
-impl<I: Serialize> CallService<I> {
-    /// Adds its JSON to `json`.
-    pub fn write(&self, json: &mut Vec<u8>) -> serde_json::Result<()> {
-        let Some(call) = self.call else { return serde_json::to_writer(json, self) };
-        json.extend_from_slice(BEFORE_CALL);
-        serde_json::to_writer(&mut *json, &call)?;
-        json.extend_from_slice(BEFORE_INPUT);
-        serde_json::to_writer(&mut *json, &self.input)?;
-        json.push(b'}');
-        Ok(())
-    }
-}
-
-#[doc(hidden)]
-impl<'a> CallService<&'a [u8]> {
-    /// Reads the form that [`write`](CallService::write) gives a message with a `call`. The input is left unread: it
-    /// is the first JSON value in `input`, whatever follows.
-    #[inline]
-    pub fn read_usual_form(json: &'a [u8]) -> Option<Self> {
-        let mut rest = json.strip_prefix(BEFORE_CALL).filter(|rest| rest.first().is_some_and(u8::is_ascii_digit))?;
-        let mut call: u64 = 0;
-        while let [digit @ b'0'..=b'9', after @ ..] = rest {
-            call = call.checked_mul(10)?.checked_add(u64::from(digit - b'0'))?;
-            rest = after;
-        }
-        Some(Self::new(Some(call), rest.strip_prefix(BEFORE_INPUT)?.strip_suffix(b"}")?))
-    }
-}
-
 /// Says that what a resource holds has changed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]

@@ -34,12 +34,6 @@ impl Host {
 
     /// Sends a message now. Its answer can be awaited, or waited for.
     pub(crate) fn request(self, name: &str, message: &impl Serialize, bytes: &[u8]) -> Result<Expected> {
-        let json = serde_json::to_vec(message).map_err(|error| anyhow!("cannot write `{name}` as JSON: {error}"))?;
-        Ok(self.request_written(name.as_bytes(), &json, bytes))
-    }
-
-    /// The same for a message whose JSON is written already.
-    pub(crate) fn request_written(self, name: &[u8], json: &[u8], bytes: &[u8]) -> Expected {
         unsafe extern "C" fn fill(slot: *mut c_void, status: u32, json: Bytes, bytes: Bytes) {
             // SAFETY: it is the reference that was given away below, and a host answers exactly once.
             let slot = unsafe { Arc::from_raw(slot.cast::<Slot>()) };
@@ -49,10 +43,11 @@ impl Host {
             let _ = catch_unwind(AssertUnwindSafe(|| slot.fill(answer)));
         }
 
+        let json = serde_json::to_vec(message).map_err(|error| anyhow!("cannot write `{name}` as JSON: {error}"))?;
         let slot = Arc::new(Slot::default());
         let data = Arc::into_raw(Arc::clone(&slot)).cast_mut().cast();
-        self.send(name, json, bytes, Reply { data, send: Some(fill) });
-        Expected(slot)
+        self.send(name.as_bytes(), &json, bytes, Reply { data, send: Some(fill) });
+        Ok(Expected(slot))
     }
 
     fn send(self, name: &[u8], json: &[u8], bytes: &[u8], reply: Reply) {

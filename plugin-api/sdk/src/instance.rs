@@ -186,11 +186,11 @@ unsafe extern "C" fn execute(state: *mut c_void, call: *const Call, reply: Reply
             lock(&instance.running).remove(&call.handle);
             ran
         }
-        None => Ok(no_such_tool("sync", call.tool).to_wire()),
+        None => Ok(no_such_tool("sync", call.tool)),
     });
-    let json = ran.unwrap_or_else(|panic| panic.to_result().to_wire());
+    let result = ran.unwrap_or_else(|panic| panic.to_result());
     // SAFETY: answered before this returns, on its thread.
-    unsafe { answer(reply, json) }
+    unsafe { answer(reply, serde_json::to_vec(&result)) }
 }
 
 unsafe extern "C" fn execute_async(state: *mut c_void, call: *const Call, reply: Reply) {
@@ -203,7 +203,7 @@ unsafe extern "C" fn execute_async(state: *mut c_void, call: *const Call, reply:
     let done: crate::tool::Done = Box::new(move |result| {
         lock(&running).remove(&handle);
         // SAFETY: this slot's reply may be answered later, from any thread.
-        unsafe { answer(reply, result.to_wire()) }
+        unsafe { answer(reply, serde_json::to_vec(&result)) }
     });
     instance.tools.with(|tools| match tools.find(call.tool).and_then(|tool| tool.start.as_ref()) {
         Some(start) => start(instance.begin(call.handle, call.context), call.arguments, done),

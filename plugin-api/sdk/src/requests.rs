@@ -4,7 +4,7 @@
 
 use std::fmt;
 
-use anyhow::{Context as _, Result, anyhow, bail};
+use anyhow::{Context as _, Result, bail};
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -47,15 +47,7 @@ impl Context {
     }
 
     fn send_to_service(&self, service: &str, input: impl Serialize) -> Result<Expected> {
-        // The name and the JSON share one allocation.
-        let mut written = Vec::with_capacity(256);
-        written.extend_from_slice(message::APP.as_bytes());
-        written.extend_from_slice(service.as_bytes());
-        let name_length = written.len();
-        let call = CallService::new(self.handle(), input);
-        call.write(&mut written).map_err(|error| anyhow!("cannot write the input of `{service}` as JSON: {error}"))?;
-        let (name, json) = written.split_at(name_length);
-        Ok(self.host().request_written(name, json, &[]))
+        self.host().request(&format!("{}{service}", message::APP), &CallService::new(self.handle(), input), &[])
     }
 
     /// Calls another tool, as the same user. A result that is an error becomes an `Err` with its text.

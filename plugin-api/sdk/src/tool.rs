@@ -7,13 +7,12 @@ use serde::de::DeserializeOwned;
 use toolbay_abi::{ToolDefinition, ToolResult};
 
 use crate::invalid_arguments::invalid_arguments;
-use crate::output::Wire;
 use crate::{Context, IntoToolResult, schema_for};
 
 /// Takes the result of an async call.
 pub(crate) type Done = Box<dyn FnOnce(ToolResult) + Send>;
 /// Runs a sync call on the JSON of its arguments.
-pub(crate) type Run = Box<dyn Fn(&Context, &[u8]) -> Wire + Send + Sync>;
+pub(crate) type Run = Box<dyn Fn(&Context, &[u8]) -> ToolResult + Send + Sync>;
 /// Starts an async call. It spawns the task itself instead of returning a future, so that a plugin
 /// without async tools links no runtime.
 pub(crate) type Start = Box<dyn Fn(Context, &[u8], Done) + Send + Sync>;
@@ -56,12 +55,9 @@ impl Tool {
     /// Runs it as a resource, a prompt or a listener, which have no caller to prefer a twin.
     pub(crate) fn run_either(&self, context: Context, arguments: &[u8], done: Done) {
         match (&self.run, &self.start) {
-            (Some(run), _) => done(match context.enter(|| run(&context, arguments)) {
-                Ok(wire) => wire
-                    .and_then(|json| ToolResult::from_wire(&json))
-                    .unwrap_or_else(|error| ToolResult::error(error.to_string())),
-                Err(panic) => panic.to_result(),
-            }),
+            (Some(run), _) => {
+                done(context.enter(|| run(&context, arguments)).unwrap_or_else(|panic| panic.to_result()))
+            }
             (None, Some(start)) => start(context, arguments, done),
             (None, None) => done(ToolResult::error(format!("`{}` has no function to run", self.definition.name))),
         }
@@ -101,8 +97,8 @@ impl<A: DeserializeOwned> ToolBuilder<A> {
     /// Sets the sync twin.
     pub fn run<R: IntoToolResult>(mut self, run: impl Fn(&Context, A) -> R + Send + Sync + 'static) -> Self {
         self.tool.run = Some(Box::new(move |context, json| match serde_json::from_slice(json) {
-            Ok(arguments) => run(context, arguments).into_wire(),
-            Err(error) => invalid_arguments(json, &error).to_wire(),
+            Ok(arguments) => run(context, arguments).into_tool_result(),
+            Err(error) => invalid_arguments(json, &error),
         }));
         self.returning::<R>()
     }

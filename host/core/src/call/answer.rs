@@ -6,17 +6,7 @@ use toolbay_schema::json;
 use crate::model::CallResult;
 use crate::model::limits::RESULT_BYTES;
 
-/// What becomes of structured content that repeats the result's one text.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum SameJson {
-    Parse,
-    /// Nothing looks at it before a server writes it out. Parsing it and writing it again would take longer than
-    /// most tools take to make it.
-    LeaveAsText,
-}
-
-#[inline]
-pub(super) fn read(answer: Answer<'_>, same_json: SameJson) -> CallResult {
+pub(super) fn read(answer: Answer<'_>) -> CallResult {
     if answer.json.len() > RESULT_BYTES {
         let text = format!("The tool's result is larger than the limit of {} MiB; ask for less.", RESULT_BYTES >> 20);
         return ToolResult::error(text).into();
@@ -25,28 +15,10 @@ pub(super) fn read(answer: Answer<'_>, same_json: SameJson) -> CallResult {
         Ok(json) => json,
         Err(text) => return ToolResult::error(text).into(),
     };
-    if let Some(text) = ToolResult::text_from_wire(json) {
-        return CallResult::text(text);
-    }
-    if same_json == SameJson::LeaveAsText
-        && let Some(text) = ToolResult::json_text_from_wire(json)
-        && can_pass_as_it_is(&text)
-    {
-        return CallResult::json_text(text);
-    }
     match ToolResult::from_wire(json) {
-        Ok(result) if !result.has_json() || !may_have_a_long_integer(json) => result.into(),
+        Ok(result) if !may_have_a_long_integer(json) => result.into(),
         parsed => read_again(json, parsed),
     }
-}
-
-/// Whether it is an object on one line, which parsing would neither refuse nor repair.
-fn can_pass_as_it_is(text: &str) -> bool {
-    text.starts_with('{')
-        && !text.contains('\n')
-        && !text.contains('\r')
-        && !may_have_a_long_integer(text.as_bytes())
-        && json::would_parse(text)
 }
 
 /// An integer that does not fit in 64 bits has 19 digits or more, and so fills one of these chunks.

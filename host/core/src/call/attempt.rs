@@ -5,7 +5,6 @@ use std::sync::{Arc, OnceLock};
 use tokio_util::sync::CancellationToken;
 use toolbay_abi::message::CallContext;
 
-use super::answer::SameJson;
 use crate::model::{Approver, Asker, CallScope, Deadline, Options, Origin};
 use crate::toolkit::Route;
 
@@ -24,7 +23,6 @@ pub(super) struct Attempt<'a> {
     /// As the hooks left it.
     pub(super) context: &'a CallContext,
     pub(super) defaults: &'a CallDefaults,
-    pub(super) same_json: SameJson,
     scope: OnceLock<Arc<CallScope>>,
 }
 
@@ -35,9 +33,8 @@ impl<'a> Attempt<'a> {
         options: &'a Options,
         context: &'a CallContext,
         defaults: &'a CallDefaults,
-        same_json: SameJson,
     ) -> Self {
-        Self { route, options, context, defaults, same_json, scope: OnceLock::new() }
+        Self { route, options, context, defaults, scope: OnceLock::new() }
     }
 
     /// It is made, and its deadline starts, when a step first needs it. A plain inline call never does.

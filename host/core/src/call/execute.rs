@@ -1,18 +1,17 @@
 //! Runs the tool: on the caller's thread if it is inline, and otherwise elsewhere, under the deadline.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
+use toolbay_abi::ToolResult;
 use toolbay_abi::host::{self, Call};
-use toolbay_abi::{Answer, ToolResult};
 
 use super::answer;
 use super::attempt::Attempt;
 use super::audit::Entry;
-use crate::executor::let_other_tasks_run;
 use crate::model::{CallResult, CallScope, Failure, Options, Twin, next_handle};
-use crate::runner::{Job, NativeFactory, Outcome, Unsent};
+use crate::runner::{Job, NativeFactory, Outcome};
 use crate::toolkit::Route;
 
 /// The caller's kind, if the tool has it.
@@ -47,8 +46,7 @@ pub(super) fn inline(attempt: &Attempt<'_>, toolkit: &host::Toolkit, arguments: 
         None => (next_handle(), None),
     };
     let call = Call { handle, tool: route.tool.own_name.as_bytes(), arguments, context };
-    let read = |answer: Answer<'_>| answer::read(answer, attempt.same_json);
-    toolkit.execute(call, read).unwrap_or_else(|_| ToolResult::error(NativeFactory::NO_ANSWER).into())
+    toolkit.execute(call, answer::read).unwrap_or_else(|_| ToolResult::error(NativeFactory::NO_ANSWER).into())
 }
 
 pub(super) async fn elsewhere(
@@ -80,28 +78,16 @@ pub(super) async fn elsewhere(
         is_inline: route.tool.definition().inline,
     };
 
-    let began = Instant::now();
-    let (mut running, unsent) = Running::start(attempt, job, slot, audit);
-    if let Some(unsent) = unsent {
-        // Their calls go out in the same write.
-        let_other_tasks_run().await;
-        unsent.send();
-    }
-    // Most calls end during the spin, and never set a timer, which would wake a thread.
-    let too_late = async {
-        route.pace.spin().await;
-        scope.cancellation.run_until_cancelled(scope.deadline.passed(&route.executor)).await
-    };
-    let result = tokio::select! {
+    let mut running = Running::start(attempt, job, slot, audit);
+    let too_late = scope.cancellation.run_until_cancelled(scope.deadline.passed(&route.executor));
+    tokio::select! {
         biased;
         result = running.result() => result,
         passed = too_late => match passed {
             Some(()) => running.time_out().await,
             None => cancelled(route),
         },
-    };
-    route.pace.note(began.elapsed());
-    result
+    }
 }
 
 /// The right to run one call in a toolkit.
@@ -146,8 +132,8 @@ struct Running<'a> {
 
 impl<'a> Running<'a> {
     /// The call keeps its toolkit and its `slot` until the tool ends, even if the caller has gone.
-    fn start(attempt: &'a Attempt<'_>, job: Job, slot: Slot, audit: Option<Arc<Entry>>) -> (Self, Option<Unsent>) {
-        let Attempt { route, same_json, .. } = *attempt;
+    fn start(attempt: &'a Attempt<'_>, job: Job, slot: Slot, audit: Option<Arc<Entry>>) -> Self {
+        let route = attempt.route;
         let scope = attempt.scope();
         let (sender, answered) = oneshot::channel();
         let running = Self { route, scope, twin: job.twin, answered, is_stopping: false };
@@ -157,7 +143,7 @@ impl<'a> Running<'a> {
             drop(registration);
             drop(slot);
             let result = match outcome {
-                Ok(answer) => answer::read(answer, same_json),
+                Ok(answer) => answer::read(answer),
                 Err(ended) => CallResult::failed(Failure::Crashed, ended.to_string()),
             };
             if let Some(audit) = audit
@@ -168,8 +154,8 @@ impl<'a> Running<'a> {
             let _ = sender.send(result);
             drop(instance);
         });
-        let unsent = Arc::clone(&route.instance.runner).start(job, on_outcome);
-        (running, unsent)
+        Arc::clone(&route.instance.runner).start(job, on_outcome);
+        running
     }
 
     async fn result(&mut self) -> CallResult {

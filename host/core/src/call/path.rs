@@ -10,7 +10,6 @@ use toolbay_abi::message::CallContext;
 use toolbay_schema::json::LongDecimals;
 use tracing::Span;
 
-use super::answer::SameJson;
 use super::attempt::{Attempt, CallDefaults};
 use super::hook::{AfterHooks, DynHook};
 use super::record::Record;
@@ -128,7 +127,7 @@ impl Steps<'_> {
             return Box::pin(self.with_timers(Next::new(hooks, self).run(call))).await;
         }
 
-        let attempt = Attempt::new(route, self.options, context, &self.path.defaults, self.same_json());
+        let attempt = Attempt::new(route, self.options, context, &self.path.defaults);
 
         if route.is_external && self.options.parent.is_some() {
             return CallResult::refused(format!(
@@ -185,16 +184,6 @@ impl Steps<'_> {
             cache.put(key, &result);
         }
         result
-    }
-
-    /// A hook and the cache need the whole result.
-    #[inline]
-    fn same_json(&self) -> SameJson {
-        if self.options.is_forwarded && self.path.hooks.is_empty() && self.route.cache.is_none() {
-            SameJson::LeaveAsText
-        } else {
-            SameJson::Parse
-        }
     }
 
     async fn run_in_span_until_cancelled(&self, arguments: &mut ValidArguments) -> CallResult {

@@ -1,19 +1,31 @@
 //! The runtime that drives one host's deadlines and HTTP, and has threads for its sync tools.
 
+use std::cell::Cell;
+use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::{Pin, pin};
 use std::sync::{Arc, OnceLock};
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::runtime::{Builder, Runtime};
 
-use super::blocking_pool::{BlockingPool, Work};
 use super::fork::ForkGuard;
-use super::quick_work::leave_for_this_thread;
 
 /// For each thread that runs a plugin's code. Code in C expects the stack that a C thread has.
 const STACK: usize = 8 << 20;
+
+type Work = Box<dyn FnOnce() + Send>;
+
+thread_local! {
+    static IS_IN_A_POOL: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Whether this thread is one of a pool's, which nothing else waits for.
+pub(crate) fn may_block() -> bool {
+    IS_IN_A_POOL.get()
+}
 
 /// Starts its threads on first use, and ends them when its last clone is dropped.
 #[derive(Clone, Default)]
@@ -22,7 +34,8 @@ pub(crate) struct Executor(Arc<Threads>);
 #[derive(Default)]
 struct Threads {
     runtime: OnceLock<Runtime>,
-    pool: Arc<BlockingPool>,
+    /// Work that no thread of the pool has taken yet.
+    waiting: Arc<Mutex<VecDeque<Work>>>,
     fork_guard: ForkGuard,
 }
 
@@ -57,28 +70,24 @@ impl Executor {
 
     /// Runs `work` on another thread, where it may block for as long as it likes.
     pub(crate) fn spawn_blocking(&self, work: impl FnOnce() + Send + 'static) {
-        self.0.pool.run(self.runtime().handle(), Box::new(work));
+        let waiting = Arc::clone(&self.0.waiting);
+        waiting.lock().push_back(Box::new(work));
+        let run_what_waits = move || {
+            IS_IN_A_POOL.set(true);
+            let next = || waiting.lock().pop_front();
+            while let Some(work) = next() {
+                work();
+            }
+        };
+        // If the system refuses a thread, tokio panics and drops its task. The work then waits for the next thread.
+        let _ = catch_unwind(AssertUnwindSafe(|| self.runtime().spawn_blocking(run_what_waits)));
     }
 
     /// Runs `task` on a thread of its own. That suits the app's futures, which could hold up every deadline if
     /// they blocked the runtime's one thread.
     pub(crate) fn spawn_apart(&self, task: impl Future<Output = ()> + Send + 'static) {
-        self.spawn_blocking(self.as_work(task));
-    }
-
-    /// The same for a task that is likely to be quick. If this thread reads a worker's frames, it runs the task itself.
-    pub(crate) fn spawn_quick(&self, task: impl Future<Output = ()> + Send + 'static) {
-        if let Err(work) = leave_for_this_thread(self.as_work(task)) {
-            self.spawn_blocking(work);
-        }
-    }
-
-    fn as_work(&self, task: impl Future<Output = ()> + Send + 'static) -> Work {
         let executor = self.clone();
-        Box::new(move || {
-            // The panic hook has reported it, and the thread is still needed.
-            let _ = catch_unwind(AssertUnwindSafe(|| block_on(pin!(executor.enter(task)))));
-        })
+        self.spawn_blocking(move || block_on(pin!(executor.enter(task))));
     }
 
     /// Any runtime can wait for this timer.
@@ -89,14 +98,11 @@ impl Executor {
     /// Lets `future` use tokio's timers and sockets, on whatever thread it is polled.
     pub(crate) async fn enter<F: Future>(&self, future: F) -> F::Output {
         let mut future = pin!(future);
-        std::future::poll_fn(|task| self.within(|| future.as_mut().poll(task))).await
-    }
-
-    /// The same for a function.
-    #[inline]
-    pub(crate) fn within<T>(&self, work: impl FnOnce() -> T) -> T {
-        let _inside = self.runtime().enter();
-        work()
+        std::future::poll_fn(|task| {
+            let _inside = self.runtime().enter();
+            future.as_mut().poll(task)
+        })
+        .await
     }
 }
 
@@ -123,18 +129,4 @@ pub(crate) fn block_on<F: Future>(mut future: Pin<&mut F>) -> F::Output {
     }
     // Inside a tokio task, a spent budget would defer a wake-up until the task yields, which it never does.
     pollster::block_on(tokio::task::coop::unconstrained(future))
-}
-
-/// Has its task polled again, on any executor. tokio's `yield_now` would wait for tokio's own scheduler, which a
-/// blocking caller may be holding up.
-pub(crate) async fn let_other_tasks_run() {
-    let mut has_yielded = false;
-    std::future::poll_fn(|task| {
-        if std::mem::replace(&mut has_yielded, true) {
-            return Poll::Ready(());
-        }
-        task.waker().wake_by_ref();
-        Poll::Pending
-    })
-    .await;
 }

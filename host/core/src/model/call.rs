@@ -42,8 +42,6 @@ pub(crate) struct Options {
     pub(crate) asker: Option<Asker>,
     pub(crate) confirm_destructive: bool,
     pub(crate) prefer_sync: bool,
-    /// The result goes straight to an MCP client.
-    pub(crate) is_forwarded: bool,
     pub(crate) dialect: Option<Dialect>,
     pub(crate) view: Option<Arc<ViewRules>>,
     pub(crate) tag: Option<Tag>,

@@ -54,7 +54,7 @@ pub use self::question::{Answer, Question};
 pub use self::report::Event;
 pub(crate) use self::report::Listener;
 pub(crate) use self::result::texts;
-pub use self::result::{CallResult, Failure, Pending, SingleText};
+pub use self::result::{CallResult, Failure, Pending};
 pub(crate) use self::root::{RUNNING, STATE};
 pub use self::root::{Root, data_folder, expand_home};
 pub use self::scope::Tag;

@@ -13,7 +13,7 @@ use super::{Error, Options};
 /// and the text is written for a model.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct CallResult {
-    /// Boxed, as a call hands its result on many times, and copying it took a fifth of a quick one.
+    /// Boxed, so that a `Result` with it as the error stays small.
     pub(crate) parts: Box<ResultParts>,
 }
 
@@ -28,19 +28,8 @@ pub(crate) struct ResultParts {
     pub(crate) has_output_schema: bool,
     pub(crate) is_cached: bool,
     pub(crate) is_cut: bool,
-    /// The first text is the structured content too, which has not been parsed. Only a forwarded call has this.
-    text_is_structured: bool,
     /// The bytes of files that an MCP client is sent. An app gets them all, as it need not show them to a model.
     pub(crate) max_blob: Option<NonZeroUsize>,
-}
-
-/// A success that is one text, and has nothing else for an MCP client.
-#[derive(Debug)]
-pub struct SingleText {
-    /// That text.
-    pub text: String,
-    /// The text is a JSON object on one line, and is the structured content too.
-    pub is_structured: bool,
 }
 
 /// Why a call gave an error.
@@ -119,21 +108,6 @@ impl CallResult {
     /// What a hook returns to stop a call.
     pub fn refused(reason: impl Into<String>) -> Self {
         Self::failed(Failure::Refused, reason)
-    }
-
-    /// The same as `ToolResult::text(text).into()`, made in place.
-    #[inline]
-    pub(crate) fn text(text: String) -> Self {
-        let mut parts = Box::<ResultParts>::default();
-        parts.result.content = vec![Content::text(text)];
-        Self { parts }
-    }
-
-    /// The same as `ToolResult::json`, for a call that is forwarded.
-    pub(crate) fn json_text(text: String) -> Self {
-        let mut result = Self::text(text);
-        result.parts.text_is_structured = true;
-        result
     }
 
     pub(crate) fn failed(failure: Failure, text: impl Into<String>) -> Self {
@@ -215,30 +189,15 @@ impl CallResult {
             leave_out_files(&mut self.parts.result, limit.get());
         }
         if !self.parts.is_cut {
-            if self.parts.text_is_structured {
-                let text = texts(&mut self.parts.result).next();
-                self.parts.result.structured_content = text.and_then(|text| serde_json::from_str(text).ok());
-            }
             return self.parts.result;
         }
-        let had_structured_content =
-            self.parts.result.structured_content.take().is_some() || self.parts.text_is_structured;
+        let had_structured_content = self.parts.result.structured_content.take().is_some();
         if had_structured_content && self.parts.has_output_schema && !self.parts.result.is_error {
             let text = "The tool ran, but its result is larger than `max_output` allows; ask for less.";
             self.parts.result.is_error = true;
             self.parts.result.content.push(Content::text(text));
         }
         self.parts.result
-    }
-
-    /// Moves its text out, if that is all that [`into_mcp`](Self::into_mcp) would give.
-    pub(crate) fn take_single_text(&mut self) -> Option<SingleText> {
-        let ResultParts { result, is_cut, text_is_structured, .. } = &mut *self.parts;
-        if *is_cut || result.is_error || result.structured_content.is_some() || result.meta.is_some() {
-            return None;
-        }
-        let [Content::Text { text, extra: None, .. }] = &mut result.content[..] else { return None };
-        Some(SingleText { text: std::mem::take(text), is_structured: *text_is_structured })
     }
 
     /// [`into_mcp`](Self::into_mcp), as JSON.

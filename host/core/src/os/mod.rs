@@ -1,7 +1,5 @@
 //! What differs between operating systems, except loading a library and running a worker.
 
-#[cfg(target_os = "linux")]
-mod pages;
 mod replace;
 mod stamp;
 mod standard_error;
@@ -15,8 +13,6 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-#[cfg(target_os = "linux")]
-pub(crate) use self::pages::release_pages;
 pub use self::replace::{Access, replace_file, sync_folder};
 pub(crate) use self::stamp::Stamp;
 pub use self::standard_error::log_line;
@@ -27,9 +23,6 @@ pub(crate) use self::system::{
 use self::unix as system;
 #[cfg(windows)]
 use self::windows as system;
-
-#[cfg(not(target_os = "linux"))]
-pub(crate) fn release_pages(_address: usize) {}
 
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 pub(crate) use self::unix::{glibc_version, release_free_memory};

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::ffi::{OsStr, OsString};
-use std::sync::{Arc, Weak, mpsc};
+use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -39,19 +39,10 @@ pub(super) fn run_all(
     if !builtins.is_empty() {
         finish(builtins.into_iter().map(&run).collect());
     }
-    let mut started = Vec::new();
-    let mut note_and_finish = |outcomes: Vec<StartResult>| {
-        started.extend(outcomes.iter().filter_map(|outcome| outcome.result.as_ref().ok()).map(Arc::downgrade));
-        finish(outcomes);
-    };
     match files.len() {
         0 => {}
-        1 => note_and_finish(files.into_iter().map(&run).collect()),
-        _ => run_on_threads(files, run, note_and_finish),
-    }
-    // Not sooner: a thread that ends runs a destructor in each plugin that it has started, which reads code in again.
-    for instance in started.iter().filter_map(Weak::upgrade) {
-        instance.runner.trim_memory();
+        1 => finish(files.into_iter().map(&run).collect()),
+        _ => run_on_threads(files, run, finish),
     }
 }
 

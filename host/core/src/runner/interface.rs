@@ -38,16 +38,13 @@ pub(crate) trait Runner: Send + Sync {
     }
 
     /// Starts a call without waiting.
-    fn start(self: Arc<Self>, job: Job, on_outcome: OnOutcome) -> Option<Unsent>;
+    fn start(self: Arc<Self>, job: Job, on_outcome: OnOutcome);
 
     /// Asks a call to stop. Returns how long it is worth waiting to see that it has.
     fn cancel(self: Arc<Self>, handle: u64) -> Duration;
 
     /// Sends it a message without waiting. `handle` names that in [`cancel`](Self::cancel).
     fn send(self: Arc<Self>, handle: u64, message: Message<'_>, on_outcome: OnOutcome);
-
-    /// Gives back memory that only its start needed. Call it once the thread that started it has ended.
-    fn trim_memory(&self) {}
 
     /// How it is confined, if it is sandboxed.
     fn confinement(&self) -> Option<Arc<Report>> {
@@ -83,25 +80,6 @@ impl Job {
             arguments: &self.arguments,
             context: &self.context,
         }
-    }
-}
-
-/// A call that is sent when this is dropped, together with all that were started meanwhile.
-pub(crate) struct Unsent(pub(super) Arc<dyn Flush>);
-
-pub(super) trait Flush: Send + Sync {
-    fn flush(self: Arc<Self>);
-}
-
-impl Unsent {
-    pub(crate) fn send(self) {
-        drop(self);
-    }
-}
-
-impl Drop for Unsent {
-    fn drop(&mut self) {
-        Arc::clone(&self.0).flush();
     }
 }
 

@@ -19,7 +19,7 @@ mod worker;
 
 pub(crate) use self::alive::{AliveGuard, AliveWatch};
 pub(crate) use self::error::RunError;
-pub(crate) use self::interface::{Factory, Job, Outcome, Runner, Unsent, WorkerEnded};
+pub(crate) use self::interface::{Factory, Job, Outcome, Runner, WorkerEnded};
 pub(crate) use self::native::NativeFactory;
 pub use self::worker::run_worker_if_asked;
 pub(crate) use self::worker::{Probe, WorkerFactory, WorkerLauncher};

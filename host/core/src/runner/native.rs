@@ -8,10 +8,9 @@ use toolbay_abi::Answer;
 use toolbay_abi::host::{self, Inbox, Message, OnAnswer, OwnedAnswer};
 
 use super::interface::OnOutcome;
-use super::{AliveGuard, Factory, Job, RunError, Runner, Unsent};
+use super::{AliveGuard, Factory, Job, RunError, Runner};
 use crate::executor::Executor;
 use crate::model::Twin;
-use crate::os;
 
 /// The call's thread may not have entered the plugin yet, so it is asked to stop again after each of these.
 const CANCEL_AGAIN_MS: [u64; 3] = [10, 100, 1000];
@@ -49,15 +48,13 @@ impl Factory for NativeFactory {
     ) -> Result<Arc<dyn Runner>, RunError> {
         let toolkit = self.plugin.create(setup, inbox).map_err(|error| RunError::NotStarted(error.to_string()))?;
         let alive = Some(Alive { toolkit, guard });
-        Ok(Arc::new(Native { alive, library: self.plugin.address(), executor: self.executor }))
+        Ok(Arc::new(Native { alive, executor: self.executor }))
     }
 }
 
 struct Native {
     /// Only `drop` takes it.
     alive: Option<Alive>,
-    /// An address in its library. A built-in has none.
-    library: Option<usize>,
     executor: Executor,
 }
 
@@ -94,18 +91,14 @@ impl Runner for Native {
         });
     }
 
-    fn trim_memory(&self) {
-        release_pages(self.library);
-    }
-
     fn in_this_process(&self) -> Option<&host::Toolkit> {
         Some(self.toolkit())
     }
 
-    fn start(self: Arc<Self>, job: Job, on_outcome: OnOutcome) -> Option<Unsent> {
+    fn start(self: Arc<Self>, job: Job, on_outcome: OnOutcome) {
         if job.twin == Twin::Async {
             self.toolkit().execute_async(job.as_call(), self.hold_until_answered(on_outcome));
-            return None;
+            return;
         }
         let native = Arc::clone(&self);
         self.executor.spawn_blocking(move || {
@@ -115,7 +108,6 @@ impl Runner for Native {
                 Err(_) => on_outcome(Ok(Answer::error(NativeFactory::NO_ANSWER))),
             }
         });
-        None
     }
 
     fn cancel(self: Arc<Self>, handle: u64) -> Duration {
@@ -145,16 +137,6 @@ impl Runner for Native {
 impl Drop for Native {
     fn drop(&mut self) {
         let Some(Alive { toolkit, guard }) = self.alive.take() else { return };
-        let library = self.library;
-        guard.clean_up(move || {
-            drop(toolkit);
-            release_pages(library);
-        });
-    }
-}
-
-fn release_pages(library: Option<usize>) {
-    if let Some(address) = library {
-        os::release_pages(address);
+        guard.clean_up(move || drop(toolkit));
     }
 }

@@ -1,16 +1,13 @@
 //! `app.NAME`: one of the app's own services.
 //!
-//! A service starts on the thread that brought the message, if that does no harm, as most end at once and a
-//! change of threads would cost several times what they do.
+//! A blocking service runs on the thread of the sync tool that calls it, if that is in this process. In every other
+//! case a service runs on the pool.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::task::{Context, Poll, Waker};
-use std::time::Instant;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use parking_lot::Mutex;
 use serde_json::value::RawValue;
 use tokio_util::sync::CancellationToken;
 use toolbay_abi::host::Message;
@@ -22,21 +19,15 @@ use super::Sender;
 use super::app_function::{AppFunction, AppFunctions, Caller, Output};
 use super::request::{InvalidMessage, Responder, Service, parse};
 use super::sender::Refusal;
-use crate::executor::{Habit, may_block};
+use crate::executor::may_block;
 use crate::model::limits::ARGUMENT_BYTES;
 
 const PANICKED: &str = "the app's service panicked";
 
 pub(super) struct AppService {
     /// Those that the app offers and the toolkit may call, by the name of their message.
-    allowed: foldhash::HashMap<Vec<u8>, Allowed>,
+    allowed: foldhash::HashMap<Vec<u8>, AppFunction>,
     granted: Vec<String>,
-}
-
-struct Allowed {
-    function: AppFunction,
-    /// How a blocking service's calls have gone when they could not run on the plugin's thread.
-    habit: Arc<Mutex<Habit>>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -50,7 +41,7 @@ enum AppError {
 }
 
 struct Admitted<'a> {
-    service: &'a Allowed,
+    service: &'a AppFunction,
     caller: Caller,
     /// That of the call which it serves.
     handle: Option<u64>,
@@ -63,36 +54,19 @@ impl Service for AppService {
             Ok(admitted) => admitted,
             Err(error) => return responder.fail(&error),
         };
-        match &service.function {
-            AppFunction::Blocking(run) if may_block() => give(responder, without_panic(|| run(caller, input))),
-            AppFunction::Blocking(run) => {
-                let run = Arc::clone(run);
-                let input = input.to_owned();
-                let habit = Arc::clone(&service.habit);
-                // A plugin in this process may wait on this very thread, which could then never run the task.
-                let is_quick = matches!(responder, Responder::Kept(_)) && habit.lock().take();
-                let work = Box::pin(async move {
-                    let began = Instant::now();
-                    let output = run(caller, &input);
-                    habit.lock().note_time(began.elapsed(), is_quick);
-                    output
-                });
-                finish(sender, message, handle, work, is_quick, responder);
-            }
-            AppFunction::Async(start) => {
-                let first_step = catch_unwind(AssertUnwindSafe(|| {
-                    sender.executor.within(|| {
-                        let mut running = start(caller, input);
-                        (running.poll_unpin(&mut Context::from_waker(Waker::noop())), running)
-                    })
-                }));
-                match first_step {
-                    Ok((Poll::Ready(output), _)) => give(responder, output),
-                    Ok((Poll::Pending, rest)) => finish(sender, message, handle, rest, false, responder),
-                    Err(_) => responder.fail(&PANICKED),
-                }
-            }
+        if let AppFunction::Blocking(run) = service
+            && may_block()
+        {
+            return give(responder, without_panic(|| run(caller, input)));
         }
+        let (service, input) = (service.clone(), input.to_owned());
+        let work = Box::pin(async move {
+            match service {
+                AppFunction::Blocking(run) => run(caller, &input),
+                AppFunction::Async(start) => start(caller, &input).await,
+            }
+        });
+        run_on_the_pool(sender, message, handle, work, responder);
     }
 }
 
@@ -101,8 +75,7 @@ impl AppService {
         let mut allowed = foldhash::HashMap::default();
         for (name, function) in functions {
             if any_matches(granted, name) {
-                let service = Allowed { function: function.clone(), habit: Arc::default() };
-                allowed.insert(format!("{APP}{name}").into_bytes(), service);
+                allowed.insert(format!("{APP}{name}").into_bytes(), function.clone());
             }
         }
         Self { allowed, granted: granted.to_vec() }
@@ -117,29 +90,24 @@ impl AppService {
         if message.json.len() > ARGUMENT_BYTES {
             return Err(Refusal::TooLarge.into());
         }
-        let request = read_request(message)?;
+        let request: CallService<&RawValue> = parse(message)?;
         let call = request.call.map(|handle| sender.waiting_call(handle)).transpose()?;
         let caller = Caller { toolkit: Arc::clone(&sender.toolkit), call };
-        Ok(Admitted { service, caller, handle: request.call, input: request.input.unwrap_or(b"null") })
+        Ok(Admitted {
+            service,
+            caller,
+            handle: request.call,
+            input: request.input.map_or("null", RawValue::get).as_bytes(),
+        })
     }
 }
 
-fn read_request(message: Message<'_>) -> Result<CallService<&[u8]>, InvalidMessage> {
-    if let Some(usual) = CallService::read_usual_form(message.json) {
-        return Ok(usual);
-    }
-    let request: CallService<&RawValue> = parse(message)?;
-    Ok(CallService::new(request.call, request.input.map_or("null", RawValue::get).as_bytes()))
-}
-
-/// Runs `rest` on a thread of the host's, which may be a worker's reader if it `is_quick`. It is dropped if its call
-/// is cancelled, or its toolkit stops.
-fn finish(
+/// `work` is dropped if its call is cancelled, or its toolkit stops.
+fn run_on_the_pool(
     sender: &Sender,
     message: Message<'_>,
     handle: Option<u64>,
-    rest: BoxFuture<'static, Output>,
-    is_quick: bool,
+    work: BoxFuture<'static, Output>,
     responder: Responder<'_>,
 ) {
     let share_of_budget = match sender.share_of_budget(message) {
@@ -157,17 +125,13 @@ fn finish(
         let output = tokio::select! {
             biased;
             () = cancelled.cancelled() => Err(Refusal::CallIsOver.to_string()),
-            output = AssertUnwindSafe(rest).catch_unwind() => output.unwrap_or_else(|_| Err(PANICKED.to_owned())),
+            output = AssertUnwindSafe(work).catch_unwind() => output.unwrap_or_else(|_| Err(PANICKED.to_owned())),
             () = stopped.cancelled() => Err("the toolkit has stopped".to_owned()),
         };
         drop(share_of_budget);
         give(responder, output);
     };
-    if is_quick {
-        sender.executor.spawn_quick(task);
-    } else {
-        sender.executor.spawn_apart(task);
-    }
+    sender.executor.spawn_apart(task);
 }
 
 fn without_panic(run: impl FnOnce() -> Output) -> Output {

@@ -64,7 +64,6 @@ pub(crate) type AppFunctions = BTreeMap<String, AppFunction>;
 
 type Function<T> = Arc<dyn Fn(Caller, &[u8]) -> T + Send + Sync>;
 
-/// Each takes JSON whose first value is its input.
 #[derive(Clone)]
 pub(crate) enum AppFunction {
     Async(Function<BoxFuture<'static, Output>>),
@@ -96,11 +95,7 @@ impl AppFunction {
 }
 
 fn read_input<I: DeserializeOwned>(service: &str, json: &[u8]) -> Result<I, String> {
-    match serde_json::Deserializer::from_slice(json).into_iter().next() {
-        Some(Ok(input)) => Ok(input),
-        Some(Err(error)) => Err(format!("the service `{service}` takes other input: {error}")),
-        None => Err("the message is invalid: its `input` has no value".to_owned()),
-    }
+    serde_json::from_slice(json).map_err(|error| format!("the service `{service}` takes other input: {error}"))
 }
 
 fn write_output(output: Result<impl Serialize, impl Display>) -> Output {

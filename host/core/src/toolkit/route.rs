@@ -13,7 +13,7 @@ use toolbay_schema::Checker;
 use super::Instance;
 use super::cache::{Cache, ToolCache};
 use super::definitions::{Defined, ToolError};
-use crate::executor::{Executor, Pace};
+use crate::executor::Executor;
 use crate::model::Tool;
 use crate::settings::ToolkitSettings;
 
@@ -40,7 +40,6 @@ pub(crate) struct Route {
     /// Inline calls take a slot only under a limit that the user has set.
     pub(crate) inline_takes_slot: bool,
     pub(crate) timeout: Duration,
-    pub(crate) pace: Pace,
 
     pub(crate) max_output: usize,
     /// `max_output`, if the user has set it.
@@ -111,7 +110,6 @@ impl Route {
             slots: Arc::clone(parts.slots),
             inline_takes_slot: settings.controls.max_concurrent.is_some(),
             timeout: settings.timeout(),
-            pace: Pace::default(),
             max_output: settings.controls.max_output.unwrap_or(DEFAULT_MAX_OUTPUT),
             max_blob: settings.controls.max_output.and_then(NonZeroUsize::new),
             tool: Arc::new(Tool {

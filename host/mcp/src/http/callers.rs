@@ -18,6 +18,7 @@ use super::refusal::Refusal;
 use super::shares::{SHARES, Share, Totals};
 use super::{Access, HttpOptions, MAX_UNWRITTEN_BYTES};
 use crate::Server;
+use crate::flow::Flow;
 use crate::metrics::Metrics;
 use crate::state::ServerState;
 
@@ -77,7 +78,8 @@ impl Caller {
 impl Parts {
     fn endpoint(&self, view: Host, share: Option<Arc<Share>>) -> Arc<Endpoint> {
         let shares = if share.is_some() { SHARES } else { 1 };
-        let mut state = ServerState::new(&self.server, &self.stop, MAX_UNWRITTEN_BYTES, shares);
+        let flow = Flow::new(MAX_UNWRITTEN_BYTES / shares, self.options.max_calls);
+        let mut state = ServerState::new(&self.server, &self.stop, flow, shares);
         state.metrics = Some(Arc::clone(&self.metrics));
         state.view.send_replace(view);
         Arc::new(Endpoint::new(state, Arc::clone(&self.totals), share, self.end_streams.child_token()))

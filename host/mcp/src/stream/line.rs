@@ -9,7 +9,7 @@ use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
 
 use super::{BUFFER_BYTES, MAX_LINE_BYTES};
 use crate::error_reply::ErrorReply;
-use crate::incoming::{ArgumentsText, Head, parse_tool_call, replace_part, request_id};
+use crate::incoming::{ArgumentsText, Head, replace_part, request_id};
 
 /// How much of the end of an overlong line is kept, in order to find an id there.
 const TAIL_BYTES: usize = 256;
@@ -29,9 +29,6 @@ pub(super) fn parse(line: &[u8]) -> Result<Option<ClientJsonRpcMessage>, ErrorRe
 }
 
 fn parse_prepared(head: &Head<'_>, line: &[u8]) -> Result<Option<ClientJsonRpcMessage>, ErrorReply> {
-    if let Some(call) = parse_tool_call(line) {
-        return Ok(Some(call));
-    }
     let is_request = head.method.is_some() && head.id.is_some();
     let is_notification = head.method.is_some() && head.id.is_none();
     let invalid = |why: &str| ErrorReply::new(head.id.as_ref(), ErrorCode::INVALID_REQUEST, why);

@@ -37,6 +37,8 @@ use crate::state::ServerState;
 const MAX_LINE_BYTES: usize = toolbay::limits::ARGUMENT_BYTES + (1 << 20);
 /// While the client leaves this much unread, no call starts.
 pub(crate) const MAX_UNWRITTEN_BYTES: usize = 32 << 20;
+/// Of one toolkit. Further calls wait for their turn.
+pub(crate) const MAX_RUNNING: usize = 64;
 /// The capacity of the queue in each direction, in messages.
 const QUEUE_LENGTH: usize = 128;
 const BUFFER_BYTES: usize = 64 << 10;
@@ -146,12 +148,6 @@ async fn write_lines(output: impl AsyncWrite + Unpin, mut messages: mpsc::Receiv
             output.write_all(b"\n").await?;
         }
         output.flush().await?;
-        // The next request often follows at once, so spin briefly before the thread goes to sleep.
-        // Each yield lets the runtime poll for input.
-        let mut steps = toolbay::internal::spin_wait();
-        while messages.is_empty() && steps.next().is_some() {
-            tokio::task::yield_now().await;
-        }
     }
     Ok(())
 }

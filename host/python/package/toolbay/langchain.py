@@ -1,6 +1,8 @@
 """Toolbay's tools for LangChain: `create_agent(model, toolbay.langchain.tools(host))`."""
 
+import inspect
 import itertools
+import traceback
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -108,9 +110,13 @@ def _is_in_a_graph() -> bool:
 
 
 def _has_just_failed(tool: str) -> bool:
-    """In the graph that is running, if there is one."""
-    read = _configurable().get("__pregel_read")
-    messages = read(["messages"], True).get("messages", []) if read else []
+    """Whether an agent is choosing its next step, and the tool has failed in its last one.
+
+    LangChain hands that choice the run's `state`, and the tool nothing. Runs may share a tool, so it cannot remember.
+    """
+    frames = itertools.islice(traceback.walk_stack(inspect.currentframe()), 5)
+    states = [frame.f_locals["state"] for frame, _ in frames if frame.f_code.co_name == "tools_to_model"]
+    messages = states[0]["messages"] if states else []
     answers = itertools.takewhile(lambda message: isinstance(message, ToolMessage), reversed(messages))
     return any(answer.name == tool and answer.status == "error" for answer in answers)
 

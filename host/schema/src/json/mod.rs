@@ -1,18 +1,15 @@
 //! JSON text as models and programs write it, and what parsing it into a [`Value`] would lose or cost.
 
 mod decimals;
-mod validity;
 
 use serde_json::Value;
 pub use toolbay_abi::json_text::{
     count_values, has_more_values_than, has_too_many_values, quote_long_integers, replace_half_characters, would_round,
-    write_string,
 };
 pub(crate) use toolbay_abi::json_text::{escape_controls, path_at};
 
 pub use self::decimals::LongDecimals;
 pub(crate) use self::decimals::Unpassable;
-pub use self::validity::would_parse;
 
 /// The value in `text`, which may have bare line breaks or half a character in its strings.
 /// `None` if it is not JSON, is too large, or has a number that would be rounded.

@@ -47,14 +47,6 @@ impl Plugin {
         self.replies.extra_answer().map_or(Ok(()), Err)
     }
 
-    /// An address inside its library; `None` for a built-in.
-    pub fn address(&self) -> Option<usize> {
-        match self.code {
-            Code::Builtin(_) => None,
-            Code::Library { create, .. } => Some(create as usize),
-        }
-    }
-
     /// Asks for the JSON Schema of its settings; `None` if it has no such export.
     pub fn settings_schema(&self) -> Result<Option<OwnedAnswer>, Breach> {
         match &self.code {

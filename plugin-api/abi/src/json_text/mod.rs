@@ -5,11 +5,8 @@ mod count;
 mod numbers;
 mod strings;
 mod tokens;
-mod write;
 
 pub use self::count::{MOST_VALUES, count_values, has_more_values_than, has_too_many_values};
 pub use self::numbers::{is_exact, is_integer, literals, quote_long_integers, would_round};
 pub use self::strings::{escape_controls, replace_half_characters};
 pub use self::tokens::{Kind, Token, path_at, tokens};
-pub(crate) use self::write::first_to_escape;
-pub use self::write::write_string;

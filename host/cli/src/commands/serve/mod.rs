@@ -21,11 +21,6 @@ pub fn run(host: &Host, args: &ServeArgs, streams: Streams) -> Result<()> {
     // One client's messages are quickest on one thread. Tools that can wait run on others.
     let mut builder = if args.http.is_some() { Builder::new_multi_thread() } else { Builder::new_current_thread() };
     let runtime = builder.enable_all().build()?;
-    // Any sooner, and the first requests would have to read much of it in again.
-    runtime.spawn(async {
-        tokio::time::sleep(Duration::from_millis(200)).await;
-        toolbay::internal::release_own_pages();
-    });
     let served = runtime.block_on(async {
         let Some(address) = &args.http else {
             let (input, output) = streams.into_async();

@@ -7,14 +7,10 @@ use parking_lot::{Condvar, Mutex};
 
 use super::child::Child;
 use crate::executor::Executor;
-use crate::runner::Unsent;
-use crate::runner::interface::Flush;
 
 /// A worker that leaves this much unread is cut off.
 const LARGEST_BACKLOG: usize = 1 << 30;
 const SMALL_BACKLOG: usize = 1 << 20;
-/// The most bytes that are gathered for one write.
-const MOST_GATHERED: usize = 64 << 10;
 
 pub(super) struct Channel {
     pub(super) child: Child,
@@ -30,8 +26,6 @@ struct Backlog {
     bytes: usize,
     /// Whether a thread is writing it out. Until that ends, every frame must queue behind it.
     has_writer: bool,
-    /// Frames that go out with the next one, or at the next flush.
-    gathered: Vec<u8>,
 }
 
 impl Channel {
@@ -41,36 +35,14 @@ impl Channel {
 
     /// A failure shows where the worker's output is read.
     pub(super) fn send(self: &Arc<Self>, frame: Vec<u8>) {
-        let mut backlog = self.backlog.lock();
-        self.write_gathered(&mut backlog);
-        self.write(&mut backlog, frame);
+        self.write(&mut self.backlog.lock(), frame);
     }
 
     /// The same, once the worker has read most of what waits for it.
     pub(super) fn send_in_turn(self: &Arc<Self>, frame: Vec<u8>) {
         let mut backlog = self.backlog.lock();
         self.drained.wait_while(&mut backlog, |backlog| backlog.bytes > SMALL_BACKLOG);
-        self.write_gathered(&mut backlog);
         self.write(&mut backlog, frame);
-    }
-
-    /// Lets `frame` share a write with those that follow it. A write takes longer than a quick call.
-    pub(super) fn gather(self: &Arc<Self>, frame: Vec<u8>) -> Option<Unsent> {
-        let mut backlog = self.backlog.lock();
-        if backlog.gathered.len() + frame.len() > MOST_GATHERED {
-            drop(backlog);
-            self.send(frame);
-            return None;
-        }
-        backlog.gathered.extend(frame);
-        Some(Unsent(Arc::clone(self) as _))
-    }
-
-    fn write_gathered(self: &Arc<Self>, backlog: &mut Backlog) {
-        let frames = std::mem::take(&mut backlog.gathered);
-        if !frames.is_empty() {
-            self.write(backlog, frames);
-        }
     }
 
     fn write(self: &Arc<Self>, backlog: &mut Backlog, mut frame: Vec<u8>) {
@@ -104,11 +76,5 @@ impl Channel {
             // If the worker is gone, this only empties the backlog.
             let _ = self.child.write_all(&frame);
         }
-    }
-}
-
-impl Flush for Channel {
-    fn flush(self: Arc<Self>) {
-        self.write_gathered(&mut self.backlog.lock());
     }
 }

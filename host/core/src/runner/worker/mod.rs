@@ -5,8 +5,8 @@
 //! | `supervisor`, `crashes` | the host | the `Runner`: replaces a worker that has crashed or is stuck; gives up on a crash loop |
 //! | `probe` | the host | tries a plugin in a worker before this process loads it |
 //! | `launcher` | the host | starts a worker, and has it load its plugin |
-//! | `process` | the host | one worker: what it owes answers to, and how it ended |
-//! | `channel`, `reader`, `output`, `child` | the host | writes to it; reads its frames; passes on what it prints; starts and ends it on each system |
+//! | `process` | the host | one worker: its frames, what it owes answers to, and how it ended |
+//! | `channel`, `output`, `child` | the host | writes to it; passes on what it prints; starts and ends it on each system |
 //! | `frame`, `config` | both | what crosses between the two |
 //! | `inside` | the worker | confines itself, loads the plugin, and serves |
 
@@ -20,7 +20,6 @@ mod launcher;
 mod output;
 mod probe;
 mod process;
-mod reader;
 mod supervisor;
 
 pub use self::inside::run_worker_if_asked;

@@ -1,7 +1,8 @@
 //! One worker, as the host sees it: what it owes answers to, and how it ended.
 
 use std::collections::HashSet;
-use std::io;
+use std::convert::Infallible;
+use std::io::{self, BufReader};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::Command;
 use std::sync::{Arc, OnceLock, mpsc};
@@ -17,12 +18,11 @@ use super::channel::Channel;
 use super::child::Child;
 use super::frame::{self, Frame, Kind, NO_ANSWER};
 use super::output::{self, Output};
-use super::reader::Reader;
 use crate::executor::{Executor, may_block};
 use crate::model::Secrets;
 use crate::os;
 use crate::runner::interface::OnOutcome;
-use crate::runner::{AliveGuard, AliveWatch, Unsent, WorkerEnded};
+use crate::runner::{AliveGuard, AliveWatch, WorkerEnded};
 
 /// How often, at most, the process is told that work is coming.
 const ANNOUNCE_WORK_EVERY: Duration = Duration::from_millis(500);
@@ -110,18 +110,16 @@ impl Process {
         let (sender, last_line) = mpsc::channel();
         let pass_on = move || sender.send(output::pass_on(printed, output, &secrets));
         thread::Builder::new().name("toolbay-output".to_owned()).spawn(pass_on)?;
-        let receiver = Arc::clone(&process);
-        let on_frame = Box::new(move |frame: &Frame| receiver.handle(frame));
-        let on_end = Box::new(move |error| {
+        thread::Builder::new().name("toolbay-worker".to_owned()).spawn(move || {
+            let Err(error) = process.read_frames();
             let ended = process.reap(&error, &last_line);
             process.report_end(ended, running);
-        });
-        Reader::start(Arc::clone(&owned.channel), on_frame, on_end)?;
+        })?;
         Ok(owned)
     }
 
     /// Gives the request back, unsent, if this worker takes no more work.
-    pub(super) fn submit(&self, request: Request) -> Result<Option<Unsent>, Request> {
+    pub(super) fn submit(&self, request: Request) -> Result<(), Request> {
         let mut state = self.state.lock();
         if state.ended.is_some() || state.killed_for.is_some() || state.takes_no_more() {
             return Err(request);
@@ -132,12 +130,8 @@ impl Process {
             self.channel.child.expect_work();
         }
         // Sent under the lock, so that a cancellation cannot overtake its call.
-        if state.waiting.len() == 1 {
-            self.channel.send(request.frame);
-            return Ok(None);
-        }
-        // It is busy, so more calls are likely to follow.
-        Ok(self.channel.gather(request.frame))
+        self.channel.send(request.frame);
+        Ok(())
     }
 
     /// If its sandbox no longer fits the files, it takes no more work, and stops once its calls have ended.
@@ -219,6 +213,14 @@ impl Process {
     /// `report` runs if it dies by itself, before its calls are failed.
     pub(super) fn on_crash(&self, report: impl FnOnce(&str) + Send + 'static) {
         self.state.lock().on_crash = Some(Box::new(report));
+    }
+
+    /// Handles each frame, until one is wrong or cannot be read.
+    fn read_frames(&self) -> io::Result<Infallible> {
+        let mut input = BufReader::with_capacity(64 << 10, self.channel.child.output());
+        loop {
+            self.handle(&frame::read(&mut input)?)?;
+        }
     }
 
     /// `InvalidData` means that the worker broke the protocol.

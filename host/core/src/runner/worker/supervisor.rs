@@ -23,7 +23,7 @@ use super::output::Output;
 use super::process::{OwnedProcess, Process, Request};
 use crate::model::{Mishap, Twin, Workers, next_handle, sha256};
 use crate::runner::interface::OnOutcome;
-use crate::runner::{AliveGuard, Factory, Job, Outcome, RunError, Runner, Unsent, WorkerEnded};
+use crate::runner::{AliveGuard, Factory, Job, Outcome, RunError, Runner, WorkerEnded};
 
 /// How long a cancelled call may go on before it counts as stuck.
 const GRACE: Duration = Duration::from_secs(1);
@@ -96,10 +96,10 @@ struct State {
 
 impl Supervisor {
     /// Hands a call or a message to the current worker, or to the next.
-    fn submit(self: Arc<Self>, kind: Kind, id: u64, parts: [&[u8]; 3], on_outcome: OnOutcome) -> Option<Unsent> {
+    fn submit(self: Arc<Self>, kind: Kind, id: u64, parts: [&[u8]; 3], on_outcome: OnOutcome) {
         if !frame::fits(parts) {
             on_outcome(Ok(Answer::error("The call is too large to hand to a worker.")));
-            return None;
+            return;
         }
         let supervisor = Arc::clone(&self);
         let on_outcome = Box::new(move |outcome: Outcome<'_>| {
@@ -118,12 +118,12 @@ impl Supervisor {
         if let Some(cause) = state.crashes.parked.clone() {
             drop(state);
             fail(request, &format!("The tool did not run, as its toolkit is parked: {cause}"));
-            return None;
+            return;
         }
         if let Some(process) = &state.current {
             process.retire_if_outdated();
             match process.submit(request) {
-                Ok(unsent) => return unsent,
+                Ok(()) => return,
                 Err(refused) => request = refused,
             }
         }
@@ -133,7 +133,6 @@ impl Supervisor {
             let supervisor = Arc::clone(&self);
             self.launcher.executor.spawn_blocking(move || supervisor.restart());
         }
-        None
     }
 
     fn restart(self: Arc<Self>) {
@@ -254,13 +253,13 @@ impl Runner for Supervisor {
         self.submit(Kind::Definitions, next_handle(), [&[]; 3], on_outcome);
     }
 
-    fn start(self: Arc<Self>, job: Job, on_outcome: OnOutcome) -> Option<Unsent> {
+    fn start(self: Arc<Self>, job: Job, on_outcome: OnOutcome) {
         let kind = match job.twin {
             Twin::Sync if job.is_inline => Kind::CallInline,
             Twin::Sync => Kind::CallSync,
             Twin::Async => Kind::CallAsync,
         };
-        self.submit(kind, job.handle, [job.tool.as_bytes(), &job.arguments, &job.context], on_outcome)
+        self.submit(kind, job.handle, [job.tool.as_bytes(), &job.arguments, &job.context], on_outcome);
     }
 
     fn send(self: Arc<Self>, handle: u64, message: Message<'_>, on_outcome: OnOutcome) {

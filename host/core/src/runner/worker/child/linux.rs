@@ -10,9 +10,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use rustix::net::{RecvFlags, SendFlags, recv, send};
-
-use crate::executor::spin_wait;
+use rustix::net::{SendFlags, send};
 
 /// This name stays right even if the file is replaced while the host runs.
 pub(crate) fn this_program() -> io::Result<PathBuf> {
@@ -55,15 +53,6 @@ impl Child {
 
     pub(crate) fn output(&self) -> impl Read {
         &self.socket
-    }
-
-    /// Stays awake for a moment, unless there is output to read sooner.
-    pub(crate) fn spin_for_output(&self) {
-        for () in spin_wait() {
-            if recv(&self.socket, &mut [0; 1], RecvFlags::DONTWAIT | RecvFlags::PEEK).is_ok() {
-                return;
-            }
-        }
     }
 
     /// An idle keeper looks at memory only now and then.

@@ -45,9 +45,6 @@ impl Child {
         &self.output
     }
 
-    /// A look into a pipe may wait, so this does nothing.
-    pub(crate) fn spin_for_output(&self) {}
-
     /// Nothing samples its memory here.
     pub(crate) fn expect_work(&self) {}
 

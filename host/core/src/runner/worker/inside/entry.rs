@@ -37,5 +37,7 @@ fn run() -> io::Result<()> {
 fn run() -> io::Result<()> {
     let (input, output) = crate::os::take_streams()?;
     let config = serde_json::from_slice(crate::runner::worker::frame::read(&mut &input)?.json())?;
-    super::serve::run(input, output, &config, &Ok(None), None)
+    // On Windows the main thread has too small a stack for a plugin's code.
+    let serve = move || super::serve::run(input, output, &config, &Ok(None), None);
+    crate::executor::plugin_thread("toolbay-reader").spawn(serve)?.join().unwrap_or_else(|_| std::process::exit(101))
 }

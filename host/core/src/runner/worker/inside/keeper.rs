@@ -15,7 +15,6 @@ use rustix::process::{self, Pid, Signal, WaitOptions, WaitStatus};
 use toolbay_sandbox::{Fork, Inside};
 
 use super::serve::{self, BeforeCall};
-use super::socket::SpinningReader;
 use super::tree;
 use crate::runner::worker::config::WorkerConfig;
 use crate::runner::worker::frame;
@@ -51,8 +50,6 @@ pub(super) fn run() -> io::Result<()> {
     };
     drop(socket);
     let has_namespaces = outside.as_ref().is_some_and(|outside| outside.has_namespaces);
-    // From here on it needs little of its code.
-    crate::os::release_pages(run as *const () as usize);
 
     let how = match watch(worker, &lifeline, &signals, config.max_memory.unwrap_or(usize::MAX)) {
         End::OverLimit(limit) => {
@@ -94,7 +91,7 @@ fn become_worker(socket: UnixStream, config: &WorkerConfig, inside: Option<Insid
             Err(error) => first_answer = Err(error),
         }
     }
-    serve::run(SpinningReader::new(socket.try_clone()?), socket, config, &first_answer, before_call)
+    serve::run(socket.try_clone()?, socket, config, &first_answer, before_call)
 }
 
 /// Then exits as `worker` did. A signal becomes 128 and its number, as in a shell.

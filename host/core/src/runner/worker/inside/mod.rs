@@ -1,16 +1,13 @@
 //! What runs in a worker.
 //!
 //! `entry` is its `main`. On Linux that starts a `keeper`, which forks the worker and watches over its `tree`
-//! of processes. The worker then runs `serve`, which reads its `input`, on Linux from a `socket`, and answers through
-//! the `uplink`.
+//! of processes. The worker then runs `serve`, which reads its `input` and answers through the `uplink`.
 
 mod entry;
 mod input;
 #[cfg(target_os = "linux")]
 mod keeper;
 mod serve;
-#[cfg(target_os = "linux")]
-mod socket;
 #[cfg(target_os = "linux")]
 mod tree;
 mod uplink;

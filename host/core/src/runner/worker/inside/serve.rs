@@ -1,8 +1,10 @@
 //! The worker itself: a toolkit in this process, driven by frames in place of the call path.
+//!
+//! One thread reads the frames. It runs inline tools, and hands all that may wait to other threads.
 
-use std::io::{self, Write};
+use std::cell::Cell;
+use std::io::{self, Read, Write};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -10,19 +12,20 @@ use serde_json::json;
 use toolbay_abi::Answer;
 use toolbay_abi::host::{Call, Inbox, Message, OnAnswer};
 
-use super::input::{Input, Source};
+use super::input::Input;
 use super::uplink::Uplink;
-use crate::executor::{Executor, Habit, Role, Watchdog, plugin_thread};
+use crate::executor::{Executor, plugin_thread};
 use crate::load::open_plugin;
 use crate::model::Twin;
 use crate::os;
 use crate::runner::interface::OnOutcome;
 use crate::runner::worker::config::{FirstAnswer, WorkerConfig};
 use crate::runner::worker::frame::{Frame, Kind, LOADING};
-use crate::runner::{AliveGuard, AliveWatch, Factory, Job, NativeFactory, Outcome, RunError, Runner};
+use crate::runner::{AliveGuard, AliveWatch, Factory, Job, NativeFactory, RunError, Runner};
 
-/// How long a call on the reader waits for the host's answer before it steps down.
-const PATIENCE: Duration = Duration::from_millis(1);
+thread_local! {
+    static IS_IN_AN_INLINE_CALL: Cell<bool> = const { Cell::new(false) };
+}
 
 pub(super) type BeforeCall = Box<dyn FnMut() + Send>;
 
@@ -32,12 +35,6 @@ struct Worker {
     factory: NativeFactory,
     /// Set from `Create` until the end.
     toolkit: Mutex<Option<Toolkit>>,
-    watchdog: Watchdog,
-    /// Of each sync tool that has been called.
-    habits: Mutex<foldhash::HashMap<Vec<u8>, Habit>>,
-    /// Counts the messages that want an answer, and wraps around.
-    requests: AtomicU32,
-    before_call: Option<Mutex<BeforeCall>>,
 }
 
 struct Toolkit {
@@ -48,7 +45,7 @@ struct Toolkit {
 /// Answers `Start`, loads the plugin, and serves. It returns only if it does not get that far;
 /// otherwise the process ends when the host says so, or is gone.
 pub(super) fn run(
-    input: impl Source + 'static,
+    input: impl Read + Send + 'static,
     output: impl Write + Send + 'static,
     config: &WorkerConfig,
     first_answer: &FirstAnswer,
@@ -68,21 +65,9 @@ pub(super) fn run(
         }
     };
 
-    let worker = Arc::new(Worker {
-        input: Mutex::new(input),
-        uplink,
-        factory,
-        toolkit: Mutex::default(),
-        watchdog: Watchdog::default(),
-        habits: Mutex::default(),
-        requests: AtomicU32::new(0),
-        before_call: before_call.map(Mutex::new),
-    });
-    loop {
-        let reader = Arc::clone(&worker);
-        plugin_thread("toolbay-reader").spawn(move || reader.read_frames())?;
-        worker.watchdog.wait_for_blocked_reader(|| worker.uplink.flush());
-    }
+    let worker = Arc::new(Worker { input: Mutex::new(input), uplink, factory, toolkit: Mutex::default() });
+    worker.read_frames(before_call)?;
+    worker.stop()
 }
 
 /// Answers `Open`, if it succeeds.
@@ -95,49 +80,36 @@ fn open(config: &WorkerConfig, uplink: &Uplink) -> Result<NativeFactory, RunErro
 }
 
 impl Worker {
-    /// Returns if another thread has taken over.
-    fn read_frames(self: Arc<Self>) {
+    /// Returns at a frame that asks for no work, such as `Stop`.
+    fn read_frames(self: &Arc<Self>, mut before_call: Option<BeforeCall>) -> io::Result<()> {
         loop {
-            let frame = self.next_frame();
+            let frame = self.input.lock().next().unwrap_or_else(|| host_is_gone());
             let runner = self.toolkit.lock().as_ref().map(|toolkit| Arc::clone(&toolkit.runner));
-            if let Some(before_call) = &self.before_call
+            if let Some(before_call) = &mut before_call
                 && matches!(frame.kind, Kind::CallInline | Kind::CallSync | Kind::CallAsync)
             {
-                before_call.lock()();
+                before_call();
             }
-            let mut role = Role::Reader;
+            let id = frame.id;
             match (frame.kind, runner) {
                 (Kind::Answer, _) => self.uplink.deliver(&frame),
-                (Kind::Create, None) => role = self.watchdog.run_on_reader(|| self.create(frame.json())),
-                (Kind::Definitions, Some(runner)) => {
-                    role = self.watchdog.run_on_reader(|| self.define(&*runner, frame.id))
-                }
-                (Kind::CallInline, Some(runner)) => {
-                    role = self.watchdog.run_on_reader(|| self.call_inline(&*runner, &frame))
-                }
-                (Kind::CallSync, Some(runner)) => role = self.call_sync(runner, frame),
-                (Kind::CallAsync, Some(runner)) => {
-                    let on_outcome = self.answer_to(frame.id);
-                    runner.start(job(frame, Twin::Async), on_outcome);
-                }
-                (Kind::Cancel, Some(runner)) => _ = runner.cancel(frame.id),
-                (Kind::Message, Some(runner)) => runner.send(frame.id, frame.message(), self.answer_to(frame.id)),
-                _ => break,
-            }
-            if role != Role::Reader {
-                return self.uplink.flush();
+                (Kind::Create, None) => self.on_a_new_thread(move |worker| worker.create(frame.json()))?,
+                (Kind::Definitions, Some(runner)) => self.on_a_new_thread(move |worker| worker.define(&*runner, id))?,
+                (Kind::CallInline, Some(runner)) => self.call_inline(&*runner, &frame),
+                (Kind::CallSync, Some(runner)) => runner.start(job(frame, Twin::Sync), self.answer_to(id)),
+                (Kind::CallAsync, Some(runner)) => runner.start(job(frame, Twin::Async), self.answer_to(id)),
+                (Kind::Cancel, Some(runner)) => _ = runner.cancel(id),
+                (Kind::Message, Some(runner)) => runner.send(id, frame.message(), self.answer_to(id)),
+                _ => return Ok(()),
             }
         }
-        self.stop()
     }
 
-    /// The answers to quick calls that came together go back together, or at the watchdog's next tick.
-    fn next_frame(&self) -> Frame {
-        let mut input = self.input.lock();
-        if !input.has_a_quick_call() {
-            self.uplink.flush();
-        }
-        input.next().unwrap_or_else(|| std::process::exit(1))
+    /// Not the pool's, so that a worker that is never called never starts one.
+    fn on_a_new_thread(self: &Arc<Self>, work: impl FnOnce(&Arc<Self>) + Send + 'static) -> io::Result<()> {
+        let worker = Arc::clone(self);
+        plugin_thread("toolbay-start").spawn(move || work(&worker))?;
+        Ok(())
     }
 
     fn create(self: &Arc<Self>, setup: &[u8]) {
@@ -165,36 +137,13 @@ impl Worker {
     fn call_inline(&self, runner: &dyn Runner, frame: &Frame) {
         let [tool, arguments, context] = &frame.parts;
         let call = Call { handle: frame.id, tool, arguments, context };
-        let send_answer = |answer: Answer<'_>| self.uplink.answer_later(frame.id, answer);
+        let send_answer = |answer: Answer<'_>| self.uplink.answer(frame.id, answer);
+        IS_IN_AN_INLINE_CALL.set(true);
         let has_answered = runner.in_this_process().is_some_and(|toolkit| toolkit.execute(call, send_answer).is_ok());
+        IS_IN_AN_INLINE_CALL.set(false);
         if !has_answered {
             send_answer(Answer::error(NativeFactory::NO_ANSWER));
         }
-    }
-
-    fn call_sync(self: &Arc<Self>, runner: Arc<dyn Runner>, frame: Frame) -> Role {
-        let began = Instant::now();
-        let tool = frame.parts[0].clone();
-        let is_quick = self.habits.lock().get_mut(&tool).is_some_and(Habit::take);
-        let requests_before = self.requests.load(Ordering::Relaxed);
-        let note = move |worker: &Self, role| {
-            // This counts other calls' requests too, so a slow tool may seem quick. The watchdog then catches it.
-            let requests = worker.requests.load(Ordering::Relaxed).wrapping_sub(requests_before);
-            worker.habits.lock().entry(tool).or_default().note(began.elapsed(), requests, role);
-        };
-        if is_quick {
-            let role = self.watchdog.run_on_reader(|| self.call_inline(&*runner, &frame));
-            note(self, Some(role));
-            return role;
-        }
-        let worker = Arc::clone(self);
-        let answer = self.answer_to(frame.id);
-        let on_outcome = Box::new(move |outcome: Outcome<'_>| {
-            note(&worker, None);
-            answer(outcome);
-        });
-        runner.start(job(frame, Twin::Sync), on_outcome);
-        Role::Reader
     }
 
     fn answer_to(&self, id: u64) -> OnOutcome {
@@ -216,21 +165,18 @@ impl Worker {
 }
 
 impl Inbox for Worker {
-    /// A call on the reader reads its own answer, which spares two changes of thread. Any other frame could lead
-    /// back into the plugin while that holds a lock, so it is left for a new reader.
     fn receive(&self, message: Message<'_>, on_answer: Option<OnAnswer>) {
         let Some(id) = self.uplink.send(message, on_answer) else { return };
-        self.requests.fetch_add(1, Ordering::Relaxed);
-        if !self.watchdog.check_in() {
-            return;
-        }
-        // If the lock is taken, a new reader holds it while it waits for a frame, so do not wait for it.
-        let answer = self.input.try_lock().and_then(|mut input| input.take_answer(id, PATIENCE));
-        match answer {
-            Some(frame) => self.uplink.deliver(&frame),
-            None => self.watchdog.step_down(),
+        // The tool may wait for the answer, and it is on the one thread that could read it.
+        if IS_IN_AN_INLINE_CALL.get() {
+            let answer = self.input.lock().answer_to(id).unwrap_or_else(|| host_is_gone());
+            self.uplink.deliver(&answer);
         }
     }
+}
+
+fn host_is_gone() -> ! {
+    std::process::exit(1)
 }
 
 fn job(frame: Frame, twin: Twin) -> Job {

@@ -1,7 +1,7 @@
 //! A worker's way to its host.
 
 use std::collections::HashMap;
-use std::io::{BufWriter, Write};
+use std::io::Write;
 
 use parking_lot::Mutex;
 use toolbay_abi::Answer;
@@ -11,27 +11,18 @@ use crate::model::next_handle;
 use crate::runner::worker::frame::{self, Frame, Kind, NO_ANSWER};
 
 pub(super) struct Uplink {
-    output: Mutex<BufWriter<Box<dyn Write + Send>>>,
+    output: Mutex<Box<dyn Write + Send>>,
     /// The toolkit's messages that the host has not answered yet.
     waiting: Mutex<HashMap<u64, OnAnswer>>,
 }
 
 impl Uplink {
     pub(super) fn new(output: impl Write + Send + 'static) -> Self {
-        Self { output: Mutex::new(BufWriter::new(Box::new(output))), waiting: Mutex::default() }
+        Self { output: Mutex::new(Box::new(output)), waiting: Mutex::default() }
     }
 
     pub(super) fn answer(&self, id: u64, answer: Answer<'_>) {
         self.write(&frame::encode_answer(id, answer));
-    }
-
-    /// The answer goes out with the next frame, or at the next [`flush`](Self::flush).
-    pub(super) fn answer_later(&self, id: u64, answer: Answer<'_>) {
-        let _ = self.output.lock().write_all(&frame::encode_answer(id, answer));
-    }
-
-    pub(super) fn flush(&self) {
-        self.write(&[]);
     }
 
     /// Hands the host's answer to the toolkit.
@@ -43,9 +34,8 @@ impl Uplink {
     }
 
     fn write(&self, frame: &[u8]) {
-        let mut output = self.output.lock();
         // If the host is gone, this process is about to end.
-        let _ = output.write_all(frame).and_then(|()| output.flush());
+        let _ = self.output.lock().write_all(frame);
     }
 
     /// Sends one of the toolkit's messages. Returns the id under which its answer will come, if one will.
