@@ -1,102 +1,41 @@
 //! End-to-end tests, in one binary so that they link once.
 #![allow(clippy::unwrap_used, reason = "tests")]
 
-/// Defines each test once for every isolation mode.
+/// Runs the function `name` as three tests, each with a scratch root of another isolation.
 macro_rules! in_each_mode {
-    ($(fn $name:ident($scratch:ident) $body:block)+) => {$(
+    ($name:ident) => {
         mod $name {
-            use super::*;
-
-            fn run($scratch: &toolbay_tests::Scratch) $body
+            use toolbay::Isolation;
+            use toolbay_tests::Scratch;
 
             #[test]
             fn in_process() {
-                run(&toolbay_tests::Scratch::new(toolbay::Isolation::None));
+                super::$name(&Scratch::new(Isolation::None));
             }
 
             #[test]
             fn in_a_worker() {
-                run(&toolbay_tests::Scratch::new(toolbay::Isolation::Process));
+                super::$name(&Scratch::new(Isolation::Process));
             }
 
             #[test]
             fn sandboxed() {
-                run(&toolbay_tests::Scratch::new(toolbay::Isolation::Sandbox));
+                super::$name(&Scratch::new(Isolation::Sandbox));
             }
         }
-    )+};
+    };
 }
 
-mod abi;
 mod agent;
-mod app;
-mod arguments;
 mod authoring;
-mod bridging;
-mod calls;
-mod checking;
+mod calling;
 mod cli;
-mod consent;
-mod containers;
-mod control;
-mod dialects;
-mod documents;
-mod events;
-mod exactness;
-mod examples;
-mod file_changes;
-mod files;
-mod git_sources;
-mod http_streams;
-mod importing;
-mod installing;
-mod journal;
-mod life_cycle;
-mod loading;
-mod lock_file;
-mod managing;
-mod mcp_direct;
-mod mcp_http;
-mod mcp_offers;
-mod mcp_questions;
-mod mcp_revisions;
-mod mcp_stdio;
-mod messages;
-mod model_servers;
-mod mounted_sessions;
-mod mounting;
-mod names;
-mod nested_calls;
-mod observing;
-mod openapi;
-mod packages;
-mod permission_forms;
-mod plugins;
-mod pressure;
-mod projects;
-mod providers;
-mod questions;
-mod reloading;
+mod extending;
+mod hosting;
 mod sandbox;
-mod sandbox_git;
-mod sandbox_grants;
-mod sandbox_network;
-mod sandbox_systems;
-mod scripts;
-mod sdk;
-mod services;
-mod settings;
-mod shell_output;
-mod sqlite;
-mod starting;
-mod state;
-mod team;
-mod timeouts;
-mod trust;
-mod views;
-mod web_pages;
-mod workers;
-mod wrapped_libraries;
+mod serving;
+mod store;
+mod toolkits;
 
 use serde_json::Value;
 use toolbay::{Host, Status};

@@ -1,8 +1,9 @@
-//! Checks against software that this project did not write. Each is a script in `tests/interop/`.
+//! Checks against software that this project did not write. Each is a script `tests/interop/SUBJECT/check_NAME.py`.
 
+use std::fs::DirEntry;
 use std::process::Command;
 
-use crate::places::{built, target};
+use crate::places::{built, target, workspace};
 use crate::python::{wheel, with_package};
 use crate::shell::{self, Result, command};
 use crate::tools;
@@ -61,7 +62,11 @@ pub fn run(names: &[String]) -> Result {
 }
 
 pub fn script(name: &str, python: &mut Command) -> Result {
-    shell::run(python.arg("-B").arg(format!("tests/interop/check_{name}.py")).env("TOOLBAY_BUILT", built()?))
+    let folder = workspace().join("tests/interop");
+    let has_it = |subject: &DirEntry| subject.path().join(format!("check_{name}.py")).exists();
+    let subject = folder.read_dir()?.flatten().find(has_it).ok_or(format!("there is no check_{name}.py"))?;
+    let module = format!("{}.check_{name}", subject.file_name().display());
+    shell::run(python.current_dir(folder).args(["-B", "-m", &module]).env("TOOLBAY_BUILT", built()?))
 }
 
 fn with_archive() -> Result<Command> {
@@ -119,7 +124,9 @@ fn with_postgres() -> Result<Command> {
 fn with_many_servers() -> Result<Command> {
     let path = tools::node()?;
     let mut python = python("finding")?;
-    python.env("NPM_FOLDER", tools::npm_packages("npm-finding", "finding/package.json", &path)?).env("PATH", path);
+    python
+        .env("NPM_FOLDER", tools::npm_packages("npm-finding", "serving/finding/package.json", &path)?)
+        .env("PATH", path);
     Ok(python)
 }
 

@@ -23,7 +23,8 @@ const USAGE: &str = "Usage: cargo xtask TASK
   demo                 build the host and the plugins, and call some tools in a scratch root
   test [FILTER]        run the tests: of Rust, and without a filter of Python too
   pytest [FILTER]      run only those of the Python package
-  lint                 check format, lints and docs, of Rust, Python, shell and the workflow; and the host's layers
+  lint                 check format, lints and docs, of Rust, Python, shell and the workflow; and `layers`
+  layers               check that no modules import each other in a circle, and the host's layers
   interop [NAME]...    check against other people's software, which it installs
   bench [NAME]...      measure Toolbay beside its peers, which it installs
   soak [NAME]...       endurance: a million calls, overload, valgrind
@@ -38,6 +39,7 @@ fn main() -> ExitCode {
         Some(("test", filter)) => test(filter),
         Some(("pytest", filter)) => python::test(filter),
         Some(("lint", [])) => lint(),
+        Some(("layers", [])) => layers::check(),
         Some(("interop", names)) => interop::run(names),
         Some(("bench", names)) => measure::bench(names),
         Some(("soak", names)) => measure::soak(names),

@@ -60,7 +60,16 @@ fn valgrind() -> Result {
     let flags =
         "--quiet --error-exitcode=9 --leak-check=full --show-leak-kinds=definite --errors-for-leak-kinds=definite";
     let runner = format!("target.'cfg(unix)'.runner = 'valgrind {flags} --fair-sched=yes'");
-    let tests = ["abi::", "sdk::", "calls::", "loading::", "messages::", "reloading::", "authoring::the_test_kit"];
+    let tests = [
+        "authoring::abi::",
+        "authoring::sdk::",
+        "calling::calls::",
+        "hosting::loading::",
+        "extending::messages::",
+        "extending::nested_calls::",
+        "hosting::reloading::",
+        "new_projects::the_test_kit",
+    ];
     let mut cargo = cargo();
     cargo.args(["test", "--workspace", "--test", "e2e", "--config", &runner, "--"]).args(tests);
     run(cargo.args(["--skip", "in_a_worker", "--skip", "sandboxed", "--skip", "compile", "--test-threads", "2"]))

@@ -356,7 +356,7 @@ fn dialects() -> impl TypedValueParser<Value = Dialect> {
 }
 
 fn folder() -> impl TypedValueParser<Value = PathBuf> {
-    PathBufValueParser::new().map(toolbay::internal::expand_home)
+    PathBufValueParser::new().map(toolbay_system::expand_home)
 }
 
 fn isolation_modes() -> impl TypedValueParser<Value = Isolation> {

@@ -154,7 +154,7 @@ impl Person {
             label += &format!(" [default: {}]", field["default"]);
         }
         let ask = || self.ask(&format!("{label}: "), stop);
-        let is_secret = toolbay::internal::is_secret_field(name, field);
+        let is_secret = toolbay_system::is_secret_field(name, field);
         let typed = if is_secret { os::without_echo(&self.input, ask)?? } else { ask()? };
         Some(if typed.is_empty() { field["default"].clone() } else { typed.into() })
     }
@@ -162,7 +162,7 @@ impl Person {
     /// Asks for each field of `form` that `fields` lacks.
     pub fn fill_in(&self, form: &Value, fields: &mut Map<String, Value>, stop: &CancellationToken) {
         for (name, field) in form["properties"].as_object().into_iter().flatten() {
-            let is_secret = toolbay::internal::is_secret_field(name, field);
+            let is_secret = toolbay_system::is_secret_field(name, field);
             if !fields.contains_key(name)
                 && let Some(answer) = self.ask_for(name, field["description"].as_str(), is_secret, stop)
             {

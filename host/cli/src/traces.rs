@@ -18,7 +18,7 @@ use tracing_subscriber::registry::LookupSpan;
 use tracing_subscriber::{Layer, layer};
 
 const REQUEST: &str = "toolbay::mcp";
-const CALL: &str = "toolbay::call::path";
+const CALL: &str = "toolbay::call";
 const HTTP: &str = "toolbay::http";
 
 /// Each field of those spans, and its attribute.

@@ -10,11 +10,8 @@ pub use crate::load::{
 };
 pub use crate::lockfile::{FIRST_PARTY, FORMAT, Lock, Locked, Paths, Proposal, Texts, consent, consent_file, platform};
 use crate::model::{Call, CallResult, Error, Failure, Root, Status, next_handle};
-pub use crate::model::{
-    DefinitionChange, Findings, HostActivity, Tag, ToolkitActivity, data_folder, expand_home, is_secret_field,
-    looks_secret, read_text, sha256,
-};
-pub use crate::os::{Access, log_line, replace_file, sync_folder, take_streams};
+pub use crate::model::{DefinitionChange, Findings, HostActivity, Tag, ToolkitActivity, data_folder, read_text};
+pub use crate::os::{log_line, take_streams};
 use crate::runner::Outcome;
 pub use crate::running::running_hosts;
 use crate::service::Caller;

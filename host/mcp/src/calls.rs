@@ -9,13 +9,14 @@ use rmcp::model::{CallToolRequestParams, CallToolResponse};
 use toolbay::{Call, CallResult, Failure};
 use tracing::{Instrument, Span};
 
-use crate::content::to_response;
-use crate::questions::{self, Outcome};
+use crate::asking::elicit;
+use crate::asking::parked;
+use crate::asking::questions::{self, Outcome};
+use crate::protocol::content::to_response;
 use crate::reports::Reports;
 use crate::request::Request;
 use crate::search::Action;
 use crate::state::ServerState;
-use crate::{elicit, parked};
 
 /// `arguments` are the text that the client sent.
 pub(crate) async fn answer(
@@ -72,6 +73,8 @@ async fn take_steps(
             if result.failure() == Some(Failure::UnknownTool) && server.search.is_none() {
                 return Err(ErrorData::invalid_params(result.to_text(), None));
             }
+            // The message is a second copy of the result, so it is not made before the client can take it.
+            server.flow.wait_for_the_client().await;
             to_response(result.into_mcp(), request.revision)
         }
     }

@@ -18,9 +18,9 @@ use tokio_util::sync::DropGuard;
 use toolbay::Dialect;
 
 use crate::calls;
-use crate::incoming::ArgumentsText;
 use crate::notices::{Notice, Notices, Subscribed};
 use crate::offers::Offers;
+use crate::protocol::incoming::ArgumentsText;
 use crate::request::Request;
 use crate::search::Search;
 use crate::state::ServerState;

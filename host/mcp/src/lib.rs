@@ -19,45 +19,32 @@
 //! | Module | Does |
 //! |---|---|
 //! | `stream`, `http` | the two transports |
-//! | `incoming`, `error_reply` | look at a message before rmcp does, and answer one that is refused |
-//! | `revision` | knows the rules in which revisions differ |
+//! | `protocol` | reads and writes messages, in the forms of each revision |
 //! | `flow` | holds requests back, to bound memory |
 //! | `handler` | answers each MCP method |
 //! | `state` | holds what all sessions of a client have in common |
 //! | `request` | holds what a call needs to know of its client |
 //! | `calls`, `reports` | run one tool call; send its progress and logs |
-//! | `content`, `reply` | fit its result to the revision; write it |
-//! | `elicit`, `form` | ask the user to confirm a call or fill in fields, and build the form for that |
-//! | `questions`, `running`, `parked` | pass on a running tool's questions, and keep its call while a stateless client answers |
+//! | `asking` | asks the user to confirm a call or fill in fields, and passes on a running tool's questions |
 //! | `offers` | resources, prompts and completions |
 //! | `notices` | tells a client what has changed |
-//! | `search`, `rank`, `words` | offer `search_tools` and `call_tool`, and rank tools for a query |
+//! | `search` | offers `search_tools` and `call_tool`, and ranks tools for a query |
 //! | `metrics` | counts for Prometheus |
 
+mod asking;
 mod calls;
-mod content;
-mod elicit;
-mod error_reply;
 mod flow;
-mod form;
 mod handler;
 mod http;
-mod incoming;
 mod metrics;
 mod notices;
 mod offers;
-mod parked;
-mod questions;
-mod rank;
-mod reply;
+mod protocol;
 mod reports;
 mod request;
-mod revision;
-mod running;
 mod search;
 mod state;
 mod stream;
-mod words;
 
 use std::sync::Arc;
 

@@ -10,8 +10,8 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use toolbay::OfferError;
 
-use crate::content::to_block;
-use crate::revision::Revision;
+use crate::protocol::content::to_block;
+use crate::protocol::revision::Revision;
 use crate::state::ServerState;
 
 /// One request.

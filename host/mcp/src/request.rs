@@ -12,7 +12,7 @@ use toolbay::CancellationToken;
 use tracing::Span;
 use tracing::field::Empty;
 
-use crate::revision::Revision;
+use crate::protocol::revision::Revision;
 
 /// All of it but the tool and its arguments.
 pub(crate) struct Request {

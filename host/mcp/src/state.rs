@@ -5,11 +5,11 @@ use std::sync::Arc;
 use tokio::sync::watch;
 use toolbay::{CancellationToken, Host};
 
+use crate::asking::form::ANSWER_TIMEOUT;
+use crate::asking::parked::{MAX_PARKED, Parked};
+use crate::asking::running::Waiting;
 use crate::flow::Flow;
-use crate::form::ANSWER_TIMEOUT;
 use crate::metrics::Metrics;
-use crate::parked::{MAX_PARKED, Parked};
-use crate::running::Waiting;
 use crate::search::Search;
 
 pub(crate) struct ServerState {

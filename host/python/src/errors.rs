@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use pyo3::exceptions::PyValueError;
 use pyo3::{PyErr, PyResult, import_exception};
 use serde::de::DeserializeOwned;
+use toolbay_system::with_causes;
 
 import_exception!(toolbay._errors, ClosedError);
 import_exception!(toolbay._errors, ForkedError);
@@ -39,19 +40,12 @@ impl Process {
 }
 
 pub fn from_host(error: toolbay::Error) -> PyErr {
-    let text = with_cause(&error);
+    let text = with_causes(&error);
     match error {
         toolbay::Error::Forked => ForkedError::new_err(text),
         toolbay::Error::ShutDown => ClosedError::new_err("the host has been closed; make a new one"),
         toolbay::Error::Toolkit { .. } => ToolkitError::new_err(text),
         _ => SettingsError::new_err(text),
-    }
-}
-
-pub fn with_cause(error: &dyn std::error::Error) -> String {
-    match error.source() {
-        Some(cause) => format!("{error}: {cause}"),
-        None => error.to_string(),
     }
 }
 

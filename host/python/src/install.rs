@@ -7,9 +7,10 @@ use pyo3::prelude::*;
 use serde::Deserialize;
 use toolbay::Root;
 use toolbay_store::{Error, Options, Store};
+use toolbay_system::with_causes;
 
 use crate::build::{Recipe, isolation};
-use crate::errors::{InstallError, from_host, parse, with_cause};
+use crate::errors::{InstallError, from_host, parse};
 use crate::exit::{Visit, without_gil};
 use crate::logs;
 use crate::mailbox::Inbox;
@@ -49,7 +50,7 @@ impl Installer {
         }
         done.map_err(|error| match error {
             Error::Host(error) => from_host(error),
-            other => InstallError::new_err(with_cause(&other)),
+            other => InstallError::new_err(with_causes(&other)),
         })
     }
 }

@@ -51,7 +51,7 @@ impl<S: Subscriber> Layer<S> for ToPython {
         let least = LEAST_LEVEL.load(Ordering::Relaxed).min(number(Level::INFO));
         event.is_event()
             && target.starts_with("toolbay")
-            && !target.starts_with("toolbay::call::path")
+            && !target.starts_with("toolbay::call")
             && number(*event.level()) >= least
     }
 

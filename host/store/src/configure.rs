@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 use toml_edit::{DocumentMut, InlineTable, Item, Table, TableLike};
-use toolbay::internal::{Texts, looks_secret};
+use toolbay::internal::Texts;
+use toolbay_system::looks_secret;
 
 use crate::Setting;
 use crate::error::{Error, Result};
@@ -133,7 +134,8 @@ pub(crate) fn set(texts: &mut Texts, toolkit: &str, schema: &Value, key: &str, v
         }
     }
     // In the settings, `$${` stands for a literal `${`.
-    let refers_to_variable = value.replace("$${", "").contains("${");
+    let refers_to_variable =
+        toolbay_system::pieces(value).iter().any(|piece| !matches!(piece, toolbay_system::Piece::Text(_)));
     let value = if is_secret(schema, &config_path) && !refers_to_variable {
         let label = format!("{toolkit}_{}", config_path.join("_"));
         let variable = store_secret(&mut texts.variables, &label, &value.replace("$${", "${"));

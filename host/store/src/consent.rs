@@ -1,9 +1,10 @@
 //! What a plugin could really reach, given the settings. Nobody is to agree to less than that.
 
 use serde_json::{Map, Value};
-use toolbay::internal::{Texts, expand, looks_secret};
+use toolbay::internal::{Texts, expand};
 use toolbay::{Isolation, Permissions};
 use toolbay_abi::host::settings_in;
+use toolbay_system::looks_secret;
 
 use crate::error::Result;
 use crate::{Description, configure};
@@ -74,7 +75,7 @@ fn shown_config(texts: &Texts, table: &Value) -> Map<String, Value> {
 
 fn shown_text(texts: &Texts, key: &str, written: &str) -> String {
     let is_secret = |real: &String| {
-        let mut variables = written.split("${").skip(1).filter_map(|rest| rest.split('}').next());
+        let mut variables = toolbay_system::variables_in(written);
         looks_secret(key) || real.contains(['@', '?']) || variables.any(looks_secret)
     };
     expand(&texts.variables, written).filter(|real| !is_secret(real)).unwrap_or_else(|| written.to_owned())

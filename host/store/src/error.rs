@@ -41,13 +41,3 @@ pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 pub(crate) fn io(step: &'static str, path: &Path) -> impl FnOnce(std::io::Error) -> Error {
     move |source| Error::Io { step, path: path.to_owned(), source }
 }
-
-/// An error's message, followed by its deepest cause unless the message has that already.
-pub(crate) fn with_cause(error: &(dyn std::error::Error + 'static)) -> String {
-    let message = error.to_string();
-    let deepest = std::iter::successors(error.source(), |error| error.source()).last();
-    match deepest.map(ToString::to_string) {
-        Some(cause) if !message.contains(&cause) => format!("{message}: {cause}"),
-        _ => message,
-    }
-}

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::Path;
 
 use tempfile::{NamedTempFile, TempDir};
-pub(crate) use toolbay::internal::{Access, sync_folder};
+pub(crate) use toolbay_system::{Access, sync_folder};
 
 use crate::error::{Result, io};
 
@@ -45,7 +45,7 @@ pub(crate) fn create_private(path: &Path, bytes: &[u8]) -> Result<()> {
 
 /// Replaces a file, or what it links to, whole or not at all.
 pub(crate) fn replace(path: &Path, bytes: &[u8], access: Access<'_>) -> Result<()> {
-    toolbay::internal::replace_file(path, bytes, access).map_err(io("write", path))
+    toolbay_system::replace_file(path, bytes, access).map_err(io("write", path))
 }
 
 /// Like [`replace`], and writes CRLF line ends if the old file has them.

@@ -8,8 +8,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use toolbay::internal::{TreeHash, sha256};
+use toolbay::internal::TreeHash;
 use toolbay_abi::Manifest;
+use toolbay_system::sha256;
 
 use crate::error::{Error, Result, io};
 use crate::plugin_folder::{self, Library, with_slashes};

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::io::{self, Read};
 use std::path::{Component, Path};
 
-use toolbay::internal::{self, sha256};
+use toolbay::internal;
 use toolbay::limits::FILES_PER_PLUGIN;
+use toolbay_system::sha256;
 
 use crate::candidate::Candidate;
 use crate::error::{Error, Result};

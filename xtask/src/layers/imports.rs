@@ -55,6 +55,8 @@ impl Imports {
         let (module, rest) = path.split_at(depth);
         if let Some((name, inside)) = rest.split_first()
             && let Some(export) = self.mentions[module].iter().find(|one| one.exported_as.as_ref() == Some(name))
+            // A macro is offered under its own path.
+            && !path.starts_with(&export.path)
         {
             return self.home_of(&[&export.path, inside].concat());
         }

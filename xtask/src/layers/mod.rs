@@ -1,4 +1,5 @@
-//! Checks that the modules of `host/core` import only from the layers below their own, and in no circle.
+//! Checks that no modules import each other in a circle, in any crate or in the Python package; and that those of
+//! `host/core` import only from the layers below their own.
 
 mod imports;
 
@@ -28,17 +29,65 @@ const LAYERS: [&[&str]; 13] = [
 ];
 
 pub fn check() -> Result {
-    let mut sources = BTreeMap::new();
-    read_sources(&workspace().join("host/core/src"), &[], &mut sources)?;
-    let faults = faults(&Imports::read(&sources)?);
-    if faults.is_empty() { Ok(()) } else { Err(format!("in host/core:\n{}", faults.join("\n")).into()) }
+    let mut faults = Vec::new();
+    for parent in ["host", "plugin-api", "plugins"] {
+        for entry in fs::read_dir(workspace().join(parent))? {
+            let folder = entry?.path();
+            if !folder.join("src").exists() {
+                continue;
+            }
+            let mut sources = BTreeMap::new();
+            read_sources(&folder.join("src"), &[], &mut sources)?;
+            let imports = Imports::read(&sources)?;
+            let mut found = circles(&graph_of(&imports));
+            if folder.ends_with("host/core") {
+                found.extend(faults_of_layers(&imports));
+            }
+            faults.extend(
+                found
+                    .iter()
+                    .map(|fault| format!("{parent}/{}: {fault}", folder.file_name().unwrap_or_default().display())),
+            );
+        }
+    }
+    faults.extend(circles(&python_graph(&workspace().join("host/python/package/toolbay"))?));
+    if faults.is_empty() { Ok(()) } else { Err(faults.join("\n").into()) }
+}
+
+/// The modules that each module imports.
+type Graph = BTreeMap<ModulePath, BTreeSet<ModulePath>>;
+
+/// A module and those inside it are one piece of code, so only what a module imports from beside it counts.
+fn graph_of(imports: &Imports) -> Graph {
+    let mut graph = Graph::new();
+    for module in imports.modules() {
+        let others = imports.used_by(module).into_iter().filter(|used| !module.starts_with(used));
+        graph.insert(module.clone(), others.collect());
+    }
+    graph
+}
+
+/// By its lines `from .MODULE import …`.
+fn python_graph(package: &Path) -> Result<Graph> {
+    let mut graph = Graph::new();
+    for entry in fs::read_dir(package)? {
+        let path = entry?.path();
+        if path.extension().is_some_and(|end| end == "py") {
+            let text = fs::read_to_string(&path)?;
+            let used = text.lines().filter_map(|line| line.trim().strip_prefix("from .")?.split(' ').next());
+            let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+            graph.insert(vec![name], used.map(|name| vec![name.to_owned()]).collect());
+        }
+    }
+    Ok(graph)
 }
 
 fn read_sources(folder: &Path, module: &[String], sources: &mut BTreeMap<ModulePath, String>) -> Result {
     for entry in fs::read_dir(folder)? {
         let path = entry?.path();
         let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-        let own = if name == "mod" || name == "lib" { module.to_vec() } else { [module, &[name]].concat() };
+        let own =
+            if name == "mod" || name == "lib" || name == "main" { module.to_vec() } else { [module, &[name]].concat() };
         if path.is_dir() {
             read_sources(&path, &own, sources)?;
         } else if path.extension().is_some_and(|end| end == "rs") {
@@ -48,7 +97,7 @@ fn read_sources(folder: &Path, module: &[String], sources: &mut BTreeMap<ModuleP
     Ok(())
 }
 
-fn faults(imports: &Imports) -> Vec<String> {
+fn faults_of_layers(imports: &Imports) -> Vec<String> {
     let mut faults = Vec::new();
     for module in imports.modules() {
         // The root only re-exports.
@@ -65,14 +114,20 @@ fn faults(imports: &Imports) -> Vec<String> {
             }
         }
     }
-    let mut cleared = BTreeSet::new();
-    if let Some(circle) =
-        imports.modules().find_map(|module| find_circle(imports, module, &mut Vec::new(), &mut cleared))
-    {
-        let names: Vec<String> = circle.iter().map(|module| module.join("::")).collect();
-        faults.push(format!("these import each other in a circle: {}", names.join(" -> ")));
-    }
     faults
+}
+
+fn circles(graph: &Graph) -> Vec<String> {
+    let mut circles = Vec::new();
+    let mut cleared = BTreeSet::new();
+    for module in graph.keys() {
+        if let Some(circle) = find_circle(graph, module, &mut Vec::new(), &mut cleared) {
+            let names: Vec<String> = circle.iter().map(|module| module.join("::")).collect();
+            circles.push(format!("these import each other in a circle: {}", names.join(" -> ")));
+            cleared.extend(circle);
+        }
+    }
+    circles
 }
 
 fn row_of(layer: &str) -> Option<usize> {
@@ -81,7 +136,7 @@ fn row_of(layer: &str) -> Option<usize> {
 
 /// `trail` leads to `module`. No circle can be reached from those in `cleared`.
 fn find_circle(
-    imports: &Imports,
+    graph: &Graph,
     module: &ModulePath,
     trail: &mut Vec<ModulePath>,
     cleared: &mut BTreeSet<ModulePath>,
@@ -93,7 +148,7 @@ fn find_circle(
         return None;
     }
     trail.push(module.clone());
-    let circle = imports.used_by(module).iter().find_map(|used| find_circle(imports, used, trail, cleared));
+    let circle = graph.get(module).into_iter().flatten().find_map(|used| find_circle(graph, used, trail, cleared));
     trail.pop();
     cleared.insert(module.clone());
     circle
@@ -118,7 +173,8 @@ mod tests {
         ];
         let path = |name: &str| name.split("::").filter(|part| !part.is_empty()).map(str::to_owned).collect();
         let files = sound.into_iter().chain([(module, text)]);
-        faults(&Imports::read(&files.map(|(name, text)| (path(name), text.to_owned())).collect()).unwrap())
+        let imports = Imports::read(&files.map(|(name, text)| (path(name), text.to_owned())).collect()).unwrap();
+        [faults_of_layers(&imports), circles(&graph_of(&imports))].concat()
     }
 
     #[test]

@@ -1,9 +1,9 @@
 //! A response, line by line as it arrives.
 
 use reqwest::Response;
+use toolbay_system::with_causes;
 
 use super::reply::StreamError;
-use super::transport::root_cause;
 
 const MAX_REPLY_BYTES: usize = 256 << 20;
 
@@ -32,7 +32,8 @@ impl Lines {
                     _ => line.push(byte),
                 }
             }
-            let chunk = self.response.chunk().await.map_err(|error| StreamError::Read { cause: root_cause(&error) })?;
+            let chunk =
+                self.response.chunk().await.map_err(|error| StreamError::Read { cause: with_causes(&error) })?;
             let Some(chunk) = chunk else { break };
             self.size += chunk.len();
             if self.size > MAX_REPLY_BYTES {

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use reqwest::header::CONTENT_TYPE;
 use reqwest::{Client, Response, Url};
+use toolbay_system::{client_for, with_causes};
 
 use super::reply::{ReplyBuilder, StreamError};
 use super::request::{Optional, Post};
@@ -19,20 +20,8 @@ const READ_TIMEOUT: Duration = Duration::from_secs(600);
 const MAX_ERROR_BYTES: usize = 1 << 20;
 
 pub(super) fn client(base: &Url) -> Result<Client, Error> {
-    let mut builder = Client::builder()
-        // A redirect would carry the key to another host.
-        .redirect(reqwest::redirect::Policy::none())
-        .user_agent(concat!("toolbay/", env!("CARGO_PKG_VERSION")))
-        .connect_timeout(CONNECT_TIMEOUT)
-        .read_timeout(READ_TIMEOUT);
-    if base.scheme() == "http" {
-        // Plain HTTP does not need the system's certificates.
-        builder = builder.tls_certs_only([]);
-    }
-    if matches!(base.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")) {
-        builder = builder.no_proxy();
-    }
-    builder.build().map_err(|error| Error::Setup(format!("cannot set up HTTP: {}", root_cause(&error))))
+    let builder = client_for(base).connect_timeout(CONNECT_TIMEOUT).read_timeout(READ_TIMEOUT);
+    builder.build().map_err(|error| Error::Setup(format!("cannot set up HTTP: {}", with_causes(&error))))
 }
 
 /// Why a request gave no reply.
@@ -117,7 +106,7 @@ async fn attempt<B: ReplyBuilder>(
 }
 
 fn unreachable(provider: &Provider, error: &reqwest::Error) -> FailedAttempt {
-    let cause = root_cause(error);
+    let cause = with_causes(error);
     let mut attempt = FailedAttempt::for_good(Error::Unreachable { provider: provider.origin(), cause: cause.clone() });
     if retry::is_transient_error(error) {
         attempt.transient = Some(cause);
@@ -140,11 +129,4 @@ async fn refused(provider: &Provider, post: &Post, mut response: Response) -> Fa
     let requested_wait = retry::requested_wait(response.headers()).or_else(|| retry::retry_delay(&body));
     let transient = if retry::is_transient_response(&response) { Some(format!("HTTP {status}")) } else { None };
     FailedAttempt { failed: refusal::error(provider, status, &body, requested_wait).into(), transient, requested_wait }
-}
-
-pub(super) fn root_cause(mut error: &dyn std::error::Error) -> String {
-    while let Some(source) = error.source() {
-        error = source;
-    }
-    error.to_string()
 }

@@ -20,7 +20,7 @@ pub fn run(
 ) -> Result<ExitCode> {
     let store = super::install::store(host_args, &InstallArgs { yes, ..InstallArgs::default() }, streams)?;
     let mut any_failed = false;
-    for Imported { name, outcome, .. } in store.import(&toolbay::internal::expand_home(file.into()), isolation)? {
+    for Imported { name, outcome, .. } in store.import(&toolbay_system::expand_home(file.into()), isolation)? {
         let (has_failed, words) = match outcome {
             Outcome::Skipped(why) => (false, format!("skipped, as {why}")),
             Outcome::Refused(why) => (true, format!("not imported, as {why}")),

@@ -88,5 +88,5 @@ fn named_root(host_args: &HostArgs) -> Option<PathBuf> {
         return host_args.root.clone();
     }
     let variable = std::env::var_os("TOOLBAY_ROOT")?;
-    if variable.is_empty() { None } else { Some(toolbay::internal::expand_home(variable.into())) }
+    if variable.is_empty() { None } else { Some(toolbay_system::expand_home(variable.into())) }
 }

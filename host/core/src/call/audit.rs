@@ -11,8 +11,9 @@ use parking_lot::Mutex;
 use serde_json::{Map, Value, json};
 use toolbay_abi::message::CallContext;
 use toolbay_schema::suggest::shorten;
+use toolbay_system::looks_secret;
 
-use crate::model::{CallResult, Error, Failure, Secrets, looks_secret};
+use crate::model::{CallResult, Error, Failure, Secrets};
 use crate::os;
 
 const LONGEST_TEXT: usize = 1024;

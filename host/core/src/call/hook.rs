@@ -1,6 +1,5 @@
 //! An app's code around every call.
 
-use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
@@ -53,10 +52,6 @@ pub struct Invocation {
     tool: Arc<Tool>,
     pub(crate) tag: Option<Tag>,
 }
-
-// Only the tag is not, and no hook can reach that.
-impl UnwindSafe for Invocation {}
-impl RefUnwindSafe for Invocation {}
 
 impl Invocation {
     pub(super) fn new(route: &Route, arguments: Value, context: CallContext, tag: Option<Tag>) -> Self {

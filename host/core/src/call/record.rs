@@ -17,7 +17,7 @@ use crate::model::{CallResult, Failure};
 use crate::toolkit::Route;
 
 /// The target of a call's span, and of the event at its end.
-const TARGET: &str = "toolbay::call::path";
+const TARGET: &str = "toolbay::call";
 
 /// Who wants to know of every call. A host that has neither has none of these.
 pub(crate) struct Recorders {

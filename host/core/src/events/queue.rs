@@ -17,7 +17,6 @@ use crate::model::Secrets;
 use crate::model::limits::{WAITING_EVENT_BYTES, WAITING_EVENTS};
 use crate::toolkit::Endpoint;
 
-const TARGET: &str = "toolbay::events";
 /// A flood of losses makes one line in this time, with their count.
 const LOG_LOSSES_EVERY: Duration = Duration::from_secs(1);
 
@@ -155,7 +154,7 @@ impl Queue {
             Ok(None) => {}
             Ok(Some(error)) => {
                 let error = shorten(&self.secrets.hidden(error), 2000).replace(char::is_control, " ");
-                tracing::warn!(target: TARGET, toolkit = self.toolkit, "its listener for `{name}` failed: {error}");
+                tracing::warn!(toolkit = self.toolkit, "its listener for `{name}` failed: {error}");
             }
             Err(_) if self.closed.is_cancelled() => {}
             Err(cause) => self.note_loss(1, &format!("`{name}` was not handled. {cause}")),
@@ -184,7 +183,7 @@ impl Queue {
         state.logged = Some((Instant::now(), lost));
         drop(state);
         let why = self.secrets.hidden(why.to_owned());
-        tracing::warn!(target: TARGET, toolkit = self.toolkit, lost, "it has lost an event: {why}");
+        tracing::warn!(toolkit = self.toolkit, lost, "it has lost an event: {why}");
     }
 
     /// Makes sure that the log has the whole count once a flood is over.
@@ -194,7 +193,7 @@ impl Queue {
         let Some((_, logged)) = state.logged.as_mut().filter(|(_, logged)| *logged < lost) else { return };
         *logged = lost;
         drop(state);
-        tracing::warn!(target: TARGET, toolkit = self.toolkit, lost, "it has lost {lost} events in all");
+        tracing::warn!(toolkit = self.toolkit, lost, "it has lost {lost} events in all");
     }
 
     pub(super) fn lost(&self) -> u64 {

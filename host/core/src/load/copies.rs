@@ -11,11 +11,12 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
+use toolbay_system::expand_home;
+
 use super::LoadError;
 use super::discover::SourceFile;
 use super::hash::{digest, hash};
 use super::memo::{self, FILES, Memo, files_of};
-use crate::model::{data_folder, expand_home};
 use crate::os;
 
 /// The folders of the cache: the copies, the marks of builds that were tried, and the notes of parked toolkits.
@@ -69,33 +70,19 @@ impl Copies {
         Self { named, folder: OnceLock::new() }
     }
 
-    /// Uses `named`, `TOOLBAY_CACHE_DIR` or the user's cache folder, unless another user could swap that and there
-    /// is a safer one. In a container, every folder that can be written may be open to all.
+    /// The folder that the app or `TOOLBAY_CACHE_DIR` names, or else the user's. In a container, every folder that can be
+    /// written may be open to all, so one that is named may be.
     fn choose_folder(&self) -> Result<PathBuf, LoadError> {
         let variable = std::env::var_os("TOOLBAY_CACHE_DIR").filter(|path| !path.is_empty());
-        let named = self.named.clone().or(variable.map(|path| expand_home(path.into())));
-        let mut first = named.map(|named| prepare(&named)).transpose()?;
-        if let Some(named) = first.take_if(|named| !os::can_be_swapped(named)) {
-            return Ok(named);
+        if let Some(named) = self.named.clone().or(variable.map(|path| expand_home(path.into()))) {
+            return prepare(&named);
         }
-        let temporary = std::env::temp_dir().join(format!("toolbay-{}", os::user_id()));
-        let others = [
-            dirs::cache_dir().map(|cache| cache.join("toolbay")),
-            Some(temporary.clone()),
-            data_folder().ok().map(|data| data.join("cache")),
-        ];
-        for folder in others.iter().flatten().filter_map(|cache| prepare(cache).ok()) {
-            if !os::can_be_swapped(&folder) {
-                return Ok(folder);
-            }
-            first.get_or_insert(folder);
+        let unsafe_cache = |folder, cause: &str| LoadError::UnsafeCache { folder, cause: cause.to_owned() };
+        let cache = dirs::cache_dir().ok_or_else(|| unsafe_cache("~/.cache".into(), "this user has no home folder"))?;
+        let folder = prepare(&cache.join("toolbay"))?;
+        if os::can_be_swapped(&folder) {
+            return Err(unsafe_cache(folder, "another user could replace it"));
         }
-        let Some(folder) = first else { return prepare(&temporary) };
-        tracing::warn!(
-            "another user of this system could replace {}, from which plugins load; if there is one, set \
-             TOOLBAY_CACHE_DIR to a folder of your own",
-            folder.display()
-        );
         Ok(folder)
     }
 

@@ -6,9 +6,9 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use parking_lot::Mutex;
+use toolbay_system::sha256;
 
 use super::{LoadError, Symbols, inspect, library};
-use crate::model::sha256;
 
 /// Each library that a plugin has brought into this process, by name.
 static BROUGHT: Mutex<BTreeMap<String, Brought>> = Mutex::new(BTreeMap::new());

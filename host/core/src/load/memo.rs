@@ -6,8 +6,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use toolbay_system::sha256;
+
 use super::discover::SourceFile;
-use crate::model::sha256;
 use crate::os::{self, Stamp};
 
 /// The folder of memos, among the copies.

@@ -2,7 +2,9 @@
 
 use std::path::PathBuf;
 
-use crate::model::{Error, Isolation, Root, data_folder, sha256};
+use toolbay_system::sha256;
+
+use crate::model::{Error, Isolation, Root, data_folder};
 
 /// The record for one build in one root. It is outside the root, so that a lock file never weakens another
 /// machine's install.

@@ -2,8 +2,10 @@
 
 use std::path::PathBuf;
 
+use toolbay_system::sha256;
+
 use super::Lock;
-use crate::model::{Error, Isolation, Root, read_text, sha256};
+use crate::model::{Error, Isolation, Root, read_text};
 
 /// The texts of those files.
 #[derive(Clone, Default, PartialEq)]

@@ -4,7 +4,10 @@ use std::fs;
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
-use super::{Error, sha256};
+use toolbay_system::expand_home;
+use toolbay_system::sha256;
+
+use super::Error;
 use crate::os;
 
 /// The folder in a root that holds its settings and plugins.
@@ -67,8 +70,12 @@ impl Root {
     pub(crate) fn mark_trusted(&self) -> Result<(), Error> {
         let record = self.record_in("trusted")?;
         fs::create_dir_all(data_folder()?.join("trusted")).map_err(Error::io("write", &record))?;
-        os::replace_file(&record, format!("{}\n", self.0.display()).as_bytes(), os::Access::Private)
-            .map_err(Error::io("write", &record))
+        toolbay_system::replace_file(
+            &record,
+            format!("{}\n", self.0.display()).as_bytes(),
+            toolbay_system::Access::Private,
+        )
+        .map_err(Error::io("write", &record))
     }
 
     /// Whether [`trust`](Self::trust) was recorded.
@@ -129,14 +136,6 @@ impl Root {
 impl AsRef<Path> for Root {
     fn as_ref(&self) -> &Path {
         &self.0
-    }
-}
-
-/// Replaces a leading `~` with the home folder. MCP clients start a server without a shell, which would do that.
-pub fn expand_home(path: PathBuf) -> PathBuf {
-    match (path.strip_prefix("~"), dirs::home_dir()) {
-        (Ok(rest), Some(home)) => home.components().chain(rest.components()).collect(),
-        _ => path,
     }
 }
 

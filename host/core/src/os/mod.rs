@@ -1,6 +1,5 @@
 //! What differs between operating systems, except loading a library and running a worker.
 
-mod replace;
 mod stamp;
 mod standard_error;
 #[cfg(unix)]
@@ -13,11 +12,10 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-pub use self::replace::{Access, replace_file, sync_folder};
 pub(crate) use self::stamp::Stamp;
 pub use self::standard_error::log_line;
 pub(crate) use self::system::{
-    can_be_swapped, has_room_for_a_library, keep_descriptors_free, lacks_file_events, private_folder, user_id,
+    can_be_swapped, has_room_for_a_library, keep_descriptors_free, lacks_file_events, private_folder,
 };
 #[cfg(unix)]
 use self::unix as system;

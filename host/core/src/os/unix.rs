@@ -38,8 +38,7 @@ pub(crate) fn lacks_file_events(path: &Path) -> bool {
         && rustix::fs::statfs(path).is_ok_and(|system| REMOTE.contains(&(system.f_type as u64 & 0xFFFF_FFFF)))
 }
 
-/// Tells this user's temporary files from another's.
-pub(crate) fn user_id() -> u32 {
+fn user_id() -> u32 {
     rustix::process::geteuid().as_raw()
 }
 

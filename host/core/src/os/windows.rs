@@ -20,11 +20,6 @@ pub(crate) fn lacks_file_events(_: &Path) -> bool {
     false
 }
 
-/// Each user has a temporary folder of their own.
-pub(crate) fn user_id() -> u32 {
-    0
-}
-
 pub(crate) fn has_room_for_a_library() -> bool {
     true
 }

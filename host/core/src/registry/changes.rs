@@ -1,6 +1,5 @@
 //! Follows a host's catalog.
 
-use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 
 use tokio::sync::watch;
@@ -15,10 +14,6 @@ pub struct Changes {
     last: Arc<Catalog>,
     view: Option<Arc<ViewRules>>,
 }
-
-// A view keeps its catalog behind a lock, but replaces it in one step, so a panic leaves nothing half done.
-impl UnwindSafe for Changes {}
-impl RefUnwindSafe for Changes {}
 
 impl Changes {
     /// It follows from now on.

@@ -5,8 +5,10 @@ use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use toolbay_system::sha256;
+
 use crate::load::{PROBED, discover};
-use crate::model::{Root, sha256};
+use crate::model::Root;
 use crate::runner::RunError;
 use crate::toolkit::Spec;
 

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use toolbay_system::with_causes;
+
 use super::Sources;
 use super::adjustments::Adjustments;
 use super::plugins::{Plugins, Scan};
@@ -10,7 +12,7 @@ use crate::call::Audit;
 use crate::load::discover::{self, Found};
 use crate::load::{Installed, LoadError, Plugin};
 use crate::lockfile::{self, Lock, Locked, Paths, Texts};
-use crate::model::{Error, Secrets, with_causes};
+use crate::model::{Error, Secrets};
 use crate::settings::{self, Settings, ToolkitSettings};
 use crate::trust::{self, Gate};
 

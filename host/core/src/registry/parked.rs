@@ -7,9 +7,11 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
 
+use toolbay_system::sha256;
+
 use super::entry::Entry;
 use crate::load::PARKED;
-use crate::model::{Isolation, Root, sha256};
+use crate::model::{Isolation, Root};
 use crate::os;
 
 /// Why the toolkit `name` is parked, here or elsewhere. If it is here, this also tells other processes.

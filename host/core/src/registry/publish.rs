@@ -17,8 +17,6 @@ use crate::model::{BesideTools, Catalog, ListVersion, Secrets, State, Status, To
 use crate::toolkit::{Endpoint, Toolkit};
 
 const LONGEST_LINE: usize = 2000;
-/// The target of the events that say what changed.
-const TARGET: &str = "toolbay::load";
 
 /// Dropping it ends every [`Changes`].
 pub(super) struct Publisher {
@@ -209,24 +207,24 @@ fn log_changes(before: &Catalog, now: &Catalog) {
     if let Some(fault) = now.settings_fault()
         && before.settings_fault() != Some(fault)
     {
-        tracing::warn!(target: TARGET, "{fault}; the last good settings stay in force");
+        tracing::warn!("{fault}; the last good settings stay in force");
     }
     for status in now.statuses().iter().filter(|status| !named(before, &status.name).contains(status)) {
         let toolkit = status.name.as_str();
         let state = status.state;
         let cause = status.cause.as_deref().unwrap_or_default();
         match state {
-            State::Failed | State::Parked => tracing::warn!(target: TARGET, toolkit, "{state}: {cause}"),
-            State::Stale => tracing::warn!(target: TARGET, toolkit, "the last good version still serves: {cause}"),
-            _ => tracing::info!(target: TARGET, toolkit, version = status.version, cause = status.cause, "{state}"),
+            State::Failed | State::Parked => tracing::warn!(toolkit, "{state}: {cause}"),
+            State::Stale => tracing::warn!(toolkit, "the last good version still serves: {cause}"),
+            _ => tracing::info!(toolkit, version = status.version, cause = status.cause, "{state}"),
         }
         for line in &status.diagnostics {
-            tracing::warn!(target: TARGET, toolkit, "{line}");
+            tracing::warn!(toolkit, "{line}");
         }
     }
     for old in before.statuses() {
         if named(now, &old.name).is_empty() {
-            tracing::info!(target: TARGET, toolkit = old.name, "removed");
+            tracing::info!(toolkit = old.name, "removed");
         }
     }
 }

@@ -83,7 +83,7 @@ fn settings(root: &Entry<'_>) -> Read<Settings> {
             "audit" => {
                 for entry in section.table()? {
                     match entry.key {
-                        "file" => settings.audit = Some(crate::model::expand_home(entry.text()?.into())),
+                        "file" => settings.audit = Some(toolbay_system::expand_home(entry.text()?.into())),
                         _ => return Err(entry.unknown(&["file"])),
                     }
                 }

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
 use serde_json::Value;
+use toolbay_system::{Piece, is_variable_name, pieces, variables_in};
 
 use crate::model::{Error, Secrets};
 
@@ -35,15 +36,14 @@ pub fn variables_named(text: &str) -> BTreeSet<String> {
     let tables = settings["toolkits"].as_object().into_iter().flat_map(|tables| tables.values());
     let mut names = BTreeSet::new();
     for table in tables.filter(|table| table["enabled"] != false).chain([&settings["defaults"], &settings["audit"]]) {
-        let written = table.to_string().replace("$${", "");
-        names.extend(written.split("${").skip(1).filter_map(|rest| Some(rest.split_once('}')?.0.to_owned())));
+        names.extend(variables_in(&table.to_string()).map(str::to_owned));
         let passed = ["allow", "also_allow"].into_iter().filter_map(|key| table[key]["env"].as_array()).flatten();
         // Every client passes on these two.
         names.extend(
             passed.filter_map(Value::as_str).filter(|name| !["PATH", "HOME"].contains(name)).map(str::to_owned),
         );
     }
-    names.retain(|name| is_name(name));
+    names.retain(|name| is_variable_name(name));
     names
 }
 
@@ -73,35 +73,27 @@ impl<'a> Variables<'a> {
 
     pub(super) fn expand(&self, text: &str) -> Result<String, ExpandError> {
         let mut expanded = String::new();
-        let mut rest = text;
-        while let Some((before, after)) = rest.split_once("${") {
-            expanded.push_str(before);
-            if before.ends_with('$') {
-                expanded.push('{');
-                rest = after;
-                continue;
+        for piece in pieces(text) {
+            match piece {
+                Piece::Text(text) => expanded.push_str(text),
+                Piece::NoName => return Err(ExpandError::NoName),
+                Piece::Variable(name) => {
+                    let value = std::env::var(name).ok().or_else(|| self.from_file.get(name).cloned());
+                    let value = value.ok_or_else(|| ExpandError::NotSet(name.to_owned()))?;
+                    self.secrets.add(name, &value);
+                    expanded.push_str(&value);
+                }
             }
-            let closed = after.split_once('}').filter(|(name, _)| is_name(name));
-            let (name, after) = closed.ok_or(ExpandError::NoName)?;
-            let value = std::env::var(name).ok().or_else(|| self.from_file.get(name).cloned());
-            let value = value.ok_or_else(|| ExpandError::NotSet(name.to_owned()))?;
-            self.secrets.add(name, &value);
-            expanded.push_str(&value);
-            rest = after;
         }
-        Ok(expanded + rest)
+        Ok(expanded)
     }
-}
-
-fn is_name(name: &str) -> bool {
-    name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
 /// The name and the value on a line of `.env`.
 fn assignment(line: &str) -> Option<(&str, String)> {
     let (name, raw) = line.strip_prefix("export ").unwrap_or(line).split_once('=')?;
     let name = name.trim();
-    if !is_name(name) {
+    if !is_variable_name(name) {
         return None;
     }
     let value = match raw.trim().chars().next() {

@@ -139,7 +139,7 @@ fn write(file: &Path, record: &Record) -> Result<(), Error> {
     let replace = || {
         let folder = file.parent().unwrap_or(file);
         os::private_folder(folder)?;
-        os::replace_file(file, &serde_json::to_vec(record)?, os::Access::Private)
+        toolbay_system::replace_file(file, &serde_json::to_vec(record)?, toolbay_system::Access::Private)
     };
     replace().map_err(Error::io("write", file))
 }

@@ -2,9 +2,10 @@
 
 use toolbay_sandbox::InvalidNetGrant;
 use toolbay_schema::SchemaError;
+use toolbay_system::with_causes;
 
+use crate::model::Error;
 use crate::model::limits::{RESULT_BYTES, TOOLS_PER_TOOLKIT};
-use crate::model::{Error, with_causes};
 use crate::runner::RunError;
 use crate::settings::ToolkitSettings;
 

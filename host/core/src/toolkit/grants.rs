@@ -4,9 +4,9 @@ use toolbay_abi::Permissions;
 use toolbay_abi::host::Grant;
 use toolbay_abi::pattern::matches;
 use toolbay_sandbox::Report;
+use toolbay_system::expand_home;
 
 use super::{Recipe, Spec};
-use crate::model::expand_home;
 
 /// How programs say that the proxy refused them, or that there is none. None of these is a server's own answer.
 const NO_ROUTE: [&str; 7] = [

@@ -6,9 +6,10 @@ use serde_json::{Map, Value};
 use toolbay_abi::Permissions;
 use toolbay_abi::host::settings_in;
 use toolbay_sandbox::Grants;
+use toolbay_system::expand_home;
 
 use crate::load::{Code, Plugin};
-use crate::model::{Isolation, expand_home};
+use crate::model::Isolation;
 use crate::settings::{ChangedTools, Controls, ToolkitSettings};
 
 pub(crate) const DEFAULT_MAX_MEMORY: usize = 1 << 30;

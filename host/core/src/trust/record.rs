@@ -59,7 +59,7 @@ impl Record {
     }
 
     fn write(&self, file: &Path) -> io::Result<()> {
-        os::replace_file(file, &serde_json::to_vec(self)?, os::Access::Private)
+        toolbay_system::replace_file(file, &serde_json::to_vec(self)?, toolbay_system::Access::Private)
     }
 
     /// The root as it is now, with the plugins of these `folders` beside its own.

@@ -6,10 +6,11 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use toolbay_sandbox::{absolute, shared_git_folder};
+use toolbay_system::sha256;
 
 use super::record::{self, FOLDER};
 use crate::lockfile::Lock;
-use crate::model::{Error, Root, data_folder, sha256};
+use crate::model::{Error, Root, data_folder};
 use crate::settings::{Settings, ToolkitSettings};
 
 /// Guards the root, and the trusted ones beside it, if these `settings` let a toolkit write in a `.git`.

@@ -5,9 +5,10 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use toolbay_abi::Permissions;
+use toolbay_system::sha256;
 
 use crate::lockfile::{self, Lock, Locked, Texts};
-use crate::model::{Error, Isolation, Root, Secrets, sha256};
+use crate::model::{Error, Isolation, Root, Secrets};
 use crate::settings::{self, ChangedTools, Settings, ToolkitSettings};
 
 /// The settings outside any toolkit's table that say where data goes, or who may call.
@@ -186,8 +187,7 @@ fn limits(table: &ToolkitSettings) -> BTreeSet<String> {
 }
 
 fn variables_in(value: &Value) -> BTreeSet<String> {
-    let text = value.to_string();
-    text.split("${").skip(1).filter_map(|rest| Some(rest.split_once('}')?.0.to_owned())).collect()
+    toolbay_system::variables_in(&value.to_string()).map(str::to_owned).collect()
 }
 
 impl Rights {

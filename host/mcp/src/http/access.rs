@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use reqwest::Url;
 use serde::Deserialize;
+use toolbay_system::is_secure;
 
 use crate::Error;
 
@@ -100,10 +101,6 @@ impl Access {
     pub fn is_open(&self) -> bool {
         self.token.is_none() && self.clients.is_empty() && self.oauth.is_none()
     }
-}
-
-pub(super) fn is_secure(url: &Url) -> bool {
-    url.scheme() == "https" || (url.scheme() == "http" && url.host_str().is_some_and(super::guard::is_loopback))
 }
 
 impl std::fmt::Debug for Access {

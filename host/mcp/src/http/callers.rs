@@ -167,9 +167,6 @@ impl Callers {
     }
 
     pub(super) async fn identify(&self, headers: &HeaderMap) -> Result<Arc<Caller>, Refusal> {
-        if self.parts.options.has_token_source() {
-            self.refresh();
-        }
         let token = bearer_token(headers);
         let issuer = {
             let rules = self.rules.read();

@@ -7,10 +7,11 @@ use rmcp::model::CallToolRequestParams;
 use toolbay::CancellationToken;
 
 use super::response::{Response, respond};
-use crate::incoming::PlainCall;
+use crate::calls;
+use crate::protocol::incoming::PlainCall;
+use crate::protocol::reply;
 use crate::request::{Request, is_stateless};
 use crate::state::ServerState;
-use crate::{calls, reply};
 
 /// Whether its answer is one JSON message, and rmcp would find no fault in it. In any doubt, rmcp decides.
 pub(super) fn is_fit(call: &PlainCall<'_>, parts: &Parts, server: &ServerState) -> bool {

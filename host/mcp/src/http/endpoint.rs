@@ -29,8 +29,10 @@ use super::response::{self, Response, respond};
 use super::shares::{Counted, Share, Totals};
 use super::upload::Upload;
 use crate::handler::Handler;
-use crate::incoming::{ArgumentsText, Head, MAX_OTHER_VALUES, PlainCall, is_batch, replace_part, split_batch};
-use crate::revision::Revision;
+use crate::protocol::incoming::{
+    ArgumentsText, Head, MAX_OTHER_VALUES, PlainCall, is_batch, replace_part, split_batch,
+};
+use crate::protocol::revision::Revision;
 use crate::state::ServerState;
 
 const SESSION_HEADER: &str = "mcp-session-id";

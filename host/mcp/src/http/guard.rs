@@ -5,6 +5,7 @@ use std::net::IpAddr;
 use hyper::header::{HOST, HeaderMap, ORIGIN};
 use hyper::http::uri::Authority;
 use hyper::{StatusCode, Uri};
+use toolbay_system::is_loopback;
 
 use super::HttpOptions;
 use super::refusal::Refusal;
@@ -52,8 +53,4 @@ fn is_origin_allowed(headers: &HeaderMap, allowed: &[String]) -> bool {
 
 fn parse_ip(host: &str) -> Option<IpAddr> {
     host.trim_start_matches('[').trim_end_matches(']').parse().ok()
-}
-
-pub(super) fn is_loopback(host: &str) -> bool {
-    host.eq_ignore_ascii_case("localhost") || parse_ip(host).is_some_and(|address| address.is_loopback())
 }

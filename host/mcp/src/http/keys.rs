@@ -6,11 +6,10 @@ use std::time::Duration;
 use jsonwebtoken::DecodingKey;
 use jsonwebtoken::jwk::Jwk;
 use parking_lot::Mutex;
-use reqwest::{Client, Url};
+use reqwest::Url;
 use serde_json::Value;
 use tokio::time::Instant;
-
-use super::access::is_secure;
+use toolbay_system::is_secure;
 
 /// A key that the issuer has dropped counts for this long.
 const FRESH: Duration = Duration::from_secs(300);
@@ -121,9 +120,9 @@ async fn discover(issuer: &str) -> Result<Url, String> {
 
 async fn get(url: Url) -> Result<Value, String> {
     let failed = |error: reqwest::Error| error.to_string();
-    let mut client = Client::builder().timeout(TIMEOUT).https_only(url.scheme() == "https");
-    if url.scheme() == "http" {
-        client = client.no_proxy().tls_certs_only([]).redirect(reqwest::redirect::Policy::none());
+    let mut client = toolbay_system::client_for(&url).timeout(TIMEOUT);
+    if url.scheme() == "https" {
+        client = client.https_only(true).redirect(reqwest::redirect::Policy::default());
     }
     let response = client.build().map_err(failed)?.get(url.clone()).send().await.map_err(failed)?;
     let mut response = response.error_for_status().map_err(failed)?;

@@ -1,6 +1,5 @@
 //! The settings of the HTTP server.
 
-use std::panic::RefUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -27,12 +26,10 @@ pub struct HttpOptions {
     pub max_sessions: usize,
     /// How long running calls may take once the server stops. Default: 60 s.
     pub drain: Duration,
-    current_token: Option<Arc<TokenSource>>,
     current_access: Option<Arc<AccessSource>>,
 }
 
-type TokenSource = dyn Fn() -> String + Send + Sync + RefUnwindSafe;
-type AccessSource = dyn Fn() -> Access + Send + Sync + RefUnwindSafe;
+type AccessSource = dyn Fn() -> Access + Send + Sync;
 
 impl Default for HttpOptions {
     fn default() -> Self {
@@ -45,7 +42,6 @@ impl Default for HttpOptions {
             max_calls: 256,
             max_sessions: 1024,
             drain: Duration::from_secs(60),
-            current_token: None,
             current_access: None,
         }
     }
@@ -62,35 +58,22 @@ impl HttpOptions {
         access.check()
     }
 
-    /// Asks `source` for the token at each request, so that it can change while the server runs. It must be
-    /// quick. If it gives an empty text, [`token`](Self::token) applies.
-    #[must_use]
-    pub fn token_from(self, source: impl Fn() -> String + Send + Sync + RefUnwindSafe + 'static) -> Self {
-        Self { current_token: Some(Arc::new(source)), ..self }
-    }
-
     /// Asks `source` who may call, four times a second. A token that it no longer has stops working, in open streams
     /// too. Once it has named any way in, the server never lets in a caller without a token.
     #[must_use]
-    pub fn access_from(self, source: impl Fn() -> Access + Send + Sync + RefUnwindSafe + 'static) -> Self {
+    pub fn access_from(self, source: impl Fn() -> Access + Send + Sync + 'static) -> Self {
         Self { current_access: Some(Arc::new(source)), ..self }
     }
 
     pub(super) fn access(&self) -> Access {
         let mut access = self.current_access.as_ref().map(|source| source()).unwrap_or_default();
-        let current = self.current_token.as_ref().map(|source| source());
         // An empty token counts as none.
-        access.token = [access.token, current, self.token.clone()].into_iter().flatten().find(|it| !it.is_empty());
+        access.token = [access.token, self.token.clone()].into_iter().flatten().find(|it| !it.is_empty());
         access
     }
 
-    /// Whether [`token_from`](Self::token_from) has set one.
-    pub(super) fn has_token_source(&self) -> bool {
-        self.current_token.is_some()
-    }
-
     pub(super) fn can_change(&self) -> bool {
-        self.has_token_source() || self.current_access.is_some()
+        self.current_access.is_some()
     }
 }
 

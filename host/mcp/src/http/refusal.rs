@@ -5,9 +5,9 @@ use hyper::header::{HeaderValue, RETRY_AFTER, WWW_AUTHENTICATE};
 use rmcp::model::{ErrorCode, RequestId};
 
 use super::response::{Response, respond};
-use crate::error_reply::ErrorReply;
 use crate::metrics::Metrics;
-use crate::revision::Revision;
+use crate::protocol::error_reply::ErrorReply;
+use crate::protocol::revision::Revision;
 
 pub(super) struct Refusal {
     pub(super) status: StatusCode,

@@ -15,12 +15,13 @@ use tokio::sync::mpsc;
 use toolbay::CancellationToken;
 
 use super::{Outbox, Requests};
+use crate::calls;
 use crate::handler::Handler;
-use crate::incoming::PlainCall;
+use crate::protocol::incoming::PlainCall;
+use crate::protocol::reply;
+use crate::protocol::revision::Revision;
 use crate::request::{Request, can_show_forms, is_stateless};
-use crate::revision::Revision;
 use crate::state::ServerState;
-use crate::{calls, reply};
 
 /// The session that rmcp has opened on the stream.
 pub(super) struct Session {

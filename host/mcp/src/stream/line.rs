@@ -8,8 +8,8 @@ use serde_json::value::RawValue;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
 
 use super::{BUFFER_BYTES, MAX_LINE_BYTES};
-use crate::error_reply::ErrorReply;
-use crate::incoming::{ArgumentsText, Head, replace_part, request_id};
+use crate::protocol::error_reply::ErrorReply;
+use crate::protocol::incoming::{ArgumentsText, Head, replace_part, request_id};
 
 /// How much of the end of an overlong line is kept, in order to find an id there.
 const TAIL_BYTES: usize = 256;

@@ -30,7 +30,7 @@ use self::transport::Transport;
 use self::unanswered::Unanswered;
 use crate::flow::{Flow, Unwritten};
 use crate::handler::Handler;
-use crate::revision::Revision;
+use crate::protocol::revision::Revision;
 use crate::state::ServerState;
 
 /// Room for the largest arguments, so that the host's own refusal is the one that a model sees.

@@ -14,9 +14,9 @@ use tokio::sync::mpsc;
 use super::direct::Direct;
 use super::unanswered::{MAX_UNANSWERED, MAX_UNANSWERED_BYTES};
 use super::{BUFFER_BYTES, MAX_LINE_BYTES, Outbox, Requests, line};
-use crate::error_reply::ErrorReply;
-use crate::incoming::{is_batch, split_batch};
-use crate::revision::Revision;
+use crate::protocol::error_reply::ErrorReply;
+use crate::protocol::incoming::{is_batch, split_batch};
+use crate::protocol::revision::Revision;
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 /// How long reading pauses when too many requests are unanswered.

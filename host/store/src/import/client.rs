@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value};
-use toolbay::internal::{expand_home, read_text, variables_in_file};
+use toolbay::internal::{read_text, variables_in_file};
+use toolbay_system::expand_home;
 
 use super::Mount;
 use super::reach::Reach;

@@ -68,7 +68,7 @@ pub(crate) fn toolkit_name(given: &str) -> String {
     name.truncate(48);
     // Two names in another script must not become one.
     if name.is_empty() {
-        name = format!("server_{}", &toolbay::internal::sha256(given.as_bytes())[..6]);
+        name = format!("server_{}", &toolbay_system::sha256(given.as_bytes())[..6]);
     }
     if ToolDefinition::is_valid_name(&name) { name } else { format!("server_{name}").trim_end_matches('_').to_owned() }
 }

@@ -4,7 +4,8 @@ use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
-use toolbay::internal::{expand, expand_home};
+use toolbay::internal::expand;
+use toolbay_system::expand_home;
 use url::Url;
 
 use super::values::literal;

@@ -4,7 +4,8 @@ use std::ops::Range;
 use std::path::{MAIN_SEPARATOR_STR, Path};
 
 use serde_json::Value;
-use toolbay::internal::{expand, looks_secret};
+use toolbay::internal::expand;
+use toolbay_system::looks_secret;
 use url::Url;
 
 use crate::Setting;

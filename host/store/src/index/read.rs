@@ -7,11 +7,12 @@ use std::path::{Path, PathBuf};
 use reqwest::Url;
 use serde::Deserialize;
 use serde_json::json;
-use toolbay::internal::{self, Texts, expand_home, sha256};
+use toolbay::internal::{self, Texts};
 use toolbay::{Root, ToolDefinition};
+use toolbay_system::{expand_home, sha256, with_causes};
 
 use super::{FILE, FORMAT, Index, Listed, SIGNATURE};
-use crate::error::{Error, Result, with_cause};
+use crate::error::{Error, Result};
 use crate::files::{self, Access};
 use crate::keys;
 use crate::source::{Progress, Source, download, read_file};
@@ -81,11 +82,11 @@ impl Address {
         let (json, signature) = match (self.fetch(), last.as_ref()) {
             (Ok(fetched), _) => fetched,
             (Err(error), Some(_)) => {
-                let cause = with_cause(&error);
+                let cause = with_causes(&error);
                 notice(&format!("The index `{}` is taken as it was last seen: {cause}", self.name));
                 return Ok(last.map(|(index, _)| index.packages).unwrap_or_default());
             }
-            (Err(error), None) => return Err(self.refused(format_args!("cannot be read: {}", with_cause(&error)))),
+            (Err(error), None) => return Err(self.refused(format_args!("cannot be read: {}", with_causes(&error)))),
         };
         let last = match last {
             Some((index, last_json)) if last_json == json => return Ok(index.packages),

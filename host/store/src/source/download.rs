@@ -3,12 +3,13 @@
 use std::time::Duration;
 
 use futures_util::{Stream, StreamExt};
+use reqwest::Url;
 use reqwest::redirect::Policy;
-use reqwest::{Client, Url};
+use toolbay_system::{client_for, is_secure, with_causes};
 
+use super::Progress;
 use super::naming::without_secrets;
-use super::{Progress, is_loopback, is_secure};
-use crate::error::{Error, Result, with_cause};
+use crate::error::{Error, Result};
 use crate::unpack::{LARGEST_FILE, too_large};
 
 /// How long a server may take to accept a connection, or to send more bytes.
@@ -17,8 +18,9 @@ const MAX_REDIRECTS: usize = 10;
 
 pub(super) async fn get(url: &Url, progress: Progress<'_>) -> Result<Vec<u8>> {
     let shown = without_secrets(url.as_str());
-    let failed =
-        |error: reqwest::Error| Error::Source(format!("cannot download {shown}: {}", with_cause(&error.without_url())));
+    let failed = |error: reqwest::Error| {
+        Error::Source(format!("cannot download {shown}: {}", with_causes(&error.without_url())))
+    };
     let redirects = Policy::custom(|hop| {
         if is_secure(hop.url()) && hop.previous().len() < MAX_REDIRECTS {
             hop.follow()
@@ -26,15 +28,7 @@ pub(super) async fn get(url: &Url, progress: Progress<'_>) -> Result<Vec<u8>> {
             hop.error("it redirects away from HTTPS, or too often")
         }
     });
-    let mut builder = Client::builder()
-        .redirect(redirects)
-        .no_gzip()
-        .connect_timeout(TIMEOUT)
-        .read_timeout(TIMEOUT)
-        .user_agent("toolbay");
-    if is_loopback(url) {
-        builder = builder.no_proxy();
-    }
+    let builder = client_for(url).redirect(redirects).no_gzip().connect_timeout(TIMEOUT).read_timeout(TIMEOUT);
     let client = builder.build().map_err(failed)?;
     let response = client.get(url.clone()).send().await.map_err(failed)?;
     let response = response.error_for_status().map_err(failed)?;
@@ -53,7 +47,7 @@ pub(super) async fn read_body<E: std::error::Error + 'static>(
     let mut bytes = Vec::new();
     while let Some(chunk) = chunks.next().await {
         let chunk = chunk
-            .map_err(|error| Error::Source(format!("the download broke off: {}; try again", with_cause(&error))))?;
+            .map_err(|error| Error::Source(format!("the download broke off: {}; try again", with_causes(&error))))?;
         bytes.extend_from_slice(chunk.as_ref());
         progress(bytes.len() as u64, total);
         if bytes.len() as u64 > LARGEST_FILE {

@@ -3,13 +3,13 @@
 use docker_credential::{CredentialRetrievalError, DockerCredential};
 use oci_client::Reference;
 use oci_client::secrets::RegistryAuth;
+use reqwest::Url;
 use reqwest::header::{CONTENT_TYPE, WWW_AUTHENTICATE};
-use reqwest::{Client, Url};
 use serde_json::Value;
+use toolbay_system::{client_for, is_secure, with_causes};
 
 use super::download::TIMEOUT;
-use super::{is_loopback, is_secure};
-use crate::error::{Error, Result, with_cause};
+use crate::error::{Error, Result};
 
 #[derive(Clone, Copy)]
 pub(super) enum Purpose {
@@ -51,15 +51,10 @@ async fn exchange(
     scheme: &str,
     purpose: Purpose,
 ) -> std::result::Result<RegistryAuth, String> {
-    let failed = |error: reqwest::Error| with_cause(&error.without_url());
+    let failed = |error: reqwest::Error| with_causes(&error.without_url());
     let api =
         Url::parse(&format!("{scheme}://{}/v2/", reference.resolve_registry())).map_err(|error| error.to_string())?;
-    // A redirect would take the token along.
-    let mut builder = Client::builder().timeout(TIMEOUT).redirect(reqwest::redirect::Policy::none());
-    if is_loopback(&api) {
-        builder = builder.no_proxy();
-    }
-    let client = builder.build().map_err(failed)?;
+    let client = client_for(&api).timeout(TIMEOUT).build().map_err(failed)?;
     let greeting = client.get(api).send().await.map_err(failed)?;
     let Some(header) = greeting.headers().get(WWW_AUTHENTICATE) else { return Ok(RegistryAuth::Anonymous) };
     let challenges = http_auth::parse_challenges(header.to_str().unwrap_or_default()).unwrap_or_default();

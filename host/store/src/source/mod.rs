@@ -13,7 +13,8 @@ use std::io::Read;
 use std::path::Path;
 
 use reqwest::Url;
-use toolbay::internal::{expand_home, sha256};
+use toolbay_system::is_secure;
+use toolbay_system::{expand_home, sha256};
 
 use self::naming::{LocalPath, without_secrets};
 use crate::candidate::Candidate;
@@ -184,15 +185,6 @@ fn is_repository(url: &Url) -> bool {
     let is_git_host = matches!(url.host_str(), Some("github.com" | "gitlab.com" | "codeberg.org"));
     let segments = url.path().trim_matches('/').split('/').count();
     url.path().ends_with(".git") || (is_git_host && segments == 2)
-}
-
-/// Whether nobody on the network can change what it gives.
-fn is_secure(url: &Url) -> bool {
-    url.scheme() == "https" || (url.scheme() == "http" && is_loopback(url))
-}
-
-fn is_loopback(url: &Url) -> bool {
-    matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"))
 }
 
 /// Runs `work` on a thread of its own, as the caller's thread may belong to an async runtime.

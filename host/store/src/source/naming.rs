@@ -3,7 +3,7 @@
 use std::path::{Component, Path, PathBuf};
 
 use reqwest::Url;
-use toolbay::internal::looks_secret;
+use toolbay_system::looks_secret;
 
 use crate::plugin_folder::with_slashes;
 

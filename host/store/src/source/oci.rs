@@ -4,11 +4,12 @@ use oci_client::client::{ClientConfig, ClientProtocol};
 use oci_client::errors::{OciDistributionError, OciErrorCode};
 use oci_client::secrets::RegistryAuth;
 use oci_client::{Client, Reference};
+use toolbay_system::{is_loopback, with_causes};
 
 use super::download::{TIMEOUT, read_body};
 use super::login::{Purpose, log_in};
-use super::{Fetched, Progress, is_loopback};
-use crate::error::{Error, Result, with_cause};
+use super::{Fetched, Progress};
+use crate::error::{Error, Result};
 
 pub(super) const PACKAGE_MEDIA_TYPE: &str = "application/vnd.toolbay.package.v1.tar+gzip";
 
@@ -41,7 +42,8 @@ impl Connection {
         let reference = parse_reference(text)
             .ok_or_else(|| Error::Source(format!("{text} is not oci://REGISTRY/NAME[:TAG], in lower case")))?;
         let registry = reference.registry();
-        let is_local = format!("http://{registry}").parse().is_ok_and(|url| is_loopback(&url));
+        let is_local =
+            format!("http://{registry}").parse().is_ok_and(|url: reqwest::Url| url.host_str().is_some_and(is_loopback));
         let protocol =
             if is_local { ClientProtocol::HttpsExcept(vec![registry.to_owned()]) } else { ClientProtocol::Https };
         let config = ClientConfig {
@@ -76,7 +78,7 @@ pub(super) fn failed(reference: &Reference) -> impl Fn(OciDistributionError) -> 
         } else {
             "check the registry, the name and the tag".to_owned()
         };
-        Error::Source(format!("{reference}: {}; {fix}", with_cause(&error)))
+        Error::Source(format!("{reference}: {}; {fix}", with_causes(&error)))
     }
 }
 

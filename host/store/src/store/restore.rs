@@ -5,10 +5,11 @@ use std::time::SystemTime;
 
 use toolbay::Isolation;
 use toolbay::internal::{self, Locked, Paths};
+use toolbay_system::with_causes;
 
 use super::installed_version;
 use crate::consent::with_overrides;
-use crate::error::{Error, Result, with_cause};
+use crate::error::{Error, Result};
 use crate::name::{Name, Origin};
 use crate::source::Source;
 use crate::transaction::Transaction;
@@ -28,7 +29,7 @@ impl Store {
                 Ok(true) => restored.push(with_overrides(&change.texts, self.describe(name, locked))),
                 Ok(false) => {}
                 Err(error) if first_failure.is_none() => first_failure = Some(error),
-                Err(error) => tracing::warn!("`{name}` was not restored: {}", with_cause(&error)),
+                Err(error) => tracing::warn!("`{name}` was not restored: {}", with_causes(&error)),
             }
         }
         if has_new_builds && !restored.is_empty() {

@@ -6,8 +6,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
 use toolbay::Root;
-use toolbay::internal::{Access, Texts, accept_build, plugin_at, replace_file, sha256};
+use toolbay::internal::{Texts, accept_build, plugin_at};
 use toolbay_abi::Manifest;
+use toolbay_system::Access;
+use toolbay_system::{replace_file, sha256};
 
 use crate::project::bundle::Bundle;
 

@@ -1,6 +1,5 @@
 //! `[serve]`, as the HTTP server's options.
 
-use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -87,8 +86,8 @@ pub fn http_options(host: &Host) -> Result<HttpOptions> {
         tracing::warn!("{TOKEN_VARIABLE} in .env has no effect, until [serve] has token = \"${{{TOKEN_VARIABLE}}}\"");
     }
     let current = Current { host: host.clone(), read_at: Weak::new(), access, warnings: Vec::new() };
-    let current = AssertUnwindSafe(Mutex::new(current));
-    Ok(options.access_from(move || Mutex::lock(&current).refresh()))
+    let current = Mutex::new(current);
+    Ok(options.access_from(move || current.lock().refresh()))
 }
 
 fn access_in(table: Value) -> Result<Access> {

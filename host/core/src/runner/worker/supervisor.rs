@@ -15,13 +15,14 @@ use toolbay_abi::host::{Inbox, Message};
 use toolbay_abi::message::DEFINITIONS_CHANGED;
 use toolbay_abi::tables::OK;
 use toolbay_sandbox::Report;
+use toolbay_system::sha256;
 
 use super::crashes::Crashes;
 use super::frame::{self, Kind};
 use super::launcher::{Opened, WorkerLauncher};
 use super::output::Output;
 use super::process::{OwnedProcess, Process, Request};
-use crate::model::{Mishap, Twin, Workers, next_handle, sha256};
+use crate::model::{Mishap, Twin, Workers, next_handle};
 use crate::runner::interface::OnOutcome;
 use crate::runner::{AliveGuard, Factory, Job, Outcome, RunError, Runner, WorkerEnded};
 

@@ -4,11 +4,12 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use reqwest::Client;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
-use reqwest::{Client, ClientBuilder};
 use toolbay_abi::Permissions;
 use toolbay_sandbox::{InvalidNetGrant, Reach};
-use url::{Host, Url};
+use toolbay_system::{client_for, is_loopback};
+use url::Url;
 
 use super::error::HttpError;
 
@@ -87,22 +88,13 @@ impl Clients {
 
 impl OpenClients {
     fn for_url(&self, url: &Url) -> Result<Client, HttpError> {
-        let is_loopback = match url.host() {
-            Some(Host::Ipv4(address)) => address.is_loopback(),
-            Some(Host::Ipv6(address)) => address.is_loopback(),
-            name => name == Some(Host::Domain("localhost")),
-        };
+        let is_loopback = url.host_str().is_some_and(is_loopback);
         let kind = OpenKind { is_https: url.scheme() == "https", is_loopback };
         let mut made = self.made.lock();
         if let Some(client) = made.get(&kind) {
             return Ok(client.clone());
         }
-        let mut builder = builder(kind.is_https);
-        // A proxy from the environment cannot reach this machine's loopback.
-        if is_loopback {
-            builder = builder.no_proxy();
-        }
-        let client = builder.build().map_err(HttpError::Client)?;
+        let client = client_for(url).build().map_err(HttpError::Client)?;
         made.insert(kind, client.clone());
         Ok(client)
     }
@@ -128,18 +120,10 @@ impl LimitedClients {
         }
         // A proxy would resolve the name itself, past the check.
         let resolver = CheckingResolver { reach: Arc::clone(&self.reach), port };
-        let client = builder(kind.is_https).no_proxy().dns_resolver(resolver).build().map_err(HttpError::Client)?;
+        let client = client_for(url).no_proxy().dns_resolver(resolver).build().map_err(HttpError::Client)?;
         made.insert(kind, client.clone());
         Ok(client)
     }
-}
-
-fn builder(is_https: bool) -> ClientBuilder {
-    let builder = Client::builder()
-        .redirect(reqwest::redirect::Policy::none())
-        .user_agent(concat!("toolbay/", env!("CARGO_PKG_VERSION")));
-    // Reading the system's certificates takes a while.
-    if is_https { builder } else { builder.tls_certs_only([]) }
 }
 
 /// Checks the very addresses that are connected to, so that a name cannot change between check and use.

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
+use toolbay_system::with_causes;
+
 use crate::model::limits::HTTP_BODY_BYTES;
-use crate::model::with_causes;
 
 pub(super) const MOST_REDIRECTS: usize = 10;
 pub(super) const MOST_STREAMS: usize = 64;

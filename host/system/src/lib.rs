@@ -1,0 +1,24 @@
+//! The one way in which the host's crates do each of these things. It knows no plugin, and apps do not use it.
+//!
+//! | Module | Does |
+//! |---|---|
+//! | `replace`, `home`, `digest` | replaces a file in one step; reads `~`; hashes |
+//! | `http` | makes an HTTP client, and tells which addresses are this machine's |
+//! | `variables`, `secrets` | finds each `${NAME}` in a text; tells which names stand for secrets |
+//! | `causes` | prints an error with its causes |
+
+mod causes;
+mod digest;
+mod home;
+mod http;
+mod replace;
+mod secrets;
+mod variables;
+
+pub use self::causes::with_causes;
+pub use self::digest::sha256;
+pub use self::home::expand_home;
+pub use self::http::{client_for, is_loopback, is_secure};
+pub use self::replace::{Access, replace_file, sync_folder};
+pub use self::secrets::{is_secret_field, looks_secret};
+pub use self::variables::{Piece, is_variable_name, pieces, variables_in};

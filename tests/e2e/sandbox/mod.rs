@@ -1,0 +1,9 @@
+//! What a confined toolkit can reach.
+
+mod denials;
+pub mod git;
+mod grants;
+mod network;
+mod permission_forms;
+mod systems;
+mod trust;

@@ -1,0 +1,9 @@
+//! Packages, and installing them.
+
+mod by_name;
+pub mod consent;
+mod git_sources;
+mod importing;
+pub mod installing;
+mod lock_file;
+mod packages;
