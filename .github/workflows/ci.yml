@@ -21,6 +21,9 @@ jobs:
     timeout-minutes: 60
     steps:
       - uses: actions/checkout@v4
+        with:
+          # `cargo xtask released` needs the last release's commit.
+          fetch-depth: 0
       - uses: mamba-org/setup-micromamba@v2
         with:
           init-shell: none
@@ -28,7 +31,7 @@ jobs:
       - name: Install what needs root
         run: |
           sudo apt-get update
-          sudo apt-get install --yes apache2-utils docker-registry minisign nginx-light
+          sudo apt-get install --yes apache2-utils docker-registry fonts-dejavu-core minisign nginx-light
           # Ubuntu withholds the user namespaces that the sandbox uses.
           sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run

@@ -115,7 +115,7 @@ def recursive_arguments(server, times):
     value = {"leaf": []}
     for _ in range(14 * times):
         value = {"args": [value], "op": "not"}
-    has(server.call("op0", body={"x": value}), "takes an integer|nested|recursion limit")
+    has(server.call("op0", body={"x": value}), "takes an integer|limit of 64 levels")
 
 
 def doubling_links(server, times):

@@ -1,9 +1,10 @@
 """The examples of docs/python.md."""
 
+import os
 import re
 from pathlib import Path
 
-TEXT = (Path(__file__).resolve().parents[2] / "docs/python.md").read_text()
+TEXT = Path(os.environ.get("TOOLBAY_MANUAL", Path(__file__).resolve().parents[2]), "docs/python.md").read_text()
 
 
 def example(heading):

@@ -27,13 +27,19 @@ pub fn workspace() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
 }
 
+/// From the unpacked archive that `TOOLBAY_ARCHIVE` names, if that has it.
+fn shipped_or_built(folder: &str, file: &str) -> PathBuf {
+    let shipped = std::env::var_os("TOOLBAY_ARCHIVE").map(|archive| Path::new(&archive).join(folder).join(file));
+    shipped.filter(|path| path.exists()).unwrap_or_else(|| BUILT.join(file))
+}
+
 pub fn binary(name: &str) -> PathBuf {
-    BUILT.join(name)
+    shipped_or_built("bin", name)
 }
 
 /// A first-party plugin, or a fixture written in Rust.
 pub fn library(name: &str) -> PathBuf {
-    let paths = ["", "fixture_"].map(|kind| BUILT.join(format!("libtoolbay_{kind}{name}.so")));
+    let paths = ["", "fixture_"].map(|kind| shipped_or_built("plugins", &format!("libtoolbay_{kind}{name}.so")));
     paths.into_iter().find(|path| path.exists()).unwrap()
 }
 

@@ -27,7 +27,10 @@ pub use self::web::{Reply, Seen, Web};
 
 /// The Rust examples in the manual are compiled.
 #[cfg(doctest)]
-#[doc = concat!(include_str!("../../README.md"), include_str!("../../docs/toolkits.md"), include_str!("../../docs/porting.md"), include_str!("../../docs/extending.md"))]
+#[doc = include_str!(concat!(env!("TOOLBAY_MANUAL"), "/README.md"))]
+#[doc = include_str!(concat!(env!("TOOLBAY_MANUAL"), "/docs/toolkits.md"))]
+#[doc = include_str!(concat!(env!("TOOLBAY_MANUAL"), "/docs/porting.md"))]
+#[doc = include_str!(concat!(env!("TOOLBAY_MANUAL"), "/docs/extending.md"))]
 struct Manual;
 
 /// Far more than anything should take. Tests wait for events, and never judge speed.

@@ -151,7 +151,11 @@ pub struct HttpServer {
 
 impl HttpServer {
     pub fn start(scratch: &Scratch) -> Self {
-        let (process, log) = start(scratch, &mut scratch.command(&["serve", "--http", "0"]));
+        Self::start_with(scratch, &[])
+    }
+
+    pub fn start_with(scratch: &Scratch, flags: &[&str]) -> Self {
+        let (process, log) = start(scratch, scratch.command(&["serve", "--http", "0"]).args(flags));
         eventually("the server listens", || logged_url(&log).is_some());
         let client = Client::builder().no_proxy().pool_max_idle_per_host(0).build().unwrap();
         Self { process, url: logged_url(&log).unwrap(), client, log }

@@ -10,7 +10,7 @@ mod measure;
 mod places;
 mod platforms;
 mod python;
-mod semver;
+mod released;
 mod shell;
 mod tools;
 
@@ -26,10 +26,11 @@ const USAGE: &str = "Usage: cargo xtask TASK
   lint                 check format, lints and docs, of Rust, Python, shell and the workflow; and `layers`
   layers               check that no modules import each other in a circle, and the host's layers
   interop [NAME]...    check against other people's software, which it installs
+  released             run the last release's examples and plugin binaries with today's code
   bench [NAME]...      measure Toolbay beside its peers, which it installs
   soak [NAME]...       endurance: a million calls, overload, valgrind
   fuzz [NAME]...       run the fuzz targets, each for FUZZ_SECONDS (default 120)
-  platforms [NAME]...  Windows under wine, a check for macOS, the release archive, cargo package, semver
+  platforms [NAME]...  Windows under wine, a check for macOS, the release archive, cargo package
   dist                 build the release archive and the wheel in target/dist/";
 
 fn main() -> ExitCode {
@@ -45,6 +46,7 @@ fn main() -> ExitCode {
         Some(("soak", names)) => measure::soak(names),
         Some(("fuzz", names)) => measure::fuzz(names),
         Some(("platforms", names)) => shell::run_each(&platforms::CHECKS, names, |_, check| check()),
+        Some(("released", [])) => released::check(),
         Some(("dist", [])) => dist(),
         _ => {
             eprintln!("{USAGE}");

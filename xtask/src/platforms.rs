@@ -1,11 +1,11 @@
 //! The checks that are too slow for `.ci/run`: Windows under wine, macOS as far as it compiles,
-//! packages for other systems, the release on an old glibc, `cargo package`, and the crates' APIs against the release.
+//! packages for other systems, the tests on the wheel and the archive that ship, those on an old glibc, and `cargo package`.
 
 use std::process::Command;
 
-use crate::places::{PLUGINS, target, workspace};
+use crate::places::{PLUGINS, empty, target, workspace};
 use crate::shell::{Result, command, packages, run};
-use crate::{dist, interop, semver, tools};
+use crate::{dist, interop, tools};
 
 const WINDOWS: &str = "x86_64-pc-windows-gnu";
 
@@ -20,7 +20,7 @@ pub const CHECKS: [(&str, Check); 7] = [
     ("archive", archive),
     ("old-linux", old_linux),
     ("crates", crates),
-    ("semver", semver::check),
+    ("shipped", shipped),
 ];
 
 /// The compiler that has the standard library for macOS, and its sources to build the one for Windows.
@@ -61,6 +61,27 @@ fn macos() -> Result {
 
 fn archive() -> Result {
     interop::script("archive", command("python3").env("ARCHIVE", dist::build(false)?))
+}
+
+/// The Python tests on the real wheel, and the end-to-end tests on the real archive. Only the fixtures are debug builds.
+fn shipped() -> Result {
+    crate::shell::build()?;
+    let unpacked = dist::build(false)?.with_extension("").with_extension("");
+    let python = tools::python("pytest")?;
+    let package = empty(target("shipped")?)?;
+    tools::install_into(&package, &python, &crate::python::wheel()?)?;
+    let mut pytest = crate::python::with_package("pytest")?;
+    let python_tests = run(pytest.env("PYTHONPATH", package).args([
+        "-m",
+        "pytest",
+        "--quiet",
+        "-p",
+        "no:cacheprovider",
+        "tests/python",
+    ]));
+    let mut e2e = crate::shell::cargo();
+    e2e.args(["test", "--workspace", "--test", "e2e", "--", "--test-threads", "6"]);
+    run(e2e.env("TOOLBAY_ARCHIVE", unpacked)).and(python_tests)
 }
 
 fn cross() -> Result {

@@ -70,6 +70,11 @@ pub fn install_in(bin: &Path, wheel: &Path) -> Result {
     run(installer()?.arg(bin.join("python")).args(["--reinstall", "--compile-bytecode"]).arg(wheel))
 }
 
+/// Puts `wheel` in `folder`, for the `PYTHONPATH` of the interpreter in `bin`.
+pub fn install_into(folder: &Path, bin: &Path, wheel: &Path) -> Result {
+    run(installer()?.arg(bin.join("python")).arg("--target").arg(folder).arg(wheel))
+}
+
 /// The `bin` folder of a virtual environment with `requirements/NAME.txt`.
 pub fn python(name: &str) -> Result<PathBuf> {
     system_python()?;
@@ -174,10 +179,6 @@ pub fn npm_packages(name: &str, manifest: &str, path: &OsStr) -> Result<PathBuf>
 pub fn cargo_fuzz() -> Result<PathBuf> {
     system(&[("c++", "g++")])?;
     cargo_tool("cargo-fuzz", "0.13.2")
-}
-
-pub fn cargo_semver_checks() -> Result<PathBuf> {
-    cargo_tool("cargo-semver-checks", "0.51.0")
 }
 
 /// The program of the crate `name`. A debug build of it is ready far sooner.

@@ -1,42 +1,9 @@
 //! The transcript, and the state that a paused run needs in order to resume.
 
 use serde::{Deserialize, Serialize};
-use toolbay::{ToolDefinition, ToolResult};
+use toolbay::ToolDefinition;
 
-use crate::{OpenCall, Reply, Usage};
-
-/// One entry of a transcript.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "role", rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Message {
-    /// A prompt.
-    #[non_exhaustive]
-    User {
-        /// Its text.
-        text: String,
-    },
-    /// The model's reply.
-    Assistant(Reply),
-    /// The results of the calls in the reply before, in their order.
-    #[non_exhaustive]
-    Tool {
-        /// One for each call.
-        results: Vec<ToolAnswer>,
-    },
-}
-
-/// The result of one call.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct ToolAnswer {
-    /// The call's id.
-    pub id: String,
-    /// The tool's name.
-    pub name: String,
-    /// What the tool returned. Artifacts stay here, and never reach the model.
-    pub result: ToolResult,
-}
+use crate::{Message, OpenCall, Usage};
 
 /// A conversation with a model. It serializes whole, so a paused run can go on in another process.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

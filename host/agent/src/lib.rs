@@ -41,8 +41,8 @@ mod provider;
 mod turn;
 
 pub use self::agent::{Agent, AgentEvent, Outcome};
-pub use self::conversation::{Conversation, Message, ToolAnswer};
+pub use self::conversation::Conversation;
 pub use self::error::Error;
-pub use self::model::{Model, ModelEvent, Reply, Request, Stop, ToolCall, Usage};
+pub use self::model::{Message, Model, ModelEvent, Reply, Request, Stop, ToolAnswer, ToolCall, Usage};
 pub use self::open_call::{Need, OpenCall};
 pub use self::provider::Provider;

@@ -5,9 +5,42 @@ use std::time::Duration;
 use futures_util::future::BoxFuture;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use toolbay::ToolDefinition;
+use toolbay::{ToolDefinition, ToolResult};
 
-use crate::{Error, Message};
+use crate::Error;
+
+/// One entry of a transcript.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "role", rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Message {
+    /// A prompt.
+    #[non_exhaustive]
+    User {
+        /// Its text.
+        text: String,
+    },
+    /// The model's reply.
+    Assistant(Reply),
+    /// The results of the calls in the reply before, in their order.
+    #[non_exhaustive]
+    Tool {
+        /// One for each call.
+        results: Vec<ToolAnswer>,
+    },
+}
+
+/// The result of one call.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ToolAnswer {
+    /// The call's id.
+    pub id: String,
+    /// The tool's name.
+    pub name: String,
+    /// What the tool returned. Artifacts stay here, and never reach the model.
+    pub result: ToolResult,
+}
 
 /// A language model. [`Provider`](crate::Provider) is one; an app can bring its own.
 pub trait Model: Send + Sync + 'static {

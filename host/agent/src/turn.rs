@@ -2,10 +2,11 @@
 //!
 //! Each step is written to the conversation before the next begins, so the loop can stop anywhere.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
+use tokio::runtime::{Builder, Runtime};
 use toolbay::{CallResult, ToolResult};
 
 use crate::open_call::State;
@@ -184,4 +185,44 @@ impl Turn<'_> {
         }
         Some(joined)
     }
+}
+
+impl Agent {
+    /// Adds `prompt` to the conversation, and loops until there is an answer or a pause. It blocks, and
+    /// may be called in or outside a runtime. A tool that has a sync and an async version runs as the sync one.
+    pub fn run(&self, conversation: &mut Conversation, prompt: &str) -> Result<Outcome, Error> {
+        block_on(Turn { agent: self, conversation, prefer_sync: true }.run(Some(prompt)))
+    }
+
+    /// Continues after a pause, or after an error. No tool runs twice.
+    pub fn resume(&self, conversation: &mut Conversation) -> Result<Outcome, Error> {
+        block_on(Turn { agent: self, conversation, prefer_sync: true }.run(None))
+    }
+
+    /// [`run`](Self::run) on the caller's tokio runtime. A tool that has both versions runs as the async one.
+    pub async fn run_async(&self, conversation: &mut Conversation, prompt: &str) -> Result<Outcome, Error> {
+        Turn { agent: self, conversation, prefer_sync: false }.run(Some(prompt)).await
+    }
+
+    /// [`resume`](Self::resume) on the caller's tokio runtime.
+    pub async fn resume_async(&self, conversation: &mut Conversation) -> Result<Outcome, Error> {
+        Turn { agent: self, conversation, prefer_sync: false }.run(None).await
+    }
+}
+
+impl std::fmt::Debug for Agent {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Agent").field("host", &self.host).field("max_loops", &self.max_loops).finish_non_exhaustive()
+    }
+}
+
+fn block_on(turn: impl Future<Output = Result<Outcome, Error>> + Send) -> Result<Outcome, Error> {
+    /// One runtime serves all blocking runs, because pooled HTTP connections outlive a run.
+    static RUNTIME: LazyLock<std::io::Result<Runtime>> = LazyLock::new(|| {
+        Builder::new_multi_thread().worker_threads(1).thread_name("toolbay-agent").enable_all().build()
+    });
+    let runtime = RUNTIME.as_ref().map_err(|error| Error::Other(format!("cannot start a runtime: {error}").into()))?;
+    // tokio's `block_on` panics on a thread that already drives a runtime, as the caller's thread may.
+    std::thread::scope(|scope| scope.spawn(|| runtime.block_on(turn)).join())
+        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }

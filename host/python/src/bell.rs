@@ -7,7 +7,6 @@ use parking_lot::{Condvar, Mutex};
 use pyo3::prelude::*;
 
 use crate::exit::without_gil;
-use crate::{errors, logs};
 
 /// The number that means "there are log lines". Every other is that of a call.
 pub const LOGS: u64 = 0;
@@ -38,10 +37,6 @@ pub fn wait_for_bell(py: Python<'_>) -> Vec<u64> {
 }
 
 /// For a child of `fork`, in which a thread that is gone may hold any lock.
-#[pyfunction]
-pub fn after_fork() {
-    errors::note_fork();
-    crate::exit::forget_other_threads();
+pub fn start_afresh() {
     std::mem::forget(BELL.swap(Arc::default()));
-    logs::start_afresh();
 }

@@ -33,8 +33,6 @@ mod task;
 #[pyo3::pymodule]
 mod _native {
     #[pymodule_export]
-    use crate::bell::{after_fork, wait_for_bell};
-    #[pymodule_export]
     use crate::describe::{calls_in, messages_for};
     #[pymodule_export]
     use crate::exit::AtExit;
@@ -50,4 +48,15 @@ mod _native {
     use crate::result::CallResult;
     #[pymodule_export]
     use crate::task::Task;
+    #[pymodule_export]
+    use crate::{after_fork, bell::wait_for_bell};
+}
+
+/// For a child of `fork`, which has only the thread that forked.
+#[pyo3::pyfunction]
+fn after_fork() {
+    errors::note_fork();
+    exit::forget_other_threads();
+    bell::start_afresh();
+    logs::start_afresh();
 }

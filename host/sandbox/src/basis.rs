@@ -5,11 +5,10 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::fs::Metadata;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use crate::guarded::Placeholder;
+use crate::identity::Identity;
 
 /// The most entries of a folder that is listed before each call.
 const SMALL_FOLDER: usize = 60;
@@ -26,28 +25,7 @@ pub struct Basis {
     pub(crate) placeholders: Vec<Placeholder>,
 }
 
-/// Tells a file from one that has taken its place.
-#[derive(Debug, PartialEq)]
-pub(crate) struct Identity {
-    inode: u64,
-    created: Option<SystemTime>,
-}
-
 type Listing = BTreeMap<OsString, Option<Identity>>;
-
-impl Identity {
-    pub(crate) fn of(metadata: &Metadata) -> Self {
-        #[cfg(unix)]
-        let inode = std::os::unix::fs::MetadataExt::ino(metadata);
-        #[cfg(not(unix))]
-        let inode = 0;
-        Self { inode, created: metadata.created().ok() }
-    }
-
-    pub(crate) fn at(path: &Path) -> Option<Self> {
-        Some(Self::of(&path.symlink_metadata().ok()?))
-    }
-}
 
 impl Basis {
     /// Whether a process that was confined on this basis still has the right view. It costs a `stat` for each path.

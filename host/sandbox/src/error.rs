@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{InvalidNetGrant, Obstacle};
+use crate::{InvalidNetGrant, Obstacle, Unavailable};
 
 /// A refused grant, or a failed step. The text names the cause and the fix.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
@@ -52,21 +52,4 @@ impl Error {
     pub(crate) fn create(path: &Path) -> impl FnOnce(std::io::Error) -> Self {
         move |error| Self::Create { path: path.to_owned(), cause: error.to_string() }
     }
-}
-
-/// Why this system can confine nothing at all.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
-#[non_exhaustive]
-#[allow(missing_docs, reason = "each message says what its variant means")]
-pub enum Unavailable {
-    #[error("this system has no sandbox, which needs Linux")]
-    NotLinux,
-    #[error(
-        "this system has no sandbox, as its kernel lacks Landlock, of Linux 5.13 and later, or has it switched off"
-    )]
-    NoLandlock,
-    #[error("this system has no sandbox, as Landlock failed ({0})")]
-    LandlockFailed(String),
-    #[error("this system has no sandbox, as its kernel lacks seccomp filters")]
-    NoSeccomp,
 }

@@ -19,25 +19,28 @@
 mod basis;
 mod error;
 mod guarded;
+mod identity;
 mod links;
 #[cfg(target_os = "linux")]
 mod linux;
 mod machine;
 mod net;
 mod paths;
+mod places;
 mod policy;
 mod protected;
 
 pub use self::basis::Basis;
-pub use self::error::{Error, Unavailable};
+pub use self::error::Error;
 pub use self::guarded::shared_git_folder;
 pub use self::links::Trace;
 #[cfg(target_os = "linux")]
 pub use self::linux::{Confined, Fork, Inside, Outside, examine, fork};
 #[cfg(not(target_os = "linux"))]
 pub use self::machine::examine;
-pub use self::machine::{Machine, Obstacle};
+pub use self::machine::{Machine, Obstacle, Unavailable};
 pub use self::net::{InvalidNetGrant, Reach, is_under};
 pub use self::paths::absolute;
-pub use self::policy::{Grants, Places, Policy, Report};
+pub use self::places::Places;
+pub use self::policy::{Grants, Policy, Report};
 pub use self::protected::Protected;

@@ -4,7 +4,22 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Unavailable;
+/// Why this system can confine nothing at all.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each message says what its variant means")]
+pub enum Unavailable {
+    #[error("this system has no sandbox, which needs Linux")]
+    NotLinux,
+    #[error(
+        "this system has no sandbox, as its kernel lacks Landlock, of Linux 5.13 and later, or has it switched off"
+    )]
+    NoLandlock,
+    #[error("this system has no sandbox, as Landlock failed ({0})")]
+    LandlockFailed(String),
+    #[error("this system has no sandbox, as its kernel lacks seccomp filters")]
+    NoSeccomp,
+}
 
 const APPARMOR_PROFILE: &str = include_str!("../toolbay.apparmor");
 

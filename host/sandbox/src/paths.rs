@@ -4,7 +4,8 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Component, Path, PathBuf};
 
-use crate::{Error, Places, Trace, guarded};
+use crate::guarded::is_run_by_a_tool;
+use crate::{Error, Trace};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Access {
@@ -16,10 +17,10 @@ pub(crate) enum Access {
 pub(crate) fn resolve(
     grant: &str,
     access: Access,
-    places: &Places,
+    root: &Path,
+    private: &Path,
     was_writable: &[PathBuf],
 ) -> Result<Option<PathBuf>, Error> {
-    let root = &places.root;
     let path = absolute(root, grant);
     let is_meant_inside = path.starts_with(root) && !path.components().any(|part| part == Component::ParentDir);
     // Another process, or a cloned repository, could have planted this link.
@@ -29,14 +30,14 @@ pub(crate) fn resolve(
     if Trace::of(&path).entries.iter().any(|entry| entry.is_symlink() && is_inside_any(entry, was_writable)) {
         return Err(Error::WritableLink(grant.to_owned()));
     }
-    if is_meant_inside && path.starts_with(&places.private) {
+    if is_meant_inside && path.starts_with(private) {
         return Err(Error::GrantIsProtected(format!("`{grant}`")));
     }
 
     let unusable = |error: io::Error| Error::UnusableGrant { grant: grant.to_owned(), cause: error.to_string() };
     if !path.exists() {
         // An empty `.git` or `.envrc` would mislead the program that looks for it.
-        let is_for_a_tool = Path::new(grant).iter().any(guarded::is_run_by_a_tool);
+        let is_for_a_tool = Path::new(grant).iter().any(is_run_by_a_tool);
         if access == Access::Read || is_for_a_tool {
             return Ok(None);
         }

@@ -2,14 +2,13 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use toolbay_abi::Permissions;
 
 use crate::guarded::Guard;
 use crate::paths::{self, Access, absolute, as_grant, is_inside_any};
-use crate::{Basis, Error, Protected, Reach, Trace, Unavailable};
+use crate::{Basis, Error, Places, Reach, Trace, Unavailable};
 
 /// Programs expect a temporary folder. Where there are namespaces, this one is the process's own, in memory.
 pub(crate) const TEMPORARY: &str = "/dev/shm";
@@ -23,22 +22,6 @@ pub struct Grants {
     pub protect: Vec<String>,
     /// Where the user adds a grant, such as "`allow` under [toolkits.shell]". A refusal names it.
     pub place: String,
-}
-
-/// What the sandbox is told beside the grants. Every path is absolute.
-#[derive(Clone, Debug, Default)]
-pub struct Places {
-    /// The working directory, to which grants are relative. It has no link in it.
-    pub root: PathBuf,
-    /// The folder with the code that runs. It can be read even inside a protected folder.
-    pub code: PathBuf,
-    /// The process's private folder, which exists and has no link in it. It can be written even inside a
-    /// protected folder.
-    pub state: Option<PathBuf>,
-    /// A protected folder in the root, which a grant must not even create.
-    pub private: PathBuf,
-    /// What no grant includes.
-    pub protected: Arc<Protected>,
 }
 
 /// What one process may reach. Every path is absolute, and has no link before its last part.
@@ -84,11 +67,11 @@ impl Policy {
             allow.write.iter().filter_map(|grant| absolute(root, grant).canonicalize().ok()).collect();
         let mut writable = Vec::new();
         for grant in &allow.write {
-            writable.extend(paths::resolve(grant, Access::Write, places, &was_writable)?);
+            writable.extend(paths::resolve(grant, Access::Write, root, &places.private, &was_writable)?);
         }
         let mut readable = Vec::new();
         for grant in &allow.read {
-            readable.extend(paths::resolve(grant, Access::Read, places, &was_writable)?);
+            readable.extend(paths::resolve(grant, Access::Read, root, &places.private, &was_writable)?);
         }
         let protected = places.protected.resolve(&readable, &writable)?;
         if let Some(grant) = readable.iter().chain(&writable).find(|grant| is_inside_any(grant, &protected)) {

@@ -31,7 +31,7 @@
 //! | `transaction` | changes a root in one step |
 //! | `lock_text` | writes the lock file |
 //! | `version` | compares two versions |
-//! | `package`, `unpack` | write a package, and read one |
+//! | `package`, `pack`, `unpack` | the format of a package; write one; read one |
 //! | `keys` | signs, and checks signatures |
 //! | `plugin_folder` | lists, inspects and copies a plugin's files |
 //! | `files` | writes a file so that it survives a crash |
@@ -48,6 +48,7 @@ mod index;
 mod keys;
 mod lock_text;
 mod name;
+mod pack;
 mod package;
 mod plugin_folder;
 mod question;
@@ -63,7 +64,7 @@ pub use self::error::Error;
 #[doc(hidden)]
 pub use self::index::{Listed, write_index};
 pub use self::keys::SigningKey;
-pub use self::package::pack;
+pub use self::pack::pack;
 pub use self::question::{Question, Setting};
 #[doc(hidden)]
 pub use self::source::build::cargo_library;

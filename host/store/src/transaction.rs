@@ -11,7 +11,7 @@ use toolbay::{Isolation, Root};
 
 use crate::error::{Error, Result, io};
 use crate::files::{self, Access};
-use crate::{Store, lock_text};
+use crate::lock_text;
 
 /// The sole right to change a root's installed plugins, until it is dropped.
 pub(crate) struct Transaction<'a> {
@@ -29,10 +29,9 @@ pub(crate) struct Transaction<'a> {
 
 impl<'a> Transaction<'a> {
     /// Waits for any other transaction, and cleans up after one that was killed.
-    pub(crate) fn begin(store: &'a Store) -> Result<Self> {
-        let root = &store.root;
+    pub(crate) fn begin(root: &'a Root, notice: &dyn Fn(&str)) -> Result<Self> {
         let paths = Paths::of(root);
-        let guard = lock_folder(&paths.installed, store).map_err(io("lock", &paths.installed))?;
+        let guard = lock_folder(&paths.installed, notice).map_err(io("lock", &paths.installed))?;
         let texts = Texts::read(root)?;
         // They differ if a transaction staged its settings, and was killed after it replaced the lock file.
         if texts.settings != internal::read_text(&root.settings())? {
@@ -231,11 +230,11 @@ impl<'a> Transaction<'a> {
 }
 
 /// Waits for the folder's exclusive lock, which lasts until the file is closed.
-fn lock_folder(folder: &Path, store: &Store) -> std::io::Result<File> {
+fn lock_folder(folder: &Path, notice: &dyn Fn(&str)) -> std::io::Result<File> {
     fs::create_dir_all(folder)?;
     let file = File::create(folder.join(".lock"))?;
     if file.try_lock().is_err() {
-        (store.notice)("Another command is changing this root's plugins; waiting for it to end.");
+        notice("Another command is changing this root's plugins; waiting for it to end.");
         file.lock()?;
     }
     Ok(file)

@@ -166,7 +166,7 @@ impl Context {
 
     /// Logs for this call from any thread. A plugin's plain `tracing` events reach the host too.
     pub fn log(&self, level: tracing::Level, message: impl Into<String>) {
-        self.log_at(crate::logs::level(level), message.into());
+        self.log_at(level_of(level), message.into());
     }
 
     pub(crate) fn log_at(&self, level: Level, message: String) {
@@ -266,5 +266,15 @@ impl Panic {
 impl fmt::Display for Panic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.message)
+    }
+}
+
+pub(crate) fn level_of(level: tracing::Level) -> Level {
+    match level {
+        tracing::Level::ERROR => Level::Error,
+        tracing::Level::WARN => Level::Warn,
+        tracing::Level::INFO => Level::Info,
+        tracing::Level::DEBUG => Level::Debug,
+        tracing::Level::TRACE => Level::Trace,
     }
 }

@@ -102,6 +102,15 @@ pub fn builtin_value<T: Declared>(toolkit: T) -> Builtin {
     builtin_from(manifest::<T>(), Some(crate::schema_for::<NoConfig>()), move |_| Ok(tools_of(Arc::clone(&toolkit))))
 }
 
+impl Tools {
+    /// Makes a toolkit named `name`, for an app to hand to its own host.
+    pub fn into_builtin(self, name: &str) -> Builtin {
+        let mut manifest = Manifest::new(name, "0.0.0");
+        manifest.permissions.events = self.definitions().features.events;
+        builtin_tools(manifest, self)
+    }
+}
+
 /// A built-in that takes no settings, and whose instances all use the same `tools`.
 pub(crate) fn builtin_tools(manifest: Manifest, tools: Tools) -> Builtin {
     let tools = Arc::new(tools);

@@ -6,7 +6,6 @@ use std::fmt::Write;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU8, Ordering};
 
-use toolbay_abi::message::Level;
 use tracing::field::{Field, Visit};
 use tracing::span::{Attributes, Id, Record};
 use tracing::subscriber::Interest;
@@ -28,16 +27,6 @@ pub(crate) fn forward(setup: &Setup) {
     let _ = tracing::subscriber::set_global_default(ToHost);
 }
 
-pub(crate) fn level(level: tracing::Level) -> Level {
-    match level {
-        tracing::Level::ERROR => Level::Error,
-        tracing::Level::WARN => Level::Warn,
-        tracing::Level::INFO => Level::Info,
-        tracing::Level::DEBUG => Level::Debug,
-        tracing::Level::TRACE => Level::Trace,
-    }
-}
-
 struct ToHost;
 
 impl Subscriber for ToHost {
@@ -46,13 +35,14 @@ impl Subscriber for ToHost {
     }
 
     fn enabled(&self, metadata: &Metadata<'_>) -> bool {
-        metadata.is_event() && level(*metadata.level()) as u8 <= MOST_DETAILED.load(Ordering::Relaxed)
+        metadata.is_event()
+            && crate::context::level_of(*metadata.level()) as u8 <= MOST_DETAILED.load(Ordering::Relaxed)
     }
 
     fn event(&self, event: &Event<'_>) {
         let mut line = Line::default();
         event.record(&mut line);
-        let level = level(*event.metadata().level());
+        let level = crate::context::level_of(*event.metadata().level());
         if let Some(context) = Context::current() {
             return context.log_at(level, line.text);
         }

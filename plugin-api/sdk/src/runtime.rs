@@ -11,7 +11,6 @@ use anyhow::{Context as _, Result};
 use tokio::runtime::{Builder, Handle};
 use toolbay_abi::ToolResult;
 
-use crate::tool::Done;
 use crate::{Context, lock};
 
 struct State {
@@ -72,7 +71,11 @@ impl Drop for Lease {
 }
 
 /// Runs `call` until it ends, panics or is cancelled, and then answers.
-pub(crate) fn spawn(context: Context, mut call: Pin<Box<dyn Future<Output = ToolResult> + Send>>, done: Done) {
+pub(crate) fn spawn(
+    context: Context,
+    mut call: Pin<Box<dyn Future<Output = ToolResult> + Send>>,
+    done: Box<dyn FnOnce(ToolResult) + Send>,
+) {
     let handle = match runtime() {
         Ok(handle) => handle,
         Err(error) => return done(ToolResult::error(format!("{error:#}"))),

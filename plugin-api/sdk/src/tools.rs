@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use serde_json::Value;
-use toolbay_abi::{Builtin, Definitions, Manifest};
+use toolbay_abi::Definitions;
 
 use crate::offers::{Offers, ResourceOffer};
 use crate::{Context, Tool};
@@ -135,13 +135,6 @@ impl Tools {
 
     fn offers(&mut self) -> &mut Offers {
         self.offers.get_or_insert_with(crate::messages::no_offers)
-    }
-
-    /// Makes a toolkit named `name`, for an app to hand to its own host.
-    pub fn into_builtin(self, name: &str) -> Builtin {
-        let mut manifest = Manifest::new(name, "0.0.0");
-        manifest.permissions.events = self.definitions().features.events;
-        crate::export::builtin_tools(manifest, self)
     }
 
     pub(crate) fn find(&self, name: &[u8]) -> Option<&Tool> {

@@ -26,6 +26,8 @@ const NO_LIMIT: Duration = Duration::from_secs(24 * 3600);
 const SHOWN_OF_A_BODY: usize = 500;
 
 type Headers = HashMap<HeaderName, HeaderValue>;
+/// Its id, and the headers to end it with.
+type OpenSession = (Arc<str>, Headers);
 type Events = BoxStream<'static, Result<Sse, sse_stream::Error>>;
 type Error = StreamableHttpError<Failure>;
 
@@ -63,7 +65,7 @@ pub struct Http {
     url: Arc<str>,
     headers: Arc<BTreeMap<String, String>>,
     /// The id of the session that is open, and the protocol's headers for it.
-    session: Arc<Mutex<Option<(Arc<str>, Headers)>>>,
+    session: Arc<Mutex<Option<OpenSession>>>,
 }
 
 impl Http {

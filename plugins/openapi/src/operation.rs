@@ -9,7 +9,7 @@ use toolbay_plugin::prelude::*;
 use crate::Config;
 use crate::document::Document;
 use crate::schemas::Schemas;
-use crate::style::Style;
+use crate::style::{Place, Style};
 
 const METHODS: [&str; 7] = ["get", "head", "options", "post", "put", "patch", "delete"];
 /// OpenAPI says to ignore parameters for these headers.
@@ -34,17 +34,6 @@ pub struct Input {
     pub name: String,
     pub place: Place,
     pub style: Style,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Place {
-    Path,
-    Query,
-    Header,
-    Cookie,
-    /// One field of the body.
-    Field,
-    Body,
 }
 
 pub struct Body {

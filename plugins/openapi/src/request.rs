@@ -5,7 +5,8 @@ use toolbay_plugin::http::Request;
 use toolbay_plugin::prelude::*;
 
 use crate::Config;
-use crate::operation::{Body, Format, Input, Operation, Place};
+use crate::operation::{Body, Format, Input, Operation};
+use crate::style::Place;
 use crate::style::{Style, is_json, text};
 
 pub fn build(ctx: &Context, config: &Config, operation: &Operation, arguments: &Map<String, Value>) -> Result<Request> {

@@ -3,7 +3,16 @@
 use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, utf8_percent_encode};
 use toolbay_plugin::prelude::*;
 
-use crate::operation::Place;
+#[derive(Clone, Copy, PartialEq)]
+pub enum Place {
+    Path,
+    Query,
+    Header,
+    Cookie,
+    /// One field of the body.
+    Field,
+    Body,
+}
 
 /// All but the unreserved characters of RFC 3986.
 const ENCODED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');

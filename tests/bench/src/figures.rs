@@ -1,4 +1,4 @@
-//! Medians from alternating rounds, and the ratios that have targets.
+//! Medians from alternating rounds, and the ratios between them.
 
 use std::time::{Duration, Instant};
 
@@ -63,8 +63,13 @@ impl Targets {
         self.add(what, ratio, target, ratio <= most);
     }
 
+    /// A figure that has no floor.
+    pub fn show(&mut self, what: &str, figure: f64) {
+        self.lines.push(format!("  {what:<60}{figure:>10.3}"));
+    }
+
     fn add(&mut self, what: &str, ratio: f64, target: String, holds: bool) {
-        self.lines.push(format!("  {what:<52}{ratio:>10.3}  {target:<9}{}", if holds { "holds" } else { "MISSED" }));
+        self.lines.push(format!("  {what:<60}{ratio:>10.3}  {target:<9}{}", if holds { "holds" } else { "MISSED" }));
     }
 
     /// Adds a server's calls a second to the chart.
@@ -73,7 +78,7 @@ impl Targets {
     }
 
     pub fn print(&self) {
-        println!("\nTargets\n{}", self.lines.join("\n"));
+        println!("\nRatios, and their floors\n{}", self.lines.join("\n"));
     }
 
     pub fn chart(&self) -> String {

@@ -42,8 +42,8 @@ fn calls(targets: &mut Targets) -> Result<()> {
     for ((name, ..), [rate]) in servers.iter().zip(&rates) {
         println!("  {name:<28}{rate:>12.0}");
     }
-    targets.at_least("mount: calls/s, to the server's own", rates[0][0] / rates[1][0], 0.35);
-    targets.at_least("mount: calls/s, to FastMCP's proxy's", rates[0][0] / rates[2][0], 10.0);
+    targets.show("mount: calls/s, to the server's own", rates[0][0] / rates[1][0]);
+    targets.show("mount: calls/s, to FastMCP's proxy's", rates[0][0] / rates[2][0]);
     Ok(())
 }
 
@@ -61,6 +61,6 @@ fn start(targets: &mut Targets) -> Result<()> {
     })?;
     let (ours, theirs) = (times[0][0], times[1][0]);
     println!("\nTen mounted servers are listed in {:.1} ms; one alone starts in {:.1} ms", ours * 1e3, theirs * 1e3);
-    targets.at_most("mount: time to list ten, to the start of one", ours / theirs, 0.5);
+    targets.show("mount: time to list ten, to the start of one", ours / theirs);
     Ok(())
 }

@@ -105,9 +105,10 @@ impl Process {
         after_name.split(' ').nth(1)?.parse().ok().map(Self)
     }
 
-    /// The resident memory of it and all below it, in MiB. A page that two of them share counts twice.
-    pub fn resident(self) -> f64 {
-        self.memory("VmRSS") + self.children().into_iter().map(Self::resident).sum::<f64>()
+    /// The PSS of it and all below it, in MiB: a page that several processes share is divided among them.
+    pub fn pss(self) -> f64 {
+        let own = self.read("smaps_rollup").lines().find_map(|line| mebibytes(line, "Pss")).unwrap_or(0.0);
+        own + self.children().into_iter().map(Self::pss).sum::<f64>()
     }
 }
 

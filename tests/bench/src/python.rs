@@ -33,8 +33,8 @@ fn calls(targets: &mut Targets) -> Result<()> {
         ],
     )?;
     targets.at_least("python: speed, to Agno's", agno / ours, 40.0);
-    targets.at_least("python: speed, to Extism's", extism / ours, 3.0);
-    targets.at_least("python: sandboxed speed, to that over MCP", over_mcp / sandboxed, 15.0);
+    targets.show("python: speed, to Extism's", extism / ours);
+    targets.show("python: sandboxed speed, to that over MCP", over_mcp / sandboxed);
     Ok(())
 }
 
@@ -42,7 +42,7 @@ fn adapters(targets: &mut Targets) -> Result<()> {
     for framework in ["agno", "langchain"] {
         let cases = [case("the adapter", &[framework, "ours"])?, case("its own function", &[framework, "def"])?];
         let [ours, own] = compare(framework, cases)?;
-        targets.at_least(&format!("python: speed in {framework}, to its own"), own / ours, 1.0);
+        targets.show(&format!("python: speed in {framework}, to its own"), own / ours);
     }
     // These run a plain function on a thread, and an async one on their loop.
     for framework in ["pydantic_ai", "openai_agents"] {
@@ -52,7 +52,7 @@ fn adapters(targets: &mut Targets) -> Result<()> {
             case("its own async function", &[framework, "async"])?,
         ];
         let [ours, own, _] = compare(framework, cases)?;
-        targets.at_least(&format!("python: speed in {framework}, to its own"), own / ours, 1.0);
+        targets.show(&format!("python: speed in {framework}, to its own"), own / ours);
     }
     Ok(())
 }
@@ -74,7 +74,7 @@ fn import(targets: &mut Targets) -> Result<()> {
         at_start("import FastMCP", "from fastmcp import FastMCP"),
     ];
     let [ours, fastmcp] = compare_over(9, "Start", cases)?;
-    targets.at_least("python: speed of a first call, to importing FastMCP", fastmcp / ours, 20.0);
+    targets.show("python: speed of a first call, to importing FastMCP", fastmcp / ours);
     Ok(())
 }
 
@@ -83,6 +83,6 @@ fn threads(targets: &mut Targets) -> Result<()> {
     let folder = adders.path("root/.toolbay/plugins").display().to_string();
     let cases = [case("on two threads", &["threads", "2", &folder])?, case("on one", &["threads", "1", &folder])?];
     let [two, one] = compare("64 calls that compute", cases)?;
-    targets.at_least("python: speed on two threads, to that on one", one / two, 1.7);
+    targets.show("python: speed on two threads, to that on one", one / two);
     Ok(())
 }

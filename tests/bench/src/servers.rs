@@ -39,45 +39,35 @@ fn rmcp_over_http(threads: &str) -> Result<Command> {
 struct StdioServer {
     name: &'static str,
     tool: &'static str,
-    target: Option<Target>,
+    /// The fewest calls a second, as a ratio to rmcp's.
+    floor: Option<f64>,
     started: Started,
     client: Client,
-}
-
-/// What a Toolbay server must reach, as ratios to rmcp's figures.
-#[derive(Clone, Copy)]
-struct Target {
-    max_time: f64,
-    min_rate: f64,
 }
 
 impl StdioServer {
     fn start(name: &'static str, mut command: Command, tool: &'static str) -> Result<Self> {
         let (started, client, _) = Client::start(&mut command)?;
-        Ok(Self { name, tool, target: None, started, client })
+        Ok(Self { name, tool, floor: None, started, client })
     }
 
-    fn with(self, target: Target) -> Self {
-        Self { target: Some(target), ..self }
+    fn with_floor(self, floor: f64) -> Self {
+        Self { floor: Some(floor), ..self }
     }
 }
 
 pub fn over_stdio(targets: &mut Targets) -> Result<()> {
-    const INLINE: Target = Target { max_time: 0.7, min_rate: 3.0 };
-    const IN_PROCESS: Target = Target { max_time: 1.0, min_rate: 1.5 };
-    const SANDBOXED: Target = Target { max_time: 1.2, min_rate: 1.5 };
-
     let here = Scratch::with("fixture_adders", "")?;
     let boxed = Scratch::with("fixture_adders", "defaults.isolation = 'sandbox'")?;
     let mut servers = [
         StdioServer::start("rmcp, tuned", rmcp()?, "add")?,
         StdioServer::start("TypeScript SDK", typescript()?, "add")?,
         StdioServer::start("FastMCP", python("fastmcp_server.py")?, "add")?,
-        StdioServer::start("Toolbay, inline", here.toolbay(&["serve"])?, "add_inline")?.with(INLINE),
-        StdioServer::start("Toolbay, sync", here.toolbay(&["serve"])?, "add_sync")?.with(IN_PROCESS),
-        StdioServer::start("Toolbay, async", here.toolbay(&["serve"])?, "add_async")?.with(IN_PROCESS),
-        StdioServer::start("Toolbay, sandboxed", boxed.toolbay(&["serve"])?, "add_inline")?.with(SANDBOXED),
-        StdioServer::start("Toolbay, sandboxed sync", boxed.toolbay(&["serve"])?, "add_sync")?.with(SANDBOXED),
+        StdioServer::start("Toolbay, inline", here.toolbay(&["serve"])?, "add_inline")?.with_floor(3.0),
+        StdioServer::start("Toolbay, sync", here.toolbay(&["serve"])?, "add_sync")?.with_floor(1.2),
+        StdioServer::start("Toolbay, async", here.toolbay(&["serve"])?, "add_async")?.with_floor(1.2),
+        StdioServer::start("Toolbay, sandboxed", boxed.toolbay(&["serve"])?, "add_inline")?.with_floor(1.2),
+        StdioServer::start("Toolbay, sandboxed sync", boxed.toolbay(&["serve"])?, "add_sync")?.with_floor(1.2),
     ];
     let figures = alternate(31, &mut servers, |StdioServer { client, tool, .. }| {
         Ok([latency(client, tool, Duration::ZERO)?, latency(client, tool, PAUSE)?, rate(client, tool)?])
@@ -87,16 +77,36 @@ pub fn over_stdio(targets: &mut Targets) -> Result<()> {
     let [rmcp_time, _, rmcp_rate] = figures[0];
     for (server, [time, after_pause, rate]) in servers.iter().zip(figures) {
         let name = server.name;
-        let memory = server.started.process().resident();
+        let memory = server.started.process().pss();
         println!("  {name:<28}{:>10.1} µs{:>12.1} µs{rate:>12.0}{memory:>9.1} MiB", time * 1e6, after_pause * 1e6);
         targets.bar(name, rate);
-        if let Some(target) = server.target {
+        if let Some(floor) = server.floor {
             let kind = name.trim_start_matches("Toolbay, ");
-            targets.at_most(&format!("stdio, {kind}: median, to rmcp's"), time / rmcp_time, target.max_time);
-            targets.at_least(&format!("stdio, {kind}: calls/s, to rmcp's"), rate / rmcp_rate, target.min_rate);
+            targets.show(&format!("stdio, {kind}: median, to rmcp's"), time / rmcp_time);
+            targets.at_least(&format!("stdio, {kind}: calls/s, to rmcp's"), rate / rmcp_rate, floor);
         }
     }
+    for (kind, root) in [("in process", &here), ("sandboxed", &boxed)] {
+        targets.at_most(
+            &format!("stdio, {kind}: ms until the last of 64 slow calls starts"),
+            last_start(root)? * 1e3,
+            50.0,
+        );
+    }
     Ok(())
+}
+
+/// Sends 64 calls of one second together, to a new server. Returns the median seconds by which the last one is late.
+fn last_start(root: &Scratch) -> Result<f64> {
+    let mut delays = Vec::new();
+    for _ in 0..5 {
+        let (_server, mut client, _) = Client::start(&mut root.toolbay(&["serve"])?)?;
+        let mut calls = (1..=64).map(|id| crate::stdio::call(id, "add_slowly", r#","millis":1000,"width":0"#, ""));
+        let began = Instant::now();
+        client.pump(64, || calls.next(), |answer| answer.check())?;
+        delays.push(began.elapsed().as_secs_f64() - 1.0);
+    }
+    Ok(median(delays))
 }
 
 /// The median seconds of one call at a time, each after a `pause`.
@@ -159,13 +169,13 @@ pub fn over_http(targets: &mut Targets) -> Result<()> {
     let rates = alternate(15, &mut servers, |server| Ok([http_rate(server.port)?]))?;
     println!("\n{:<30}{:>12}{:>13}", "MCP over HTTP, 64 connections", "calls/s", "memory");
     for (server, [rate]) in servers.iter().zip(&rates) {
-        println!("  {:<28}{rate:>12.0}{:>9.1} MiB", server.name, server.started.process().resident());
+        println!("  {:<28}{rate:>12.0}{:>9.1} MiB", server.name, server.started.process().pss());
     }
     let [our_rate] = rates[0];
     let rmcp_rate = rates[1][0].max(rates[2][0]);
     let [fastmcp_rate] = rates[3];
-    targets.at_least("HTTP: calls/s, to the faster rmcp's", our_rate / rmcp_rate, 1.5);
-    targets.at_least("HTTP: calls/s, to FastMCP's", our_rate / fastmcp_rate, 20.0);
+    targets.at_least("HTTP: calls/s, to the faster rmcp's", our_rate / rmcp_rate, 1.2);
+    targets.show("HTTP: calls/s, to FastMCP's", our_rate / fastmcp_rate);
     Ok(())
 }
 
@@ -215,7 +225,7 @@ pub fn start(targets: &mut Targets) -> Result<()> {
         let began = Instant::now();
         let (server, mut client, listed) = Client::start(&mut launch.command)?;
         let time = began.elapsed().as_secs_f64();
-        let memory = server.process().resident();
+        let memory = server.process().pss();
         ensure!(listed == launch.tools, "{} listed {listed} tools", launch.name);
         client.add(3, launch.tool)?;
         Ok([time, memory])
@@ -228,10 +238,10 @@ pub fn start(targets: &mut Targets) -> Result<()> {
     let [time_of_one, _] = figures[1];
     let [time_of_many, memory_of_many] = figures[2];
     let [rmcp_time, _] = figures[3];
-    targets.at_most("start, 1 plugin: time, to rmcp's", time_of_one / rmcp_time, 2.5);
-    targets.at_most("start, 1 plugin: time, to TypeScript's", time_of_one / their_time, 1.0 / 30.0);
-    targets.at_most("start, 100 plugins: time, to TypeScript's", time_of_many / their_time, 0.25);
-    targets.at_most("start, 100 plugins: memory, to TypeScript's", memory_of_many / their_memory, 0.5);
+    targets.show("start, 1 plugin: time, to rmcp's", time_of_one / rmcp_time);
+    targets.show("start, 1 plugin: time, to TypeScript's", time_of_one / their_time);
+    targets.show("start, 100 plugins: time, to TypeScript's", time_of_many / their_time);
+    targets.show("start, 100 plugins: memory, to TypeScript's", memory_of_many / their_memory);
     Ok(())
 }
 

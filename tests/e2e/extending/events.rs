@@ -159,8 +159,9 @@ fn a_listener_that_passes_its_timeout_is_still_the_only_one() {
     let closed = gate.write();
     (0..3).for_each(|number| host.emit("order.paid", number));
     eventually("it has timed out", || host.lost_events("extension") == 1);
-    // Time enough for the next to overtake it.
-    std::thread::sleep(std::time::Duration::from_millis(100));
+    // A message that is sent later reaches the toolkit, so the next event would have, too.
+    assert_eq!(host.run_blocking(toolbay::Call::new("runs", "{}").timeout(toolbay_tests::PATIENCE)).to_text(), "0");
+    assert_eq!(host.lost_events("extension"), 1);
     drop(closed);
     assert_eq!([0, 1, 2].map(|_| notes.next()[2].take()), [0, 1, 2]);
 }

@@ -10,6 +10,8 @@ use toolbay_tests::{HttpServer, Scratch, Stdio, properties, stateless};
 
 use crate::extending::app::extension;
 
+const RAN_DIRECTLY: &str = "a call runs without rmcp";
+
 fn calls() -> impl Strategy<Value = Value> {
     let value = prop_oneof![
         any::<String>().prop_map(Value::from),
@@ -48,7 +50,7 @@ fn over_stdio_on_each_revision() {
     let s = scratch();
     for revision in ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25", "2026-07-28"] {
         let is_stateless = revision == "2026-07-28";
-        let session = Stdio::start(&s, &[]);
+        let session = Stdio::start(&s, &["-vv"]);
         let session = RefCell::new(if is_stateless { session } else { session.greet_on(revision, json!({})) });
         let answer = |params: Value| {
             let mut answer = session.borrow_mut().request("tools/call", params);
@@ -61,13 +63,15 @@ fn over_stdio_on_each_revision() {
             Ok(())
         });
         checked.unwrap();
+        // Without a handshake, the first request is what opens rmcp's session.
+        assert_eq!(session.borrow().log().matches(RAN_DIRECTLY).count(), if is_stateless { 119 } else { 120 });
     }
 }
 
 #[test]
 fn over_http() {
     let s = scratch();
-    let server = HttpServer::start(&s);
+    let server = HttpServer::start_with(&s, &["-vv"]);
     let answer = |params: Value| {
         let request = server.call(params["name"].as_str().unwrap(), json!({}));
         let body = json!({"jsonrpc": "2.0", "id": "é", "method": "tools/call", "params": params});
@@ -81,9 +85,10 @@ fn over_http() {
         Ok(())
     });
     checked.unwrap();
+    // A call of a tool that is not there is left to rmcp.
+    assert!((150..200).contains(&server.log().matches(RAN_DIRECTLY).count()));
 }
 
-/// A server passes such JSON on as text where it can. A host in an app parses it.
 #[test]
 fn structured_content_reaches_a_client_as_it_reaches_an_app() {
     let deep = format!(r#"{{"a":{}{}}}"#, "[".repeat(200), "]".repeat(200));

@@ -39,8 +39,9 @@ pub fn check() -> Result {
             let mut sources = BTreeMap::new();
             read_sources(&folder.join("src"), &[], &mut sources)?;
             let imports = Imports::read(&sources)?;
-            let mut found = circles(&graph_of(&imports));
-            if folder.ends_with("host/core") {
+            let is_core = folder.ends_with("host/core");
+            let mut found = circles(&graph_of(&imports, is_core));
+            if is_core {
                 found.extend(faults_of_layers(&imports));
             }
             faults.extend(
@@ -57,11 +58,11 @@ pub fn check() -> Result {
 /// The modules that each module imports.
 type Graph = BTreeMap<ModulePath, BTreeSet<ModulePath>>;
 
-/// A module and those inside it are one piece of code, so only what a module imports from beside it counts.
-fn graph_of(imports: &Imports) -> Graph {
+/// Unless `counts_parents`, a module may use what the modules around it define.
+fn graph_of(imports: &Imports, counts_parents: bool) -> Graph {
     let mut graph = Graph::new();
     for module in imports.modules() {
-        let others = imports.used_by(module).into_iter().filter(|used| !module.starts_with(used));
+        let others = imports.used_by(module).into_iter().filter(|used| counts_parents || !module.starts_with(used));
         graph.insert(module.clone(), others.collect());
     }
     graph
@@ -174,7 +175,7 @@ mod tests {
         let path = |name: &str| name.split("::").filter(|part| !part.is_empty()).map(str::to_owned).collect();
         let files = sound.into_iter().chain([(module, text)]);
         let imports = Imports::read(&files.map(|(name, text)| (path(name), text.to_owned())).collect()).unwrap();
-        [faults_of_layers(&imports), circles(&graph_of(&imports))].concat()
+        [faults_of_layers(&imports), circles(&graph_of(&imports, true))].concat()
     }
 
     #[test]

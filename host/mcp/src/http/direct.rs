@@ -49,6 +49,7 @@ pub(super) async fn answer(
     server: &ServerState,
     end: &CancellationToken,
 ) -> Response {
+    tracing::trace!("a call runs without rmcp");
     let request = Request { headers: Some(parts.headers), ..Request::stateless(call.id, call.meta, end.child_token()) };
     let answer =
         calls::answer(server, CallToolRequestParams::new(call.name), call.arguments.to_owned(), &request).await;

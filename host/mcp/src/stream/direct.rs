@@ -53,6 +53,7 @@ impl Direct {
         let arguments = call.arguments.to_owned();
         let Some(request) = self.request(call, has_initialized) else { return false };
 
+        tracing::trace!("a call runs without rmcp");
         let id = request.id.clone();
         let cancelled = request.cancelled.clone();
         let server = Arc::clone(&self.server);

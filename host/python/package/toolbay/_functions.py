@@ -4,23 +4,20 @@ import inspect
 import keyword
 import re
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar, Union
+from typing import Annotated, Any, Literal, TypeVar, Union
 
 from ._json import dumps
 from ._media import text_for_model
+from ._native import Result
 from ._types import Schema, Tool
-
-if TYPE_CHECKING:
-    from ._host import Host
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _PLAIN_TYPES = {"string": str, "integer": int, "number": float, "boolean": bool, "null": None, "object": dict[str, Any]}
 
 
-def blocking_function(host: "Host", tool: Tool) -> Callable[..., str]:
+def blocking_function(call: Callable[..., Result], tool: Tool) -> Callable[..., str]:
     """It calls whatever has the tool's name by then, so it outlasts a reload."""
     parameters = Parameters(tool)
-    call = host.call
 
     def function(*by_place: Any, **by_name: Any) -> str:
         return text_for_model(call(tool.name, parameters.arguments(by_place, by_name)))
@@ -28,12 +25,12 @@ def blocking_function(host: "Host", tool: Tool) -> Callable[..., str]:
     return parameters.describe(function)
 
 
-def async_function(host: "Host", tool: Tool) -> Callable[..., Awaitable[str]]:
+def async_function(call: Callable[..., Awaitable[Result]], tool: Tool) -> Callable[..., Awaitable[str]]:
     """The same, async."""
     parameters = Parameters(tool)
 
     async def function(*by_place: Any, **by_name: Any) -> str:
-        return text_for_model(await host.acall(tool.name, parameters.arguments(by_place, by_name)))
+        return text_for_model(await call(tool.name, parameters.arguments(by_place, by_name)))
 
     return parameters.describe(function)
 

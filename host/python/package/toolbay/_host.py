@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
     from typing_extensions import Self, Unpack
 
-    from ._types import (
+    from ._types import (Recipe, 
         Arguments,
         CallOptions,
         Catalog,
@@ -40,20 +40,6 @@ if TYPE_CHECKING:
     )
 
 AnyPath = str | os.PathLike[str]
-
-
-class Recipe(NamedTuple):
-    """What the module makes a host from."""
-
-    root: str | None
-    plugins: list[str]
-    worker: str
-    isolation: str | None
-    config: str
-    audit: str | None
-    watch: bool
-    hooks: int
-    services: list[str]
 
 
 class Host:
@@ -281,13 +267,13 @@ class Host:
         """Each tool as a plain function with a signature and a docstring. It returns text, also for a failure."""
         from ._functions import blocking_function
 
-        return [blocking_function(self, tool) for tool in self.tools]
+        return [blocking_function(self.call, tool) for tool in self.tools]
 
     def afunctions(self) -> list[Callable[..., Awaitable[str]]]:
         """The same as `functions`, each async."""
         from ._functions import async_function
 
-        return [async_function(self, tool) for tool in self.tools]
+        return [async_function(self.acall, tool) for tool in self.tools]
 
     def view(
         self,

@@ -12,11 +12,10 @@ from . import _background
 from ._blocking import run_job, wait_for
 from ._callbacks import Callbacks, Job, is_async
 from ._native import Changes, Inbox, NativeHost
+from ._types import Recipe
 
 if TYPE_CHECKING:
     import asyncio
-
-    from ._host import Recipe
 
 
 class AppLoop:
@@ -59,7 +58,7 @@ class AppLoop:
 class Lifetime:
     """Starts a host. No thread that it starts refers to it, so an unused host can be collected."""
 
-    def __init__(self, recipe: "Recipe", callbacks: Callbacks) -> None:
+    def __init__(self, recipe: Recipe, callbacks: Callbacks) -> None:
         self.recipe = recipe
         self.callbacks = callbacks
         self.app_loop = AppLoop()

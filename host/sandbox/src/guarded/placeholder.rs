@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use crate::basis::Identity;
+use crate::identity::Identity;
 use crate::paths::start_of;
 
 /// Removing the file would take the cover from every sandbox. So each holds a shared lock, and the last removes it.

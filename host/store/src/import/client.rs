@@ -149,7 +149,7 @@ impl ClientFile {
         }
         let cwd = entry["cwd"].as_str().map(|cwd| values.rewrite("cwd", cwd)).transpose()?;
         mount.notes.append(&mut values.notes);
-        Reach::new(&self.root, variables).of_server(&mut mount, &self.workspace, cwd.as_deref());
+        super::command::add_grants(Reach::new(&self.root, variables), &mut mount, &self.workspace, cwd.as_deref());
         Ok(mount)
     }
 }

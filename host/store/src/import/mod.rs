@@ -4,11 +4,12 @@
 //! |---|---|
 //! | `client` | reads the servers in an MCP client's settings |
 //! | `values` | rewrites a client's variables, and moves secrets to `.env` |
-//! | `reach` | guesses what a server's command needs of the sandbox |
+//! | `command`, `reach` | guess what a server's command needs of the sandbox |
 //! | `launchers` | asks the user's own `uv` and `npm` where they download from |
 //! | `python` | finds the interpreter for a file of tools |
 
 pub(crate) mod client;
+mod command;
 mod launchers;
 pub(crate) mod python;
 mod reach;

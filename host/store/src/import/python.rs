@@ -2,8 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use toolbay::internal::read_text;
-
 use super::launchers::output_of;
 use super::reach::Reach;
 use super::values::literal;
@@ -67,13 +65,6 @@ fn environment_near(target: &Path, root: &Path) -> Option<PathBuf> {
     let environments = above.flat_map(|(_, folder)| [folder.join(".venv"), folder.join("venv")]);
     let program = if cfg!(windows) { "Scripts/python.exe" } else { "bin/python" };
     environments.filter(|it| it.join("pyvenv.cfg").is_file()).map(|it| it.join(program)).find(|it| it.is_file())
-}
-
-/// The interpreter that the virtual environment `prefix` was made from.
-pub(super) fn base_of_environment(prefix: &Path) -> Option<PathBuf> {
-    let settings = read_text(&prefix.join("pyvenv.cfg")).ok()?;
-    let (_, home) = settings.lines().filter_map(|line| line.split_once('=')).find(|(key, _)| key.trim() == "home")?;
-    Some(Path::new(home.trim()).join("python3"))
 }
 
 /// One on the user's `PATH`, as it describes itself.

@@ -4,12 +4,12 @@ use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
-use toolbay::internal::expand;
+use toolbay::internal::{expand, read_text};
 use toolbay_system::expand_home;
 use url::Url;
 
+use super::Mount;
 use super::values::literal;
-use super::{Mount, launchers, python};
 use crate::plugin_folder::with_slashes;
 
 /// A sandbox that may run programs has these already.
@@ -57,52 +57,12 @@ impl<'a> Reach<'a> {
         }
     }
 
-    /// Gives `mount` its grants, and its program a whole path. Its client starts it in `workspace`, or in `cwd`.
-    pub(super) fn of_server(mut self, mount: &mut Mount, workspace: &Path, cwd: Option<&str>) {
-        let folder = workspace.join(expand_home(cwd.map(|cwd| self.value(cwd)).unwrap_or_default().into()));
-        let mut needs_folder = cwd.is_some();
-        if needs_folder {
-            self.add_read(&folder);
-        }
-        for word in mount.config.command.iter().skip(1) {
-            let word = self.value(word);
-            let option = word.split_once('=').filter(|(name, _)| name.starts_with('-'));
-            needs_folder |= self.add_value(option.map_or(&word, |(_, value)| value), &folder, false);
-        }
-        for (name, value) in &mount.config.env {
-            let value = self.value(value);
-            if ["PATH", "PYTHONPATH", "NODE_PATH"].contains(&name.as_str()) {
-                let listed = std::env::split_paths(&value).filter(|listed| !is_too_wide(listed));
-                self.read.extend(listed.filter_map(|listed| dunce::canonicalize(folder.join(listed)).ok()));
-            } else if name != "HOME" {
-                needs_folder |= self.add_value(&value, &folder, name.ends_with("FILE_PATH"));
-            }
-        }
-        if needs_folder {
-            mount.config.cwd = Some(self.path_text(&folder));
-        }
-
-        let given = PathBuf::from(self.value(&mount.config.command[0]));
-        let name = given.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-        let search = mount.config.env.get("PATH").map(|path| self.value(path).into()).or(std::env::var_os("PATH"));
-        let program = match python::Interpreter::on_path(&given) {
-            Some(interpreter) => Some(interpreter.grant(&mut self, mount)),
-            None => which::which_in(expand_home(given), search, &folder).ok(),
-        };
-        if let Some(program) = program {
-            self.add_program(&program);
-            mount.config.command[0] = literal(&program.to_string_lossy());
-        }
-        launchers::add_needs(&name, &mut self, mount);
-        self.finish(mount);
-    }
-
-    fn value(&self, text: &str) -> String {
+    pub(super) fn value(&self, text: &str) -> String {
         expand(self.variables, text).unwrap_or_default()
     }
 
     /// Returns whether it is a relative path.
-    fn add_value(&mut self, value: &str, folder: &Path, is_written: bool) -> bool {
+    pub(super) fn add_value(&mut self, value: &str, folder: &Path, is_written: bool) -> bool {
         self.add_url(value);
         // A word such as `run` is no path, even if a folder has that name.
         if !value.contains(['/', '\\', '.', '~']) || value.starts_with(['-', '@']) || value.contains("://") {
@@ -160,7 +120,7 @@ impl<'a> Reach<'a> {
         let prefix = folder.parent().filter(|prefix| is_in_prefix && !is_too_wide(prefix));
         if let Some(prefix) = prefix {
             self.add_read(prefix);
-            if let Some(base) = python::base_of_environment(prefix) {
+            if let Some(base) = base_of_environment(prefix) {
                 self.add_program(&base);
             }
         }
@@ -250,4 +210,11 @@ fn interpreter_of(program: &Path) -> Option<Vec<String>> {
     let mut line = String::new();
     BufReader::new(File::open(program).ok()?.take(512)).read_line(&mut line).ok()?;
     Some(line.strip_prefix("#!")?.split_whitespace().map(str::to_owned).collect())
+}
+
+/// The interpreter that the virtual environment `prefix` was made from.
+fn base_of_environment(prefix: &Path) -> Option<PathBuf> {
+    let settings = read_text(&prefix.join("pyvenv.cfg")).ok()?;
+    let (_, home) = settings.lines().filter_map(|line| line.split_once('=')).find(|(key, _)| key.trim() == "home")?;
+    Some(Path::new(home.trim()).join("python3"))
 }

@@ -9,7 +9,6 @@ use toolbay::{Isolation, State, Status};
 use crate::error::Result;
 use crate::import::client::{self, ClientFile};
 use crate::import::{Mount, PLUGIN, python, toolkit_name};
-use crate::transaction::Transaction;
 use crate::{Options, Question, Store, configure};
 
 /// What became of one server.
@@ -59,7 +58,7 @@ impl Store {
             None => self.install(&format!("toolbay:{PLUGIN}"), &options)?.isolation,
         };
 
-        let mut change = Transaction::begin(self)?;
+        let mut change = self.begin()?;
         change.check_trusted(PLUGIN)?;
         let mut taken: BTreeSet<String> = before.into_iter().map(|status| status.name).collect();
         taken.extend(FIRST_PARTY.map(str::to_owned));
@@ -150,7 +149,7 @@ impl Store {
             let Some(status) = statuses.iter().find(|status| status.name == mount.name) else { continue };
             let names = mount.excluded_among(&status.tools);
             if names != mount.excluded_among(&[]) {
-                let mut change = Transaction::begin(self)?;
+                let mut change = self.begin()?;
                 change.check_trusted(PLUGIN)?;
                 configure::write(&mut change.texts, &mount.name, &["exclude"], names.into_iter().collect())?;
                 change.commit()?;
@@ -174,7 +173,7 @@ impl Store {
         if clashing.is_empty() {
             return Ok(false);
         }
-        let mut change = Transaction::begin(self)?;
+        let mut change = self.begin()?;
         change.check_trusted(PLUGIN)?;
         for name in clashing {
             (self.notice)(&format!(

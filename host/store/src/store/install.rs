@@ -19,7 +19,7 @@ impl Store {
     /// Installs by name, as `files`, `notes@1.2` or `team/notes`; or from a library, a plugin's folder, a
     /// package, a crate's folder, or a git, HTTPS or `oci://` URL.
     pub fn install(&self, source: &str, options: &Options) -> Result<Description> {
-        let mut change = Transaction::begin(self)?;
+        let mut change = self.begin()?;
         let draft = change.draft()?;
         let candidate = self.fetch_new(source, draft.path())?;
         let name = &candidate.manifest.name;
@@ -43,7 +43,7 @@ impl Store {
 
     /// Fetches a plugin again from its source, or from a new one. `None` if it is up to date.
     pub fn update(&self, name: &str, source: Option<&str>, options: &Options) -> Result<Option<Description>> {
-        let mut change = Transaction::begin(self)?;
+        let mut change = self.begin()?;
         let old = installed_version(&change.lock, name)?.clone();
         change.check_trusted(name)?;
         let draft = change.draft()?;

@@ -54,6 +54,10 @@ type AskCaution = dyn Fn(&str) -> bool + Send + Sync;
 type AskSetting = dyn Fn(&Setting) -> Option<String> + Send + Sync;
 
 impl Store {
+    fn begin(&self) -> Result<Transaction<'_>> {
+        Transaction::begin(&self.root, &*self.notice)
+    }
+
     /// `host` makes a builder like the app's own, with its toolkits and its worker: a plugin is tried there first.
     pub fn new(root: Root, host: impl Fn() -> HostBuilder + Send + Sync + 'static) -> Self {
         Self {
@@ -101,7 +105,7 @@ impl Store {
 
     /// Removes a plugin. Its tables stay in the settings, switched off, and its data stays too.
     pub fn remove(&self, name: &str) -> Result<()> {
-        let mut change = Transaction::begin(self)?;
+        let mut change = self.begin()?;
         installed_version(&change.lock, name)?;
         let was_trusted = change.check_trusted(name).is_ok();
         change.lock.plugins.remove(name);

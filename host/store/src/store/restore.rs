@@ -20,7 +20,7 @@ impl Store {
     /// lock file and the settings stay as they are, except that a plugin which comes with Toolbay gains its hash for
     /// a new platform. If one fails, the others are still restored.
     pub fn restore(&self, isolation: Option<Isolation>) -> Result<Vec<Description>> {
-        let mut change = Transaction::begin(self)?;
+        let mut change = self.begin()?;
         let has_new_builds = self.add_bundled_builds(&mut change)?;
         let mut restored = Vec::new();
         let mut first_failure = None;
@@ -49,7 +49,7 @@ impl Store {
     /// Goes back to the version before the last update, with its grants and no less isolation than now.
     /// Doing it again returns to the later version.
     pub fn rollback(&self, name: &str) -> Result<Description> {
-        let mut change = Transaction::begin(self)?;
+        let mut change = self.begin()?;
         let mut current = installed_version(&change.lock, name)?.clone();
         let Some(mut earlier) = current.previous.take() else {
             return Err(Error::Unfit(format!("`{name}` has no earlier version to go back to")));

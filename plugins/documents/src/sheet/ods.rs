@@ -24,8 +24,7 @@ struct Reader {
 }
 
 pub fn read(archive: &mut Archive<'_>) -> Result<String> {
-    let mut reader = Reader::default();
-    reader.styles = Styles::shared_in(archive)?;
+    let mut reader = Reader { styles: Styles::shared_in(archive)?, ..Reader::default() };
     let is_whole = |kind: &str| ["automatic-styles", "table-row", "shapes"].contains(&kind);
     xml::read_each(archive.stream("content.xml")?, is_whole, |element| reader.take(element))?;
     reader.end_sheet()?;

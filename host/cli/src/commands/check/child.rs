@@ -1,12 +1,11 @@
 //! Runs a step in a process of its own, so that a crash or a hang is a finding.
 
 use std::fs::{self, File};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tempfile::TempDir;
 use toolbay::CancellationToken;
@@ -15,16 +14,7 @@ use toolbay_abi::message::Setup;
 
 use super::report::Findings;
 use super::steps::{self, Step};
-
-/// All that a child is told of the plugin.
-#[derive(Serialize, Deserialize)]
-pub(super) struct Subject {
-    pub(super) library: PathBuf,
-    pub(super) manifest: Manifest,
-    pub(super) setup: Setup,
-    /// How long to wait for one answer.
-    pub(super) patience: Duration,
-}
+use super::toolkit::Subject;
 
 /// Starts a child for each step, in a scratch root that they share.
 pub(super) struct Children {

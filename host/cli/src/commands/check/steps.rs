@@ -7,8 +7,7 @@ use toolbay_abi::host::OwnedAnswer;
 use toolbay_abi::tables::{OK, UNKNOWN};
 use toolbay_abi::{Definitions, ToolDefinition, ToolResult};
 
-use super::child::Subject;
-use super::toolkit::{Plugin, Toolkit, Twin};
+use super::toolkit::{Plugin, Subject, Toolkit, Twin};
 use super::{features, sample};
 
 const CYCLES: usize = 12;

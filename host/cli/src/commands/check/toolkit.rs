@@ -11,7 +11,15 @@ use toolbay::internal::open_plugin;
 use toolbay_abi::host::{self, Breach, Call, CreateError, Inbox, Message, OnAnswer, OwnedAnswer};
 use toolbay_abi::{Answer, message};
 
-use super::child::Subject;
+/// All that a child is told of the plugin.
+#[derive(serde::Serialize, serde::Deserialize)]
+pub(super) struct Subject {
+    pub(super) library: std::path::PathBuf,
+    pub(super) manifest: toolbay_abi::Manifest,
+    pub(super) setup: toolbay_abi::message::Setup,
+    /// How long to wait for one answer.
+    pub(super) patience: Duration,
+}
 
 /// How long to wait for an answer that must not come.
 const SILENCE: Duration = Duration::from_millis(30);

@@ -1,0 +1,49 @@
+//! The grants of a server that is a command, from its words and its variables.
+
+use std::path::{Path, PathBuf};
+
+use toolbay_system::expand_home;
+
+use super::reach::{Reach, is_too_wide};
+use super::values::literal;
+use super::{Mount, launchers, python};
+
+/// Gives `mount` its grants, and its program a whole path. Its client starts it in `workspace`, or in `cwd`.
+pub(super) fn add_grants(mut reach: Reach<'_>, mount: &mut Mount, workspace: &Path, cwd: Option<&str>) {
+    let folder = workspace.join(expand_home(cwd.map(|cwd| reach.value(cwd)).unwrap_or_default().into()));
+    let mut needs_folder = cwd.is_some();
+    if needs_folder {
+        reach.add_read(&folder);
+    }
+    for word in mount.config.command.iter().skip(1) {
+        let word = reach.value(word);
+        let option = word.split_once('=').filter(|(name, _)| name.starts_with('-'));
+        needs_folder |= reach.add_value(option.map_or(&word, |(_, value)| value), &folder, false);
+    }
+    for (name, value) in &mount.config.env {
+        let value = reach.value(value);
+        if ["PATH", "PYTHONPATH", "NODE_PATH"].contains(&name.as_str()) {
+            let listed = std::env::split_paths(&value).filter(|listed| !is_too_wide(listed));
+            listed.for_each(|listed| reach.add_read(&folder.join(listed)));
+        } else if name != "HOME" {
+            needs_folder |= reach.add_value(&value, &folder, name.ends_with("FILE_PATH"));
+        }
+    }
+    if needs_folder {
+        mount.config.cwd = Some(reach.path_text(&folder));
+    }
+
+    let given = PathBuf::from(reach.value(&mount.config.command[0]));
+    let name = given.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+    let search = mount.config.env.get("PATH").map(|path| reach.value(path).into()).or(std::env::var_os("PATH"));
+    let program = match python::Interpreter::on_path(&given) {
+        Some(interpreter) => Some(interpreter.grant(&mut reach, mount)),
+        None => which::which_in(expand_home(given), search, &folder).ok(),
+    };
+    if let Some(program) = program {
+        reach.add_program(&program);
+        mount.config.command[0] = literal(&program.to_string_lossy());
+    }
+    launchers::add_needs(&name, &mut reach, mount);
+    reach.finish(mount);
+}
