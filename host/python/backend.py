@@ -52,6 +52,7 @@ def add_programs(settings: Settings) -> dict[str, Any]:
     profile = given.pop("profile", "release")
     glibc = given.pop("glibc", None)
     if profile == "release":
+        # Built together, the plugins would get the features that the host needs.
         built = cargo_build(profile, ["cli"], glibc) | cargo_build(profile, PLUGINS, glibc)
     else:
         built = cargo_build(profile, ["cli", *PLUGINS], glibc)

@@ -64,8 +64,8 @@ fn default_filter(cli: &Cli) -> &'static str {
             | Command::Install { .. }
             | Command::Update { .. }
             | Command::Import { .. }
-            | Command::Trust { .. } => "toolbay=warn,toolbay::load=off",
-            Command::Serve(_) => "toolbay=warn,toolbay::load=info,toolbay::commands=info",
+            | Command::Trust { .. } => "toolbay=warn,toolbay::registry=off",
+            Command::Serve(_) => "toolbay=warn,toolbay::registry=info,toolbay::commands=info",
             _ => "toolbay=warn",
         },
         1 => "toolbay=info",

@@ -285,11 +285,13 @@ fn a_socks_proxy_carries_all_but_requests_to_this_machine() {
     let proxy = TcpListener::bind("127.0.0.1:0").unwrap();
     let variable = format!("socks5://{}", proxy.local_addr().unwrap());
     let relayed = std::thread::spawn(move || relay(&proxy));
-    for address in ["127.0.0.1", "127.0.0.2"] {
-        let web = Web::start_at(address, |_| hello());
-        let mut command = s.command(&["run", "Go.", "--model", "openai:m", "--base-url", &web.url]);
+    // The second is no loopback address, though the system connects it to one.
+    for host in ["127.0.0.2", "0.0.0.0"] {
+        let web = Web::start_at(if host == "0.0.0.0" { "127.0.0.1" } else { host }, |_| hello());
+        let url = web.url.replace("127.0.0.1", host);
+        let mut command = s.command(&["run", "Go.", "--model", "openai:m", "--base-url", &url]);
         assert_eq!(Ran::of(command.env("ALL_PROXY", &variable), "").exits(0).out, "Hello\n");
     }
     toolbay_tests::eventually("the proxy is used", || relayed.is_finished());
-    assert_eq!(relayed.join().unwrap(), Ipv4Addr::new(127, 0, 0, 2));
+    assert_eq!(relayed.join().unwrap(), Ipv4Addr::UNSPECIFIED);
 }

@@ -50,7 +50,7 @@ fn over_stdio_on_each_revision() {
     let s = scratch();
     for revision in ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25", "2026-07-28"] {
         let is_stateless = revision == "2026-07-28";
-        let session = Stdio::start(&s, &["-vv"]);
+        let session = Stdio::start(&s, &["-vvv"]);
         let session = RefCell::new(if is_stateless { session } else { session.greet_on(revision, json!({})) });
         let answer = |params: Value| {
             let mut answer = session.borrow_mut().request("tools/call", params);
@@ -71,7 +71,7 @@ fn over_stdio_on_each_revision() {
 #[test]
 fn over_http() {
     let s = scratch();
-    let server = HttpServer::start_with(&s, &["-vv"]);
+    let server = HttpServer::start_with(&s, &["-vvv"]);
     let answer = |params: Value| {
         let request = server.call(params["name"].as_str().unwrap(), json!({}));
         let body = json!({"jsonrpc": "2.0", "id": "é", "method": "tools/call", "params": params});

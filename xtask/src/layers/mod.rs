@@ -92,7 +92,8 @@ fn read_sources(folder: &Path, module: &[String], sources: &mut BTreeMap<ModuleP
         if path.is_dir() {
             read_sources(&path, &own, sources)?;
         } else if path.extension().is_some_and(|end| end == "rs") {
-            sources.insert(own, fs::read_to_string(path)?);
+            // A crate may have both a `lib.rs` and a `main.rs`.
+            sources.entry(own).or_default().push_str(&fs::read_to_string(path)?);
         }
     }
     Ok(())
