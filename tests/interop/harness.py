@@ -149,7 +149,7 @@ def nginx(folder, site):
 
 @contextlib.contextmanager
 def http_server():
-    with started("toolbay", "--root", ".", "serve", "--http", "0") as (process, log):
+    with started("toolbay", "--root", ".", "serve", "--no-token", "--http", "0") as (process, log):
         yield process, eventually("the server listens", lambda: re.search(r"http://\S+/mcp", log()))[0]
 
 

@@ -2,6 +2,8 @@
 
 import queue
 
+import subprocess
+
 import pytest
 import toolbay
 from conftest import library
@@ -73,3 +75,19 @@ def test_an_install_needs_consent_and_is_sandboxed(root):
 def test_the_package_has_the_command(root):
     script = "import sys, toolbay.__main__ as command; sys.argv[1:] = ['--version']; command.main()"
     assert root.run(script).startswith("toolbay ")
+
+
+def test_a_first_party_plugin_is_sandboxed_and_no_file_lowers_the_isolation(root):
+    def isolation(host):
+        with host:
+            return {status.name: status.isolation for status in host.statuses}
+
+    assert isolation(toolbay.Host(root.path, plugins=["shell", "math"])) == {"shell": "sandbox", "math": "none"}
+    root.add("kit", "isolation = 'none'")
+    assert isolation(toolbay.Host(root.path, isolation="sandbox")) == {"kit": "sandbox"}
+
+
+def test_a_tracked_plugin_waits_unless_the_app_vouches_for_its_root(root):
+    subprocess.run("git init -q && git add -A", shell=True, check=True, cwd=root.add("math").path)
+    assert "waits for `toolbay trust`" in root.host().call("add", {"a": 1, "b": 2}).text
+    assert root.host(trust=True).call("add", {"a": 1, "b": 2}).text == "3"

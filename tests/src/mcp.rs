@@ -151,7 +151,7 @@ pub struct HttpServer {
 
 impl HttpServer {
     pub fn start(scratch: &Scratch) -> Self {
-        Self::start_with(scratch, &[])
+        Self::start_with(scratch, &["--no-token"])
     }
 
     pub fn start_with(scratch: &Scratch, flags: &[&str]) -> Self {

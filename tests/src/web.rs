@@ -52,13 +52,8 @@ pub struct Web {
 }
 
 impl Web {
-    pub fn start(answer: impl FnMut(&Seen) -> Reply + Send + 'static) -> Self {
-        Self::start_at("127.0.0.1", answer)
-    }
-
-    /// On another address of loopback.
-    pub fn start_at(address: &str, mut answer: impl FnMut(&Seen) -> Reply + Send + 'static) -> Self {
-        let server = Arc::new(tiny_http::Server::http((address, 0)).unwrap());
+    pub fn start(mut answer: impl FnMut(&Seen) -> Reply + Send + 'static) -> Self {
+        let server = Arc::new(tiny_http::Server::http(("127.0.0.1", 0)).unwrap());
         let web =
             Self { url: format!("http://{}", server.server_addr()), server: Arc::clone(&server), seen: Arc::default() };
         let all = Arc::clone(&web.seen);

@@ -18,10 +18,13 @@ pub fn check() -> Result {
     python_examples.args(["-m", "pytest", "--quiet", "-p", "no:cacheprovider", "tests/python/test_manual.py"]);
     run(python_examples.env("TOOLBAY_MANUAL", &sources))?;
 
-    let built = target("released-plugins")?;
+    let built = target("released-builds")?;
     let mut build = cargo();
-    build.current_dir(&sources).args(["build", "--locked", "--target-dir"]).arg(&built);
-    run(build.args(packages(["math", "journal", "shell"])))?;
+    build
+        .current_dir(&sources)
+        .args(["build", "--locked", "--config=profile.dev.debug=false", "--target-dir"])
+        .arg(&built);
+    run(build.args(packages(["cli", "math", "journal", "shell"])))?;
     run(command("make").args(["--silent", "-C"]).arg(sources.join("plugins/c")).env("OUT", built.join("debug")))?;
     interop::script("released", command("python3").env("RELEASED_PLUGINS", built.join("debug")))
 }

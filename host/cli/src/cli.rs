@@ -65,7 +65,7 @@ pub enum Command {
     },
     /// Make this folder, or --root, a root with a commented settings file
     Init,
-    /// Allow this root's plugins to run, and accept the changes that wait for that
+    /// Show what this root's files would gain, and accept it
     Trust {
         /// Instead, show and accept how this toolkit's tools have changed
         name: Option<String>,
@@ -175,6 +175,9 @@ pub enum Command {
         package: PathBuf,
         /// oci://REGISTRY/NAME[:TAG]
         target: String,
+        /// Replace a version that is published with other bytes
+        #[arg(long)]
+        replace: bool,
     },
     /// Start a toolkit: a project that builds, with a test
     New {
@@ -227,6 +230,9 @@ pub struct ServeArgs {
     /// Serve Streamable HTTP at /mcp instead of stdio: PORT for loopback, or HOST:PORT
     #[arg(long, value_name = "ADDR")]
     pub http: Option<String>,
+    /// Make no token, so that every user of this machine may call, unless the settings name who may
+    #[arg(long, requires = "http")]
+    pub no_token: bool,
     /// Offer only two tools: one that finds the others, and one that calls them
     #[arg(long)]
     pub search: bool,
@@ -252,6 +258,12 @@ pub struct InstallArgs {
     /// Accept a download with neither
     #[arg(long)]
     pub unverified: bool,
+    /// Accept a version that is older than the installed one
+    #[arg(long)]
+    pub allow_older: bool,
+    /// Take an index that cannot be reached as it was last seen
+    #[arg(long)]
+    pub offline: bool,
 }
 
 #[derive(Args)]
@@ -306,6 +318,9 @@ pub struct AgentArgs {
     /// A server that speaks that provider's format
     #[arg(long, value_name = "URL")]
     pub base_url: Option<String>,
+    /// The variable that holds the key for that server
+    #[arg(long, value_name = "NAME")]
+    pub api_key_env: Option<String>,
     /// The system prompt
     #[arg(long, value_name = "TEXT")]
     pub system: Option<String>,

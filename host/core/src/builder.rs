@@ -16,7 +16,7 @@ use crate::executor::Executor;
 use crate::host::{Host, Parts};
 use crate::load::Copies;
 use crate::lockfile::Proposal;
-use crate::model::{Answer, Approver, Asker, Confirmation, Decision, Error, Question, Root, Secrets};
+use crate::model::{Answer, Approver, Asker, Confirmation, Decision, Error, Isolation, Question, Root, Secrets};
 use crate::offers::ResourceUpdates;
 use crate::registry::{Override, Registry, Sources};
 use crate::running::Reporter;
@@ -36,6 +36,9 @@ impl Host {
 #[must_use]
 pub struct HostBuilder {
     root: Option<PathBuf>,
+    is_trusted: bool,
+    pub(crate) least_isolation: Option<Isolation>,
+    pub(crate) first_party: Vec<String>,
     folders: Vec<PathBuf>,
     builtins: Vec<Builtin>,
     overrides: Vec<Override>,
@@ -53,11 +56,18 @@ pub struct HostBuilder {
 }
 
 impl HostBuilder {
-    /// The folder that tools work in. Naming it is consent to read its `.toolbay/` and run the plugins there.
+    /// The folder that tools work in. Its `.toolbay/` is read, but what a repository tracks there gains no
+    /// rights until `toolbay trust`, or [`trust`](Self::trust), accepts it.
     ///
     /// Without one, tools work in the working directory, and no `.toolbay/` is read.
     pub fn root(mut self, root: impl AsRef<Path>) -> Self {
         self.root = Some(root.as_ref().to_owned());
+        self
+    }
+
+    /// Accepts all that a repository tracks in the root. It is for an app that ships its own.
+    pub fn trust(mut self, trust: bool) -> Self {
+        self.is_trusted = trust;
         self
     }
 
@@ -200,6 +210,9 @@ impl HostBuilder {
         let sources = Arc::new(Sources {
             root: root.clone(),
             uses_root,
+            is_trusted: self.is_trusted,
+            least_isolation: self.least_isolation,
+            first_party: self.first_party,
             folders,
             overrides: self.overrides,
             worker_program: self.worker_program,

@@ -6,9 +6,12 @@ use crate::builder::HostBuilder;
 use crate::call::Invocation;
 use crate::host::Host;
 pub use crate::load::{
-    CLibrary, LoadError, TreeHash, any_plugin as inspect, c_library_of, hash_folder, list_folder, needed_by, plugin_at,
+    CLibrary, LoadError, TreeHash, any_plugin as inspect, bundled_library, c_library_of, hash_folder, list_folder,
+    needed_by, plugin_at,
 };
-pub use crate::lockfile::{FIRST_PARTY, FORMAT, Lock, Locked, Paths, Proposal, Texts, consent, consent_file, platform};
+pub use crate::lockfile::{
+    FIRST_PARTY, FORMAT, Lock, Locked, Paths, Proposal, Texts, consent, consent_file, key_of_toolkit, platform,
+};
 use crate::model::{Call, CallResult, Error, Failure, Root, Status, next_handle};
 pub use crate::model::{DefinitionChange, Findings, HostActivity, Tag, ToolkitActivity, data_folder, read_text};
 pub use crate::os::{log_line, take_streams};
@@ -28,6 +31,18 @@ pub fn open_plugin(path: &std::path::Path, name: &str) -> Result<toolbay_abi::ho
 pub fn propose(mut builder: HostBuilder, proposal: Proposal) -> HostBuilder {
     builder.proposal = Some(proposal);
     builder
+}
+
+/// Adds first-party plugins by their names, and sets an isolation that no file lowers.
+pub fn confine(mut builder: HostBuilder, first_party: &[String], least: Option<crate::Isolation>) -> HostBuilder {
+    builder.first_party = first_party.to_vec();
+    builder.least_isolation = least;
+    builder
+}
+
+/// The file that holds the token which `serve --http` makes for a root that names none.
+pub fn token_file(root: &Root) -> Result<std::path::PathBuf, Error> {
+    root.record_in("tokens")
 }
 
 /// Lets sandboxes read and run the host's program, as tools may be written in its language.

@@ -8,7 +8,9 @@
 //!
 //! let host = Host::builder().root(".").watch(true).build()?;
 //! let listener = tokio::net::TcpListener::bind("127.0.0.1:8080").await?;
-//! Server::new(host).serve_http(listener, HttpOptions::default(), CancellationToken::new()).await?;
+//! let mut options = HttpOptions::default();
+//! options.token = Some(std::env::var("TOOLBAY_TOKEN")?);
+//! Server::new(host).serve_http(listener, options, CancellationToken::new()).await?;
 //! # Ok(())
 //! # }
 //! ```
@@ -67,9 +69,9 @@ pub struct Server {
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// Other machines could reach the server, and it has no token.
+    /// Nothing says who may call.
     #[error(
-        "{0} can be reached from other machines, so it needs a bearer token; set TOOLBAY_TOKEN, or listen on 127.0.0.1"
+        "a server on {0} needs a bearer token, such as TOOLBAY_TOKEN; only one on loopback can be told to do without"
     )]
     TokenRequired(std::net::SocketAddr),
     /// The rules on who may call cannot be followed.

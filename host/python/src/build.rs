@@ -17,7 +17,9 @@ use crate::mailbox::Mailbox;
 #[derive(Clone, FromPyObject)]
 pub struct Recipe {
     pub root: Option<PathBuf>,
+    trust: bool,
     plugins: Vec<PathBuf>,
+    first_party: Vec<String>,
     pub(crate) worker: PathBuf,
     isolation: Option<String>,
     /// JSON: the settings of each toolkit.
@@ -47,9 +49,7 @@ impl Recipe {
             for folder in &recipe.plugins {
                 builder = builder.plugins(folder);
             }
-            if mode.is_some() {
-                builder = builder.defaults(move |defaults| defaults.isolation = mode);
-            }
+            builder = toolbay::internal::confine(builder.trust(recipe.trust), &recipe.first_party, mode);
             for (toolkit, values) in config.clone() {
                 builder = builder.configure(&toolkit, move |table| table.config.extend(values.clone()));
             }

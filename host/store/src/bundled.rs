@@ -1,29 +1,18 @@
 //! The plugins that come with Toolbay, in its archive or its wheel.
 
-use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use toolbay::internal::{self, FIRST_PARTY};
 
 use crate::error::Error;
 use crate::index::Listed;
 
-/// Where they may be, seen from the `toolbay` program: in an archive or a wheel, where a packager puts them, and
-/// where cargo builds them.
-pub(crate) fn folders_of(program: &Path) -> Vec<PathBuf> {
-    let program = dunce::canonicalize(program).unwrap_or_else(|_| program.to_owned());
-    let Some(beside) = program.parent() else { return Vec::new() };
-    vec![beside.join("../plugins"), beside.join("../lib/toolbay"), beside.to_owned()]
-}
-
 /// Its `file` is a whole path. It has no hash, which would take reading it all.
-pub(crate) fn find(folders: &[PathBuf], name: &str) -> Option<Listed> {
+pub(crate) fn find(program: &Path, name: &str) -> Option<Listed> {
     if !FIRST_PARTY.contains(&name) {
         return None;
     }
-    let library = format!("{DLL_PREFIX}toolbay_{name}{DLL_SUFFIX}");
-    let mut places = folders.iter().flat_map(|folder| [folder.join(&library), folder.join(name).join(&library)]);
-    let file = places.find(|file| file.is_file())?;
+    let file = internal::bundled_library(program, name)?;
     let (manifest, _) = internal::plugin_at(&file).ok()?;
     Some(Listed {
         name: manifest.name,

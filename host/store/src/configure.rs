@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 use toml_edit::{DocumentMut, InlineTable, Item, Table, TableLike};
 use toolbay::internal::Texts;
-use toolbay_system::looks_secret;
+use toolbay_system::{is_harmless_in_a_query, looks_random, looks_secret};
 
 use crate::Setting;
 use crate::error::{Error, Result};
@@ -136,7 +136,7 @@ pub(crate) fn set(texts: &mut Texts, toolkit: &str, schema: &Value, key: &str, v
     // In the settings, `$${` stands for a literal `${`.
     let refers_to_variable =
         toolbay_system::pieces(value).iter().any(|piece| !matches!(piece, toolbay_system::Piece::Text(_)));
-    let value = if is_secret(schema, &config_path) && !refers_to_variable {
+    let value = if (is_secret(schema, &config_path) || url_may_hold_a_secret(value)) && !refers_to_variable {
         let label = format!("{toolkit}_{}", config_path.join("_"));
         let variable = store_secret(&mut texts.variables, &label, &value.replace("$${", "${"));
         format!("${{{variable}}}")
@@ -144,6 +144,31 @@ pub(crate) fn set(texts: &mut Texts, toolkit: &str, schema: &Value, key: &str, v
         value.to_owned()
     };
     write(texts, toolkit, &path, value.into())
+}
+
+/// `text` in a form that the settings read as it is.
+pub(crate) fn literal(text: &str) -> String {
+    text.replace("${", "$${")
+}
+
+pub(crate) fn url_may_hold_a_secret(text: &str) -> bool {
+    let Some(url) = url::Url::parse(text).ok().filter(url::Url::has_host) else { return false };
+    let has_a_token_as_user = url.scheme().starts_with("http") && !url.username().is_empty();
+    url.password().is_some()
+        || has_a_token_as_user
+        || url.query().is_some_and(|query| !query.split('&').all(is_harmless_in_a_query))
+        || url.path().split('/').chain([url.username()]).any(looks_random)
+}
+
+/// The text of `.env` without the lines that set one of `names`.
+pub(crate) fn without_variables(variables: &str, names: &[&str]) -> String {
+    let is_kept = |line: &&str| line.split_once('=').is_none_or(|(name, _)| !names.contains(&name));
+    variables.split_inclusive('\n').filter(is_kept).collect()
+}
+
+/// The variables in `text` that hold a secret which Toolbay has stored.
+pub(crate) fn stored_secrets(text: &str) -> Vec<&str> {
+    toolbay_system::variables_in(text).filter(|name| name.starts_with("TOOLBAY_")).collect()
 }
 
 fn takes_list(field: &Value) -> bool {

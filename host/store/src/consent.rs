@@ -103,7 +103,7 @@ pub(crate) fn unset_in_grants(texts: &Texts, plugin: &str, permissions: &Permiss
 pub(crate) fn write_defaults(texts: &mut Texts, unset: &[(String, String)], schema: &Value) -> Result<()> {
     for (toolkit, key) in unset {
         // It is the author's text, and must not name one of the user's variables.
-        let literal = |text: &str| text.replace("${", "$${");
+        let literal = configure::literal;
         match &schema["properties"][key]["default"] {
             Value::String(text) if !text.is_empty() => {
                 configure::set(texts, toolkit, &Value::Null, &format!("config.{key}"), &literal(text))?;

@@ -20,12 +20,18 @@ pub enum Question<'a> {
     Unconfined(&'a str),
     /// Add these toolkits, with the grants that are listed?
     Import(&'a str),
+    /// Replace the first with the second, which is an older version?
+    Older(&'a Description, &'a Description),
+    /// Run this new build outside the sandbox, as the one before it does?
+    StillUnconfined(&'a Description),
+    /// An index cannot be reached, for this reason. Take it as it was last seen?
+    StaleIndex(&'a str),
 }
 
 impl Question<'_> {
     /// Whether a blanket `--yes` may answer it. The others give up a protection, and need an answer of their own.
     pub fn is_routine(&self) -> bool {
-        !matches!(self, Self::Unverified(_) | Self::Unconfined(_))
+        !matches!(self, Self::Unverified(_) | Self::Unconfined(_) | Self::Older(..) | Self::StaleIndex(_))
     }
 
     pub(crate) fn how_to_agree(&self) -> &'static str {
@@ -34,6 +40,8 @@ impl Question<'_> {
                 "a download needs --signer KEY or --sha256 HASH from its author, or else --unverified"
             }
             Self::Unconfined(_) => "to run it without the sandbox, pass --isolation process",
+            Self::Older(..) => "to go back to an older version, pass --allow-older",
+            Self::StaleIndex(_) => "to take the index as it was last seen, pass --offline",
             _ => "agree on a terminal, or pass --yes",
         }
     }
@@ -67,7 +75,15 @@ impl fmt::Display for Question<'_> {
                 }
                 Ok(())
             }
-            Self::Import(toolkits) => f.write_str(toolkits),
+            Self::Import(text) | Self::StaleIndex(text) => f.write_str(text),
+            Self::Older(old, new) => {
+                write!(f, "{} {} is older than {}, which is installed.", new.name, new.version, old.version)
+            }
+            Self::StillUnconfined(new) => write!(
+                f,
+                "The new build of {} runs with all your rights: its isolation is \"{}\".",
+                new.name, new.isolation
+            ),
             Self::Unconfined(cause) => write!(f, "It cannot be confined: {cause}."),
         }
     }

@@ -11,7 +11,7 @@ use toolbay::{Isolation, Root};
 
 use crate::error::{Error, Result, io};
 use crate::files::{self, Access};
-use crate::lock_text;
+use crate::{configure, lock_text};
 
 /// The sole right to change a root's installed plugins, until it is dropped.
 pub(crate) struct Transaction<'a> {
@@ -110,9 +110,15 @@ impl<'a> Transaction<'a> {
         )))
     }
 
-    /// In a root in which changes wait for trust, accepts this one. Call it only after `check_trusted` has passed.
+    /// Accepts this change. Call it only after `check_trusted` has passed.
     pub(crate) fn accept(&self, plugin: &str) -> Result<()> {
-        Ok(internal::accept_plugin(self.root, &self.proposed()?, plugin)?)
+        let mut texts = self.proposed()?;
+        // `commit` may have removed secrets that were replaced.
+        let on_disk = Texts::read(self.root)?;
+        if on_disk.variables.lines().all(|line| texts.variables.contains(line)) {
+            texts.variables = on_disk.variables;
+        }
+        Ok(internal::accept_plugin(self.root, &texts, plugin)?)
     }
 
     /// Fails if the files have changed since `begin`: a person may edit them while a question waits.
@@ -138,6 +144,12 @@ impl<'a> Transaction<'a> {
                 let _ = self.write_variables(&self.before.variables);
             }
             return Err(error);
+        }
+        // Only now does nothing need the secrets that others have replaced.
+        let mut replaced = configure::stored_secrets(&self.before.settings);
+        replaced.retain(|name| !configure::stored_secrets(&after.settings).contains(name));
+        if variables_changed && !replaced.is_empty() {
+            self.write_variables(&configure::without_variables(&after.variables, &replaced))?;
         }
         self.remove_unused_builds();
         Ok(())

@@ -28,7 +28,7 @@ impl Store {
 
         let schema = findings_of(&statuses, name).settings_schema.unwrap_or_default();
         let before = change.texts.clone();
-        for (key, value) in &options.set {
+        for (key, value) in &options.settings() {
             configure::set(&mut change.texts, name, &schema, key, value)?;
         }
         let has_only_instances = configure::has_only_instances(&change.texts, name);
@@ -38,7 +38,7 @@ impl Store {
             let Some(value) = (self.setting)(&setting) else {
                 return Err(Error::Unfit(format!("`{name}` needs the setting `{key}`; pass --set {key}=VALUE")));
             };
-            configure::set(&mut change.texts, name, &schema, key, &value)?;
+            configure::set(&mut change.texts, name, &schema, key, &configure::literal(&value))?;
         }
         if change.texts != before {
             statuses = self.run(change, candidate, isolation)?;

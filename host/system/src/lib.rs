@@ -20,5 +20,5 @@ pub use self::digest::sha256;
 pub use self::home::expand_home;
 pub use self::http::{client_for, is_loopback, is_secure};
 pub use self::replace::{Access, replace_file, sync_folder};
-pub use self::secrets::{is_secret_field, looks_secret};
+pub use self::secrets::{has_a_secret_word, is_harmless_in_a_query, is_secret_field, looks_random, looks_secret};
 pub use self::variables::{Piece, is_variable_name, pieces, variables_in};

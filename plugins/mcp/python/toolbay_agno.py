@@ -49,7 +49,9 @@ def _tool(function: Any, of_toolkit: str | None) -> Tool:
         "user_input": user_input,
     }
     instructions = [of_toolkit, function.instructions if function.add_instructions else None]
-    return Tool(function.name, function.description or "", schema, run, flags, "\n\n".join(filter(None, instructions)))
+    told = "\n\n".join(filter(None, instructions))
+    annotations = getattr(function, "annotations", None)
+    return Tool(function.name, function.description or "", schema, run, flags, told, annotations)
 
 
 def _add_user_fields(function: Any, schema: dict[str, Any]) -> list[str]:

@@ -77,7 +77,9 @@ def _tool(name: str, function: Callable[..., Any]) -> Tool:
         arguments = convert(call.arguments)
         return function(*[arguments.pop(p.name, p.default) for p in by_position], **arguments)
 
-    return Tool(name, description.strip() or name, schema, run)
+    # Agno's `@approval` leaves this mark on a plain function.
+    flags = {"confirm": True} if hasattr(function, "_agno_approval_type") else {}
+    return Tool(name, description.strip() or name, schema, run, flags)
 
 
 def _described(parameter: str, parameters: str) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import base64
 import dataclasses
 import datetime
@@ -11,6 +12,7 @@ import json
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence, ValuesView
 from collections.abc import Set as AbstractSet
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -31,9 +33,11 @@ class Tool:
     run: Callable[[Call], Any]
     flags: dict[str, Any] = dataclasses.field(default_factory=dict)
     instructions: str | None = None
+    annotations: dict[str, Any] | None = None
 
     def listed(self) -> dict[str, Any]:
-        return {"name": self.name, "description": self.description, "inputSchema": self.schema, "flags": self.flags}
+        fields = {"name": self.name, "description": self.description, "inputSchema": self.schema, "flags": self.flags}
+        return {**fields, "annotations": self.annotations} if self.annotations else fields
 
 
 @dataclasses.dataclass
@@ -136,10 +140,11 @@ def is_own(value: Any, module: ModuleType) -> bool:
 
 
 def instances(module: ModuleType, kinds: tuple[type, ...]) -> Iterator[Any]:
-    """The module's public values of these kinds, those in its lists, and one of each class that has none."""
+    """The module's public values of these kinds, those in its lists and its agents, and one of each class that has none."""
     public = [value for name, value in vars(module).items() if not name.startswith("_")]
     found: dict[int, Any] = {}
-    for value in public:
+    of_agents = [vars(value).get("tools") for value in public if hasattr(value, "run") and hasattr(value, "__dict__")]
+    for value in [*of_agents, *public]:
         for item in value if isinstance(value, (list, tuple)) else [value]:
             if isinstance(item, kinds):
                 found[id(item)] = item
@@ -150,8 +155,16 @@ def instances(module: ModuleType, kinds: tuple[type, ...]) -> Iterator[Any]:
         is_base = any(other is not kind and kind in other.__mro__ for other in classes)
         if is_used or is_base or inspect.isabstract(kind) or not any(base in kind.__mro__ for base in kinds):
             continue
+        hint = f"make one in the file, as in `tools = {kind.__name__}(...)`"
+        if _is_made_with_arguments(kind, module):
+            raise TypeError(f"the file gives {kind.__name__} settings that one with its defaults would lack; {hint}")
         try:
             yield kind()
         except (TypeError, ValueError) as error:
-            hint = f"make one in the file, as in `tools = {kind.__name__}(...)`"
             raise TypeError(f"{kind.__name__} cannot be made without arguments ({error}); {hint}") from None
+
+
+def _is_made_with_arguments(kind: type, module: ModuleType) -> bool:
+    tree = ast.parse(Path(module.__file__ or "").read_bytes())
+    calls = [node for node in ast.walk(tree) if isinstance(node, ast.Call) and (node.args or node.keywords)]
+    return any(isinstance(call.func, ast.Name) and call.func.id == kind.__name__ for call in calls)

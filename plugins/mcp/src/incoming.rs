@@ -22,6 +22,8 @@ use crate::questions;
 pub struct Calls {
     no_call: Context,
     running: Mutex<Vec<Running>>,
+    /// Those that were cancelled, with their users. The server may still work on them.
+    cancelled: Mutex<Vec<(RequestId, Option<String>)>>,
     /// Set when the oldest was cancelled. A later one may only have waited behind that.
     has_given_up_the_oldest: AtomicBool,
 }
@@ -34,7 +36,7 @@ struct Running {
 
 impl Calls {
     pub fn new(no_call: Context) -> Self {
-        Self { no_call, running: Mutex::default(), has_given_up_the_oldest: false.into() }
+        Self { no_call, running: Mutex::default(), cancelled: Mutex::default(), has_given_up_the_oldest: false.into() }
     }
 
     pub fn has_given_up_the_oldest(&self) -> bool {
@@ -54,6 +56,12 @@ impl Calls {
 
     fn end(&self, id: &RequestId) {
         self.running.lock().retain(|call| call.id != *id);
+        self.cancelled.lock().retain(|(cancelled, _)| cancelled != id);
+    }
+
+    fn cancel(&self, id: &RequestId) {
+        let call = self.running.lock().extract_if(.., |call| call.id == *id).next();
+        self.cancelled.lock().extend(call.map(|call| (call.id, call.ctx.user().map(str::to_owned))));
     }
 
     /// A server does not say which call a log line or a question belongs to. It goes to the newest, unless it
@@ -61,7 +69,9 @@ impl Calls {
     fn newest(&self) -> Option<Context> {
         let running = self.running.lock();
         let newest = &running.last()?.ctx;
-        running.iter().all(|call| call.ctx.user() == newest.user()).then(|| newest.clone())
+        let may_be_anothers = running.iter().any(|call| call.ctx.user() != newest.user())
+            || self.cancelled.lock().iter().any(|(_, user)| user.as_deref() != newest.user());
+        if may_be_anothers { None } else { Some(newest.clone()) }
     }
 }
 
@@ -143,7 +153,7 @@ impl<T: Transport<RoleClient>> Transport<RoleClient> for Watched<T> {
                 if let ClientNotification::CancelledNotification(cancelled) = &sent.notification
                     && let Some(id) = &cancelled.params.request_id
                 {
-                    self.calls.end(id);
+                    self.calls.cancel(id);
                 }
             }
             _ => {}

@@ -76,8 +76,10 @@ impl Server {
 
     /// A call may be what starts the server, and so what shows that its tool is no longer the one that was accepted.
     pub fn check_unchanged(&self, tool: &Listed) -> Result<()> {
+        let takes_the_same =
+            |now: &Listed| now.name == tool.name && now.fields.get("inputSchema") == tool.fields.get("inputSchema");
         ensure!(
-            !self.holds_changes || self.listing().tools.contains(tool),
+            !self.holds_changes || self.listing().tools.iter().any(takes_the_same),
             "the server has changed `{}`, so it was not called; `toolbay status` says how to accept the change",
             tool.name
         );

@@ -79,7 +79,7 @@ pub fn stalled() -> Result<()> {
     flood_stdio("stdio, not reading", CALLS, LARGE, PAUSE)?;
 
     let scratch = Scratch::with("fixture_adders", "")?;
-    let (server, port) = http::start(&mut scratch.toolbay(&["serve", "--http"])?)?;
+    let (server, port) = http::start(&mut scratch.toolbay(&["serve", "--no-token", "--http"])?)?;
     let mut connections = (0..CONNECTIONS).map(|_| Connection::open(port)).collect::<Result<Vec<_>>>()?;
     for id in 0..CALLS {
         connections[id as usize % CONNECTIONS].send(id, "add_slowly", LARGE)?;
@@ -102,7 +102,7 @@ pub fn overload() -> Result<()> {
     descriptors.current = descriptors.maximum;
     setrlimit(Resource::Nofile, descriptors)?;
     let scratch = Scratch::with("fixture_adders", "")?;
-    let (server, port) = http::start(&mut scratch.toolbay(&["serve", "--http"])?)?;
+    let (server, port) = http::start(&mut scratch.toolbay(&["serve", "--no-token", "--http"])?)?;
     let ask = |id| {
         let mut connection = Connection::open(port)?;
         connection.send(id, "add_slowly", SLOW)?;
@@ -153,7 +153,7 @@ pub fn bytes() -> Result<()> {
     }
     report("stdio, a list of 14 MB", &server, STDIO_BOUND_MIB)?;
 
-    let (server, port) = http::start(&mut scratch.toolbay(&["serve", "--http"])?)?;
+    let (server, port) = http::start(&mut scratch.toolbay(&["serve", "--no-token", "--http"])?)?;
     let large = zeros(3_990_000);
     let ask = || {
         let mut connection = Connection::open(port)?;

@@ -161,7 +161,7 @@ impl HttpServer {
 pub fn over_http(targets: &mut Targets) -> Result<()> {
     let math = Scratch::with("math", "")?;
     let mut servers = [
-        HttpServer::start("Toolbay", math.toolbay(&["serve", "--http"])?)?,
+        HttpServer::start("Toolbay", math.toolbay(&["serve", "--no-token", "--http"])?)?,
         HttpServer::start("rmcp, on one thread", rmcp_over_http("one")?)?,
         HttpServer::start("rmcp, on all cores", rmcp_over_http("all")?)?,
         HttpServer::start("FastMCP", python("fastmcp_server.py")?)?,

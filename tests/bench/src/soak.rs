@@ -245,8 +245,9 @@ pub fn calls() -> Result<()> {
     scratch.put("adders", &build)?;
     scratch.put("victim", &build.with("name", "victim")?)?;
     let (stdio, mut client, _) = Client::start(&mut scratch.toolbay(&["serve"])?)?;
-    let (web, port) =
-        http::start(scratch.toolbay(&["serve", "--http"])?.env("TOOLBAY_CACHE_DIR", scratch.path("other")))?;
+    let (web, port) = http::start(
+        scratch.toolbay(&["serve", "--no-token", "--http"])?.env("TOOLBAY_CACHE_DIR", scratch.path("other")),
+    )?;
     // Every array of two below is in this order.
     let servers = [&stdio, &web];
 

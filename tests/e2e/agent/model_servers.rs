@@ -260,38 +260,37 @@ fn ollama_gets_its_thinking_back_and_a_context_that_fits() {
     assert_eq!(run(&s, "ollama", &format!("{}/v1", gateway.url), &[]).exits(0).out, "Hello\n");
 }
 
-/// Relays one SOCKS5 connection to an IPv4 address, and returns that address.
-fn relay(listener: &TcpListener) -> Ipv4Addr {
+/// Relays one SOCKS5 connection to a port on loopback, and returns the name that it was for.
+fn relay(listener: &TcpListener) -> String {
     let (mut client, _) = listener.accept().unwrap();
     let mut greeting = [0; 2];
     client.read_exact(&mut greeting).unwrap();
     client.read_exact(&mut vec![0; greeting[1].into()]).unwrap();
     client.write_all(&[5, 0]).unwrap();
-    let mut request = [0; 10];
+    let mut request = [0; 5];
     client.read_exact(&mut request).unwrap();
-    let address = Ipv4Addr::new(request[4], request[5], request[6], request[7]);
-    assert!(address.is_loopback());
-    let server = TcpStream::connect((address, u16::from_be_bytes([request[8], request[9]]))).unwrap();
+    let (mut name, mut port) = (vec![0; request[4].into()], [0; 2]);
+    client.read_exact(&mut name).and_then(|()| client.read_exact(&mut port)).unwrap();
+    let server = TcpStream::connect((Ipv4Addr::LOCALHOST, u16::from_be_bytes(port))).unwrap();
     client.write_all(&[5, 0, 0, 1, 0, 0, 0, 0, 0, 0]).unwrap();
     for (mut from, mut to) in [(client.try_clone().unwrap(), server.try_clone().unwrap()), (server, client)] {
         std::thread::spawn(move || std::io::copy(&mut from, &mut to));
     }
-    address
+    String::from_utf8(name).unwrap()
 }
 
 #[test]
 fn a_socks_proxy_carries_all_but_requests_to_this_machine() {
     let s = Scratch::default();
     let proxy = TcpListener::bind("127.0.0.1:0").unwrap();
-    let variable = format!("socks5://{}", proxy.local_addr().unwrap());
+    let variable = format!("socks5h://{}", proxy.local_addr().unwrap());
     let relayed = std::thread::spawn(move || relay(&proxy));
-    // The second is no loopback address, though the system connects it to one.
-    for host in ["127.0.0.2", "0.0.0.0"] {
-        let web = Web::start_at(if host == "0.0.0.0" { "127.0.0.1" } else { host }, |_| hello());
+    for host in ["127.0.0.1", "model.invalid"] {
+        let web = Web::start(|_| hello());
         let url = web.url.replace("127.0.0.1", host);
         let mut command = s.command(&["run", "Go.", "--model", "openai:m", "--base-url", &url]);
         assert_eq!(Ran::of(command.env("ALL_PROXY", &variable), "").exits(0).out, "Hello\n");
     }
     toolbay_tests::eventually("the proxy is used", || relayed.is_finished());
-    assert_eq!(relayed.join().unwrap(), Ipv4Addr::UNSPECIFIED);
+    assert_eq!(relayed.join().unwrap(), "model.invalid");
 }

@@ -8,6 +8,7 @@ use toolbay_tests::{Ran, Scratch, Web, assert_has, eventually};
 fn command(s: &Scratch, name: &str, web: &Web, args: &[&str]) -> std::process::Command {
     let mut command = s.command(args);
     command.args(["--model", &format!("{name}:m"), "--base-url", &web.url]).env(key_variable(name), KEY);
+    command.args(["--api-key-env", &key_variable(name)]);
     command
 }
 

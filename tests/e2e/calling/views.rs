@@ -36,7 +36,8 @@ fn a_tool_outside_a_view_does_not_exist() {
     assert_eq!(only_math.catalog().statuses().len(), 1);
     assert_eq!((wait(only_math.resources()), wait(only_math.prompts())), (Ok(vec![]), Ok(vec![])));
     assert!(matches!(wait(only_math.read_resource("test://motto")), Err(OfferError::NotFound(_))));
-    assert_has!(wait(theirs.user("u17").read_resource("orders://7/x")).unwrap(), "u17");
+    assert!(matches!(wait(theirs.read_resource("orders://7/x")), Err(OfferError::NotFound(_))));
+    assert_has!(wait(host.view().exclude(["why"]).user("u17").read_resource("orders://7/x")).unwrap(), "u17");
 }
 
 #[test]

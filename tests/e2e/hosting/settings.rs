@@ -112,7 +112,7 @@ fn any_text_survives_a_variable_and_an_escape() {
 fn the_environment_comes_before_the_file_and_shows_nowhere() {
     let s = Scratch::default();
     s.write(".toolbay/.env", "KEY=from-file").toolkit("kit", "", "config.note = '${KEY}'");
-    assert_has!(Ran::of(s.command(&["call", "context"]).env("KEY", "from-env"), "").out, "from-env");
+    assert_has!(Ran::of(s.command(&["call", "context"]).env("KEY", "env"), "").out, r#""env""#);
     s.settings("[toolkits.kit]\nconfig = { note = '${KEY}', panic_in = 'create' }");
     assert_has!(s.cli(&["status"]).exits(1).out, "no start with ${KEY}");
 }

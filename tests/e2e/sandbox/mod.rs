@@ -6,4 +6,5 @@ mod grants;
 mod network;
 mod permission_forms;
 mod systems;
+mod tracked;
 mod trust;

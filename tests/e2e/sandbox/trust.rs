@@ -87,8 +87,9 @@ fn only_a_change_that_adds_rights_waits() {
 }
 
 #[test]
-fn a_root_that_never_granted_git_takes_each_change_at_once() {
+fn a_root_that_never_granted_git_takes_each_untracked_change_at_once() {
     let s = repository("");
+    s.sh("git rm -qr --cached .toolbay");
     s.settings("[toolkits.shell]\nisolation = 'none'").c_plugin("x.so", "x", &[]).cli(&["status"]).exits(0);
     assert!(!s.outside("home/.local/share/toolbay/guarded").exists());
 }
@@ -116,7 +117,8 @@ fn trusted_roots_in_any_working_tree_of_the_repository_are_guarded_too() {
     };
     s.sh("git worktree add -q ../earlier");
     toolbay("../earlier", "trust").exits(0);
-    s.settings(MAY_COMMIT).cli(&["status"]).exits(0);
+    s.settings(MAY_COMMIT).cli(&["trust"]).exits(0);
+    s.cli(&["status"]).exits(0);
     toolbay("later", "init").exits(0);
     for root in ["../earlier", "later"] {
         cc("answer.c", &s.root.join(root).join(".toolbay/plugins/added.so"), &[]);

@@ -71,7 +71,7 @@ fn over_stdio_on_each_revision() {
 #[test]
 fn over_http() {
     let s = scratch();
-    let server = HttpServer::start_with(&s, &["-vvv"]);
+    let server = HttpServer::start_with(&s, &["-vvv", "--no-token"]);
     let answer = |params: Value| {
         let request = server.call(params["name"].as_str().unwrap(), json!({}));
         let body = json!({"jsonrpc": "2.0", "id": "é", "method": "tools/call", "params": params});

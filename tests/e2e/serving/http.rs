@@ -28,7 +28,7 @@ fn running(server: &HttpServer, count: usize) {
 #[test]
 fn the_guards_cover_every_route_but_health() {
     let s = Scratch::default();
-    assert_has!(s.plugin("math").cli(&["serve", "--http", "0.0.0.0:0"]).exits(2).err, "TOOLBAY_TOKEN");
+    assert_has!(s.plugin("math").cli(&["serve", "--no-token", "--http", "0.0.0.0:0"]).exits(2).err, "TOOLBAY_TOKEN");
     assert_has!(
         s.settings("[serve]\ntokn = 'x'").cli(&["serve", "--http", "0"]).exits(2).err,
         "line 2",

@@ -1,5 +1,6 @@
 //! The MCP server.
 
+mod defaults;
 mod direct_calls;
 mod http;
 mod many_clients;

@@ -71,7 +71,7 @@ fn a_first_party_plugin_is_found_installed_and_restored_by_its_name() {
     );
     clone.cli(&["install", "--yes"]).exits(0);
     assert_eq!(clone.cli(&["call", "add", "a=2", "b=40"]).exits(0).out, "42\n");
-    assert_has!(clone.read(".toolbay/toolbay.lock"), "riscv64-haiku", toolbay::internal::platform());
+    assert_has!(clone.read(".toolbay/toolbay.lock"), "riscv64-haiku");
     assert_has!(clone.cli(&["update"]).exits(0).err, "math is up to date");
 
     cc("answer.c", &s.outside("web/mine.so"), &["-DNAME=\"mine\""]);
@@ -121,7 +121,7 @@ fn an_index_gives_the_newest_version_that_is_wanted_and_not_withdrawn() {
         "Restored"
     );
     assert_has!(s.cli(&["update", "notes", "notes@=1.11.0", "--yes"]).exits(1).err, "is withdrawn");
-    s.cli(&["update", "--yes"]).exits(0);
+    s.cli(&["update", "--yes", "--allow-older"]).exits(0);
     assert_eq!(installed(s, "notes"), "1.10.0");
     assert_has!(s.cli(&["rollback", "notes"]).exits(0).err, "1.11.0 is withdrawn");
     assert_has!(s.cli(&["inspect", "notes"]).exits(0).err, "1.11.0 is withdrawn");

@@ -54,7 +54,7 @@ fn the_question_says_why_a_signer_is_trusted() {
 }
 
 #[test]
-fn an_older_version_or_a_weaker_isolation_asks_on_a_terminal_and_warns_elsewhere() {
+fn an_older_version_or_a_weaker_isolation_asks_on_a_terminal_and_is_refused_elsewhere() {
     let s = Scratch::default();
     let version = || s.cli(&["inspect", "one", "--json"]).json()["version"].take();
     s.cli(&["install", &build(&s, "one", "1.9.0"), "--yes"]).exits(0);
@@ -63,13 +63,15 @@ fn an_older_version_or_a_weaker_isolation_asks_on_a_terminal_and_warns_elsewhere
     build(&s, "one", "1.2.0");
     s.on_terminal(&["update"], &[("1.2.0 is older than 1.10.0", ""), ("[y/N]", "n\n")]).exits(1);
     assert_eq!(version(), "1.10.0");
-    assert_has!(s.cli(&["update"]).exits(0).err, "warning: one 1.2.0 is older than 1.10.0");
+    assert_has!(s.cli(&["update", "--yes"]).exits(1).err, "one 1.2.0 is older than 1.10.0", "--allow-older");
+    s.cli(&["update", "--allow-older"]).exits(0);
 
     s.cli(&["update", "one", "--isolation", "none"]).exits(0);
     build(&s, "one", "2.0.0");
     s.on_terminal(&["update"], &[("all your rights", ""), ("[y/N]", "n\n")]).exits(1);
     assert_eq!(version(), "1.2.0");
-    assert_has!(s.cli(&["update"]).exits(0).err, "runs with all your rights");
+    assert_has!(s.cli(&["update"]).exits(1).err, "runs with all your rights");
+    s.cli(&["update", "--yes"]).exits(0);
 }
 
 #[test]

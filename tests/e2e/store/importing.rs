@@ -53,7 +53,7 @@ fn a_clients_servers_become_sandboxed_toolkits_and_its_secrets_move_to_env() {
 fn the_variables_of_each_client_are_rewritten_and_connect_names_those_that_are_needed() {
     let s = &with_server();
     let env = json!({
-        "NOTES": "${workspaceFolder}/out/notes.jsonl", "A": "${env:FROM_OUTSIDE}", "B": "${UNSET:-plain}", "C": "${input:api-key}",
+        "NOTES": "${workspaceFolder}/out/notes.jsonl", "A": "${env:FROM_OUTSIDE}", "LOG_LEVEL": "${UNSET:-plain}", "C": "${input:api-key}",
     });
     let servers = json!({
         "odd": {"type": "stdio", "command": "python3", "args": [s.outside("odd/server.py"), "--header", "X:${A}"], "env": env},
@@ -77,12 +77,12 @@ fn the_variables_of_each_client_are_rewritten_and_connect_names_those_that_are_n
     assert_has!(
         s.read(".toolbay/config.toml"),
         "X:$${A}",
-        r#"B = "plain""#,
-        "${TOOLBAY_API_KEY}",
+        r#"LOG_LEVEL = "plain""#,
+        "${TOOLBAY_ODD_API_KEY}",
         "my café/out/notes.jsonl"
     );
 
-    s.write(".toolbay/.env", "TOOLBAY_API_KEY=k\n");
+    s.write(".toolbay/.env", "TOOLBAY_ODD_API_KEY=k\n");
     let connected = s.cli(&["connect", "vscode"]).exits(0);
     assert_eq!(connected.json()["servers"]["toolbay"]["env"], json!({"FROM_OUTSIDE": "${env:FROM_OUTSIDE}"}));
     assert_eq!(Ran::of(s.command(&["call", "echo"]).env("FROM_OUTSIDE", "a"), "").exits(0).out, "echo {}\n");

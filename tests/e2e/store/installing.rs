@@ -238,7 +238,7 @@ fn without_a_sandbox_yes_is_not_enough() {
     assert_has!(run(&["install", &x, "--yes"]).exits(1).err, "no sandbox", "--isolation process");
     run(&["install", &x, "--yes", "--isolation", "process"]).exits(0);
     build(&s, "x.so", "two", "");
-    run(&["update"]).exits(0);
+    run(&["update", "--yes"]).exits(0);
     assert_eq!(run(&["call", "x"]).out, "two\n");
 }
 
@@ -389,11 +389,11 @@ fn an_exclusive_update_that_cannot_start_is_refused_unless_a_server_holds_its_lo
     build("1.so", "lock");
     s.cli(&["install", "1.so", "--yes", "--isolation", "process"]).exits(0);
     build("2.so", "no/such/lock");
-    assert_has!(s.cli(&["update", "x", "2.so"]).exits(1).err, "would not work");
+    assert_has!(s.cli(&["update", "x", "2.so", "--yes"]).exits(1).err, "would not work");
     build("3.so", "./lock");
     let _server = Stdio::open(&s, &[], json!({}));
     s.cli(&["update", "x", "--set", "prefix=p_"]).exits(0);
-    s.cli(&["update", "x", "3.so"]).exits(0);
+    s.cli(&["update", "x", "3.so", "--yes"]).exits(0);
 }
 
 #[test]

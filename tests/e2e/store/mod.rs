@@ -7,3 +7,4 @@ mod importing;
 pub mod installing;
 mod lock_file;
 mod packages;
+mod secrets;

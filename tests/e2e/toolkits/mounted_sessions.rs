@@ -104,7 +104,7 @@ fn with_sessions(valid: Arc<AtomicUsize>, as_events: bool) -> Web {
             "GET" => return Reply::new(405, ""),
             _ if seen.header("mcp-session-id") != Some(&session) => return Reply::new(404, ""),
             "tools/list" => {
-                json!({"tools": [{"name": "book", "description": session, "inputSchema": {"type": "object"}}]})
+                json!({"tools": [{"name": "book", "inputSchema": {"type": "object", "title": session}}]})
             }
             "tools/call" => json!({"content": [{"type": "text", "text": "Full."}], "isError": true, "messages": []}),
             _ => return Reply::new(202, ""),

@@ -148,7 +148,7 @@ def check_audience_that_is_no_url(audience):
     scopes = "{ Admin = ['*'], 'api://app/sums' = ['add'] }"
     settings = f"issuer = '{ISSUER}/tenant'\naudience = '{audience}'\nresource = '{URL}'\nscopes = {scopes}"
     Path(".toolbay/config.toml").write_text(f"[serve.oauth]\n{settings}")
-    with started("toolbay", "--root", ".", "serve", "--http", str(PORT)):
+    with started("toolbay", "--root", ".", "serve", "--no-token", "--http", str(PORT)):
         eventually("the server listens", lambda: is_listening(PORT))
         assert open_session("none").headers["www-authenticate"].endswith('scope="api://app/sums"')
         usual = {"iss": f"{ISSUER}/tenant", "aud": audience, "scope": None, "nbf": int(time.time()) + 5}
@@ -167,7 +167,7 @@ with root("math", "fixture_kit"):
     Path(".toolbay/config.toml").write_text(
         f"[serve.oauth]\nissuer = '{ISSUER}'\naudience = '{URL}'\nscopes = {scopes}\ndefault_scopes = ['sums', 'counts']"
     )
-    with started("toolbay", "--root", ".", "serve", "--http", str(PORT)):
+    with started("toolbay", "--root", ".", "serve", "--no-token", "--http", str(PORT)):
         eventually("the server listens", lambda: is_listening(PORT))
         asyncio.run(sign_in_and_call("legacy"))
         asyncio.run(sign_in_and_call("auto"))

@@ -86,14 +86,14 @@ impl Provider {
 
     /// Like [`new`](Self::new), with the key from `OPENAI_API_KEY`, `ANTHROPIC_API_KEY` or `GEMINI_API_KEY`.
     /// Without a `base_url`, it takes one from `OPENAI_BASE_URL`, `ANTHROPIC_BASE_URL`, `GOOGLE_GEMINI_BASE_URL`
-    /// or `OLLAMA_HOST`.
+    /// or `OLLAMA_HOST`. The key is for that server or the provider's own, and a `base_url` that names another does not get it.
     pub fn from_env(model: &str, base_url: Option<&str>) -> Result<Self, Error> {
         let (kind, _) = kind::parse_model(model)?;
-        let base_url = match base_url {
-            Some(url) => Some(url.to_owned()),
-            None => kind.base_url_from_env()?,
-        };
-        Self::new(model, base_url.as_deref(), kind.key_from_env())
+        let of_the_key = kind.base_url_from_env()?;
+        let Some(named) = base_url else { return Self::new(model, of_the_key.as_deref(), kind.key_from_env()) };
+        let origin = |url: &str| kind.parse_base_url(url, "--base-url").map(|url| url.origin());
+        let is_meant = origin(named)? == origin(of_the_key.as_deref().unwrap_or(kind.default_url()))?;
+        Self::new(model, base_url, if is_meant { kind.key_from_env() } else { None })
     }
 
     /// Sets the size of an Ollama model's context, in tokens. By default it grows with the conversation.

@@ -117,7 +117,9 @@ fn key_advice(provider: &Provider) -> String {
     let variable = provider.kind.key_variables().first().unwrap_or(&"the server's key");
     match provider.key {
         Some(_) => format!("check that {variable} holds a valid key with access to this model"),
-        None => format!("it needs a key: set {variable}"),
+        None => format!(
+            "it needs a key: set {variable}, and for a server that you name yourself pass --api-key-env {variable}"
+        ),
     }
 }
 

@@ -44,6 +44,9 @@ pub fn run(host_args: &HostArgs, client: Client, output: &File) -> Result<()> {
         Client::Cursor => ".cursor/mcp.json in your project, or ~/.cursor/mcp.json for all",
         Client::Vscode => ".vscode/mcp.json in your workspace",
     };
+    if let Some(token) = toolbay::internal::token_file(&root).ok().and_then(|file| std::fs::read_to_string(file).ok()) {
+        eprintln!("A client of `toolbay serve --http` sends this instead: Authorization: Bearer {token}");
+    }
     eprintln!("Add this to {file}:");
     Ok(print(output, &format!("{settings:#}"))?)
 }

@@ -40,8 +40,14 @@ fn install_what_tables_name(store: &Store, args: &InstallArgs) -> Result<bool> {
 }
 
 /// `update --dry-run`.
-pub fn show_updates(host_args: &HostArgs, name: Option<String>, source: Option<&str>, streams: &Streams) -> Result<()> {
-    let store = store(host_args, &InstallArgs::default(), streams)?;
+pub fn show_updates(
+    host_args: &HostArgs,
+    name: Option<String>,
+    source: Option<&str>,
+    args: &InstallArgs,
+    streams: &Streams,
+) -> Result<()> {
+    let store = store(host_args, args, streams)?;
     let installed = store.list()?;
     let names = name.map_or_else(|| installed.iter().map(|it| it.name.clone()).collect(), |name| vec![name]);
     let mut failure = None;
@@ -153,6 +159,7 @@ fn options(args: &InstallArgs) -> Options {
     options.sha256 = args.sha256.clone();
     options.isolation = args.isolation;
     options.set = args.set.clone();
+    options.names_variables = true;
     options
 }
 
@@ -162,6 +169,8 @@ pub fn store(host_args: &HostArgs, args: &InstallArgs, streams: &Streams) -> Res
         person: Person::at(&streams.input),
         yes: args.yes,
         unverified: args.unverified,
+        allow_older: args.allow_older,
+        offline: args.offline,
         download: ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear),
     });
     let folders = host_args.plugins.clone();
@@ -171,24 +180,11 @@ pub fn store(host_args: &HostArgs, args: &InstallArgs, streams: &Streams) -> Res
             let dialog = Arc::clone(&dialog);
             move |question| dialog.answer(question)
         })
-        .on_caution({
-            let dialog = Arc::clone(&dialog);
-            move |warning| {
-                dialog.download.finish_and_clear();
-                heed(warning, dialog.person.as_ref().filter(|_| !dialog.yes))
-            }
-        })
         .on_setting({
             let dialog = Arc::clone(&dialog);
             move |setting| dialog.ask_for(setting)
         })
         .on_progress(move |done, total| dialog.show_download(done, total)))
-}
-
-/// Shows a warning. Returns whether to go on, which only a person at a terminal can deny.
-pub fn heed(warning: &str, person: Option<&Person>) -> bool {
-    eprintln!("warning: {}", printable(warning));
-    person.is_none_or(|person| person.agrees("Go on?", &CancellationToken::new()))
 }
 
 /// Answers the store from the flags, or else through the person at the terminal.
@@ -198,6 +194,8 @@ struct Dialog {
     person: Option<Person>,
     yes: bool,
     unverified: bool,
+    allow_older: bool,
+    offline: bool,
     download: ProgressBar,
 }
 
@@ -205,7 +203,13 @@ impl Dialog {
     fn answer(&self, question: &Question<'_>) -> bool {
         self.download.finish_and_clear();
         eprintln!("{}", printable(&question.to_string()));
-        if self.unverified && matches!(question, Question::Unverified(_)) {
+        let has_its_flag = match question {
+            Question::Unverified(_) => self.unverified,
+            Question::Older(..) => self.allow_older,
+            Question::StaleIndex(_) => self.offline,
+            _ => false,
+        };
+        if has_its_flag {
             return true;
         }
         // With `--yes` nobody is asked, so a question that it does not cover gets a no.

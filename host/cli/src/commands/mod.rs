@@ -54,7 +54,7 @@ pub fn run(Cli { host_args, command, .. }: Cli, streams: Streams) -> Result<Exit
             list::run(&host_args.prompt_builder()?.build()?, tool.as_deref(), format, output)?
         }
         Command::Init => roots::init(&host_args)?,
-        Command::Trust { name: None } => roots::trust(&host_args)?,
+        Command::Trust { name: None } => roots::trust(&host_args, &streams)?,
         Command::Trust { name: Some(name) } => roots::trust_toolkit(&host_args.host()?, &name)?,
         Command::Serve(args) => {
             let builder = host_args.builder_allowing_missing_folders()?.wait_for_servers(WAIT_FOR_SERVERS);
@@ -64,8 +64,8 @@ pub fn run(Cli { host_args, command, .. }: Cli, streams: Streams) -> Result<Exit
         Command::Install { source, args } => install::install(&host_args, source.as_deref(), &args, &streams)?,
         Command::Search { words, json } => search::run(&host_args, &words, json, &streams)?,
         Command::Import { file, yes, isolation } => return import::run(&host_args, &file, yes, isolation, &streams),
-        Command::Update { name, source, dry_run: true, .. } => {
-            install::show_updates(&host_args, name, source.as_deref(), &streams)?
+        Command::Update { name, source, dry_run: true, args } => {
+            install::show_updates(&host_args, name, source.as_deref(), &args, &streams)?
         }
         Command::Update { name, source, args, .. } => {
             install::update(&host_args, name, source.as_deref(), &args, &streams)?
@@ -76,7 +76,7 @@ pub fn run(Cli { host_args, command, .. }: Cli, streams: Streams) -> Result<Exit
         Command::Keygen { file } => publish::keygen(file, &streams)?,
         Command::Pack(args) => publish::pack(&args, &streams)?,
         Command::Index { dir, key } => publish::index(&dir, key.as_deref(), &streams)?,
-        Command::Push { package, target } => publish::push(&package, &target, &streams)?,
+        Command::Push { package, target, replace } => publish::push(&package, &target, replace, &streams)?,
         Command::New { dir, lang } => new::run(&dir, lang)?,
         Command::Dev { dir } => dev::run(&host_args, &dir)?,
         Command::Check(args) => return check::run(args, output),

@@ -115,7 +115,10 @@ fn open_key(named: Option<&Path>, streams: &Streams) -> Result<SigningKey> {
     Ok(SigningKey::open(&file, password)?)
 }
 
-pub fn push(package: &Path, target: &str, streams: &Streams) -> Result<()> {
-    let go_on = |warning: &str| super::install::heed(warning, Person::at(&streams.input).as_ref());
+pub fn push(package: &Path, target: &str, replace: bool, streams: &Streams) -> Result<()> {
+    let go_on = |warning: &str| {
+        eprintln!("{}", printable(warning));
+        replace || Person::at(&streams.input).is_some_and(|person| person.agrees("Go on?", &CancellationToken::new()))
+    };
     Ok(print(&streams.output, &toolbay_store::push_with_caution(package, target, go_on)?)?)
 }

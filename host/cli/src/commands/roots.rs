@@ -4,13 +4,14 @@ use std::fs::File;
 use std::path::PathBuf;
 use std::time::SystemTime;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use toolbay::internal::{Overview, accept_changes, findings, overview};
-use toolbay::{Host, Root};
+use toolbay::{CancellationToken, Host, Root};
 
 use crate::Usage;
 use crate::cli::HostArgs;
-use crate::terminal::{one_line, printable};
+use crate::streams::Streams;
+use crate::terminal::{Person, one_line, printable};
 
 pub fn init(host_args: &HostArgs) -> Result<()> {
     let folder = named_root(host_args).unwrap_or_else(|| ".".into());
@@ -22,11 +23,11 @@ pub fn init(host_args: &HostArgs) -> Result<()> {
         root.plugins().display(),
         root.settings().display()
     );
-    show(&found);
+    show(&found, "This waits for `toolbay trust`:");
     Ok(())
 }
 
-pub fn trust(host_args: &HostArgs) -> Result<()> {
+pub fn trust(host_args: &HostArgs, streams: &Streams) -> Result<()> {
     let root = match named_root(host_args) {
         Some(folder) => Root::at(folder)?,
         None => Root::nearest().ok_or_else(|| {
@@ -34,9 +35,15 @@ pub fn trust(host_args: &HostArgs) -> Result<()> {
         })?,
     };
     let found = overview(&root);
+    show(&found, "It would gain this:");
+    let person = Person::at(&streams.input).filter(|_| !found.waiting.is_empty());
+    if person.is_some_and(|person| !person.agrees("Accept it?", &CancellationToken::new())) {
+        bail!("nothing was accepted");
+    }
+    ensure!(overview(&root).waiting == found.waiting, "the files changed meanwhile; run `toolbay trust` again");
     root.trust()?;
-    eprintln!("{} is trusted: its plugins may run.", root.path().display());
-    show(&found);
+    let accepted = if found.waiting.is_empty() { "" } else { " You have accepted these changes." };
+    eprintln!("{} is trusted: its plugins may run.{accepted}", root.path().display());
     Ok(())
 }
 
@@ -70,9 +77,8 @@ pub fn trust_toolkit(host: &Host, name: &str) -> Result<()> {
     Ok(())
 }
 
-fn show(overview: &Overview) {
-    for (title, lines) in [("Its plugins:", &overview.plugins), ("You have accepted these changes:", &overview.waiting)]
-    {
+fn show(overview: &Overview, title_of_changes: &str) {
+    for (title, lines) in [("Its plugins:", &overview.plugins), (title_of_changes, &overview.waiting)] {
         if !lines.is_empty() {
             eprintln!("{title}");
         }

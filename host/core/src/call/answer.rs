@@ -21,6 +21,17 @@ pub(super) fn read(answer: Answer<'_>) -> CallResult {
     }
 }
 
+/// Tells that without copying the result.
+pub(super) fn is_success(answer: Answer<'_>) -> bool {
+    #[derive(serde::Deserialize)]
+    struct Flag {
+        #[serde(default, rename = "isError")]
+        is_error: bool,
+    }
+
+    answer.result().is_ok_and(|json| serde_json::from_slice(json).is_ok_and(|flag: Flag| !flag.is_error))
+}
+
 /// An integer that does not fit in 64 bits has 19 digits or more, and so fills one of these chunks.
 fn may_have_a_long_integer(json: &[u8]) -> bool {
     json.chunks_exact(10).any(|chunk| chunk.iter().all(u8::is_ascii_digit))

@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
 use toolbay_abi::ToolResult;
-use toolbay_abi::host::{self, Call};
+use toolbay_abi::host::{self, Call, OwnedAnswer};
 
 use super::answer;
 use super::attempt::Attempt;
 use super::audit::Entry;
 use crate::model::{CallResult, CallScope, Failure, Options, Twin, next_handle};
-use crate::runner::{Job, NativeFactory, Outcome};
+use crate::runner::{Job, NativeFactory, Outcome, WorkerEnded};
 use crate::toolkit::Route;
 
 /// The caller's kind, if the tool has it.
@@ -126,7 +126,7 @@ struct Running<'a> {
     route: &'a Route,
     scope: &'a CallScope,
     twin: Twin,
-    answered: oneshot::Receiver<CallResult>,
+    answered: oneshot::Receiver<Result<OwnedAnswer, WorkerEnded>>,
     is_stopping: bool,
 }
 
@@ -142,16 +142,13 @@ impl<'a> Running<'a> {
         let on_outcome = Box::new(move |outcome: Outcome<'_>| {
             drop(registration);
             drop(slot);
-            let result = match outcome {
-                Ok(answer) => answer::read(answer),
-                Err(ended) => CallResult::failed(Failure::Crashed, ended.to_string()),
-            };
             if let Some(audit) = audit
-                && !result.is_error
+                && outcome.as_ref().is_ok_and(|answer| answer::is_success(*answer))
             {
                 audit.note_success();
             }
-            let _ = sender.send(result);
+            // The caller parses it, as this may be the thread that reads a worker's frames.
+            let _ = sender.send(outcome.map(OwnedAnswer::new));
             drop(instance);
         });
         Arc::clone(&route.instance.runner).start(job, on_outcome);
@@ -159,7 +156,11 @@ impl<'a> Running<'a> {
     }
 
     async fn result(&mut self) -> CallResult {
-        (&mut self.answered).await.unwrap_or_else(|_| ToolResult::error("The tool ended without an answer.").into())
+        match (&mut self.answered).await {
+            Ok(Ok(answer)) => answer::read(answer.get()),
+            Ok(Err(ended)) => CallResult::failed(Failure::Crashed, ended.to_string()),
+            Err(_) => ToolResult::error("The tool ended without an answer.").into(),
+        }
     }
 
     /// Returns how long it is worth waiting to see that it has stopped.

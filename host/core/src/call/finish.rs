@@ -1,4 +1,4 @@
-//! The last step of every result: a hint at a missing grant, no secrets in an error, and the output cap.
+//! The last step of every result: a hint at a missing grant, no secrets, and the output cap.
 
 use serde_json::{Map, Value};
 use toolbay_abi::{Content, ToolResult};
@@ -10,6 +10,8 @@ use crate::toolkit::{Instance, Route, explain_denial, explain_guarded};
 pub(super) fn apply(result: &mut CallResult, route: &Route, secrets: &Secrets) {
     if result.is_error {
         finish_error(result, route, secrets);
+    } else if let Some(credentials) = &route.credentials {
+        hide(result, credentials);
     }
     if result.content.iter().any(|content| link_size(content) > 0) {
         leave_out_links(result, route.max_output);
@@ -34,12 +36,16 @@ fn finish_error(result: &mut CallResult, route: &Route, secrets: &Secrets) {
         let hint = explain_denial(recipe, runner.confinement().as_deref(), route.tool.toolkit(), &result.to_text());
         result.content.extend(hint.map(Content::text));
     }
-    for text in texts(result) {
-        secrets.hide(text);
-    }
+    hide(result, secrets);
     if result.pending().is_none() {
         let first = texts(result).next().map_or("", |text| &text[..text.floor_char_boundary(400)]);
         *route.instance.last_error.lock() = Some(Mishap::now(&format!("{}: {first}", route.name)));
+    }
+}
+
+fn hide(result: &mut CallResult, secrets: &Secrets) {
+    for text in texts(result) {
+        secrets.hide(text);
     }
     for content in &mut result.content {
         if let Content::ResourceLink { link, .. } = content {

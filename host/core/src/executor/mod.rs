@@ -2,11 +2,14 @@
 //!
 //! | Module | Does |
 //! |---|---|
-//! | `runtime` | the [`Executor`]: timers, tasks, and the pool of threads for work that may block |
+//! | `runtime` | the [`Executor`]: timers, tasks and blocking work |
+//! | `pool` | the threads for that work |
 //! | `fork` | notices that this process is a fork, and so lacks those threads |
 
 mod fork;
+mod pool;
 mod runtime;
 
 pub(crate) use self::fork::ForkGuard;
-pub(crate) use self::runtime::{Executor, block_on, may_block, plugin_thread};
+pub(crate) use self::pool::may_block;
+pub(crate) use self::runtime::{Executor, block_on, plugin_thread};

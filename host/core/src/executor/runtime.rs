@@ -1,31 +1,17 @@
 //! The runtime that drives one host's deadlines and HTTP, and has threads for its sync tools.
 
-use std::cell::Cell;
-use std::collections::VecDeque;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::{Pin, pin};
 use std::sync::{Arc, OnceLock};
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
-use parking_lot::Mutex;
 use tokio::runtime::{Builder, Runtime};
 
 use super::fork::ForkGuard;
+use super::pool::Pool;
 
 /// For each thread that runs a plugin's code. Code in C expects the stack that a C thread has.
 const STACK: usize = 8 << 20;
-
-type Work = Box<dyn FnOnce() + Send>;
-
-thread_local! {
-    static IS_IN_A_POOL: Cell<bool> = const { Cell::new(false) };
-}
-
-/// Whether this thread is one of a pool's, which nothing else waits for.
-pub(crate) fn may_block() -> bool {
-    IS_IN_A_POOL.get()
-}
 
 /// Starts its threads on first use, and ends them when its last clone is dropped.
 #[derive(Clone, Default)]
@@ -34,8 +20,7 @@ pub(crate) struct Executor(Arc<Threads>);
 #[derive(Default)]
 struct Threads {
     runtime: OnceLock<Runtime>,
-    /// Work that no thread of the pool has taken yet.
-    waiting: Arc<Mutex<VecDeque<Work>>>,
+    pool: Arc<Pool>,
     fork_guard: ForkGuard,
 }
 
@@ -70,17 +55,7 @@ impl Executor {
 
     /// Runs `work` on another thread, where it may block for as long as it likes.
     pub(crate) fn spawn_blocking(&self, work: impl FnOnce() + Send + 'static) {
-        let waiting = Arc::clone(&self.0.waiting);
-        waiting.lock().push_back(Box::new(work));
-        let run_what_waits = move || {
-            IS_IN_A_POOL.set(true);
-            let next = || waiting.lock().pop_front();
-            while let Some(work) = next() {
-                work();
-            }
-        };
-        // If the system refuses a thread, tokio panics and drops its task. The work then waits for the next thread.
-        let _ = catch_unwind(AssertUnwindSafe(|| self.runtime().spawn_blocking(run_what_waits)));
+        self.0.pool.run(self.runtime().handle(), Box::new(work));
     }
 
     /// Runs `task` on a thread of its own. That suits the app's futures, which could hold up every deadline if

@@ -3,6 +3,7 @@
 //! is `linked` to. A copy is named by its `hash`, which a `memo` keeps while the file does not change.
 //! `c_library` tells whether a Linux build can run on this system.
 
+mod bundled;
 mod c_library;
 mod copies;
 pub(crate) mod discover;
@@ -15,6 +16,7 @@ mod memo;
 mod open;
 mod plugin;
 
+pub use self::bundled::bundled_library;
 pub use self::c_library::{CLibrary, c_library_of};
 pub(crate) use self::copies::{COPIES, Copies, PARKED, PROBED};
 pub use self::error::LoadError;

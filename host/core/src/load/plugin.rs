@@ -28,7 +28,8 @@ pub(crate) struct Plugin {
 #[derive(Clone, PartialEq)]
 pub(crate) struct Installed {
     pub(crate) name: String,
-    pub(crate) hash: String,
+    /// `None` for a first-party plugin, which follows the Toolbay that runs.
+    pub(crate) hash: Option<String>,
     pub(crate) allow: Permissions,
     pub(crate) isolation: Isolation,
 }
@@ -75,7 +76,7 @@ impl Plugin {
             find_library(found, found.folder())?;
         }
         let copy = copies.copy(files)?;
-        if installed.is_some_and(|installed| installed.hash != copy.hash()) {
+        if installed.and_then(|installed| installed.hash.as_ref()).is_some_and(|hash| hash != copy.hash()) {
             return Err(LoadError::HashDiffers);
         }
         let (manifest, library) = find_library(found, copy.folder())?;

@@ -22,3 +22,16 @@ pub fn consent(root: &Root, build: &str) -> Isolation {
         _ => Isolation::Sandbox,
     }
 }
+
+/// What names the record for one imported toolkit, in place of a build.
+pub fn key_of_toolkit(name: &str) -> String {
+    format!("toolkit {name}")
+}
+
+/// The weaker isolation that the user chose for the toolkit `name` as they imported it.
+pub(crate) fn chosen_for(root: &Root, name: &str, plugin: Option<&str>) -> Option<Isolation> {
+    if plugin.unwrap_or(name) != "mcp" {
+        return None;
+    }
+    Some(consent(root, &key_of_toolkit(name))).filter(|chosen| *chosen != Isolation::Sandbox)
+}

@@ -77,6 +77,16 @@ impl Lock {
 }
 
 impl Locked {
+    /// Whether it came with Toolbay.
+    pub fn is_first_party(&self) -> bool {
+        self.source.starts_with("toolbay:")
+    }
+
+    /// What names the user's consent to run it outside the sandbox.
+    pub fn consent_key(&self) -> &str {
+        self.builds.get(&platform()).unwrap_or(&self.source)
+    }
+
     /// In this version or an earlier one.
     fn invalid_hash(&self) -> Option<&String> {
         let is_valid = |hash: &str| hash.len() == 64 && hash.bytes().all(|byte| byte.is_ascii_hexdigit());

@@ -7,6 +7,7 @@ mod consent;
 mod format;
 mod texts;
 
-pub use self::consent::{consent, consent_file};
+pub(crate) use self::consent::chosen_for;
+pub use self::consent::{consent, consent_file, key_of_toolkit};
 pub use self::format::{FIRST_PARTY, FORMAT, Lock, Locked, platform};
 pub use self::texts::{Paths, Proposal, Texts};

@@ -81,7 +81,14 @@ impl Catalog {
     /// Says that there is no tool `name`, and which one may be meant.
     pub fn explain_unknown(&self, name: &str) -> String {
         let known = self.tools.iter().map(|tool| tool.name());
-        let text = format!("There is no tool `{}`; {}", shorten(name, 80), hint(name, known));
+        let mut text = format!("There is no tool `{}`; {}", shorten(name, 80), hint(name, known));
+        for Status { name: toolkit, cause, findings, .. } in &self.statuses {
+            if findings.changes.iter().any(|change| name.ends_with(&change.name)) {
+                text += &format!("\n`{toolkit}` has added or changed it, so it waits for `toolbay trust {toolkit}`.");
+            } else if cause.as_ref().is_some_and(|cause| cause.starts_with(super::WAITS)) {
+                text += &format!("\nThe toolkit `{toolkit}` waits for `toolbay trust`.");
+            }
+        }
         let idle = self.statuses.iter().filter(|status| matches!(status.state, State::Failed | State::Unconfigured));
         let idle: Vec<String> = idle.take(5).map(|status| format!("`{}`", status.name)).collect();
         if idle.is_empty() {

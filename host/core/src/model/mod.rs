@@ -57,6 +57,7 @@ pub use self::root::{Root, data_folder};
 pub use self::scope::Tag;
 pub(crate) use self::scope::{CallScope, Origin, next_handle};
 pub(crate) use self::secrets::Secrets;
+pub(crate) use self::status::WAITS;
 pub use self::status::{DefinitionChange, Findings, Isolation, State, Status};
 pub(crate) use self::text::line_at;
 pub use self::text::read_text;

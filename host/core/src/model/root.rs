@@ -22,7 +22,7 @@ pub(crate) const RUNNING: &str = "running";
 pub struct Root(PathBuf);
 
 impl Root {
-    /// A folder that the user named, which is consent to run its plugins.
+    /// A folder that the user named.
     pub fn at(path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref();
         let failed = Error::io("open the root folder", path);
@@ -63,8 +63,27 @@ impl Root {
         Self(path.to_owned()).create_plugins_folder()?;
         let root = Self::at(path)?;
         write_if_missing(&root.settings(), include_str!("template.toml"))?;
-        write_if_missing(&root.private().join(".gitignore"), ".env\n")?;
+        write_if_missing(&root.private().join(".gitignore"), ".env\n*.jsonl\n")?;
         Ok(root)
+    }
+
+    /// Has git ignore `.env`, and an `audit` file in `.toolbay/`. Where that cannot be written, nobody commits either.
+    pub(crate) fn keep_out_of_git(&self, audit: Option<&Path>) {
+        let audit = audit.map(|file| self.0.join(file));
+        let audit = audit.as_ref().and_then(|file| file.strip_prefix(self.private()).ok()?.to_str());
+        let audit = audit
+            .filter(|name| !name.contains('\n'))
+            .map(|name| if name.ends_with(".jsonl") { "*.jsonl" } else { name });
+        let file = self.private().join(".gitignore");
+        let text = fs::read_to_string(&file).unwrap_or_default();
+        let needed = self.variables().exists().then_some(".env").into_iter().chain(audit);
+        let missing: Vec<_> = needed.filter(|pattern| !text.lines().any(|line| line == *pattern)).collect();
+        // git follows no link here, and one from a repository could lead anywhere.
+        if !missing.is_empty() && !file.is_symlink() {
+            let start = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
+            let appending = fs::File::options().create(true).append(true).open(file);
+            let _ = appending.and_then(|mut file| writeln!(file, "{start}{}", missing.join("\n")));
+        }
     }
 
     pub(crate) fn mark_trusted(&self) -> Result<(), Error> {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use aho_corasick::AhoCorasick;
 use parking_lot::RwLock;
 use serde_json::Value;
+use toolbay_system::{has_a_secret_word, looks_random};
 
 /// A shorter value is no secret, and hiding each `1` or `on` would garble every message.
 const SHORTEST: usize = 4;
@@ -19,6 +20,8 @@ struct Known {
     values: Vec<String>,
     /// What to show in place of each of the values.
     placeholders: Vec<String>,
+    /// Each value, or part of one, that lets its holder in somewhere, with its variable.
+    credentials: Vec<(String, String)>,
     /// Finds the values. Made when it is first needed.
     finder: std::sync::OnceLock<AhoCorasick>,
 }
@@ -26,6 +29,11 @@ struct Known {
 impl Secrets {
     pub(crate) fn add(&self, name: &str, value: &str) {
         let mut known = self.0.write();
+        if let Some(credential) = credential_in(name, value).map(|credential| (name.to_owned(), credential))
+            && !known.credentials.contains(&credential)
+        {
+            known.credentials.push(credential);
+        }
         for form in forms_of(value) {
             if form.len() >= SHORTEST && !known.values.contains(&form) {
                 known.values.push(form);
@@ -33,6 +41,16 @@ impl Secrets {
                 known.finder.take();
             }
         }
+    }
+
+    /// The credentials that a toolkit gets in `config`, if any. Its successes keep all other values as they are.
+    pub(crate) fn credentials_in(&self, config: &serde_json::Map<String, Value>) -> Option<Self> {
+        let text = Value::Object(config.clone()).to_string();
+        let mut given = self.0.read().credentials.clone();
+        given.retain(|(_, value)| forms_of(value).iter().any(|form| text.contains(form)));
+        let own = Self::default();
+        given.iter().for_each(|(name, value)| own.add(name, value));
+        if given.is_empty() { None } else { Some(own) }
     }
 
     pub(crate) fn hide(&self, text: &mut String) {
@@ -100,6 +118,18 @@ impl Known {
         }
         found
     }
+}
+
+fn credential_in(name: &str, value: &str) -> Option<String> {
+    // A shorter one could well be a word of an ordinary result.
+    const SHORTEST_CREDENTIAL: usize = 8;
+    let credential = match url::Url::parse(value) {
+        Ok(url) if url.has_host() => url.password()?.to_owned(),
+        // The last word is that of `Bearer TOKEN`.
+        _ if has_a_secret_word(name) || looks_random(value) => value.split_whitespace().last()?.to_owned(),
+        _ => return None,
+    };
+    Some(credential).filter(|credential| credential.len() >= SHORTEST_CREDENTIAL)
 }
 
 /// The ways in which a program may show `value`.

@@ -177,3 +177,6 @@ impl std::fmt::Display for Isolation {
         })
     }
 }
+
+/// How the cause of a toolkit begins that waits to be accepted.
+pub(crate) const WAITS: &str = "it waits for `toolbay trust`";

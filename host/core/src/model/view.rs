@@ -39,6 +39,11 @@ impl ViewRules {
         })
     }
 
+    /// Whether every `include` has it, whatever is excluded.
+    pub(crate) fn includes(&self, name: &str) -> bool {
+        self.filters.iter().all(|filter| filter.include.as_ref().is_none_or(|include| any_matches(include, name)))
+    }
+
     /// What the view sets wins, so that no call can act as another user.
     pub(crate) fn apply_to(&self, context: &mut CallContext) {
         if self.context.user.is_some() {

@@ -20,7 +20,7 @@ impl Offers<'_> {
     }
 
     async fn prompts_by_source(self) -> Result<(Vec<Source>, Lists), OfferError> {
-        let sources = self.sources(|toolkit| toolkit.prompts.as_ref()).await?;
+        let sources = self.sources(|toolkit| toolkit.prompts.as_ref(), None).await?;
         let mut lists = self.lists(&sources, message::PROMPTS_LIST, "prompts").await;
         for (source, list) in sources.iter().zip(&mut lists.entries) {
             for entry in list {

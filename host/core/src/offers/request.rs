@@ -13,7 +13,7 @@ use toolbay_schema::suggest::shorten;
 
 use crate::call::CallPath;
 use crate::model::limits::{ARGUMENT_BYTES, RESULT_BYTES};
-use crate::model::{BesideTools, Error, ListVersion, ViewRules};
+use crate::model::{BesideTools, Error, ListVersion, Tool, ViewRules};
 use crate::toolkit::{Endpoint, NoAnswer};
 
 /// How long a request waits for a toolkit that is restarting.
@@ -67,10 +67,12 @@ pub(super) struct Lists {
 }
 
 impl Offers<'_> {
-    /// The toolkits for which `list` is set, in the order in which they win a clash.
+    /// The toolkits for which `list` is set, in the order in which they win a clash. A view that includes only some of a
+    /// toolkit's tools does not have it, unless one of those names the resource `uri` in its `_meta`.
     pub(super) async fn sources(
         self,
         list: fn(&BesideTools) -> Option<&ListVersion>,
+        uri: Option<&str>,
     ) -> Result<Vec<Source>, OfferError> {
         if self.calls.fork_guard.is_inherited() {
             return Err(OfferError::Failed(Error::Forked.to_string()));
@@ -81,7 +83,18 @@ impl Offers<'_> {
             let replaced = self.calls.routes.replaced();
             let snapshot = self.calls.routes.snapshot();
             let mut sources = Vec::new();
-            for toolkit in &snapshot.catalog_in(self.view).toolkits {
+            let (whole, shown) = (snapshot.catalog_in(None), snapshot.catalog_in(self.view));
+            for toolkit in &shown.toolkits {
+                let is_its_own = |tool: &&Arc<Tool>| tool.toolkit() == toolkit.name;
+                let is_included = |tool: &Arc<Tool>| self.view.is_none_or(|view| view.includes(tool.name()));
+                let names_it = |tool: &Arc<Tool>| {
+                    uri.is_some_and(|uri| json!(tool.definition().meta).to_string().contains(&json!(uri).to_string()))
+                };
+                if !whole.tools().iter().filter(is_its_own).all(is_included)
+                    && !shown.tools().iter().filter(is_its_own).any(names_it)
+                {
+                    continue;
+                }
                 if let Some(ListVersion { prefix, .. }) = list(toolkit) {
                     let endpoint = snapshot.endpoints.get(&toolkit.name).cloned().flatten();
                     sources.push(Source { name: toolkit.name.clone(), prefix: prefix.clone(), endpoint });

@@ -10,7 +10,7 @@ use super::request::{Lists, OfferError, Offers, Source};
 
 impl Offers<'_> {
     async fn resource_sources(self) -> Result<Vec<Source>, OfferError> {
-        self.sources(|toolkit| toolkit.resources.as_ref()).await
+        self.sources(|toolkit| toolkit.resources.as_ref(), None).await
     }
 
     pub(crate) async fn resources(self) -> Result<Vec<Value>, OfferError> {
@@ -29,7 +29,7 @@ impl Offers<'_> {
     /// Asks the toolkit that lists `uri`; or else those with a template that fits; or else each, as a tool may link
     /// to a resource that is in no list.
     pub(crate) async fn read(self, uri: &str) -> Result<Value, OfferError> {
-        let sources = self.resource_sources().await?;
+        let sources = self.sources(|toolkit| toolkit.resources.as_ref(), Some(uri)).await?;
         let mut owners: Vec<&Source> = Vec::new();
         if sources.len() > 1 {
             let lists = self.lists(&sources, message::RESOURCES_LIST, "resources").await;

@@ -10,9 +10,9 @@ use super::adjustments::Adjustments;
 use super::plugins::{Plugins, Scan};
 use crate::call::Audit;
 use crate::load::discover::{self, Found};
-use crate::load::{Installed, LoadError, Plugin};
+use crate::load::{Installed, LoadError, Plugin, plugin_at};
 use crate::lockfile::{self, Lock, Locked, Paths, Texts};
-use crate::model::{Error, Secrets};
+use crate::model::{Error, Isolation, Secrets};
 use crate::settings::{self, Settings, ToolkitSettings};
 use crate::trust::{self, Gate};
 
@@ -28,7 +28,7 @@ pub(super) struct Inputs {
     pub(super) lock: Lock,
     pub(super) audit: Option<Arc<Audit>>,
     pub(super) plugins: Scan,
-    /// Set in a root in which changes wait for `toolbay trust`.
+    /// Set in a root that others can change.
     gate: Option<Gate>,
     /// The texts of the last good settings.
     texts: Texts,
@@ -46,7 +46,7 @@ impl Inputs {
             self.adjustments.apply(&mut self.settings.toolkits);
         }
         // The plugins are read even so, and the record may have changed.
-        if read.is_err() && sources.uses_root && trust::is_guarded(&sources.root) {
+        if read.is_err() && sources.is_gated() {
             match Gate::review(&sources.root, &self.texts, &sources.folders) {
                 Ok(gate) => self.gate = gate,
                 Err(_) => _ = self.gate.get_or_insert_with(Gate::closed),
@@ -64,20 +64,34 @@ impl Inputs {
             None => Texts::default(),
         };
         let lock = texts.parse_lock(root)?;
-        // In a guarded root, a lock file counts only together with the settings beside it.
-        if !trust::is_guarded(root) {
+        // Where others can change it, a lock file counts only together with the settings beside it.
+        if !sources.is_gated() || !trust::can_others_change(root) {
             self.lock = lock.clone();
         }
         let mut settings = settings::read(root, &texts.settings, &texts.variables, secrets)?;
+        for (name, table) in settings.toolkits.iter_mut().filter(|(_, table)| table.controls.isolation.is_none()) {
+            table.controls.isolation = lockfile::chosen_for(root, name, table.plugin.as_deref());
+        }
         for change in &sources.overrides {
             change(&mut settings);
+        }
+        if let Some(least) = sources.least_isolation {
+            settings.defaults.isolation = settings.defaults.isolation.max(Some(least));
+            for named in settings.toolkits.values_mut().filter_map(|table| table.controls.isolation.as_mut()) {
+                *named = least.max(*named);
+            }
         }
         let tables = settings.toolkits.clone();
         self.adjustments.apply(&mut settings.toolkits);
         let mut gate = None;
         if sources.uses_root {
             trust::guard_if_git_is_granted(root, &settings, &lock)?;
+        }
+        if sources.is_gated() {
             gate = Gate::review(root, &texts, &sources.folders)?;
+        }
+        if sources.uses_root && sources.proposal.is_none() {
+            root.keep_out_of_git(settings.audit.as_deref());
         }
         self.audit = match &settings.audit {
             Some(file) => Some(Arc::new(Audit::open(&root.path().join(file), secrets.clone())?)),
@@ -91,22 +105,56 @@ impl Inputs {
 
     /// Why the toolkit `name` may not be started from `plugin` until the user trusts the root again.
     pub(super) fn held_back(&self, name: &str, plugin: &Plugin) -> Option<String> {
-        if plugin.installed.as_ref().is_some_and(|installed| Some(&installed.hash) == self.proposed.as_ref()) {
-            return None;
+        if let Some(Installed { hash, allow, .. }) = &plugin.installed {
+            if hash.is_some() && *hash == self.proposed {
+                return None;
+            }
+            let more: Vec<_> =
+                plugin.manifest.permissions.missing_from(allow).iter().map(ToString::to_string).collect();
+            if hash.is_none() && !more.is_empty() {
+                let (more, plugin) = (more.join("; "), plugin.name());
+                return Some(format!(
+                    "this Toolbay's `{plugin}` asks to {more}; `toolbay update {plugin}` accepts that"
+                ));
+            }
         }
         self.gate.as_ref()?.holds_back(name, plugin)
     }
 
     pub(super) fn read_plugins(&mut self, sources: &Sources, plugins: &mut Plugins) {
         let installed = self.lock.plugins.iter().map(|(name, locked)| find_installed(name, locked, sources));
+        let named = sources.first_party.iter().filter(|name| !self.lock.plugins.contains_key(*name));
+        let installed = installed.chain(named.filter_map(|name| find_first_party(name, sources)));
         self.plugins = plugins.scan(&sources.folders, installed.collect());
+        if let Some(gate) = &mut self.gate {
+            let read: Vec<&Plugin> = self.plugins.by_name.values().map(|named| &*named.plugin).collect();
+            gate.look_at(&sources.root, &read);
+        }
     }
+}
+
+/// One that the app names runs as an install would have it, unless it asks for no permission.
+fn find_first_party(name: &str, sources: &Sources) -> Option<(Found, Installed)> {
+    let library = sources.bundled_library(name)?;
+    let allow = plugin_at(&library).ok()?.0.permissions;
+    let chosen = sources.least_isolation;
+    let isolation = chosen.unwrap_or(if allow.grants().is_empty() { Isolation::None } else { Isolation::Sandbox });
+    Some((discover::at(library), Installed { name: name.to_owned(), hash: None, allow, isolation }))
 }
 
 /// The folder of installed plugins is never scanned: each loads through its entry in the lock file.
 fn find_installed(name: &str, locked: &Locked, sources: &Sources) -> (Found, Installed) {
     let platform = lockfile::platform();
     let hash = locked.builds.get(&platform).cloned().unwrap_or_default();
+    let is_proposed = sources.proposal.as_ref().is_some_and(|proposal| proposal.build == hash);
+    if locked.is_first_party()
+        && !is_proposed
+        && let Some(library) = sources.bundled_library(name)
+    {
+        let isolation = lockfile::consent(&sources.root, locked.consent_key());
+        let installed = Installed { name: name.to_owned(), hash: None, allow: locked.allow.clone(), isolation };
+        return (discover::at(library), installed);
+    }
     let (folder, isolation) = match &sources.proposal {
         Some(proposal) if proposal.build == hash => (proposal.folder.clone(), proposal.isolation),
         _ => (Paths::of(&sources.root).installed.join(&hash), lockfile::consent(&sources.root, &hash)),
@@ -118,5 +166,5 @@ fn find_installed(name: &str, locked: &Locked, sources: &Sources) -> (Found, Ins
     } else {
         discover::at(folder)
     };
-    (found, Installed { name: name.to_owned(), hash, allow: locked.allow.clone(), isolation })
+    (found, Installed { name: name.to_owned(), hash: Some(hash), allow: locked.allow.clone(), isolation })
 }

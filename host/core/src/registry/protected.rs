@@ -12,6 +12,7 @@ use crate::load::{COPIES, PARKED, PROBED, discover};
 use crate::model::{RUNNING, Root, STATE, data_folder};
 use crate::os;
 use crate::toolkit::ACCEPTED;
+use crate::trust::{GUARDED, RECORDS};
 
 /// Finding the paths takes time in proportion to the number of plugins, so the starts of one reload share
 /// them. A worker that starts later, after a crash, gets new ones.
@@ -49,8 +50,19 @@ impl ProtectedPaths {
         let mut folders = sources.folders.clone();
         folders.push(sources.root.private());
         if let Ok(data) = data_folder() {
-            let records =
-                ["trusted", "consent", ACCEPTED, "guarded", "keys", "chat", "downloads", RUNNING, "root/.toolbay"];
+            let records = [
+                "trusted",
+                "consent",
+                ACCEPTED,
+                GUARDED,
+                RECORDS,
+                "tokens",
+                "keys",
+                "chat",
+                "downloads",
+                RUNNING,
+                "root/.toolbay",
+            ];
             folders.extend(records.map(|name| data.join(name)));
             // What does not exist cannot be hidden, and another toolkit may make this at any time.
             let _ = os::private_folder(&data.join(STATE));

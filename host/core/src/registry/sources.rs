@@ -7,10 +7,11 @@ use parking_lot::Mutex;
 use tempfile::TempDir;
 use toolbay_abi::ToolDefinition;
 
-use crate::lockfile::Proposal;
-use crate::model::{Error, Root};
-use crate::os;
+use crate::load::bundled_library;
+use crate::lockfile::{FIRST_PARTY, Proposal};
+use crate::model::{Error, Isolation, Root};
 use crate::settings::Settings;
+use crate::{os, trust};
 
 pub(crate) type Override = Arc<dyn Fn(&mut Settings) + Send + Sync>;
 
@@ -18,6 +19,12 @@ pub(crate) struct Sources {
     pub(crate) root: Root,
     /// Whether the root's `.toolbay/` is read.
     pub(crate) uses_root: bool,
+    /// The app ships the root, and so vouches for what a repository tracks of it.
+    pub(crate) is_trusted: bool,
+    /// No file can give a toolkit less.
+    pub(crate) least_isolation: Option<Isolation>,
+    /// The first-party plugins that the app names.
+    pub(crate) first_party: Vec<String>,
     /// The plugins folders.
     pub(crate) folders: Vec<PathBuf>,
     pub(crate) overrides: Vec<Override>,
@@ -33,6 +40,16 @@ pub(crate) struct Sources {
 pub(super) const NO_NAME: &str = "it is no name for a toolkit; use letters, digits, `_` and `-`";
 
 impl Sources {
+    /// Whether a change to the root's files may have to wait for `toolbay trust`.
+    pub(super) fn is_gated(&self) -> bool {
+        self.uses_root && (!self.is_trusted || trust::is_guarded(&self.root))
+    }
+
+    pub(super) fn bundled_library(&self, name: &str) -> Option<PathBuf> {
+        let program = self.worker_program.clone().or_else(|| std::env::current_exe().ok())?;
+        if FIRST_PARTY.contains(&name) { bundled_library(&program, name) } else { None }
+    }
+
     /// The private folder of a toolkit, which is made if it is missing. Another plugin under the same name gets another.
     pub(super) fn state_folder(&self, plugin: &str, toolkit: &str) -> Result<PathBuf, Error> {
         // The name becomes a path, and an app may have it from a form.

@@ -23,7 +23,7 @@ pub(crate) struct Sender {
     pub(super) toolkit: Arc<str>,
     /// Where the user adds a grant, such as "`allow` under [toolkits.shell]".
     place_for_grants: String,
-    pub(super) secrets: Secrets,
+    pub(crate) secrets: Secrets,
     pub(super) executor: Executor,
     /// Fires when the toolkit stops.
     pub(super) stopped: CancellationToken,

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 use toolbay_schema::{Checker, Repair};
 
 use super::entry::{Entry, Read, line_of};
@@ -18,7 +18,7 @@ impl Section {
     pub(super) fn read(table: &Entry<'_>) -> Self {
         let mut lines = BTreeMap::new();
         table.note_lines("", &mut lines);
-        Self { value: table.table().and_then(|_| table.json()), lines }
+        Self { value: value_of(table), lines }
     }
 
     /// Its keys, once `schema` accepts them. `root` names the file in an error.
@@ -31,4 +31,24 @@ impl Section {
             None => error(None, "the table is not valid".to_owned()),
         })
     }
+}
+
+/// A client of `[serve]` whose variable is not set is left out, which denies that client alone.
+fn value_of(table: &Entry<'_>) -> Read<Value> {
+    let mut keys = Map::new();
+    for entry in table.table()? {
+        if (table.key, entry.key) != ("serve", "clients") {
+            keys.insert(entry.key.to_owned(), entry.json()?);
+            continue;
+        }
+        let mut clients = Map::new();
+        for client in entry.table()? {
+            match client.json() {
+                Err(mistake) if mistake.unset_variable.is_some() => {}
+                read => _ = clients.insert(client.key.to_owned(), read?),
+            }
+        }
+        keys.insert(entry.key.to_owned(), clients.into());
+    }
+    Ok(keys.into())
 }

@@ -62,7 +62,7 @@ impl Controls {
 pub enum ChangedTools {
     /// It is offered, and named in the status and the log.
     Report,
-    /// It is reported, and not offered until `toolbay trust NAME`.
+    /// It is reported, and waits for `toolbay trust NAME`. While its schema is the same, it serves as it was accepted.
     Hold,
     /// It is offered, and nothing is recorded.
     Accept,
@@ -100,7 +100,7 @@ pub struct ToolkitSettings {
     pub also_allow: Option<Permissions>,
     /// Paths that stay read-only inside its write grants: the `protect` of `allow` and of `also_allow`.
     pub protect: Vec<String>,
-    /// The default is to report if the plugin has `track_changes`, as `mcp` does, and else to accept.
+    /// The default is to hold if the plugin has `track_changes`, as `mcp` does, and else to accept.
     pub changed_tools: Option<ChangedTools>,
     /// The plugin's own settings.
     pub config: Map<String, Value>,

@@ -78,7 +78,9 @@ impl<'a> Variables<'a> {
                 Piece::Text(text) => expanded.push_str(text),
                 Piece::NoName => return Err(ExpandError::NoName),
                 Piece::Variable(name) => {
-                    let value = std::env::var(name).ok().or_else(|| self.from_file.get(name).cloned());
+                    let (inherited, own) = (std::env::var(name).ok(), self.from_file.get(name).cloned());
+                    // Toolbay stored such a secret for this root, and the process may have another root's.
+                    let value = if name.starts_with("TOOLBAY_") { own.or(inherited) } else { inherited.or(own) };
                     let value = value.ok_or_else(|| ExpandError::NotSet(name.to_owned()))?;
                     self.secrets.add(name, &value);
                     expanded.push_str(&value);

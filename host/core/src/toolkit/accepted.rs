@@ -6,11 +6,13 @@
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use toolbay_abi::ToolDefinition;
 
+use super::Spec;
 use super::definitions::Definitions;
 use crate::model::{DefinitionChange, Error, Root};
 use crate::os::{self, Stamp};
@@ -23,6 +25,8 @@ const INSTRUCTIONS: &str = "(instructions)";
 
 #[derive(Default, Deserialize, Serialize)]
 struct Record {
+    /// Of the code whose tools they are.
+    code: Option<String>,
     definitions: BTreeMap<String, Value>,
 }
 
@@ -46,7 +50,8 @@ fn record_file(root: &Root, plugin: &str, toolkit: &str) -> Result<PathBuf, Erro
 }
 
 impl Review {
-    pub(super) fn new(root: &Root, plugin: &str, toolkit: &str, now: &Definitions, policy: ChangedTools) -> Self {
+    pub(super) fn new(root: &Root, spec: &Spec, toolkit: &str, now: &Definitions) -> Self {
+        let (plugin, policy, code) = (spec.recipe.plugin.name(), spec.changed_tools(), Some(spec.recipe.code()));
         if policy == ChangedTools::Accept {
             return Self::default();
         }
@@ -54,8 +59,14 @@ impl Review {
         let now = as_recorded(now);
         let accepted = record_file(root, plugin, toolkit).and_then(|file| {
             let (mut stamped, mut record) = (stamp(&file), read(&file));
-            if matches!(record, Ok(None)) {
-                write(&file, &Record { definitions: now.clone() })?;
+            let definitions = match &record {
+                Ok(Some(there)) if there.code.is_none() => Some(there.definitions.clone()),
+                Ok(Some(there)) if there.code == code => None,
+                Ok(_) => Some(now.clone()),
+                Err(_) => None,
+            };
+            if let Some(definitions) = definitions {
+                write(&file, &Record { code, definitions })?;
                 (stamped, record) = (stamp(&file), read(&file));
             }
             review.read = Some((file, stamped));
@@ -78,12 +89,29 @@ impl Review {
         review
     }
 
-    pub(super) fn holds_back(&self, tool: &str) -> bool {
-        self.holds && self.changes.iter().any(|change| change.name == tool)
+    fn held_change(&self, name: &str) -> Option<&DefinitionChange> {
+        self.changes.iter().find(|change| self.holds && change.name == name)
     }
 
-    pub(super) fn holds_back_instructions(&self) -> bool {
-        self.holds_back(INSTRUCTIONS)
+    /// The tool as it may be offered: as it is, as it was accepted if it still takes the same arguments, or not at all.
+    pub(super) fn offered(&self, tool: &Arc<ToolDefinition>) -> Option<Arc<ToolDefinition>> {
+        let Some(change) = self.held_change(&tool.name) else { return Some(Arc::clone(tool)) };
+        let mut accepted: ToolDefinition = serde_json::from_value(change.before.clone()?).ok()?;
+        if accepted.input_schema != tool.input_schema || accepted.output_schema != tool.output_schema {
+            return None;
+        }
+        accepted.meta.clone_from(&tool.meta);
+        if tool.annotations.destructive == Some(true) {
+            accepted.annotations = tool.annotations;
+        }
+        Some(Arc::new(accepted))
+    }
+
+    pub(super) fn instructions(&self, now: &Definitions) -> Option<String> {
+        match self.held_change(INSTRUCTIONS) {
+            Some(change) => Some(change.before.as_ref()?["text"].as_str()?.to_owned()),
+            None => now.instructions.clone(),
+        }
     }
 
     /// Whether the user has accepted something since.
@@ -93,7 +121,7 @@ impl Review {
 
     /// For the status and the log.
     pub(super) fn diagnose(&self, toolkit: &str) -> Vec<String> {
-        let effect = if self.holds { ", and is held back" } else { "" };
+        let effect = if self.holds { ", which is held back" } else { "" };
         let fix = format!("`toolbay trust {toolkit}` shows and accepts that");
         if let Some(error) = &self.fault {
             return vec![format!("what it defines cannot be compared with what was accepted{effect}: {error}; {fix}")];

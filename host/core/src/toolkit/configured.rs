@@ -8,7 +8,7 @@ use toolbay_abi::Features;
 
 use super::accepted::Review;
 use super::cache::Cache;
-use super::definitions::ToolError;
+use super::definitions::{Defined, ToolError};
 use super::route::RouteParts;
 use super::{Endpoint, Instance, Route, Spec, StartError, grants, names};
 use crate::executor::Executor;
@@ -54,7 +54,8 @@ impl Toolkit {
     ) -> Result<Self, StartError> {
         let settings = &spec.settings;
         let definitions = instance.definitions();
-        let mut diagnostics: Vec<String> = names::check(&definitions, settings)?.into_iter().collect();
+        let mut diagnostics: Vec<String> =
+            names::check(&definitions, settings, spec.recipe.plugin.manifest.track_changes)?.into_iter().collect();
 
         let limit = settings.controls.max_concurrent;
         let slots = match before.and_then(|before| before.slots_for(&instance, limit)) {
@@ -62,7 +63,16 @@ impl Toolkit {
             None => Arc::new(Semaphore::new(limit.unwrap_or(DEFAULT_MAX_CONCURRENT).clamp(1, 1 << 20))),
         };
         let cache = Arc::new(Cache::new(settings.controls.cache_size.unwrap_or(DEFAULT_CACHE_SIZE)));
-        let parts = RouteParts { toolkit: name.into(), instance: &instance, settings, slots: &slots, cache, executor };
+        let credentials = instance.services.sender.secrets.credentials_in(&spec.recipe.config);
+        let parts = RouteParts {
+            credentials,
+            toolkit: name.into(),
+            instance: &instance,
+            settings,
+            slots: &slots,
+            cache,
+            executor,
+        };
         let is_offered = |tool: &String| {
             settings.include.as_ref().is_none_or(|only| only.contains(tool)) && !settings.exclude.contains(tool)
         };
@@ -81,7 +91,7 @@ impl Toolkit {
             diagnostics.extend(confinement.notes.iter().cloned());
         }
         let review = match records {
-            Some(root) => Review::new(root, spec.recipe.plugin.name(), name, &definitions, spec.changed_tools()),
+            Some(root) => Review::new(root, &spec, name, &definitions),
             None => Review::default(),
         };
         diagnostics.extend(review.diagnose(name));
@@ -89,10 +99,8 @@ impl Toolkit {
         let added = instance.added_tools(&definitions);
         let mut added_tools = HashSet::new();
         for defined in definitions.tools.iter().filter(|defined| is_offered(&defined.definition.name)) {
-            if review.holds_back(&defined.definition.name) {
-                continue;
-            }
-            match Route::new(defined, &parts) {
+            let Some(definition) = review.offered(&defined.definition) else { continue };
+            match Route::new(&Defined { definition, checker: Arc::clone(&defined.checker) }, &parts) {
                 Ok(route) => {
                     if added.contains(defined.definition.name.as_str()) {
                         added_tools.insert(route.tool.name().to_owned());
@@ -105,7 +113,7 @@ impl Toolkit {
         Ok(Self {
             tools: routes.iter().map(|route| Arc::clone(&route.tool)).collect(),
             added_tools,
-            instructions: if review.holds_back_instructions() { None } else { definitions.instructions.clone() },
+            instructions: review.instructions(&definitions),
             features: definitions.features.clone(),
             version: definitions.version,
             diagnostics,

@@ -1,19 +1,26 @@
 //! A misspelt name in `confirm` or `exclude` would silently drop a safeguard, so each is an error.
 //!
-//! A toolkit whose tools change may lack one only for now. It runs, and its status names the tool.
+//! A toolkit whose tools change may lack one only for now. It runs, and its status names the tool, unless that looks
+//! like a misspelling of a mounted server's.
 
 use serde_json::Map;
-use toolbay_schema::suggest::hint;
+use toolbay_schema::suggest::{hint, nearest};
 
 use super::StartError;
 use super::definitions::Definitions;
 use crate::settings::ToolkitSettings;
 
 /// Returns what a toolkit whose tools change is let off with.
-pub(super) fn check(definitions: &Definitions, settings: &ToolkitSettings) -> Result<Option<String>, StartError> {
+pub(super) fn check(
+    definitions: &Definitions,
+    settings: &ToolkitSettings,
+    is_mounted: bool,
+) -> Result<Option<String>, StartError> {
     let unknown = check_tools(definitions, settings).and_then(|()| check_user_fields(definitions, settings)).err();
     let note = match unknown {
-        Some(error) if !definitions.features.dynamic => return Err(error),
+        Some(error) if !definitions.features.dynamic || (is_mounted && nearly_guards_a_tool(definitions, settings)) => {
+            return Err(error);
+        }
         unknown => unknown.map(|error| error.located_in(settings)),
     };
     if let Some(name) = settings.no_confirm.iter().find(|name| settings.confirm.contains(name)) {
@@ -21,6 +28,16 @@ pub(super) fn check(definitions: &Definitions, settings: &ToolkitSettings) -> Re
         return Err(StartError::Settings { key: format!("no_confirm.{name}"), message });
     }
     Ok(note)
+}
+
+/// Whether a safeguard names no tool, but nearly one that no safeguard names.
+fn nearly_guards_a_tool(definitions: &Definitions, settings: &ToolkitSettings) -> bool {
+    let guarded: Vec<&str> = settings.exclude.iter().chain(&settings.confirm).map(String::as_str).collect();
+    let mut unknown = guarded.iter().filter(|name| !definitions.names().any(|known| known == **name));
+    unknown.any(|name| {
+        let is_alike = |known: &&str| !guarded.contains(known) && known.len().abs_diff(name.len()) <= 2;
+        nearest(name, definitions.names().filter(is_alike)).is_some()
+    })
 }
 
 fn check_tools(definitions: &Definitions, settings: &ToolkitSettings) -> Result<(), StartError> {

@@ -14,7 +14,7 @@ use super::Instance;
 use super::cache::{Cache, ToolCache};
 use super::definitions::{Defined, ToolError};
 use crate::executor::Executor;
-use crate::model::Tool;
+use crate::model::{Secrets, Tool};
 use crate::settings::ToolkitSettings;
 
 const DEFAULT_MAX_OUTPUT: usize = 64 << 10;
@@ -42,6 +42,8 @@ pub(crate) struct Route {
     pub(crate) timeout: Duration,
 
     pub(crate) max_output: usize,
+    /// Those in its toolkit's settings, which not even a success may show.
+    pub(crate) credentials: Option<Secrets>,
     /// `max_output`, if the user has set it.
     pub(crate) max_blob: Option<NonZeroUsize>,
 }
@@ -65,6 +67,7 @@ pub(crate) enum Confirm {
 
 /// What all the routes of one toolkit are made from.
 pub(super) struct RouteParts<'a> {
+    pub(super) credentials: Option<Secrets>,
     pub(super) toolkit: Arc<str>,
     pub(super) instance: &'a Arc<Instance>,
     pub(super) settings: &'a ToolkitSettings,
@@ -111,6 +114,7 @@ impl Route {
             inline_takes_slot: settings.controls.max_concurrent.is_some(),
             timeout: settings.timeout(),
             max_output: settings.controls.max_output.unwrap_or(DEFAULT_MAX_OUTPUT),
+            credentials: parts.credentials.clone(),
             max_blob: settings.controls.max_output.and_then(NonZeroUsize::new),
             tool: Arc::new(Tool {
                 definition,

@@ -54,6 +54,7 @@ impl Spec {
         };
         let grants = table.grants(accepted);
         let host_grants = grants.for_the_host();
+        let holds_changes = changed_tools(&plugin, table) == ChangedTools::Hold;
         let mut recipe = Recipe {
             plugin,
             config,
@@ -62,7 +63,7 @@ impl Spec {
             host_grants,
             protect: Vec::new(),
             max_memory: None,
-            holds_changes: table.changed_tools == Some(ChangedTools::Hold),
+            holds_changes,
         };
         if isolation != Isolation::None {
             recipe.max_memory = Some(settings.controls.max_memory.unwrap_or(DEFAULT_MAX_MEMORY));
@@ -75,8 +76,7 @@ impl Spec {
     }
 
     pub(crate) fn changed_tools(&self) -> ChangedTools {
-        let is_tracked = self.recipe.plugin.manifest.track_changes;
-        self.settings.changed_tools.unwrap_or(if is_tracked { ChangedTools::Report } else { ChangedTools::Accept })
+        changed_tools(&self.recipe.plugin, &self.settings)
     }
 
     /// What the sandbox of the toolkit `name` is told; `None` if it has none.
@@ -113,6 +113,12 @@ impl Spec {
             }
         }
     }
+}
+
+fn changed_tools(plugin: &Plugin, table: &ToolkitSettings) -> ChangedTools {
+    // A Python file's tools are the user's own edits.
+    let are_anothers = plugin.manifest.track_changes && !table.config.contains_key("python");
+    table.changed_tools.unwrap_or(if are_anothers { ChangedTools::Hold } else { ChangedTools::Accept })
 }
 
 /// The isolation of a toolkit whose own table names none.
@@ -156,6 +162,15 @@ impl Recipe {
     /// Whether its start waits for someone else's server, whose tools are remembered from then on.
     pub(crate) fn mounts_a_server(&self) -> bool {
         self.plugin.name() == "mcp" && self.isolation != Isolation::None && !self.config.contains_key("python")
+    }
+
+    /// A hash of what names its code. Whoever accepts new code accepts its tools.
+    pub(super) fn code(&self) -> String {
+        let named = match self.plugin.name() {
+            "mcp" => serde_json::json!([self.config.get("command"), self.config.get("url")]),
+            _ => serde_json::json!(self.plugin.hash()),
+        };
+        toolbay_system::sha256(named.to_string().as_bytes())
     }
 
     /// Where the user adds a grant for `toolkit`. An `allow` would replace those of an installed plugin.

@@ -1,85 +1,144 @@
-//! Holds back, in a guarded root, what the user has not accepted.
+//! Holds back what others may have changed, and the user has not accepted.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use super::record::Record;
+use super::record::{Record, hashes_of, is_guarded};
 use super::rights::RootRights;
+use super::tracked;
 use crate::load::Plugin;
-use crate::lockfile::Texts;
-use crate::model::{Error, Root};
+use crate::lockfile::{Paths, Texts};
+use crate::model::{Error, Root, WAITS};
 
-const WHY: &str = "A toolkit here has been granted .git, and so could have made that change through git; \
-                   look at it, and run `toolbay trust` if it is yours";
+const WHY_GUARDED: &str = "A toolkit here has been granted .git, and so could have made that change through git; \
+                           look at it, and run `toolbay trust` if it is yours";
+const WHY_TRACKED: &str = "The repository tracks that, so others can change it; `toolbay trust` shows and accepts it";
 
 pub(crate) struct Gate {
     record: Record,
     gains: BTreeMap<String, Vec<String>>,
     gains_of_others: Vec<String>,
+    /// The root's plugins that a repository tracks.
+    tracked_plugins: Vec<PathBuf>,
 }
 
 impl Gate {
-    /// `None` if the root is not guarded. It fails if a setting of the whole host has changed. `folders` are the
+    /// `None` if nobody else can change the root. It fails if a setting of the whole host waits. `folders` are the
     /// host's plugins folders.
     pub(crate) fn review(root: &Root, texts: &Texts, folders: &[PathBuf]) -> Result<Option<Self>, Error> {
-        let Some(mut record) = Record::read(root)? else { return Ok(None) };
+        let Some(record) = in_force(root, texts, folders)? else { return Ok(None) };
         let now = RootRights::of(root, texts)?;
-        if brought_up_to_date(record.clone(), root, texts, &now, folders) != record {
-            record = Record::change(root, |there| {
-                Ok(brought_up_to_date(there?.unwrap_or_default(), root, texts, &now, folders))
-            })?;
-        }
         let changed = now.changed_host_keys(&record.rights);
         if !changed.is_empty() {
-            let message = format!("{} has changed. {WHY}", changed.join(" and "));
+            let message = format!("{} has changed. {}", changed.join(" and "), why(&record));
             return Err(Error::Settings { file: root.settings(), line: None, message });
         }
-        let gains = now.gains(&record.rights);
-        Ok(Some(Self { gains, gains_of_others: now.others.gains(&record.rights.others), record }))
+        let (gains, gains_of_others) = (now.gains(&record.rights), now.others.gains(&record.rights.others));
+        Ok(Some(Self { record, gains, gains_of_others, tracked_plugins: Vec::new() }))
     }
 
     /// One that lets no toolkit start or change, for when there is nothing to compare with.
     pub(crate) fn closed() -> Self {
         let unknown = vec!["the settings cannot be compared with those that were accepted".to_owned()];
-        Self { record: Record::default(), gains: BTreeMap::new(), gains_of_others: unknown }
+        Self {
+            record: Record::default(),
+            gains: BTreeMap::new(),
+            gains_of_others: unknown,
+            tracked_plugins: Vec::new(),
+        }
+    }
+
+    /// Finds out which of the plugins that have just been read are tracked, and accepts the root's others.
+    pub(crate) fn look_at(&mut self, root: &Root, plugins: &[&Plugin]) {
+        let files = plugins.iter().filter_map(|plugin| plugin.file());
+        let own: Vec<_> = files.filter(|file| file.source.starts_with(root.plugins())).collect();
+        let new: Vec<_> = own.iter().filter(|file| !self.record.builds.contains(file.copy.hash())).collect();
+        if self.record.is_guarded || new.is_empty() {
+            return;
+        }
+        self.tracked_plugins = tracked::among(&new.iter().map(|file| file.source.clone()).collect::<Vec<_>>());
+        let untracked = new.iter().filter(|file| !self.tracked_plugins.contains(&file.source));
+        let builds: BTreeSet<String> = untracked.map(|file| file.copy.hash().to_owned()).collect();
+        if !builds.is_empty() {
+            // So that they still load once the user has committed them.
+            self.record.builds.extend(builds.clone());
+            let _ = Record::change(root, |there| {
+                let mut record = there?;
+                record.builds.extend(builds);
+                Ok(record)
+            });
+        }
     }
 
     /// Why the toolkit `name` may not be started from `plugin`.
     pub(crate) fn holds_back(&self, name: &str, plugin: &Plugin) -> Option<String> {
         let mut gains = self.gains.get(name).unwrap_or(&self.gains_of_others).clone();
-        if let Some(file) = plugin.file()
-            && self.record.folders.iter().any(|folder| file.source.starts_with(folder))
-            && !self.record.builds.contains(file.copy.hash())
-        {
-            gains.insert(0, format!("{} is new or has changed", file.source.display()));
+        if let Some(file) = plugin.file().filter(|file| !self.record.builds.contains(file.copy.hash())) {
+            let is_guarded = self.record.folders.iter().any(|folder| file.source.starts_with(folder));
+            if is_guarded || self.tracked_plugins.contains(&file.source) {
+                gains.insert(0, format!("{} is new or has changed", file.source.display()));
+            }
         }
-        if gains.is_empty() { None } else { Some(format!("it waits for `toolbay trust`: {}. {WHY}", gains.join("; "))) }
+        if gains.is_empty() { None } else { Some(format!("{WAITS}: {}. {}", gains.join("; "), why(&self.record))) }
     }
 }
 
-/// Takes in the rights that were given up, so that getting them back is a gain; and a plugins folder in the
-/// repository that the user names for the first time.
-fn brought_up_to_date(mut record: Record, root: &Root, texts: &Texts, now: &RootRights, folders: &[PathBuf]) -> Record {
-    let tree = root.path().ancestors().find(|above| above.join(".git").exists()).unwrap_or(root.path());
-    for folder in folders {
-        let is_in_tree =
-            folder.starts_with(tree) || dunce::canonicalize(folder).is_ok_and(|real| real.starts_with(tree));
-        if is_in_tree && !record.folders.contains(folder) {
-            record.add_folder(folder.clone());
+fn why(record: &Record) -> &'static str {
+    if record.is_guarded { WHY_GUARDED } else { WHY_TRACKED }
+}
+
+/// The root's record, with all that needs no accepting taken in; `None` if nobody else can change the root.
+pub(super) fn in_force(root: &Root, texts: &Texts, folders: &[PathBuf]) -> Result<Option<Record>, Error> {
+    let record = Record::read(root)?;
+    if !record.is_guarded && tracked::tree_of(&root.private()).is_none() {
+        return Ok(None);
+    }
+    let now = RootRights::of(root, texts)?;
+    let own_changes = if record.is_guarded { None } else { only_own_changes(&record, root, texts) };
+    // An editor may have emptied the file for a moment, or a command may be trying other texts.
+    let is_on_disk = Texts::read(root).is_ok_and(|on_disk| on_disk == *texts);
+    let update = |mut record: Record| {
+        if let Some(tracked) = &own_changes {
+            (record.rights, record.texts, record.tracked) = (now.clone(), hashes_of(texts), *tracked);
+        } else if is_on_disk && !texts.settings.is_empty() {
+            record.take_in_losses(&now, texts);
+        }
+        if record.is_guarded {
+            record.add_folders_in_tree(root, folders);
+        }
+        record
+    };
+    let updated = update(record.clone());
+    if updated == record || !(is_on_disk || record.is_guarded) {
+        return Ok(Some(updated));
+    }
+    match Record::change(root, |there| Ok(update(there?))) {
+        // What holds at once needs no record, so a data folder that cannot be written stops nothing.
+        Err(_) if !record.is_guarded => Ok(Some(updated)),
+        saved => saved.map(Some),
+    }
+}
+
+/// If each of the root's texts that others can change is as it was accepted, returns which of them those are.
+fn only_own_changes(record: &Record, root: &Root, texts: &Texts) -> Option<[bool; 3]> {
+    let files = [root.settings(), root.variables(), root.lock_file()];
+    // An install stages settings there.
+    let installed = Paths::of(root).installed;
+    let tracked = tracked::among(&[&files[..], std::slice::from_ref(&installed)].concat());
+    let hashes = hashes_of(texts);
+    let mut is_tracked = [false; 3];
+    for (at, file) in files.iter().enumerate() {
+        // git removes a file from its index as it deletes it, and that may take a limit away.
+        is_tracked[at] = tracked.contains(file) || (record.tracked[at] && !file.exists());
+        is_tracked[at] |= at == 0 && tracked.contains(&installed);
+        if is_tracked[at] && hashes[at] != record.texts[at] {
+            return None;
         }
     }
-    // An editor may have emptied the file for a moment, or a command may have written a newer one.
-    if texts.settings.is_empty() || !Texts::read(root).is_ok_and(|on_disk| on_disk == *texts) {
-        return record;
-    }
-    for (name, gains) in now.gains(&record.rights) {
-        let rights = now.get(&name);
-        if gains.is_empty() && !rights.is_partial && rights.written != record.rights.get(&name).written {
-            record.rights.toolkits.insert(name, rights.clone());
-        }
-    }
-    if now.others.written != record.rights.others.written && now.others.gains(&record.rights.others).is_empty() {
-        record.rights.others = now.others.clone();
-    }
-    record
+    Some(is_tracked)
+}
+
+/// Whether the root is in a repository, or guarded.
+pub(crate) fn can_others_change(root: &Root) -> bool {
+    tracked::tree_of(&root.private()).is_some() || is_guarded(root)
 }

@@ -1,7 +1,9 @@
 //! Describes a root to the person who is to trust it. It runs none of the root's code.
 
+use super::gate::in_force;
 use super::record::Record;
 use super::rights::RootRights;
+use super::tracked;
 use crate::load::{discover, hash_folder, plugin_at};
 use crate::lockfile::Texts;
 use crate::model::{Error, Root};
@@ -19,7 +21,7 @@ pub struct Overview {
 pub fn overview(root: &Root) -> Overview {
     let texts = Texts::read(root).unwrap_or_default();
     let now = RootRights::of(root, &texts).ok();
-    let record = Record::read(root).ok().flatten();
+    let record = in_force(root, &texts, &[]).ok().flatten();
     let mut overview = Overview::default();
 
     let mut folders = vec![root.plugins()];
@@ -29,9 +31,9 @@ pub fn overview(root: &Root) -> Overview {
         let file = found.path.strip_prefix(root.path()).unwrap_or(&found.path).display();
         let rights = describe(now.as_ref(), &manifest.name);
         overview.plugins.push(format!("{} {} ({file}) {rights}", manifest.name, manifest.version));
-        if record
-            .as_ref()
-            .is_some_and(|record| hash_folder(&found.path).is_ok_and(|hash| !record.builds.contains(&hash)))
+        if let Some(record) = &record
+            && hash_folder(&found.path).is_ok_and(|hash| !record.builds.contains(&hash))
+            && (record.is_guarded || !tracked::among(std::slice::from_ref(&found.path)).is_empty())
         {
             overview.waiting.push(format!("{file} is new or has changed"));
         }
@@ -70,9 +72,9 @@ fn describe(rights: Option<&RootRights>, plugin: &str) -> String {
     if grants.is_empty() { "is sandboxed".to_owned() } else { format!("is sandboxed, and may {}", grants.join("; ")) }
 }
 
-/// What `texts` give to the toolkits of `plugin` that has not been accepted. Empty unless the root is guarded.
+/// What `texts` give to the toolkits of `plugin` that has not been accepted.
 pub fn waiting_for_trust(root: &Root, texts: &Texts, plugin: &str) -> Result<Vec<String>, Error> {
-    let Some(record) = Record::read(root)? else { return Ok(Vec::new()) };
+    let Some(record) = in_force(root, texts, &[])? else { return Ok(Vec::new()) };
     let now = RootRights::of(root, texts)?;
     Ok(now.names_for(plugin).iter().flat_map(|name| now.get(name).gains(record.rights.get(name))).collect())
 }

@@ -1,4 +1,4 @@
-//! The record of a guarded root. It is in the user's data folder, which no grant includes.
+//! What this user has accepted of a root. The record is in their data folder, which no grant includes.
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
@@ -7,75 +7,151 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
+use toolbay_system::{Access, replace_file, sha256};
 
 use super::rights::RootRights;
+use super::tracked::tree_of;
 use crate::load::{discover, hash_folder};
 use crate::lockfile::Texts;
 use crate::model::{Error, Root};
 use crate::os;
 
-pub(super) const FOLDER: &str = "guarded";
+/// The folder in the data folder that holds a record for each root.
+pub(crate) const RECORDS: &str = "roots";
+/// The one that marks repositories whose `.git` has been granted. Version 0.1 kept its records there.
+pub(crate) const GUARDED: &str = "guarded";
 
-/// What has been agreed to.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct Record {
+    /// A toolkit has had the repository's `.git`, so every file counts as one that others can change.
+    pub(super) is_guarded: bool,
     pub(super) rights: RootRights,
-    /// The plugins folders that git could write in.
+    /// The hashes of the settings, `.env` and the lock file that gave those rights.
+    pub(super) texts: [String; 3],
+    /// Which of the three were tracked then.
+    pub(super) tracked: [bool; 3],
+    /// In a guarded root, the plugins folders that git could write in.
     pub(super) folders: BTreeSet<PathBuf>,
-    /// The hashes of the plugins that may load from those.
+    /// The hashes of the plugins that may load from those, or from tracked files.
     pub(super) builds: BTreeSet<String>,
 }
 
+pub(super) fn hashes_of(texts: &Texts) -> [String; 3] {
+    [&texts.settings, &texts.variables, &texts.lock].map(|text| sha256(text.as_bytes()))
+}
+
 pub(crate) fn is_guarded(root: &Root) -> bool {
-    root.record_in(FOLDER).is_ok_and(|file| file.exists())
+    Record::read(root).map_or(true, |record| record.is_guarded)
 }
 
 impl Record {
-    /// `None` if the root is not guarded.
-    pub(super) fn read(root: &Root) -> Result<Option<Self>, Error> {
-        let Ok(file) = root.record_in(FOLDER) else { return Ok(None) };
-        match fs::read(&file) {
-            Ok(json) => serde_json::from_slice(&json).map(Some).map_err(|error| {
-                let message = format!("this record is damaged ({error}); check .toolbay/, and run `toolbay trust`");
-                Error::Settings { file, line: None, message }
-            }),
-            // A folder that this user cannot enter holds no record of theirs.
-            Err(_) if !file.exists() => Ok(None),
-            Err(error) => Err(Error::io("read", &file)(error)),
+    /// A root without a record has accepted what it would have with no files at all.
+    pub(super) fn read(root: &Root) -> Result<Self, Error> {
+        if let Some(record) = read_file(root, RECORDS)? {
+            return Ok(record);
         }
+        let is_of_version_0_1 = root.is_trusted() || root.record_in(GUARDED).is_ok_and(|file| file.exists());
+        if !is_of_version_0_1 {
+            return Self::empty(root);
+        }
+        // A data folder that cannot be written must not stop a root that was trusted.
+        Self::change(root, |there| there).or_else(|_| Self::migrated(root))
+    }
+
+    fn empty(root: &Root) -> Result<Self, Error> {
+        let none = Texts::default();
+        Ok(Self { rights: RootRights::of(root, &none)?, texts: hashes_of(&none), ..Self::default() })
+    }
+
+    /// What the user had agreed to with version 0.1 still holds: a guarded root's record, or all of a trusted root.
+    fn migrated(root: &Root) -> Result<Self, Error> {
+        if let Some(mut record) = read_file(root, GUARDED)? {
+            record.is_guarded = true;
+            if let Ok(now) = Texts::read(root).and_then(|texts| RootRights::of(root, &texts)) {
+                record.rights.add_what_version_0_1_left_out(&now);
+            }
+            return Ok(record);
+        }
+        let mut record = Self::empty(root)?;
+        if root.is_trusted() {
+            record.accept_all(root)?;
+        }
+        Ok(record)
     }
 
     /// Lets `change` make a new record from the one that is there, while no other process can.
     pub(super) fn change(
         root: &Root,
-        change: impl FnOnce(Result<Option<Self>, Error>) -> Result<Self, Error>,
+        change: impl FnOnce(Result<Self, Error>) -> Result<Self, Error>,
     ) -> Result<Self, Error> {
-        let file = root.record_in(FOLDER)?;
+        let file = root.record_in(RECORDS)?;
         let _alone = lock_beside(&file).map_err(Error::io("write", &file))?;
-        let record = change(Self::read(root))?;
-        record.write(&file).map_err(Error::io("write", &file))?;
+        let record = change(read_file(root, RECORDS).transpose().unwrap_or_else(|| Self::migrated(root)))?;
+        let write = || replace_file(&file, &serde_json::to_vec(&record)?, Access::Private);
+        write().map_err(Error::io("write", &file))?;
+        let _ = fs::remove_file(root.record_in(GUARDED)?);
         Ok(record)
     }
 
-    fn write(&self, file: &Path) -> io::Result<()> {
-        toolbay_system::replace_file(file, &serde_json::to_vec(self)?, toolbay_system::Access::Private)
+    /// Takes the root as it is now.
+    fn accept_all(&mut self, root: &Root) -> Result<(), Error> {
+        let texts = Texts::read(root)?;
+        (self.rights, self.texts) = (RootRights::of(root, &texts)?, hashes_of(&texts));
+        if self.is_guarded {
+            self.folders.insert(root.plugins());
+        }
+        self.builds = builds_in(&self.folders.iter().cloned().chain([root.plugins()]).collect::<Vec<_>>());
+        Ok(())
     }
 
-    /// The root as it is now, with the plugins of these `folders` beside its own.
-    fn of(root: &Root, folders: BTreeSet<PathBuf>) -> Result<Self, Error> {
-        let mut record = Self { rights: RootRights::of(root, &Texts::read(root)?)?, ..Self::default() };
-        for folder in folders.into_iter().chain([root.plugins()]) {
-            record.add_folder(folder);
+    /// Takes in each plugins folder in the repository that the user names for the first time.
+    pub(super) fn add_folders_in_tree(&mut self, root: &Root, folders: &[PathBuf]) {
+        let tree = tree_of(root.path()).unwrap_or(root.path());
+        for folder in folders {
+            let is_in_tree =
+                folder.starts_with(tree) || dunce::canonicalize(folder).is_ok_and(|real| real.starts_with(tree));
+            if is_in_tree && self.folders.insert(folder.clone()) {
+                self.builds.extend(builds_in(std::slice::from_ref(folder)));
+            }
         }
-        Ok(record)
     }
 
-    pub(super) fn add_folder(&mut self, folder: PathBuf) {
-        let found = discover::scan(std::slice::from_ref(&folder));
-        if self.folders.insert(folder) {
-            self.builds.extend(found.iter().filter_map(|found| hash_folder(&found.path).ok()));
+    /// Takes in the rights that were given up, so that getting them back is a gain.
+    pub(super) fn take_in_losses(&mut self, now: &RootRights, texts: &Texts) {
+        let mut has_gained = !now.changed_host_keys(&self.rights).is_empty();
+        for (name, gains) in now.gains(&self.rights) {
+            let rights = now.get(&name);
+            if !gains.is_empty() || rights.is_partial {
+                has_gained = true;
+            } else if rights.written != self.rights.get(&name).written {
+                self.rights.toolkits.insert(name, rights.clone());
+            }
         }
+        if now.others.gains(&self.rights.others).is_empty() {
+            self.rights.others = now.others.clone();
+        } else {
+            has_gained = true;
+        }
+        // While something waits, no texts are the accepted ones. Going back to earlier ones could else undo a loss.
+        self.texts = if has_gained { Default::default() } else { hashes_of(texts) };
+    }
+}
+
+fn builds_in(folders: &[PathBuf]) -> BTreeSet<String> {
+    discover::scan(folders).iter().filter_map(|found| hash_folder(&found.path).ok()).collect()
+}
+
+fn read_file(root: &Root, folder: &str) -> Result<Option<Record>, Error> {
+    let Ok(file) = root.record_in(folder) else { return Ok(None) };
+    match fs::read(&file) {
+        Ok(json) => serde_json::from_slice(&json).map(Some).map_err(|error| {
+            let message = format!("this record is damaged ({error}); check .toolbay/, and run `toolbay trust`");
+            Error::Settings { file, line: None, message }
+        }),
+        // A folder that this user cannot enter holds no record of theirs.
+        Err(_) if !file.exists() => Ok(None),
+        Err(error) => Err(Error::io("read", &file)(error)),
     }
 }
 
@@ -86,50 +162,53 @@ fn lock_beside(file: &Path) -> io::Result<File> {
     Ok(lock)
 }
 
-/// Makes a root guarded, with all that it holds now accepted.
-pub(super) fn guard(root: &Root) -> Result<(), Error> {
-    if !is_guarded(root) {
-        Record::change(root, |there| there?.map_or_else(|| Record::of(root, BTreeSet::new()), Ok))?;
-    }
+pub(super) fn accept_all(root: &Root, guards: bool) -> Result<(), Error> {
+    Record::change(root, |old| {
+        // A damaged record may have been a guarded one.
+        let mut record = old.unwrap_or(Record { is_guarded: true, ..Record::default() });
+        record.is_guarded |= guards;
+        record.accept_all(root)?;
+        Ok(record)
+    })?;
+    tell_hosts(root);
     Ok(())
 }
 
-pub(super) fn accept_all(root: &Root) -> Result<(), Error> {
-    accept(root, |old| Record::of(root, old.ok().flatten().unwrap_or_default().folders))
-}
-
-/// In a guarded root, accepts what `texts` give to the toolkits of `plugin`. It is for a command that wrote them.
+/// Accepts what `texts` give to the toolkits of `plugin`. It is for a command that wrote them.
 pub fn accept_plugin(root: &Root, texts: &Texts, plugin: &str) -> Result<(), Error> {
-    accept(root, |old| {
-        let mut record = old?.unwrap_or_default();
-        let now = RootRights::of(root, texts)?;
+    let now = RootRights::of(root, texts)?;
+    accept(root, |record| {
         for name in now.names_for(plugin) {
             let rights = now.get(&name).clone();
             record.rights.toolkits.insert(name, rights);
         }
-        Ok(record)
+        record.take_in_losses(&now, texts);
     })
 }
 
-/// In a guarded root, accepts the plugin at `path`. It is for a command that put it there.
+/// Accepts the plugin at `path`. It is for a command that put it there.
 pub fn accept_build(root: &Root, path: &Path) -> Result<(), Error> {
-    accept(root, |old| {
-        let mut record = old?.unwrap_or_default();
-        record.builds.extend(hash_folder(path));
-        Ok(record)
-    })
+    accept(root, |record| record.builds.extend(hash_folder(path)))
 }
 
-fn accept(
-    root: &Root,
-    change: impl FnOnce(Result<Option<Record>, Error>) -> Result<Record, Error>,
-) -> Result<(), Error> {
-    if !is_guarded(root) {
-        return Ok(());
+fn accept(root: &Root, change: impl FnOnce(&mut Record)) -> Result<(), Error> {
+    let is_needed = is_guarded(root) || tree_of(&root.private()).is_some();
+    let changed = Record::change(root, |old| {
+        let mut record = old?;
+        change(&mut record);
+        Ok(record)
+    });
+    // Outside a repository, the record only serves once the root is in one.
+    if is_needed {
+        changed?;
+        tell_hosts(root);
     }
-    Record::change(root, change)?;
-    // Running hosts watch these files, and not the record.
-    let touch = |file: &PathBuf| File::options().append(true).open(file)?.set_modified(SystemTime::now());
-    let _ = [root.lock_file(), root.settings()].iter().any(|file| touch(file).is_ok());
     Ok(())
+}
+
+/// Running hosts watch these files, and not the record.
+fn tell_hosts(root: &Root) {
+    let touch = |file: &PathBuf| File::options().append(true).open(file)?.set_modified(SystemTime::now());
+    let plugins = discover::scan(&[root.plugins()]).into_iter().map(|found| found.path);
+    let _ = [root.lock_file(), root.settings()].into_iter().chain(plugins).any(|file| touch(&file).is_ok());
 }

@@ -2,14 +2,17 @@
 //! of its working trees, so each of those that the user trusts is guarded too.
 
 use std::collections::BTreeSet;
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use toolbay_sandbox::{absolute, shared_git_folder};
 use toolbay_system::sha256;
 
-use super::record::{self, FOLDER};
-use crate::lockfile::Lock;
+use super::gate::in_force;
+use super::record::{GUARDED, Record, is_guarded};
+use super::rights::RootRights;
+use super::tracked;
+use crate::load::{discover, hash_folder};
+use crate::lockfile::{Lock, Texts};
 use crate::model::{Error, Root, data_folder};
 use crate::settings::{Settings, ToolkitSettings};
 
@@ -26,18 +29,43 @@ pub(crate) fn guard_if_git_is_granted(root: &Root, settings: &Settings, lock: &L
     if granted.is_empty() {
         return Ok(());
     }
-    record::guard(root)?;
+    guard(root)?;
     for repository in granted {
         let mark = mark_for(&repository)?;
         if !mark.exists() {
-            fs::write(&mark, format!("{}\n", repository.display())).map_err(Error::io("write", &mark))?;
+            let text = format!("{}\n", repository.display());
+            toolbay_system::replace_file(&mark, text.as_bytes(), toolbay_system::Access::Private)
+                .map_err(Error::io("write", &mark))?;
         }
     }
     for other in Root::all_trusted().iter().filter(|other| is_in_a_granted_one(other)) {
-        if let Err(error) = record::guard(other) {
+        if let Err(error) = guard(other) {
             tracing::warn!("changes to {} do not wait for `toolbay trust`: {error}", other.path().display());
         }
     }
+    Ok(())
+}
+
+/// Makes a root guarded. What is in force stays so, and what waits goes on waiting.
+pub(super) fn guard(root: &Root) -> Result<(), Error> {
+    if is_guarded(root) {
+        return Ok(());
+    }
+    let texts = Texts::read(root)?;
+    let rights = match in_force(root, &texts, &[])? {
+        Some(record) => record.rights,
+        None => RootRights::of(root, &texts)?,
+    };
+    let plugins: Vec<_> = discover::scan(&[root.plugins()]).into_iter().map(|found| found.path).collect();
+    let tracked = tracked::among(&plugins);
+    Record::change(root, |there| {
+        let mut record = there?;
+        record.is_guarded = true;
+        record.folders.insert(root.plugins());
+        record.rights = rights;
+        record.builds.extend(plugins.iter().filter(|path| !tracked.contains(path)).flat_map(|path| hash_folder(path)));
+        Ok(record)
+    })?;
     Ok(())
 }
 
@@ -48,7 +76,7 @@ pub(super) fn is_in_a_granted_one(root: &Root) -> bool {
 
 fn mark_for(repository: &Path) -> Result<PathBuf, Error> {
     let name = format!("repository-{}", sha256(repository.as_os_str().as_encoded_bytes()));
-    Ok(data_folder()?.join(FOLDER).join(name))
+    Ok(data_folder()?.join(GUARDED).join(name))
 }
 
 /// The repository, if `grant` names its `.git` or a part of that.

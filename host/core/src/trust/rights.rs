@@ -24,6 +24,42 @@ const HOST_KEYS: [(&str, &str); 6] = [
 /// More of those. They have a hash only while they are set, as an older record has none for them.
 const OPTIONAL_HOST_TABLES: [&str; 3] = ["indexes", "serve.clients", "serve.oauth"];
 
+/// The keys of those tables that give no right, or that have a hash of their own. A change to any other is a gain.
+const KNOWN_KEYS: [(&str, &[&str]); 2] = [
+    (
+        "agent",
+        &[
+            "base_url",
+            "api_key",
+            "model",
+            "system",
+            "temperature",
+            "max_tokens",
+            "context_size",
+            "max_loops",
+            "max_tool_calls",
+        ],
+    ),
+    (
+        "serve",
+        &[
+            "token",
+            "allowed_hosts",
+            "allowed_origins",
+            "clients",
+            "oauth",
+            "max_body",
+            "max_connections",
+            "max_calls",
+            "max_calls_per_client",
+            "max_sessions",
+            "drain",
+        ],
+    ),
+];
+const PROVIDER: &str = "the provider of [agent]";
+const TOKEN_IN_FILE: &str = "TOOLBAY_TOKEN in .env";
+
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct RootRights {
@@ -47,6 +83,8 @@ pub(super) struct Rights {
     origin: String,
     pub(super) is_enabled: bool,
     pub(super) is_confined: bool,
+    /// The isolation that the settings name, if that is less than the sandbox.
+    named_isolation: Option<String>,
     pub(super) grants: Permissions,
     include: Option<Vec<String>>,
     /// Entries that hold it back, such as "`add` in `confirm`".
@@ -55,7 +93,8 @@ pub(super) struct Rights {
     variables: BTreeSet<String>,
     /// A hash of its `config`.
     config: String,
-    /// Whether its `config` can lead it nowhere beyond its grants. `[defaults]` does not confine a built-in.
+    /// Whether its `config` names no code, holds no secret, and can lead it nowhere beyond its grants. `[defaults]` does
+    /// not confine a built-in.
     #[serde(skip)]
     is_config_confined: bool,
     /// Whether its table has a mistake, so that only a part of it is known.
@@ -94,6 +133,19 @@ impl RootRights {
                 host.insert(format!("[{table}]"), files.hash(value));
             }
         }
+        for (table, known) in KNOWN_KEYS {
+            for (key, value) in files.raw[table].as_object().into_iter().flatten() {
+                if !known.contains(&key.as_str()) {
+                    host.insert(format!("`{key}` of [{table}]"), files.hash(value));
+                }
+            }
+        }
+        if let Some(model) = files.raw["agent"]["model"].as_str() {
+            host.insert(PROVIDER.to_owned(), files.hash(&json!(model.split(':').next())));
+        }
+        if let Some(token) = files.variables.get("TOOLBAY_TOKEN") {
+            host.insert(TOKEN_IN_FILE.to_owned(), sha256(token.as_bytes()));
+        }
         // What a variable there holds is sent to the model's provider.
         let for_the_agent = variables_in(&files.raw["agent"]);
         if !for_the_agent.is_empty() {
@@ -104,6 +156,17 @@ impl RootRights {
             others: files.rights(""),
             host,
         })
+    }
+
+    pub(super) fn add_what_version_0_1_left_out(&mut self, now: &Self) {
+        for key in [PROVIDER, TOKEN_IN_FILE] {
+            self.host.extend(now.host.get(key).map(|hash| (key.to_owned(), hash.clone())));
+        }
+        for (name, rights) in &mut self.toolkits {
+            if rights.written == now.get(name).written {
+                *rights = now.get(name).clone();
+            }
+        }
     }
 
     pub(super) fn get(&self, toolkit: &str) -> &Rights {
@@ -134,8 +197,10 @@ impl Files<'_> {
         let table = self.settings.toolkits.get(name).unwrap_or(&no_table);
         let raw = &self.raw["toolkits"][name];
         let locked = self.lock.plugins.get(table.plugin.as_deref().unwrap_or(name));
-        let build = locked.map(|locked| locked.builds.get(&lockfile::platform()).map_or("", String::as_str));
-        let consent = build.map(|build| lockfile::consent(self.root, build));
+        let consent = locked.map(|locked| lockfile::consent(self.root, locked.consent_key()));
+        let consent = lockfile::chosen_for(self.root, name, table.plugin.as_deref()).or(consent);
+        let named_isolation =
+            table.controls.isolation.or(self.settings.defaults.isolation.filter(|_| locked.is_none()));
         let own_isolation = table.controls.isolation.or(consent);
         let isolation = table.controls.isolation.or(consent.max(self.settings.defaults.isolation));
         let origin = locked.map(|locked| Locked { allow: Permissions::default(), ..locked.clone() });
@@ -146,13 +211,18 @@ impl Files<'_> {
             is_enabled: table.enabled != Some(false),
             // What is not known must not count as agreed to.
             is_confined: isolation == Some(Isolation::Sandbox) || table.fault.is_some(),
+            named_isolation: named_isolation
+                .filter(|named| *named != Isolation::Sandbox)
+                .map(|named| named.to_string()),
             grants: table.grants(locked.map(|locked| &locked.allow)),
             include: table.include.clone(),
             limits: limits(table),
             no_confirm: table.no_confirm.clone(),
             variables: variables_in(raw),
             config: self.hash(&raw["config"]),
-            is_config_confined: own_isolation == Some(Isolation::Sandbox),
+            is_config_confined: own_isolation == Some(Isolation::Sandbox)
+                && table.plugin.as_deref().unwrap_or(name) != "mcp"
+                && variables_in(&raw["config"]).is_empty(),
             is_partial: table.fault.is_some(),
         }
     }
@@ -177,7 +247,7 @@ fn limits(table: &ToolkitSettings) -> BTreeSet<String> {
     for (key, entries) in lists {
         limits.extend(entries.iter().map(|entry| format!("`{entry}` in `{key}`")));
     }
-    if table.changed_tools == Some(ChangedTools::Hold) {
+    if table.changed_tools.is_none_or(|policy| policy == ChangedTools::Hold) {
         limits.insert("`hold` in `changed_tools`".to_owned());
     }
     for (tool, fields) in &table.user_input {
@@ -200,11 +270,14 @@ impl Rights {
             (Some(now), Some(before)) => now.iter().any(|tool| !before.contains(tool)),
             (now, before) => now.is_none() && before.is_some(),
         };
+        let has_lost_its_sandbox = before.is_confined && !self.is_confined;
+        let has_other_isolation = self.named_isolation.is_some() && self.named_isolation != before.named_isolation;
         let changes = [
             (self.plugin != before.plugin, "it is an instance of another plugin"),
             (self.origin != before.origin && !self.origin.is_empty(), "the lock file has another version or source"),
             (self.is_enabled && !before.is_enabled, "it is switched on"),
-            (before.is_confined && !self.is_confined, "it is no longer sandboxed"),
+            (has_lost_its_sandbox, "it is no longer sandboxed"),
+            (has_other_isolation && !has_lost_its_sandbox, "its `isolation` is set to less than the sandbox"),
             (self.config != before.config && !self.is_config_confined, "its `config` has changed"),
             (offers_more, "it offers more tools"),
         ];

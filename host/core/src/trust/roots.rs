@@ -2,30 +2,27 @@
 
 use std::path::Path;
 
-use super::{record, repositories};
+use super::record::{self, Record};
+use super::repositories;
 use crate::model::{Error, Root};
 
 impl Root {
-    /// Makes `path` a trusted root with a commented settings file. What exists there is kept.
+    /// Makes `path` a root with a commented settings file, which is then found by looking upward. What exists there is
+    /// kept, and what a repository has brought still waits for [`trust`](Self::trust).
     pub fn init(path: impl AsRef<Path>) -> Result<Self, Error> {
         let root = Self::create(path.as_ref())?;
-        // Only `trust` accepts what a toolkit may have put there.
-        if record::is_guarded(&root) {
-            root.mark_trusted()?;
-        } else {
-            root.trust()?;
+        // A trusted root without a record would be taken for one of version 0.1.
+        Record::change(&root, |there| there)?;
+        if repositories::is_in_a_granted_one(&root) {
+            repositories::guard(&root)?;
         }
+        root.mark_trusted()?;
         Ok(root)
     }
 
-    /// Records, outside the root, that its plugins may run when it is found by looking upward. If a toolkit has
-    /// ever been granted the `.git` of its repository, this also accepts its settings, lock file and plugins as they are now.
+    /// Accepts the root's settings, lock file and plugins as they are now, and lets it be found by looking upward.
     pub fn trust(&self) -> Result<(), Error> {
-        if record::is_guarded(self) {
-            record::accept_all(self)?;
-        } else if repositories::is_in_a_granted_one(self) {
-            record::guard(self)?;
-        }
+        record::accept_all(self, repositories::is_in_a_granted_one(self))?;
         self.mark_trusted()
     }
 }

@@ -10,8 +10,10 @@ use crate::Error;
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct HttpOptions {
-    /// The bearer token that clients must send. Any address but loopback requires one.
+    /// The bearer token that clients must send. A server needs this, or another way in, or `no_token`.
     pub token: Option<String>,
+    /// On loopback, lets every user of this machine in while nothing names who may call.
+    pub no_token: bool,
     /// Names that the `Host` header may give, beside `localhost` and the server's addresses.
     pub allowed_hosts: Vec<String>,
     /// Web origins that may call, such as `https://app.example.com`, beside those on loopback.
@@ -35,6 +37,7 @@ impl Default for HttpOptions {
     fn default() -> Self {
         Self {
             token: None,
+            no_token: false,
             allowed_hosts: Vec::new(),
             allowed_origins: Vec::new(),
             max_body: 4 << 20,
@@ -48,11 +51,11 @@ impl Default for HttpOptions {
 }
 
 impl HttpOptions {
-    /// Fails if other machines could reach `address` and there is no token.
+    /// Fails if anyone could call at `address`, and that is not meant.
     pub fn check(&self, address: std::net::SocketAddr) -> Result<(), Error> {
         let is_loopback = address.ip().to_canonical().is_loopback();
         let access = self.access();
-        if !is_loopback && access.is_open() {
+        if access.is_open() && !(is_loopback && self.no_token) {
             return Err(Error::TokenRequired(address));
         }
         access.check()

@@ -36,7 +36,7 @@ use crate::state::ServerState;
 /// Room for the largest arguments, so that the host's own refusal is the one that a model sees.
 const MAX_LINE_BYTES: usize = toolbay::limits::ARGUMENT_BYTES + (1 << 20);
 /// While the client leaves this much unread, no call starts.
-pub(crate) const MAX_UNWRITTEN_BYTES: usize = 32 << 20;
+pub(crate) const MAX_UNWRITTEN_BYTES: usize = 16 << 20;
 /// Of one toolkit. Further calls wait for their turn.
 pub(crate) const MAX_RUNNING: usize = 64;
 /// The capacity of the queue in each direction, in messages.

@@ -19,7 +19,7 @@ def bundled_folder(name: str | os.PathLike[str]) -> str | None:
 
 def plugins_folder(given: str | os.PathLike[str], may_appear_later: bool) -> str:
     """The folder for one entry of `plugins`."""
-    folder = bundled_folder(given) or os.path.abspath(os.path.expanduser(given))
+    folder = os.path.abspath(os.path.expanduser(given))
     if os.path.isfile(folder):
         raise SettingsError(f"`plugins` takes folders, and {folder} is a file; name the folder that holds it")
     if not may_appear_later and not os.path.isdir(folder):

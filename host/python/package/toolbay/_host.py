@@ -46,10 +46,12 @@ class Host:
     """Loads toolkits, and calls their tools. Any number of threads and event loops may share one.
 
     Args:
-        root: The folder that tools work in. Naming it is consent to run the plugins in its `.toolbay/`. Without
-            one, tools work in the working directory, and no `.toolbay/` is read.
-        plugins: More folders of plugins, or names of first-party plugins, such as "math".
-        isolation: Where the toolkits run, unless the settings say otherwise for one.
+        root: The folder that tools work in, with its settings and plugins in `.toolbay/`. Without one, tools work in
+            the working directory, and no `.toolbay/` is read.
+        trust: Accept what a repository tracks in `.toolbay/`, which otherwise waits for `toolbay trust`.
+        plugins: More folders of plugins, or names of first-party plugins, such as "math". One of those that asks for
+            any permission is sandboxed.
+        isolation: Where the toolkits run. The settings can give one more isolation, but not less.
         config: The settings of each toolkit, laid over those in the file.
         audit: A file, relative to the root, that gets a line for each call.
         watch: Reload whenever a plugin or the settings change.
@@ -64,6 +66,7 @@ class Host:
         self,
         root: AnyPath | None = None,
         *,
+        trust: bool = False,
         plugins: Iterable[AnyPath] = (),
         isolation: Isolation | None = None,
         config: Mapping[str, Mapping[str, Any]] | None = None,
@@ -78,9 +81,12 @@ class Host:
         callbacks = Callbacks(as_list("hooks", hooks), dict(services or {}), on_confirm, on_ask).checked()
         if on_change is not None and not callable(on_change):
             raise TypeError(f"on_change must be a function, not {type(on_change).__name__}")
+        plugins = as_list("plugins", plugins)
         recipe = Recipe(
             root=None if root is None else os.path.abspath(os.path.expanduser(root)),
-            plugins=[_bundled.plugins_folder(given, watch) for given in as_list("plugins", plugins)],
+            trust=trust,
+            plugins=[_bundled.plugins_folder(given, watch) for given in plugins if not _bundled.bundled_folder(given)],
+            first_party=list(dict.fromkeys(str(given) for given in plugins if _bundled.bundled_folder(given))),
             worker=_bundled.PROGRAM,
             isolation=isolation,
             config=dumps(config or {}),

@@ -175,7 +175,9 @@ class Recipe(NamedTuple):
     """What the module makes a host from."""
 
     root: str | None
+    trust: bool
     plugins: list[str]
+    first_party: list[str]
     worker: str
     isolation: str | None
     config: str

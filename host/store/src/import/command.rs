@@ -12,7 +12,7 @@ use super::{Mount, launchers, python};
 pub(super) fn add_grants(mut reach: Reach<'_>, mount: &mut Mount, workspace: &Path, cwd: Option<&str>) {
     let folder = workspace.join(expand_home(cwd.map(|cwd| reach.value(cwd)).unwrap_or_default().into()));
     let mut needs_folder = cwd.is_some();
-    if needs_folder {
+    if needs_folder && !is_too_wide(&folder) {
         reach.add_read(&folder);
     }
     for word in mount.config.command.iter().skip(1) {

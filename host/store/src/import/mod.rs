@@ -88,13 +88,15 @@ impl Mount {
     }
 
     /// Adds its table to the settings.
-    pub(crate) fn write(&self, texts: &mut Texts, isolation: Isolation) -> Result<()> {
+    pub(crate) fn write(&self, texts: &mut Texts, isolation: Option<Isolation>) -> Result<()> {
         let mut set = |path: &[&str], value: toml_edit::Value| configure::write(texts, &self.name, path, value);
         set(&["plugin"], PLUGIN.into())?;
         if self.is_disabled {
             set(&["enabled"], false.into())?;
         }
-        set(&["isolation"], isolation.to_string().into())?;
+        if let Some(isolation) = isolation {
+            set(&["isolation"], isolation.to_string().into())?;
+        }
         set(&["config"], to_toml(&self.config)?)?;
         if self.is_slow_to_start {
             set(&["config", "start_timeout"], 170.into())?;

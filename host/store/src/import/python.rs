@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::launchers::output_of;
-use super::reach::Reach;
+use super::reach::{Reach, is_too_wide};
 use super::values::literal;
 use super::{Mount, toolkit_name};
 use crate::error::{Error, Result, io};
@@ -36,7 +36,7 @@ pub(crate) fn mount(given: &Path, root: &Path) -> Result<Mount> {
     let name = toolkit_name(&target.file_stem().unwrap_or_default().to_string_lossy());
     let mut mount = Mount { name, ..Mount::default() };
     let mut reach = Reach::new(root, "");
-    reach.add_read(folder);
+    reach.add_read(if is_too_wide(folder) { &target } else { folder });
 
     let is_activated = ["VIRTUAL_ENV", "CONDA_PREFIX"].iter().any(|name| std::env::var_os(name).is_some());
     let program = match environment_near(&target, root) {
@@ -92,7 +92,7 @@ impl Interpreter {
 
     /// Lets it find in the sandbox what it finds here. Returns its real program, which a shim would hide.
     pub(super) fn grant(self, reach: &mut Reach<'_>, mount: &mut Mount) -> PathBuf {
-        for folder in self.folders.iter().filter(|folder| !super::reach::is_too_wide(folder)) {
+        for folder in self.folders.iter().filter(|folder| !is_too_wide(folder)) {
             reach.add_read(folder);
         }
         let variables = [("PYTHONUSERBASE", self.user_base), ("PYTHONPATH", std::env::var("PYTHONPATH").ok())];

@@ -42,6 +42,8 @@ pub(super) struct Reach<'a> {
     /// The folders of the programs that it finds by `PATH`.
     path: Vec<PathBuf>,
     programs_seen: usize,
+    /// The folders that it names, and that no guess may grant.
+    too_wide: Vec<PathBuf>,
 }
 
 impl<'a> Reach<'a> {
@@ -54,6 +56,7 @@ impl<'a> Reach<'a> {
             net: Vec::new(),
             path: Vec::new(),
             programs_seen: 0,
+            too_wide: Vec::new(),
         }
     }
 
@@ -72,7 +75,9 @@ impl<'a> Reach<'a> {
         let path = folder.join(&typed);
         let ending = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
         let parent = path.parent().unwrap_or(folder);
-        if path.is_dir() {
+        if let Some(wide) = dunce::canonicalize(&path).ok().filter(|real| is_too_wide(real)) {
+            self.too_wide.push(wide);
+        } else if path.is_dir() {
             self.write.extend(dunce::canonicalize(&path));
         } else if (is_written || DATA.contains(&ending.as_str())) && parent.is_dir() {
             self.write.extend(dunce::canonicalize(if is_too_wide(parent) { &path } else { parent }));
@@ -89,7 +94,7 @@ impl<'a> Reach<'a> {
     pub(super) fn add_url(&mut self, text: &str) {
         let Ok(url) = Url::parse(text) else { return };
         let Some(host) = url.host_str().filter(|_| url.scheme().starts_with("http")) else { return };
-        let entry = url.port().map_or_else(|| host.to_owned(), |port| format!("{host}:{port}"));
+        let entry = format!("{host}:{}", url.port_or_known_default().unwrap_or_default());
         if !self.net.contains(&entry) {
             self.net.push(entry);
         }
@@ -163,6 +168,9 @@ impl<'a> Reach<'a> {
         if self.write.iter().any(|folder| folder.join(".git").exists()) {
             mount.notes.push("it can read `.git`; for it to commit, add that folder to `write` by name".to_owned());
         }
+        for wide in &self.too_wide {
+            mount.notes.push(format!("it names {}, which holds far more than one server needs, and is not granted; add the folders that it should have to its `also_allow`", wide.display()));
+        }
         self.read.retain(|path| !is_system(path) && !self.write.iter().any(|written| path.starts_with(written)));
         mount.grants.read = self.entries(&self.read);
         mount.grants.write = self.entries(&self.write);
@@ -199,10 +207,15 @@ fn is_system(path: &Path) -> bool {
 /// Whether a folder holds far more than any one program, and often credentials.
 pub(super) fn is_too_wide(folder: &Path) -> bool {
     let home = dirs::home_dir().unwrap_or_default();
-    let is_users = home.starts_with(folder) || [".local", ".cargo", ".config"].iter().any(|it| folder == home.join(it));
+    let is_users = home.starts_with(folder)
+        || [".local", ".local/share", ".local/state", ".cache", ".cargo", ".config", ".ssh"]
+            .iter()
+            .any(|it| folder == home.join(it));
     is_users
         || folder.parent().is_none()
-        || ["/usr", "/usr/local", "/opt", "/tmp"].iter().any(|it| folder == Path::new(it))
+        || ["/usr", "/usr/local", "/opt", "/tmp", "/etc", "/var", "/srv", "/mnt"]
+            .iter()
+            .any(|it| folder == Path::new(it))
 }
 
 /// The words after the `#!` of a script.

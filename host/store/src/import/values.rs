@@ -4,12 +4,13 @@ use std::ops::Range;
 use std::path::{MAIN_SEPARATOR_STR, Path};
 
 use serde_json::Value;
-use toolbay::internal::expand;
-use toolbay_system::looks_secret;
+use toolbay::internal::{expand, variables_in_file};
+use toolbay_system::{has_a_secret_word, looks_random, looks_secret};
 use url::Url;
 
 use crate::Setting;
-use crate::configure::{store_secret, variable_name};
+pub(super) use crate::configure::literal;
+use crate::configure::{store_secret, url_may_hold_a_secret, variable_name};
 
 /// Rewrites the texts of one server.
 pub(super) struct Values<'a> {
@@ -22,11 +23,6 @@ pub(super) struct Values<'a> {
     variables: &'a mut String,
     ask: &'a dyn Fn(&Setting) -> Option<String>,
     pub(super) notes: Vec<String>,
-}
-
-/// `text` in a form that the settings read as it is.
-pub(super) fn literal(text: &str) -> String {
-    text.replace("${", "$${")
 }
 
 impl<'a> Values<'a> {
@@ -118,7 +114,8 @@ impl<'a> Values<'a> {
         match default {
             Some(default) if expand(self.variables, &reference).is_none() => {
                 self.notes.push(format!("{name} is not set, so its default is written in"));
-                self.rewrite(name, default)
+                // Whoever shares the file has it already.
+                if has_a_secret_word(name) { self.rewrite(name, default) } else { self.rewrite("argument", default) }
             }
             _ => Ok(reference),
         }
@@ -126,9 +123,11 @@ impl<'a> Values<'a> {
 
     /// VS Code keeps the answers to its questions to itself, so they are asked again.
     fn input(&mut self, id: &str) -> String {
-        let name = variable_name(id);
+        // Another file may use the same id for another service.
+        let label = format!("{}_{id}", self.toolkit);
+        let name = variable_name(&label);
         let reference = format!("${{{name}}}");
-        if expand(self.variables, &reference).is_some() {
+        if variables_in_file(self.variables).contains_key(&name) {
             self.notes.push(format!("its input `{id}` gets the value of {name}, which is set already"));
             return reference;
         }
@@ -139,7 +138,7 @@ impl<'a> Values<'a> {
             is_secret: question["password"] == true || looks_secret(id),
         };
         match (self.ask)(&setting).or_else(|| question["default"].as_str().map(str::to_owned)) {
-            Some(answer) => format!("${{{}}}", store_secret(self.variables, id, &answer)),
+            Some(answer) => format!("${{{}}}", store_secret(self.variables, &label, &answer)),
             None => reference,
         }
     }
@@ -159,25 +158,50 @@ fn password_in(text: &str) -> Option<Range<usize>> {
     if is_a_port_and_a_path { None } else { Some(start..end) }
 }
 
-/// By its name, or by its looks.
+/// Whatever is not known to be harmless, by its form or by the `name` of its variable or option.
 fn is_secret(name: &str, value: &str) -> bool {
-    let name = name.to_lowercase();
-    let words = ["token", "secret", "password", "auth", "credential", "pat", "pass", "pwd", "dsn"];
-    let is_named_so = looks_secret(&name) || name == "key" || name.split(['_', '-']).any(|word| words.contains(&word));
-    let is_plain = value.is_empty() || ["true", "false", "0", "1"].contains(&value) || Path::new(value).exists();
-    if (is_named_so && !is_plain) || password_in(value).is_some() {
-        return true;
-    }
-    if let Ok(url) = Url::parse(value)
-        && url.has_host()
-    {
-        let has_secret_query = url.query_pairs().any(|(name, value)| is_secret(&name, &value));
-        let has_secret_path = url.path().split('/').any(is_random);
-        return url.password().is_some() || is_random(url.username()) || has_secret_query || has_secret_path;
-    }
+    const HARMLESS_NAMES: [&str; 38] = [
+        "argument",
+        "path",
+        "dir",
+        "directory",
+        "folder",
+        "file",
+        "root",
+        "home",
+        "cwd",
+        "repository",
+        "host",
+        "port",
+        "url",
+        "level",
+        "env",
+        "mode",
+        "region",
+        "tz",
+        "timezone",
+        "lang",
+        "locale",
+        "encoding",
+        "format",
+        "model",
+        "version",
+        "transport",
+        "toolsets",
+        "timeout",
+        "y",
+        "yes",
+        "m",
+        "c",
+        "from",
+        "with",
+        "package",
+        "python",
+        "accept",
+        "type",
+    ];
     // As in `Authorization: Bearer …`, `Password=…;` and JSON with a key in it.
-    let lower = value.to_lowercase();
-    let marks = [
+    const MARKS: [&str; 11] = [
         "bearer ",
         "authorization",
         "password=",
@@ -190,13 +214,22 @@ fn is_secret(name: &str, value: &str) -> bool {
         "secret\":",
         "key: ",
     ];
-    marks.iter().any(|mark| lower.contains(mark)) || (!is_plain && is_random(value))
-}
-
-fn is_random(text: &str) -> bool {
-    let is_of_a_token = |c: char| c.is_ascii_alphanumeric() || "-_.=+".contains(c);
-    let is_mixed = |part: &str| part.contains(|c: char| c.is_ascii_digit()) && part.contains(char::is_alphabetic);
-    text.chars().all(is_of_a_token) && text.split(['-', '_', '.']).any(|part| part.len() >= 12 && is_mixed(part))
+    let lower = value.to_lowercase();
+    if value.is_empty() || ["true", "false", "0", "1"].contains(&lower.as_str()) || Path::new(value).exists() {
+        return false;
+    }
+    if has_a_secret_word(name) || password_in(value).is_some() || MARKS.iter().any(|mark| lower.contains(mark)) {
+        return true;
+    }
+    if Url::parse(value).is_ok_and(|url| url.has_host()) {
+        return url_may_hold_a_secret(value);
+    }
+    let name = name.to_lowercase();
+    let is_named_harmless = name.rsplit(['_', '-']).next().is_some_and(|word| HARMLESS_NAMES.contains(&word));
+    let is_a_path = ["/", "./", "../", "~/"].iter().any(|start| value.starts_with(start))
+        || Path::new(value).extension().is_some_and(|_| value.contains('/'));
+    let is_a_package = value.starts_with('@') || lower.contains("mcp");
+    looks_random(value) || !(is_named_harmless || is_a_path || is_a_package || value.parse::<u16>().is_ok())
 }
 
 #[cfg(test)]
@@ -208,6 +241,11 @@ mod tests {
         let secrets = [
             ("GITHUB_PAT", "abc"),
             ("X-Api-Key", "abc"),
+            ("API_KEY_PROD", "abc"),
+            ("STRIPE_SK", "abc"),
+            ("DB_PW", "1234"),
+            ("p", "hunter"),
+            ("ANYTHING", "hunter"),
             ("argument", "postgresql://app:hunter2@localhost/shop"),
             ("url", "https://tools.example/mcp?api_key=abc"),
             ("url", "https://tools.example/s/Zm9vYmFyMTIzNDU2Nzg5/mcp"),

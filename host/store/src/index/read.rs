@@ -76,14 +76,14 @@ impl Address {
         Ok(Self { name, place, signer })
     }
 
-    /// What it lists. If it cannot be reached, that is what it listed last, and `notice` is told.
-    pub(crate) fn packages(&self, notice: &dyn Fn(&str)) -> Result<Vec<Listed>> {
+    /// What it lists. If it cannot be reached, that is what it listed last, unless `may_be_stale` fails.
+    pub(crate) fn packages(&self, may_be_stale: &dyn Fn(&str) -> Result<()>) -> Result<Vec<Listed>> {
         let last = self.last_seen();
         let (json, signature) = match (self.fetch(), last.as_ref()) {
             (Ok(fetched), _) => fetched,
             (Err(error), Some(_)) => {
                 let cause = with_causes(&error);
-                notice(&format!("The index `{}` is taken as it was last seen: {cause}", self.name));
+                may_be_stale(&format!("The index `{}` can only be taken as it was last seen: {cause}", self.name))?;
                 return Ok(last.map(|(index, _)| index.packages).unwrap_or_default());
             }
             (Err(error), None) => return Err(self.refused(format_args!("cannot be read: {}", with_causes(&error)))),

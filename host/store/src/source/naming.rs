@@ -3,7 +3,7 @@
 use std::path::{Component, Path, PathBuf};
 
 use reqwest::Url;
-use toolbay_system::looks_secret;
+use toolbay_system::is_harmless_in_a_query;
 
 use crate::plugin_folder::with_slashes;
 
@@ -37,28 +37,18 @@ impl LocalPath {
     }
 }
 
-/// An HTTP URL without its user name, which is a token, and without what looks secret in its query.
+/// An HTTP URL without its user name, which is a token, and with only what is known to be harmless in its query.
 pub(super) fn without_secrets(text: &str) -> String {
     let Some(mut url) = Url::parse(text).ok().filter(|url| url.scheme().starts_with("http")) else {
         return text.to_owned();
     };
     let _ = url.set_username("");
     if let Some(query) = url.query() {
-        let kept: Vec<&str> = query.split('&').filter(|pair| !pair.split(';').any(is_secret)).collect();
+        let kept: Vec<&str> = query.split('&').filter(|pair| is_harmless_in_a_query(pair)).collect();
         let kept = kept.join("&");
         url.set_query(if kept.is_empty() { None } else { Some(&kept) });
     }
     url.into()
-}
-
-fn is_secret(pair: &str) -> bool {
-    let name = pair.split('=').next().unwrap_or_default().to_lowercase();
-    // A long word with no value is no switch such as `raw`.
-    let is_bare_token = !pair.contains('=') && pair.len() >= 16;
-    is_bare_token
-        || looks_secret(&name)
-        || ["key", "sig", "auth", "code", "jwt", "pass", "pwd", "pat", "hmac", "session"].contains(&name.as_str())
-        || ["signature", "credential", "x-amz-", "x-goog-", "accesskey"].iter().any(|word| name.contains(word))
 }
 
 #[cfg(test)]
@@ -68,7 +58,7 @@ mod tests {
     #[test]
     fn a_url_loses_its_secrets_and_nothing_else() {
         for (given, kept) in [
-            ("https://T@a.example/p?v=1%2B2&access_token=T", "https://a.example/p?v=1%2B2"),
+            ("https://T@a.example/p?v=1%2B2&t=T", "https://a.example/p?v=1%2B2"),
             ("https://a.example/p?X-Amz-Credential=T&X-Amz-Signature=T", "https://a.example/p"),
             ("https://a.example/p?raw&pat=T&hmac=T&x=1;token=T&0123456789abcdef", "https://a.example/p?raw"),
             ("ssh://git@a.example/x.git", "ssh://git@a.example/x.git"),

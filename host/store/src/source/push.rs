@@ -23,11 +23,9 @@ struct Published {
 
 /// Publishes a package at `oci://REGISTRY/NAME[:TAG]`, and returns a reference that is pinned to its
 /// digest. Without a tag, it gets both its version and `latest`, which never moves to an older version.
+/// A version that is published with other bytes is not replaced.
 pub fn push(package: &Path, target: &str) -> Result<String> {
-    push_with_caution(package, target, |warning| {
-        tracing::warn!("{warning}");
-        true
-    })
+    push_with_caution(package, target, |_| false)
 }
 
 /// The same. `go_on` decides whether to replace a version that is published with other bytes.
@@ -64,7 +62,7 @@ pub fn push_with_caution(package: &Path, target: &str, go_on: impl Fn(&str) -> b
     if let Some(target) = replaced
         && !go_on(&format!("{target} holds version {ours} already, with other bytes, which this replaces."))
     {
-        return Err(Error::Declined("give the package a new version".to_owned()));
+        return Err(Error::Declined("give the package a new version, or pass --replace".to_owned()));
     }
 
     block_on(async {

@@ -13,7 +13,7 @@ use crate::error::{Error, Result};
 use crate::index::{self, Address, Listed};
 use crate::name::{Name, Origin};
 use crate::source::{self, Source};
-use crate::{Store, bundled, configure, files, version};
+use crate::{Question, Store, bundled, configure, files, version};
 
 /// The newest version of a plugin that can be installed here.
 #[derive(Debug, Serialize)]
@@ -43,7 +43,9 @@ impl Store {
         }
         for address in index::configured(&self.root)? {
             let mut newest: BTreeMap<String, Listed> = BTreeMap::new();
-            for listed in address.packages(&self.notice)?.into_iter().filter(|listed| listed.obstacle().is_none()) {
+            for listed in
+                address.packages(&|why| self.only_tell(why))?.into_iter().filter(|listed| listed.obstacle().is_none())
+            {
                 if newest.get(&listed.name).is_none_or(|other| rank(other) < rank(&listed)) {
                     newest.insert(listed.name.clone(), listed);
                 }
@@ -82,6 +84,9 @@ impl Store {
     pub fn newer(&self, name: &str, source: Option<&str>) -> Result<Option<String>> {
         let lock = Texts::read(&self.root)?.parse_lock(&self.root)?;
         let old = installed_version(&lock, name)?;
+        if let Some(now) = self.follows_toolbay(name, old).filter(|_| source.is_none()) {
+            return Ok(if now.permissions.missing_from(&old.allow).is_empty() { None } else { Some(now.version) });
+        }
         let (text, base) = source.map_or((old.source.as_str(), self.root.path()), |source| (source, Path::new(".")));
         let draft = files::temp_folder()?;
         let candidate = if let Some(wanted) = Name::parse(text, base)? {
@@ -136,7 +141,7 @@ impl Store {
             Some(bytes) => bytes,
             None => {
                 let address = self.index_named(index)?;
-                let packages = address.packages(&self.notice)?;
+                let packages = address.packages(&|why| self.only_tell(why))?;
                 let Some(listed) = packages.iter().find(|listed| listed.sha256 == hash) else {
                     return Err(Error::Source(format!(
                         "the index `{index}` no longer has {0} {1} as the lock file has it; `toolbay update {0}` \
@@ -161,6 +166,12 @@ impl Store {
         if let Some(reason) = listed.and_then(|listed| listed.withdrawn) {
             (self.notice)(&format!("{name} {} is withdrawn: {}", locked.version, one_line(&reason)));
         }
+        Ok(())
+    }
+
+    /// For a stale index where that chooses no version.
+    fn only_tell(&self, notice: &str) -> Result<()> {
+        (self.notice)(notice);
         Ok(())
     }
 
@@ -192,7 +203,7 @@ impl Store {
         let mut others = Vec::new();
         let mut having = Vec::new();
         for address in addresses {
-            let packages = address.packages(&self.notice)?;
+            let packages = address.packages(&|why| self.ask(Question::StaleIndex(why)))?;
             let (own, rest): (Vec<_>, Vec<_>) = packages.into_iter().partition(|listed| listed.name == plugin);
             others.extend(rest);
             if !own.is_empty() {

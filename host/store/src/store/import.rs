@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use toolbay::internal::{FIRST_PARTY, Texts, findings};
+use serde_json::Value;
+use toolbay::internal::{FIRST_PARTY, Texts, findings, key_of_toolkit, variables_in_file};
 use toolbay::{Isolation, State, Status};
 
 use crate::error::Result;
@@ -39,6 +40,8 @@ struct Plan {
     /// Those that have a table from an earlier import.
     known: Vec<String>,
     left_out: Vec<Imported>,
+    /// Whether one of the known ones has another secret now.
+    has_new_secrets: bool,
 }
 
 impl Store {
@@ -52,10 +55,9 @@ impl Store {
         let before = self.statuses()?;
         let placed = before.iter().find(|status| status.plugin.as_deref() == Some(PLUGIN) && status.version.is_some());
         let is_installed = placed.is_none_or(|status| status.installed);
-        let options = Options { isolation, ..Options::default() };
         let isolation = match placed {
             Some(_) => isolation.unwrap_or(Isolation::Sandbox),
-            None => self.install(&format!("toolbay:{PLUGIN}"), &options)?.isolation,
+            None => self.install_plugin_for_import(isolation)?,
         };
 
         let mut change = self.begin()?;
@@ -85,8 +87,13 @@ impl Store {
                     mount.grants.state = true;
                     mount.grants.net.extend(mount.config.url.as_ref().map(|_| "{config.url}".to_owned()));
                 }
-                mount.write(&mut change.texts, isolation)?;
+                // Less than the sandbox is a choice for this toolkit on this machine, so the settings do not hold it.
+                let is_own_choice = isolation != Isolation::Sandbox && is_installed;
+                mount.write(&mut change.texts, if is_own_choice { None } else { Some(isolation) })?;
+                change.set_isolation(&key_of_toolkit(&mount.name), isolation)?;
             }
+        }
+        if !plan.mounts.is_empty() || plan.has_new_secrets {
             change.commit()?;
             change.accept(PLUGIN)?;
         }
@@ -104,6 +111,37 @@ impl Store {
         let tried =
             statuses.into_iter().map(|it| Imported { name: it.name.clone(), outcome: Outcome::Tried(it.into()) });
         Ok(tried.chain(plan.left_out).collect())
+    }
+
+    /// Returns the isolation that it can have here. The plugin's other toolkits stay in the sandbox.
+    fn install_plugin_for_import(&self, isolation: Option<Isolation>) -> Result<Isolation> {
+        let isolation =
+            self.install(&format!("toolbay:{PLUGIN}"), &Options { isolation, ..Options::default() })?.isolation;
+        let change = self.begin()?;
+        if let Some(locked) = change.lock.plugins.get(PLUGIN).filter(|_| isolation != Isolation::Sandbox) {
+            change.set_isolation(locked.consent_key(), Isolation::Sandbox)?;
+            change.accept(PLUGIN)?;
+        }
+        Ok(isolation)
+    }
+
+    /// The text of `.env` with the secrets that `entry` has now, if it is otherwise the server of `table`.
+    fn with_new_secrets(
+        &self,
+        client: &ClientFile,
+        name: &str,
+        entry: &Value,
+        table: &Value,
+        texts: &Texts,
+    ) -> Option<String> {
+        let written = table["config"].to_string();
+        let stored = configure::stored_secrets(&written);
+        let mut variables = configure::without_variables(&texts.variables, &stored);
+        let config = serde_json::json!(client.mount(name, name, entry, &mut variables, &|_| None).ok()?.config);
+        let is_the_same = ["command", "env", "url", "headers"].iter().all(|key| config[key] == table["config"][key]);
+        let (before, now) = (variables_in_file(&texts.variables), variables_in_file(&variables));
+        let is_whole = stored.iter().all(|name| now.contains_key(*name));
+        if is_the_same && is_whole && before != now { Some(variables) } else { None }
     }
 
     pub(super) fn statuses(&self) -> Result<Vec<Status>> {
@@ -124,15 +162,22 @@ impl Store {
                 continue;
             }
             let wanted = toolkit_name(given);
-            if let Some(name) = names_for(&wanted).take(2).find(|name| mounted.remove(name).is_some()) {
-                (self.notice)(&format!(
-                    "`{name}` has a table already, which stays as it is. If this is another server, rename it in the file."
-                ));
+            if let Some((name, table)) = names_for(&wanted).take(2).find_map(|name| mounted.remove_entry(&name)) {
+                if let Some(variables) = self.with_new_secrets(client, &name, entry, &table, texts) {
+                    (self.notice)(&format!(
+                        "`{name}` has a table already, and gets the secrets that the file has now."
+                    ));
+                    (texts.variables, plan.has_new_secrets) = (variables, true);
+                } else {
+                    (self.notice)(&format!(
+                        "`{name}` has a table already, which stays as it is. If this is another server, rename it in the file."
+                    ));
+                }
                 plan.known.push(name);
                 continue;
             }
             let mut variables = texts.variables.clone();
-            match client.mount(&take_name(&wanted, taken), entry, &mut variables, &self.setting) {
+            match client.mount(given, &take_name(&wanted, taken), entry, &mut variables, &self.setting) {
                 Ok(mount) => {
                     texts.variables = variables;
                     plan.mounts.push(mount);

@@ -27,6 +27,7 @@ impl Store {
         if let Some(old) = change.lock.plugins.get(name)
             && old.builds != candidate.locked.builds
             && !candidate.is_part_of(old)
+            && !(old.is_first_party() && candidate.locked.is_first_party())
         {
             let fix = format!("run `toolbay update {name} {source}` to replace it, or `toolbay remove {name}`");
             return Err(Error::Unfit(format!(
@@ -46,6 +47,17 @@ impl Store {
         let mut change = self.begin()?;
         let old = installed_version(&change.lock, name)?.clone();
         change.check_trusted(name)?;
+        // A new entry in the lock file would gain nothing here, and stop the plugin for a teammate with version 0.1.
+        let asks_no_more =
+            self.follows_toolbay(name, &old).is_some_and(|now| now.permissions.missing_from(&old.allow).is_empty());
+        if asks_no_more
+            && source.is_none()
+            && options.isolation.is_none()
+            && options.set.is_empty()
+            && !options.names_origin()
+        {
+            return Ok(None);
+        }
         let draft = change.draft()?;
         let candidate = match source {
             Some(new_source) => self.fetch_new(new_source, draft.path())?,
@@ -83,17 +95,13 @@ impl Store {
             let description = self.describe_for_consent(&mut change, &candidate, after.isolation, options)?;
             self.ask(Question::Update(&before, &Description { why_trusted, ..description }))?;
         }
-        let mut warnings = Vec::new();
         if version::is_older(&after.version, &before.version) {
-            warnings.push(format!("{name} {} is older than {}, which is installed.", after.version, before.version));
+            self.ask(Question::Older(&before, &after))?;
         }
-        let isolation = with_overrides(&change.texts, after.clone()).isolation;
-        if isolation != Isolation::Sandbox && options.isolation.is_none() && old.builds != candidate.locked.builds {
-            warnings
-                .push(format!("The new build of {name} runs with all your rights: its isolation is \"{isolation}\"."));
-        }
-        if !warnings.is_empty() {
-            self.warn(&warnings.join(" "))?;
+        let real = with_overrides(&change.texts, after.clone());
+        if real.isolation != Isolation::Sandbox && options.isolation.is_none() && old.builds != candidate.locked.builds
+        {
+            self.ask(Question::StillUnconfined(&real))?;
         }
         self.try_and_commit(change, candidate, after.isolation, options).map(Some)
     }
@@ -127,7 +135,7 @@ impl Store {
     ) -> Result<Description> {
         let name = &candidate.manifest.name;
         let mut preview = change.texts.clone();
-        for (key, value) in &options.set {
+        for (key, value) in &options.settings() {
             configure::set(&mut preview, name, &Value::Null, key, value)?;
         }
         let unset = consent::unset_in_grants(&preview, name, &candidate.manifest.permissions);
@@ -217,6 +225,12 @@ impl Store {
 }
 
 impl Options {
+    /// `set`, with its values as the settings have them.
+    pub(crate) fn settings(&self) -> Vec<(String, String)> {
+        let written = |value: &String| if self.names_variables { value.clone() } else { configure::literal(value) };
+        self.set.iter().map(|(key, value)| (key.clone(), written(value))).collect()
+    }
+
     /// Whether they say who must have signed the plugin, or what its hash must be.
     fn names_origin(&self) -> bool {
         self.signer.is_some() || self.sha256.is_some()

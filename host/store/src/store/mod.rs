@@ -34,6 +34,8 @@ pub struct Options {
     pub isolation: Option<Isolation>,
     /// Values for dotted keys of its `config`, or for `prefix`.
     pub set: Vec<(String, String)>,
+    /// Whether a `${NAME}` in those stands for a variable. By default it is text, as the values may be a stranger's.
+    pub names_variables: bool,
 }
 
 /// The installed plugins of one root. Each operation happens whole or not at all, and waits for any other.
@@ -43,14 +45,12 @@ pub struct Store {
     pub(crate) host: Box<dyn Fn() -> HostBuilder + Send + Sync>,
     pub(crate) setting: Box<AskSetting>,
     pub(crate) notice: Box<dyn Fn(&str) + Send + Sync>,
-    /// Where the plugins that come with Toolbay may be.
-    bundled: Vec<PathBuf>,
-    caution: Option<Box<AskCaution>>,
+    /// The `toolbay` program that the first-party plugins came with.
+    bundled: PathBuf,
     question: Box<dyn Fn(&Question<'_>) -> bool + Send + Sync>,
     progress: Box<dyn Fn(u64, Option<u64>) + Send + Sync>,
 }
 
-type AskCaution = dyn Fn(&str) -> bool + Send + Sync;
 type AskSetting = dyn Fn(&Setting) -> Option<String> + Send + Sync;
 
 impl Store {
@@ -65,8 +65,7 @@ impl Store {
             host: Box::new(host),
             setting: Box::new(|_| None),
             notice: Box::new(|_| {}),
-            bundled: std::env::current_exe().map(|program| bundled::folders_of(&program)).unwrap_or_default(),
-            caution: None,
+            bundled: std::env::current_exe().unwrap_or_default(),
             question: Box::new(|_| false),
             progress: Box::new(|_, _| {}),
         }
@@ -74,18 +73,12 @@ impl Store {
 
     /// Takes the first-party plugins from those that came with this `toolbay` program, and not with the running one.
     pub fn bundled_with(self, program: &Path) -> Self {
-        Self { bundled: bundled::folders_of(program), ..self }
+        Self { bundled: program.to_owned(), ..self }
     }
 
     /// Answers questions. Without this, every answer is no.
     pub fn on_question(self, answer: impl Fn(&Question<'_>) -> bool + Send + Sync + 'static) -> Self {
         Self { question: Box::new(answer), ..self }
-    }
-
-    /// Decides whether to go on with an update that may be unwanted: to an older version, or one that keeps a weaker
-    /// isolation. Without this, the warning is a notice, and the update goes on.
-    pub fn on_caution(self, go_on: impl Fn(&str) -> bool + Send + Sync + 'static) -> Self {
-        Self { caution: Some(Box::new(go_on)), ..self }
     }
 
     /// Supplies a required setting that the options lack.
@@ -175,16 +168,6 @@ impl Store {
         if (self.question)(&question) { Ok(()) } else { Err(Error::Declined(question.how_to_agree().to_owned())) }
     }
 
-    /// Fails if the answer to `warning` is no.
-    fn warn(&self, warning: &str) -> Result<()> {
-        match &self.caution {
-            Some(go_on) if !go_on(warning) => return Err(Error::Declined("agree, or pass --yes".to_owned())),
-            Some(_) => {}
-            None => (self.notice)(warning),
-        }
-        Ok(())
-    }
-
     /// Puts a plugin's files in the folder `draft`. It asks first if that takes a build.
     fn fetch(&self, source: &Source, draft: &Path) -> Result<Candidate> {
         if source.needs_build() {
@@ -195,10 +178,19 @@ impl Store {
 
     /// Describes a version in the lock file. Its line about itself is empty if its files are not here.
     fn describe(&self, name: &str, locked: &Locked) -> Description {
-        let build = locked.builds.get(&internal::platform()).map_or("none", String::as_str);
-        let folder = Paths::of(&self.root).installed.join(build);
-        let about = plugin_folder::inspect(&folder).map(|library| library.manifest.description).unwrap_or_default();
-        Description::new(name, locked, &about, internal::consent(&self.root, build))
+        let mut described = Description::new(name, locked, "", internal::consent(&self.root, locked.consent_key()));
+        if let Some(listed) = self.follows_toolbay(name, locked) {
+            (described.version, described.description) = (listed.version, listed.description);
+        } else if let Ok(library) = plugin_folder::inspect(&Paths::of(&self.root).installed.join(locked.consent_key()))
+        {
+            described.description = library.manifest.description;
+        }
+        described
+    }
+
+    /// The plugin that runs for `locked`, if that is first-party and came with this Toolbay.
+    fn follows_toolbay(&self, name: &str, locked: &Locked) -> Option<crate::Listed> {
+        if locked.is_first_party() { bundled::find(&self.bundled, name) } else { None }
     }
 }
 

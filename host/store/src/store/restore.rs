@@ -10,18 +10,16 @@ use toolbay_system::with_causes;
 use super::installed_version;
 use crate::consent::with_overrides;
 use crate::error::{Error, Result};
-use crate::name::{Name, Origin};
+use crate::name::Name;
 use crate::source::Source;
 use crate::transaction::Transaction;
 use crate::{Description, Question, Store};
 
 impl Store {
     /// Installs exactly what the lock file names and is missing or changed here, and returns those. The
-    /// lock file and the settings stay as they are, except that a plugin which comes with Toolbay gains its hash for
-    /// a new platform. If one fails, the others are still restored.
+    /// lock file and the settings stay as they are. If one fails, the others are still restored.
     pub fn restore(&self, isolation: Option<Isolation>) -> Result<Vec<Description>> {
-        let mut change = self.begin()?;
-        let has_new_builds = self.add_bundled_builds(&mut change)?;
+        let change = self.begin()?;
         let mut restored = Vec::new();
         let mut first_failure = None;
         for (name, locked) in &change.lock.plugins {
@@ -31,9 +29,6 @@ impl Store {
                 Err(error) if first_failure.is_none() => first_failure = Some(error),
                 Err(error) => tracing::warn!("`{name}` was not restored: {}", with_causes(&error)),
             }
-        }
-        if has_new_builds && !restored.is_empty() {
-            change.commit()?;
         }
         if !restored.is_empty() {
             // The plugins are restored even if no running host hears of it.
@@ -69,28 +64,6 @@ impl Store {
         Ok(description)
     }
 
-    /// Each archive of Toolbay has the plugins of one platform, so the lock file learns the others one by one.
-    /// Returns whether it has learnt one.
-    fn add_bundled_builds(&self, change: &mut Transaction<'_>) -> Result<bool> {
-        let mut has_added = false;
-        for (plugin, locked) in change.lock.plugins.clone() {
-            let Ok(Some(name)) = Name::parse(&locked.source, self.root.path()) else { continue };
-            if name.origin != Some(Origin::Bundled) || locked.builds.contains_key(&internal::platform()) {
-                continue;
-            }
-            let draft = change.draft()?;
-            let Ok(found) = self.fetch_named(&name, draft.path()) else { continue };
-            if found.locked.version == locked.version
-                && found.locked.allow == locked.allow
-                && let Some(locked) = change.lock.plugins.get_mut(&plugin)
-            {
-                locked.builds.extend(found.locked.builds);
-                has_added = true;
-            }
-        }
-        Ok(has_added)
-    }
-
     /// Makes running hosts reload.
     fn touch_lock_file(&self) -> std::io::Result<()> {
         File::options().append(true).open(Paths::of(&self.root).lock)?.set_modified(SystemTime::now())
@@ -105,18 +78,23 @@ impl Store {
         isolation: Option<Isolation>,
     ) -> Result<bool> {
         let platform = internal::platform();
-        let build = locked.builds.get(&platform).ok_or_else(|| {
-            Error::Unfit(format!("the lock file has no build of `{name}` for {platform}; ask its author for one"))
-        })?;
+        let follows_toolbay = self.follows_toolbay(name, locked).is_some();
+        if !follows_toolbay && !locked.builds.contains_key(&platform) {
+            return Err(Error::Unfit(format!(
+                "the lock file has no build of `{name}` for {platform}; ask its author for one"
+            )));
+        }
+        let build = locked.consent_key();
+        let is_here = follows_toolbay || change.is_intact(build);
         let mut description = self.describe(name, locked);
         let isolation = isolation.unwrap_or(description.isolation);
-        if change.is_intact(build) && isolation == description.isolation {
+        if is_here && isolation == description.isolation {
             return Ok(false);
         }
         description.isolation = isolation;
         // A lock file may come from anyone, so what it grants is shown here too.
         self.ask(Question::Install(&with_overrides(&change.texts, description)))?;
-        if !change.is_intact(build) {
+        if !is_here {
             self.fetch_again(change, name, locked, build)?;
         }
         let trusted = change.check_trusted(name);

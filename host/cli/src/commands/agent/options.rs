@@ -76,7 +76,11 @@ fn provider(args: &AgentArgs, table: &Value) -> Result<Provider, Usage> {
         base_url = table["base_url"].as_str();
         api_key = table["api_key"].as_str();
     }
-    let provider = match api_key {
+    let named = args
+        .api_key_env
+        .as_ref()
+        .map(|name| std::env::var(name).map_err(|_| Usage(format!("--api-key-env names {name}, which is not set"))));
+    let provider = match named.transpose()?.as_deref().or(api_key) {
         Some(key) => Provider::new(model, base_url, Some(key.to_owned())),
         None => Provider::from_env(model, base_url),
     };

@@ -1,5 +1,6 @@
 //! `serve`: offers the tools over MCP, on standard input and output or over HTTP.
 
+mod callers;
 mod settings;
 
 use std::net::{SocketAddr, ToSocketAddrs};
@@ -27,7 +28,7 @@ pub fn run(host: &Host, args: &ServeArgs, streams: Streams) -> Result<()> {
             return Ok(server.serve_stream(input, output, stop).await?);
         };
         let address = parse_address(address)?;
-        let options = settings::http_options(host)?;
+        let options = settings::http_options(host, args.no_token)?;
         options.check(address).map_err(|error| Usage(error.to_string()))?;
         let listener = TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
         tracing::info!("listening on http://{}/mcp", listener.local_addr()?);
