@@ -182,7 +182,9 @@ def long_sheet(server, times):
                 part.write(b'<worksheet xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main"><sheetData>')
                 for row in range(1, 100_000 * times + 1):
                     numbers = "".join(f"<c><v>{row * factor % 99991}</v></c>" for factor in [3, 7, 11, 13, 17])
-                    part.write(f'<row r="{row}"><c t="inlineStr"><is><t>Rope {row}</t></is></c>{numbers}</row>'.encode())
+                    part.write(
+                        f'<row r="{row}"><c t="inlineStr"><is><t>Rope {row}</t></is></c>{numbers}</row>'.encode()
+                    )
                 part.write(b"</sheetData></worksheet>")
     read_two_in_turn(server, "long.xlsx")
 

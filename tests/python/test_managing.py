@@ -1,7 +1,6 @@
 """Hot reload, settings, resources and installs."""
 
 import queue
-
 import subprocess
 
 import pytest

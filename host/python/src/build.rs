@@ -13,7 +13,7 @@ use crate::callbacks::{self, PythonHook};
 use crate::errors::parse;
 use crate::mailbox::Mailbox;
 
-/// A `toolbay._types.Recipe`.
+/// A `toolbay._recipe.Recipe`.
 #[derive(Clone, FromPyObject)]
 pub struct Recipe {
     pub root: Option<PathBuf>,

@@ -4,9 +4,6 @@ import asyncio
 import json
 
 import toolbay.agno
-from agno.agent import Agent
-from agno.db.in_memory import InMemoryDb
-from agno.models.openai import OpenAIChat
 from adapters.frameworks import (
     ARTIFACTS,
     AWKWARD,
@@ -20,6 +17,9 @@ from adapters.frameworks import (
     script,
     sent,
 )
+from agno.agent import Agent
+from agno.db.in_memory import InMemoryDb
+from agno.models.openai import OpenAIChat
 
 
 def agent_of(host):

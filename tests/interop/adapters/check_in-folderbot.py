@@ -5,9 +5,9 @@ import json
 from pathlib import Path
 from types import SimpleNamespace
 
+from adapters.frameworks import SETTINGS, check_types, scratch_root
 from folderbot.config import Config
 from folderbot.llm_client import AgentResponse, LLMClient
-from adapters.frameworks import SETTINGS, check_types, scratch_root
 from harness import eventually
 from manual import example
 

@@ -3,7 +3,6 @@
 import json
 
 import toolbay.openai_agents
-from agents import Agent, Runner
 from adapters.frameworks import (
     ARTIFACTS,
     AWKWARD,
@@ -17,6 +16,7 @@ from adapters.frameworks import (
     script,
     sent,
 )
+from agents import Agent, Runner
 
 with open_host(on_ask=lambda question: {"pin": "7"}) as host:
     agent = toolbay.openai_agents.agent(host, user=lambda run: run.context, name="Helper", instructions="Be brief.")

@@ -11,7 +11,15 @@ if not model.exists():
     small_model.write(model)
 
 server = [os.environ["LLAMA_SERVER"], "--model", model, "--host", "127.0.0.1", "--port", port, "--threads", "1"]
-options = ["--ctx-size", "2048", "--parallel", "1", "--jinja", "--chat-template-file", HERE / "models/small_model.jinja"]
+options = [
+    "--ctx-size",
+    "2048",
+    "--parallel",
+    "1",
+    "--jinja",
+    "--chat-template-file",
+    HERE / "models/small_model.jinja",
+]
 with root("math"), started(*server, *options) as (_, log):
     eventually("the model is loaded", lambda: "server is listening" in log())
     flags = ["--model", "openai:small", "--base-url", f"http://127.0.0.1:{port}/v1", "--temperature", "0"]

@@ -7,7 +7,10 @@ from harness import BUILT, REPOSITORY, output
 
 crates = [
     "toolbay",
-    *(f"toolbay-{name}" for name in ["abi", "macros", "plugin", "schema", "sandbox", "system", "mcp", "agent", "store"]),
+    *(
+        f"toolbay-{name}"
+        for name in ["abi", "macros", "plugin", "schema", "sandbox", "system", "mcp", "agent", "store"]
+    ),
 ]
 # A package has none of the workspace's profiles. With them, its dependencies are built already.
 profile = ['package."*".debug=false', 'debug="line-tables-only"']

@@ -17,7 +17,10 @@ def call(*words):
 
 for isolation in ["none", "process", "sandbox"]:
     with root():
-        for library in [*RELEASED.glob("*clock.so"), *(RELEASED / f"libtoolbay_{name}.so" for name in ALLOW if name != "clock")]:
+        for library in [
+            *RELEASED.glob("*clock.so"),
+            *(RELEASED / f"libtoolbay_{name}.so" for name in ALLOW if name != "clock"),
+        ]:
             shutil.copy(library, ".toolbay/plugins")
         tables = [f"[toolkits.{name}]\nallow = {{ {allow} }}\n" for name, allow in ALLOW.items()]
         Path(".toolbay/config.toml").write_text(f"[defaults]\nisolation = '{isolation}'\n{''.join(tables)}")

@@ -13,7 +13,16 @@ WORDS = ["Rope", "Sail", "Oar", "café", "Größe", "µg", "north wind", "A|B", 
 
 def random_number(random):
     whole = random.randrange(10 ** random.randint(1, 9))
-    forms = [f"{whole}", f"-{whole + 1}", f"{whole}.50", f"{whole:,}.25", f"0{whole}", f"{whole}%", f"€{whole}", f"±{whole}"]
+    forms = [
+        f"{whole}",
+        f"-{whole + 1}",
+        f"{whole}.50",
+        f"{whole:,}.25",
+        f"0{whole}",
+        f"{whole}%",
+        f"€{whole}",
+        f"±{whole}",
+    ]
     return random.choice([*forms, f"{whole}-{whole + 9}", f"({whole})", f"{whole}.", f"+{whole}"])
 
 

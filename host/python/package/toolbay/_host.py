@@ -7,7 +7,7 @@ import json
 import os
 import weakref
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from . import _background, _bundled, _native
 from ._blocking import BlockingCall, wait_for
@@ -17,13 +17,14 @@ from ._inputs import as_list, call_options, calls_in, check_text, checked_fields
 from ._json import dumps
 from ._lifetime import Lifetime, follow
 from ._native import Result
+from ._recipe import Recipe
 
 if TYPE_CHECKING:
     from pathlib import Path
 
     from typing_extensions import Self, Unpack
 
-    from ._types import (Recipe, 
+    from ._types import (
         Arguments,
         CallOptions,
         Catalog,

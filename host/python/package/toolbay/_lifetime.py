@@ -12,7 +12,7 @@ from . import _background
 from ._blocking import run_job, wait_for
 from ._callbacks import Callbacks, Job, is_async
 from ._native import Changes, Inbox, NativeHost
-from ._types import Recipe
+from ._recipe import Recipe
 
 if TYPE_CHECKING:
     import asyncio

@@ -2,7 +2,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Literal, TypeVar, final
 
-from ._types import Recipe
+from ._recipe import Recipe
 from ._types import Pending
 
 __all__ = [

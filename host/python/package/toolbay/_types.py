@@ -4,7 +4,7 @@ import dataclasses
 import json
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, TypeAlias, TypedDict, TypeVar
+from typing import Any, Literal, TypeAlias, TypedDict, TypeVar
 
 from ._native import Result
 
@@ -169,19 +169,3 @@ class CallOptions(TypedDict, total=False):
     on_progress: OnProgress | None
     on_confirm: OnConfirm | None
     on_ask: OnAsk | None
-
-
-class Recipe(NamedTuple):
-    """What the module makes a host from."""
-
-    root: str | None
-    trust: bool
-    plugins: list[str]
-    first_party: list[str]
-    worker: str
-    isolation: str | None
-    config: str
-    audit: str | None
-    watch: bool
-    hooks: int
-    services: list[str]

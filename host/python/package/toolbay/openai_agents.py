@@ -51,7 +51,9 @@ def agent(host: Host, *, user: UserOf | None = None, **options: Any) -> agents.A
     Its `tools` end with the host's, so a clone that is given other `tools` has only those.
     """
     at_start = {tool.name: tool for tool in tools(host, user=user)}
-    later_ones = FunctionTool("toolbay_later_tools", "Stands for those that the host gains.", {}, _never_called, is_enabled=False)
+    later_ones = FunctionTool(
+        "toolbay_later_tools", "Stands for those that the host gains.", {}, _never_called, is_enabled=False
+    )
 
     def chosen(agent: agents.Agent[Any]) -> list[agents.Tool]:
         """Those that the host has now, of the ones that `agent` was given."""
