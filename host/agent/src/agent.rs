@@ -7,7 +7,7 @@ use toolbay::{Answer, Call, CallResult, CancellationToken, Host, Question, ToolR
 use crate::model::DynModel;
 use crate::{Model, ModelEvent, Reply, ToolCall};
 
-/// How a run ended, if not in an [`Error`].
+/// How a run ended, if not in an [`Error`](crate::Error).
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Outcome {
@@ -15,7 +15,7 @@ pub enum Outcome {
     Answer(String),
     /// The result of a `return_direct` tool.
     Direct(ToolResult),
-    /// Calls wait for the app or the user: see [`Conversation::waiting`].
+    /// Calls wait for the app or the user: see [`Conversation::waiting`](crate::Conversation::waiting).
     Paused,
 }
 
@@ -113,7 +113,7 @@ impl Agent {
         Self { max_tool_calls, ..self }
     }
 
-    /// Ends a run with [`Error::Cancelled`] when `cancel` is cancelled. Dropping an async run cancels it too.
+    /// Ends a run with [`Error::Cancelled`](crate::Error::Cancelled) when `cancel` is cancelled. Dropping an async run cancels it too.
     pub fn cancel_on(self, cancel: CancellationToken) -> Self {
         Self { cancel, ..self }
     }
