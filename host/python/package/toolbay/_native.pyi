@@ -6,6 +6,7 @@ from ._recipe import Recipe
 from ._types import Pending
 
 __all__ = [
+    "AtExit",
     "Changes",
     "Inbox",
     "Installer",
@@ -128,7 +129,7 @@ class NativeHost:
 @final
 class AtExit:
     def __new__(cls) -> AtExit: ...
-    def __call__(self) -> None: ...
+    def __call__(self, *args: object, **kwargs: object) -> None: ...
 
 @final
 class Installer:
