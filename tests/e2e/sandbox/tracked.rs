@@ -99,6 +99,16 @@ fn what_git_brings_to_a_trusted_root_waits() {
 }
 
 #[test]
+fn a_pull_that_deletes_settings_just_committed_does_not_end_the_sandbox() {
+    let s = &Scratch::default();
+    add_marking_plugin(commit(s.write("a", "")));
+    s.settings("[toolkits.stranger]\nisolation = 'sandbox'").cli(&["status"]).exits(0);
+    pull(commit(s), |s| _ = s.sh("git rm -q .toolbay/config.toml"));
+    assert_has!(s.cli(&["status"]).exits(1).out, "no longer sandboxed", "toolbay trust");
+    assert!(!s.outside("marker").exists());
+}
+
+#[test]
 fn a_switch_under_a_running_server_loads_nothing() {
     let s = &Scratch::default();
     commit(s.write("a", "")).sh("git switch -qc theirs");
