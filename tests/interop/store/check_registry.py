@@ -85,14 +85,15 @@ with root() as folder:
     signer = output("toolbay", "keygen", "author.key").strip()
     with registry() as address:
         name = f"oci://{address}/tools/math"
+        version = output("toolbay", "--version").split()[1]
         pinned = output("toolbay", "push", pack("math"), name).strip()
         assert "--signer" in refusal(*TOOLBAY, "install", name, "--yes")
         assert "the tag" in refusal(*TOOLBAY, "install", f"{name}:9", "--yes")
         output(*TOOLBAY, "install", pinned, "--yes")
         output(*TOOLBAY, "remove", "math")
-        output(*TOOLBAY, "install", f"{name}:0.1.0", "--signer", signer, "--yes")
+        output(*TOOLBAY, "install", f"{name}:{version}", "--signer", signer, "--yes")
         # A restore goes by the digest, wherever the tag has moved.
-        output("toolbay", "push", pack("search"), f"{name}:0.1.0")
+        output("toolbay", "push", pack("search"), f"{name}:{version}", "--replace")
         shutil.rmtree(".toolbay/installed")
         output(*TOOLBAY, "install", "--yes")
         assert output(*TOOLBAY, "call", "add", "a=2", "b=40") == "42\n"
@@ -104,7 +105,8 @@ with root() as folder:
             Path("config.json").write_text(json.dumps({"auths": {front: {"identitytoken": "identity"}}}))
             assert warnings("toolbay", "push", "1.10.0-first", name) == ""
             assert warnings("toolbay", "push", "1.10.0-first", name) == ""
-            assert "with other bytes" in warnings("toolbay", "push", pack_version("1.10.0", "second"), name)
+            assert "--replace" in refusal("toolbay", "push", pack_version("1.10.0", "second"), name)
+            assert "with other bytes" in warnings("toolbay", "push", "1.10.0-second", name, "--replace")
             assert "`latest` stays at 1.10.0" in warnings("toolbay", "push", pack_version("1.2.0", "old"), name)
             assert "never moves back" in refusal("toolbay", "push", "1.2.0-old", f"{name}:latest")
             output(*TOOLBAY, "install", name, "--yes", "--unverified")
