@@ -56,6 +56,7 @@ fn an_install_that_is_killed_leaves_no_secret_for_git_to_add() {
     s.sh("git init -q");
     let mut drafts_seen = 0;
     for step in 1.. {
+        assert!(step < 1000, "the install fails even when it is not killed");
         s.sh("rm -rf .toolbay; mkdir .toolbay; echo HUSH > .toolbay/.tmpAbC123");
         let mut install =
             s.command(&["install", library("api").to_str().unwrap(), "--yes", "--set", "base_url=http://x"]);

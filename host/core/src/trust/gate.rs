@@ -130,8 +130,9 @@ fn only_own_changes(record: &Record, root: &Root, texts: &Texts) -> Option<[bool
     for (at, file) in files.iter().enumerate() {
         // git removes a file from its index as it deletes it, and that may take a limit away.
         is_tracked[at] = tracked.contains(file) || (record.tracked[at] && !file.exists());
-        // The settings may have been committed, and deleted by a pull, since a host last looked.
-        is_tracked[at] |= at == 0 && (!file.exists() || tracked.contains(&installed));
+        is_tracked[at] |= at == 0 && tracked.contains(&installed);
+        // It may have been committed, and deleted by a pull, since a host last looked.
+        is_tracked[at] |= !file.exists() && hashes[at] != record.texts[at] && tracked::was_ever(file);
         if is_tracked[at] && hashes[at] != record.texts[at] {
             return None;
         }

@@ -52,19 +52,34 @@ fn ask_git(tree: &Path, entries: &[&Path]) -> Option<Vec<PathBuf>> {
         }
         std::thread::sleep(Duration::from_millis(10));
     }
+    let mut git = git_in(tree);
+    git.args(["ls-files", "-z", "--cached", "--"]);
+    for entry in entries {
+        git.arg(format!(":(literal,icase){}", Path::new(".").join(entry.strip_prefix(tree).ok()?).to_str()?));
+    }
+    let output = git.output().ok().filter(|output| output.status.success())?;
+    let listed = String::from_utf8_lossy(&output.stdout);
+    Some(listed.split_terminator('\0').map(|file| folded(&tree.join(file))).collect())
+}
+
+/// Whether any commit has held `file`.
+pub(super) fn was_ever(file: &Path) -> bool {
+    let Some(tree) = tree_of(file) else { return false };
+    let Ok(inside) = file.strip_prefix(tree) else { return true };
+    let mut git = git_in(tree);
+    git.args(["--literal-pathspecs", "rev-list", "-1", "--all", "--reflog", "--full-history", "--"]).arg(inside);
+    !git.output().is_ok_and(|output| output.status.success() && output.stdout.is_empty())
+}
+
+fn git_in(tree: &Path) -> Command {
     let mut git = Command::new("git");
     // A hook passes on variables that name another repository or index.
     for (name, _) in std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"GIT_")) {
         git.env_remove(name);
     }
     // The repository's config may name a program to run for `fsmonitor`.
-    git.arg("-C").arg(tree).args(["-c", "core.fsmonitor=false", "ls-files", "-z", "--cached", "--"]);
-    for entry in entries {
-        git.arg(format!(":(literal,icase){}", Path::new(".").join(entry.strip_prefix(tree).ok()?).to_str()?));
-    }
-    let output = git.stdin(Stdio::null()).output().ok().filter(|output| output.status.success())?;
-    let listed = String::from_utf8_lossy(&output.stdout);
-    Some(listed.split_terminator('\0').map(|file| folded(&tree.join(file))).collect())
+    git.arg("-C").arg(tree).args(["-c", "core.fsmonitor=false"]).stdin(Stdio::null());
+    git
 }
 
 /// The folder that holds the index of this working tree.
