@@ -67,8 +67,21 @@ pub enum Command {
     Init,
     /// Show what this root's files would gain, and accept it
     Trust {
-        /// Instead, show and accept how this toolkit's tools have changed
+        /// Instead, show and accept what this toolkit waits for, such as a change to its tools
         name: Option<String>,
+    },
+    /// Grant a toolkit more, or take grants away; with no flag, offer what it was denied lately
+    Allow(AllowArgs),
+    /// Show what toolkits were denied, changed, reached and printed, and which calls failed
+    Log {
+        /// Only this toolkit
+        toolkit: Option<String>,
+        /// Print a line of JSON for each entry
+        #[arg(long)]
+        json: bool,
+        /// Go on printing new entries
+        #[arg(short, long)]
+        follow: bool,
     },
     /// Say what the sandbox can enforce on this machine, and how to fix what it cannot
     Doctor {
@@ -193,7 +206,7 @@ pub enum Command {
         #[arg(default_value = ".")]
         dir: PathBuf,
     },
-    /// Test a plugin against the ABI's contract and each dialect, in child processes with your rights
+    /// Test a plugin against the ABI's contract and each dialect, in the sandbox
     Check(CheckArgs),
     /// Run one step of `check`
     #[command(hide = true)]
@@ -223,6 +236,27 @@ pub struct CallArgs {
     /// Confirm the call without being asked
     #[arg(short, long)]
     pub yes: bool,
+}
+
+#[derive(Args)]
+pub struct AllowArgs {
+    /// The toolkit
+    pub toolkit: String,
+    /// A file or folder to read: from the root, absolute, or from ~; each flag can be repeated
+    #[arg(long, value_name = "PATH")]
+    pub read: Vec<String>,
+    /// One to read and write
+    #[arg(long, value_name = "PATH")]
+    pub write: Vec<String>,
+    /// A host to reach: HOST, HOST:PORT, *.DOMAIN, a URL, or tcp://HOST:PORT
+    #[arg(long, value_name = "HOST")]
+    pub net: Vec<String>,
+    /// An environment variable to see
+    #[arg(long, value_name = "NAME")]
+    pub env: Vec<String>,
+    /// Take these grants away
+    #[arg(long)]
+    pub remove: bool,
 }
 
 #[derive(Args)]

@@ -9,18 +9,21 @@ pub use crate::load::{
     CLibrary, LoadError, TreeHash, any_plugin as inspect, bundled_library, c_library_of, hash_folder, list_folder,
     needed_by, plugin_at,
 };
-pub use crate::lockfile::{
-    FIRST_PARTY, FORMAT, Lock, Locked, Paths, Proposal, Texts, consent, consent_file, key_of_toolkit, platform,
-};
+pub use crate::lockfile::{FIRST_PARTY, FORMAT, Lock, Locked, Paths, Proposal, Texts, platform};
+pub use crate::log::{LogEntry, LogKind, read_log};
 use crate::model::{Call, CallResult, Error, Failure, Root, Status, next_handle};
 pub use crate::model::{DefinitionChange, Findings, HostActivity, Tag, ToolkitActivity, data_folder, read_text};
 pub use crate::os::{log_line, take_streams};
 use crate::runner::Outcome;
+pub use crate::runner::continue_confined;
 pub use crate::running::running_hosts;
 use crate::service::Caller;
 pub use crate::settings::{expand, raw_section, section, variables_in_file, variables_named};
-pub use crate::toolkit::{accept_changes, accepted_folder};
-pub use crate::trust::{Overview, accept_build, accept_plugin, overview, waiting_for_trust};
+pub use crate::toolkit::accept_changes;
+pub use crate::trust::{
+    Overview, PluginRights, accept_build, accept_lack_of_broker, accept_plugin, choose_isolation, chosen_isolation,
+    forget_tools, grants_of_toolkit, key_of_toolkit, overview, rights_of_plugin, waiting_for_trust,
+};
 
 /// Opens the library of the plugin `name` as a host does in its own process. This runs its initialisers.
 pub fn open_plugin(path: &std::path::Path, name: &str) -> Result<toolbay_abi::host::Plugin, LoadError> {
@@ -43,12 +46,6 @@ pub fn confine(mut builder: HostBuilder, first_party: &[String], least: Option<c
 /// The file that holds the token which `serve --http` makes for a root that names none.
 pub fn token_file(root: &Root) -> Result<std::path::PathBuf, Error> {
     root.record_in("tokens")
-}
-
-/// Lets sandboxes read and run the host's program, as tools may be written in its language.
-pub fn in_an_interpreter(mut builder: HostBuilder) -> HostBuilder {
-    builder.is_in_an_interpreter = true;
-    builder
 }
 
 /// The schema of the settings of the plugin in `folder`. For this its library is loaded, in a sandbox that grants

@@ -37,7 +37,7 @@
 //! | `events` | takes events to the toolkits that listen |
 //! | `toolkit` | a running instance: its tools, limits and state |
 //! | `service`, `runner`, `trust` | what toolkits may ask of the host; where one runs; what the user agreed to |
-//! | `load`, `settings`, `lockfile` | files in, values out |
+//! | `load`, `settings`, `lockfile`, `log` | files in, values out; what `toolbay log` shows |
 //! | `model` | the nouns: tool, call, result, errors |
 //! | `executor`, `os` | threads and system calls |
 
@@ -50,6 +50,7 @@ mod host;
 pub mod internal;
 mod load;
 mod lockfile;
+mod log;
 mod model;
 mod offers;
 mod os;

@@ -53,7 +53,10 @@ async fn take_steps(
         },
     };
     let counted = server.metrics.as_ref().map(|metrics| (metrics, metrics.start_call(), Instant::now()));
-    let call = call.id(request.id.to_string());
+    let mut call = call.id(request.id.to_string());
+    if let Some(client) = request.client() {
+        call = call.client(client);
+    }
     let outcome = if params.request_state.as_deref().is_some_and(parked::is_ticket) {
         Box::pin(questions::resume(server, &call, params, request)).await?
     } else if request.can_show_forms {

@@ -2,6 +2,7 @@
 #![allow(deprecated, reason = "logging is deprecated in the newest revision, and older clients use it")]
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use hyper::HeaderMap;
 use hyper::http::request::Parts;
@@ -74,6 +75,17 @@ impl Request {
 
     pub(crate) fn header(&self, name: &str) -> Option<&str> {
         self.headers.as_ref()?.get(name)?.to_str().ok()
+    }
+
+    /// Over HTTP, many clients may share one token. Only a session shows that two requests come from the same one.
+    pub(crate) fn client(&self) -> Option<String> {
+        static REQUESTS: AtomicU64 = AtomicU64::new(0);
+        self.headers.as_ref()?;
+        Some(match self.header("mcp-session-id").filter(|_| self.revision != Revision::July2026) {
+            // Whoever knows the id can use the session.
+            Some(session) => toolbay_system::sha256(session.as_bytes()),
+            None => REQUESTS.fetch_add(1, Ordering::Relaxed).to_string(),
+        })
     }
 
     /// Its span, for a subscriber that exports traces. That of the host's call lies inside it.

@@ -45,7 +45,7 @@ impl Recipe {
         let recipe = self.clone();
         let outside_calls = Arc::clone(outside_calls);
         Ok(move || {
-            let mut builder = toolbay::internal::in_an_interpreter(Host::builder()).worker_program(&recipe.worker);
+            let mut builder = Host::builder().worker_program(&recipe.worker);
             for folder in &recipe.plugins {
                 builder = builder.plugins(folder);
             }

@@ -1,38 +1,47 @@
 //! The state of the files on which a policy rests.
 //!
-//! Rights and read-only mounts cling to files, not to names. An editor that saves by renaming, or a `git init`,
-//! leaves a confined process with the wrong ones, and nothing can change those. So it must be replaced.
+//! Rights and mounts cling to files, not to names. An editor that saves by renaming leaves a confined process with
+//! the wrong ones, and nothing can change those. So it must be replaced.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
+use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 
-use crate::guarded::Placeholder;
 use crate::identity::Identity;
-
-/// The most entries of a folder that is listed before each call.
-const SMALL_FOLDER: usize = 60;
 
 /// Keep it until the confined process is gone.
 #[derive(Debug, Default)]
 pub struct Basis {
     /// `None` for a path at which there is nothing.
     paths: BTreeMap<PathBuf, Option<Identity>>,
-    /// For a small folder, the names that are not in it. Listing it is quicker than asking for each.
-    missing: BTreeMap<PathBuf, Vec<&'static str>>,
     /// The folders that, without namespaces, are granted entry by entry.
     folders: BTreeMap<PathBuf, Listing>,
-    pub(crate) placeholders: Vec<Placeholder>,
 }
 
-type Listing = BTreeMap<OsString, Option<Identity>>;
+/// Each entry, and whether it is a program or could hold one.
+type Listing = BTreeMap<OsString, (Identity, bool)>;
+
+/// Which new entries in a folder that is granted entry by entry only a new process can use.
+#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+pub(crate) enum Missed {
+    /// Mounts hide what must be hidden, or the broker opens files for a process that runs none.
+    #[default]
+    None,
+    /// The broker cannot run a file for it.
+    Programs,
+    All,
+}
 
 impl Basis {
     /// Whether a process that was confined on this basis still has the right view. It costs a `stat` for each path.
-    pub fn holds(&self, has_namespaces: bool) -> bool {
+    pub(crate) fn holds(&self, missed: Missed) -> bool {
+        let is_as_it_was = |(folder, before): (&PathBuf, &Listing)| {
+            let mut now = list(folder).into_iter().filter(|(_, (_, may_run))| *may_run || missed == Missed::All);
+            now.all(|(name, (identity, _))| before.get(&name).is_some_and(|(known, _)| *known == identity))
+        };
         self.paths.iter().all(|(path, identity)| Identity::at(path) == *identity)
-            && self.missing.iter().all(|(folder, names)| lacks_all(folder, names))
-            && (has_namespaces || self.folders.iter().all(|(folder, listing)| list(folder) == *listing))
+            && (missed == Missed::None || self.folders.iter().all(is_as_it_was))
     }
 
     pub(crate) fn watch_all(&mut self, paths: impl IntoIterator<Item = PathBuf>) {
@@ -42,22 +51,10 @@ impl Basis {
         }
     }
 
-    /// Each of these `names` in `folder`, whether it exists or not.
-    pub(crate) fn watch_names(&mut self, folder: &Path, names: &[&'static str]) {
-        let is_small = names_in_small(folder).is_some();
-        for name in names {
-            if is_small && Identity::at(&folder.join(name)).is_none() {
-                self.missing.entry(folder.to_owned()).or_default().push(name);
-            } else {
-                self.watch_all([folder.join(name)]);
-            }
-        }
-    }
-
-    /// For a `protected` path inside a `grant`.
-    pub(crate) fn watch_around(&mut self, grant: &Path, protected: &Path) {
-        self.watch_all([protected.to_owned()]);
-        for folder in protected.ancestors().skip(1).take_while(|above| above.starts_with(grant)) {
+    /// For a `hidden` path inside a `grant`.
+    pub(crate) fn watch_around(&mut self, grant: &Path, hidden: &Path) {
+        self.watch_all([hidden.to_owned()]);
+        for folder in hidden.ancestors().skip(1).take_while(|above| above.starts_with(grant)) {
             self.folders.entry(folder.to_owned()).or_insert_with(|| list(folder));
         }
     }
@@ -65,20 +62,16 @@ impl Basis {
 
 fn list(folder: &Path) -> Listing {
     let entries = folder.read_dir().into_iter().flatten().flatten();
-    entries.map(|entry| (entry.file_name(), entry.metadata().ok().as_ref().map(Identity::of))).collect()
+    let with_facts = entries.filter_map(|entry| Some((entry.file_name(), entry.metadata().ok()?)));
+    with_facts.map(|(name, facts)| (name, (Identity::of(&facts), may_run(&facts)))).collect()
 }
 
-/// `None` if `folder` is not small, or cannot be listed.
-fn names_in_small(folder: &Path) -> Option<Vec<OsString>> {
-    let entries = folder.read_dir().ok()?.take(SMALL_FOLDER + 1);
-    let names: Vec<OsString> = entries.map(|entry| Some(entry.ok()?.file_name())).collect::<Option<_>>()?;
-    if names.len() > SMALL_FOLDER { None } else { Some(names) }
+#[cfg(unix)]
+fn may_run(facts: &Metadata) -> bool {
+    !facts.is_symlink() && std::os::unix::fs::MetadataExt::mode(facts) & 0o111 != 0
 }
 
-fn lacks_all(folder: &Path, names: &[&str]) -> bool {
-    // Some file systems ignore case, so only the system can say whether a similar name is the same.
-    let listed = names_in_small(folder);
-    let may_be_there =
-        |name: &&&str| listed.as_ref().is_none_or(|all| all.iter().any(|it| it.eq_ignore_ascii_case(name)));
-    names.iter().filter(may_be_there).all(|name| Identity::at(&folder.join(name)).is_none())
+#[cfg(not(unix))]
+fn may_run(_facts: &Metadata) -> bool {
+    true
 }

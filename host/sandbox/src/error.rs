@@ -21,6 +21,8 @@ pub enum Error {
         "cannot list {}, and so cannot find what must stay read-only in it; run `chmod u+rx` on it", .0.display()
     )]
     CannotSearch(PathBuf),
+    #[error("cannot read {}, and so cannot find the scripts that git runs: {cause}; mend that file", file.display())]
+    GitConfig { file: PathBuf, cause: String },
     #[error("`allow` names {0}, which is the host's own and cannot be granted")]
     GrantIsProtected(String),
     #[error(
@@ -35,15 +37,20 @@ pub enum Error {
     #[error(transparent)]
     NetGrant(#[from] InvalidNetGrant),
     #[error(
-        "this system has no user namespaces, without which a write grant on {} would include {}; \
+        "this system has no user namespaces and no broker, without which a write grant on {} would include {}; \
          grant folders beside it instead, or {}", grant.display(), protected.display(), obstacle.advice()
     )]
     NeedsNamespaces { grant: PathBuf, protected: PathBuf, obstacle: Obstacle },
     #[error(
-        "this system has no user namespaces, without which {path:?} cannot stay read-only inside a write grant; \
+        "this system has no user namespaces and no broker, without which {path:?} cannot stay read-only inside a write grant; \
          grant folders beside it instead, or add it to `write` and to no `protect`, or {}", obstacle.advice()
     )]
     CannotKeepReadOnly { path: String, obstacle: Obstacle },
+    #[error(
+        "this system lets no broker watch over the sandbox, so the programs of `{0}` could create files that your own \
+         tools then run, such as .envrc, and read secrets that you make meanwhile; `toolbay trust {0}` accepts that"
+    )]
+    NoBroker(String),
     #[error("the sandbox cannot {step}: {cause}; the toolkit does not run without it")]
     Step { step: String, cause: String },
 }

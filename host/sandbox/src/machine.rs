@@ -41,6 +41,10 @@ pub struct Machine {
     pub no_namespaces: Option<Obstacle>,
     /// Why it gets no network namespace.
     pub no_network: Option<Obstacle>,
+    /// Whether a process can be handed the system calls of its children, and read their memory.
+    pub has_broker: bool,
+    /// Whether it can also take their sockets, to connect those for them.
+    pub(crate) can_take_sockets: bool,
 }
 
 /// Why a namespace cannot be had.
@@ -59,7 +63,14 @@ pub enum Obstacle {
 #[cfg(not(target_os = "linux"))]
 pub fn examine() -> Machine {
     let none = Some(Obstacle::Forbidden);
-    Machine { unavailable: Some(Unavailable::NotLinux), landlock: 0, no_namespaces: none, no_network: none }
+    Machine {
+        unavailable: Some(Unavailable::NotLinux),
+        landlock: 0,
+        no_namespaces: none,
+        no_network: none,
+        has_broker: false,
+        can_take_sockets: false,
+    }
 }
 
 impl Obstacle {
@@ -120,24 +131,48 @@ impl Machine {
         self.no_namespaces.is_some() && self.landlock < GUARDS_SIGNALS_FROM
     }
 
+    /// Whether the broker makes a process's connections. In a network namespace it can only connect that process's own
+    /// sockets, and without one it can also hand over new ones.
+    pub(crate) fn brokers_connections(&self) -> bool {
+        self.has_broker && (self.can_take_sockets || self.no_network.is_some())
+    }
+
     /// What works otherwise here than in a full sandbox.
     pub fn limits(&self) -> Vec<String> {
         if let Some(why) = &self.unavailable {
             return vec![why.to_string()];
         }
         let mut limits = Vec::new();
-        if self.no_namespaces.is_some() {
-            limits
-                .push("a write grant is refused if it holds .toolbay/, .git or another path that must stay read-only");
-            limits.push("chmod and chown fail, even in write grants, and so do git init and python -m venv");
+        match (self.has_broker, self.no_namespaces) {
+            (true, None) => {}
+            (true, Some(_)) => {
+                limits.push("a program that is made beside .toolbay/ or a secret can run only from the next call on");
+                limits.push("programs cannot open a terminal");
+            }
+            (false, None) => {}
+            (false, Some(_)) => {
+                limits.push(
+                    "a write grant is refused if it holds .toolbay/, .git or another path that must stay read-only",
+                );
+                limits.push("chmod and chown fail, even in write grants, and so do git init and python -m venv");
+            }
         }
-        if self.no_network.is_some() {
-            limits.push("programs get no proxy and no loopback, and tcp:// grants have no effect");
+        if !self.has_broker {
+            limits.push("only the files that a worker's start finds are guarded or hidden, and a denial is not named");
+        }
+        if !self.can_take_sockets {
+            limits.push("programs cannot use Unix sockets");
+        }
+        match (self.brokers_connections(), self.no_network) {
+            (true, None) => {}
+            (true, Some(_)) => limits.push("programs cannot listen on a port, or use UDP"),
+            (false, None) => limits.push("programs reach a granted host only if they read the proxy variables"),
+            (false, Some(_)) => limits.push("programs get no proxy and no loopback, and tcp:// grants have no effect"),
         }
         if self.lacks_signal_scope() {
             limits.push("a toolkit cannot signal even its own programs, which then end only with its worker");
         }
-        if self.landlock < MOVES_FROM {
+        if self.landlock < MOVES_FROM && !self.has_broker {
             limits.push("files cannot be renamed or linked from one folder to another");
         }
         limits.into_iter().map(str::to_owned).collect()
@@ -157,10 +192,17 @@ impl Machine {
                  the kernel's `lsm=` option). A container's seccomp profile must allow the landlock_* calls."
                     .to_owned(),
             ),
-            None if self.landlock < MOVES_FROM => {
+            None if self.landlock < MOVES_FROM && !self.has_broker => {
                 fixes.push("To rename between folders, run Linux 5.19 or later.".to_owned())
             }
             None => {}
+        }
+        if self.unavailable.is_none() && !self.has_broker {
+            fixes.push(
+                "The broker needs a seccomp listener, of which a process can have one. In WSL 2, leave \
+                 networkingMode=mirrored out of .wslconfig. It also needs kernel.yama.ptrace_scope to be 0 or 1."
+                    .to_owned(),
+            );
         }
         fixes.extend(self.no_network.map(|obstacle| obstacle.fix(program)));
         fixes

@@ -4,7 +4,8 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Component, Path, PathBuf};
 
-use crate::guarded::is_run_by_a_tool;
+use toolbay_abi::names::{PRIVATE, is_special};
+
 use crate::{Error, Trace};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -18,7 +19,6 @@ pub(crate) fn resolve(
     grant: &str,
     access: Access,
     root: &Path,
-    private: &Path,
     was_writable: &[PathBuf],
 ) -> Result<Option<PathBuf>, Error> {
     let path = absolute(root, grant);
@@ -30,15 +30,16 @@ pub(crate) fn resolve(
     if Trace::of(&path).entries.iter().any(|entry| entry.is_symlink() && is_inside_any(entry, was_writable)) {
         return Err(Error::WritableLink(grant.to_owned()));
     }
-    if is_meant_inside && path.starts_with(private) {
+    if path.ancestors().take_while(|above| !root.starts_with(above)).any(|part| part.ends_with(PRIVATE)) {
         return Err(Error::GrantIsProtected(format!("`{grant}`")));
     }
 
     let unusable = |error: io::Error| Error::UnusableGrant { grant: grant.to_owned(), cause: error.to_string() };
     if !path.exists() {
         // An empty `.git` or `.envrc` would mislead the program that looks for it.
-        let is_for_a_tool = Path::new(grant).iter().any(is_run_by_a_tool);
-        if access == Access::Read || is_for_a_tool {
+        let is_for_a_tool = path.ancestors().take_while(|above| !above.exists()).any(is_special);
+        let can_be_made_later = is_inside_any(&real_path(&path), was_writable);
+        if access == Access::Read || is_for_a_tool || can_be_made_later {
             return Ok(None);
         }
         create(&path, path.extension().is_some() && !grant.ends_with('/')).map_err(unusable)?;
@@ -66,12 +67,21 @@ pub fn absolute(root: &Path, grant: &str) -> PathBuf {
 }
 
 /// How a grant would name `path`.
-pub(crate) fn as_grant(root: &Path, path: &Path) -> String {
-    match path.strip_prefix(root) {
-        Ok(relative) if relative == Path::new("") => ".".to_owned(),
-        Ok(relative) => relative.display().to_string(),
-        Err(_) => path.display().to_string(),
+pub fn as_grant(root: &Path, path: &Path) -> String {
+    let home = dirs::home_dir().filter(|home| home.parent().is_some());
+    match (path.strip_prefix(root), home.and_then(|home| path.strip_prefix(home).ok())) {
+        (Ok(relative), _) if relative == Path::new("") => ".".to_owned(),
+        (Ok(relative), _) if relative.starts_with("~") => format!("./{}", relative.display()),
+        (Ok(relative), _) => relative.display().to_string(),
+        (_, Some(relative)) if relative == Path::new("") => "~".to_owned(),
+        (_, Some(relative)) => format!("~/{}", relative.display()),
+        (Err(_), None) => path.display().to_string(),
     }
+}
+
+/// Where `path` leads, or would once it exists.
+pub(crate) fn real_path(path: &Path) -> PathBuf {
+    Trace::of(path).destination
 }
 
 /// The real path of as much of `path` as exists.
@@ -90,4 +100,20 @@ pub(crate) fn start_of(path: &Path, limit: u64) -> String {
         let _ = File::open(path).and_then(|file| file.take(limit).read_to_end(&mut bytes));
     }
     String::from_utf8_lossy(&bytes).into_owned()
+}
+
+/// Sends paths whatever bytes their names have, as a toolkit may have chosen those.
+pub(crate) mod as_bytes {
+    use std::ffi::OsString;
+    use std::path::PathBuf;
+
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    pub(crate) fn serialize<S: Serializer>(paths: &[PathBuf], serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(paths.iter().map(|path| path.as_os_str()))
+    }
+
+    pub(crate) fn deserialize<'a, D: Deserializer<'a>>(deserializer: D) -> Result<Vec<PathBuf>, D::Error> {
+        Ok(Vec::<OsString>::deserialize(deserializer)?.into_iter().map(PathBuf::from).collect())
+    }
 }

@@ -15,8 +15,6 @@ pub struct Places {
     /// The process's private folder, which exists and has no link in it. It can be written even inside a
     /// protected folder.
     pub state: Option<PathBuf>,
-    /// A protected folder in the root, which a grant must not even create.
-    pub private: PathBuf,
     /// What no grant includes.
     pub protected: Arc<Protected>,
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::paths::{existing_part, is_inside_any};
 use crate::{Error, Trace};
@@ -14,7 +14,9 @@ pub struct Protected {
     folders: Vec<PathBuf>,
     /// In order, and none is inside another.
     entries: Vec<PathBuf>,
-    never_writable: Option<PathBuf>,
+    pub(crate) never_writable: Vec<PathBuf>,
+    /// A root inside one of the folders.
+    pub(crate) except: Option<PathBuf>,
 }
 
 impl Protected {
@@ -26,20 +28,25 @@ impl Protected {
         Self {
             entries: outermost(others.flat_map(|path| Trace::of(path).entries).collect()),
             folders,
-            never_writable: None,
+            ..Self::default()
         }
     }
 
-    /// Adds a real path that a grant to read may include, and one to write may not.
-    pub fn never_writable(self, file: PathBuf) -> Self {
-        Self { never_writable: Some(file), ..self }
+    /// Adds real paths that a grant to read may include, and that stay read-only in one to write.
+    #[must_use]
+    pub fn never_writable(self, paths: Vec<PathBuf>) -> Self {
+        Self { never_writable: paths, ..self }
     }
 
-    /// The real paths to hide from a process with these grants.
+    /// Leaves out the real path of a `root` that lies in one of the folders. What is listed inside it stays protected.
+    #[must_use]
+    pub fn except(self, root: PathBuf) -> Self {
+        Self { except: Some(root), ..self }
+    }
+
+    /// The real paths to keep from a process with these grants. Only a broker can keep those in a write grant that
+    /// are no folders.
     pub(crate) fn resolve(&self, readable: &[PathBuf], writable: &[PathBuf]) -> Result<Vec<PathBuf>, Error> {
-        if let Some(file) = self.never_writable.as_ref().filter(|file| is_inside_any(file, writable)) {
-            return Err(Error::CannotHide(file.clone()));
-        }
         let mut entries: BTreeSet<PathBuf> = self.entries.iter().cloned().collect();
         for folder in &self.folders {
             if !folder.exists() && is_inside_any(&existing_part(folder), writable) {
@@ -47,20 +54,20 @@ impl Protected {
             }
             entries.extend(Trace::of(folder).entries);
         }
-
-        let mut protected = Vec::new();
-        for path in outermost(entries) {
-            // No mount can hide a link, and a file loses its mount when a build or a log rotation replaces it.
-            if is_inside_any(&path, writable) && (path.is_symlink() || !path.is_dir()) {
-                return Err(Error::CannotHide(path));
-            }
-            let is_near_a_grant = readable.iter().any(|grant| path.starts_with(grant) || grant.starts_with(&path));
-            if !is_near_a_grant || (path.exists() && !path.is_symlink()) {
-                protected.push(path);
-            }
-        }
+        let (excepted, others) = entries.into_iter().partition(|path| is_inside_any(path, self.except.as_slice()));
+        let mut protected = [outermost(others), outermost(excepted)].concat();
+        protected.retain(|path| {
+            let is_near_a_grant = readable.iter().any(|grant| path.starts_with(grant) || grant.starts_with(path));
+            is_inside_any(path, writable) || !is_near_a_grant || (path.exists() && !path.is_symlink())
+        });
         Ok(protected)
     }
+}
+
+/// Whether `path` is at or in one of the `protected` paths, leaving out those around the root `except`.
+pub(crate) fn is_protected(path: &Path, protected: &[PathBuf], except: Option<&Path>) -> bool {
+    let own_root = except.filter(|root| path.starts_with(root));
+    protected.iter().any(|above| path.starts_with(above) && own_root.is_none_or(|root| above.starts_with(root)))
 }
 
 /// Those that are inside no other. The end of a trace that leads nowhere holds nothing.

@@ -5,9 +5,11 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
-use toolbay::internal::{self, Locked};
+use toolbay::Root;
+use toolbay::internal::{self, Locked, PluginRights, Texts};
 use toolbay::{Isolation, Permissions};
 use toolbay_abi::Manifest;
+use toolbay_abi::host::Grant;
 
 use crate::error::{Error, Result};
 use crate::plugin_folder::{self, Library};
@@ -39,12 +41,12 @@ pub struct Description {
     pub isolation: Isolation,
     /// An `allow` in the settings replaces `permissions`.
     pub has_own_grants: bool,
-    /// `permissions` in words, with the settings applied.
+    /// `permissions`, with the settings applied.
     #[serde(skip)]
-    pub(crate) real_grants: Vec<String>,
+    real_grants: Vec<Grant>,
     /// Continues "trusted, as".
     #[serde(skip)]
-    pub(crate) why_trusted: Option<String>,
+    why_trusted: Option<String>,
 }
 
 impl Description {
@@ -61,19 +63,24 @@ impl Description {
             permissions: locked.allow.clone(),
             isolation,
             has_own_grants: false,
-            real_grants: locked.allow.grants().iter().map(ToString::to_string).collect(),
+            real_grants: locked.allow.grants(),
             why_trusted: None,
         }
     }
 
-    /// Each permission, in words.
-    fn grants(&self) -> Vec<String> {
-        self.permissions.grants().iter().map(ToString::to_string).collect()
+    /// Applies the plugin's tables: their `isolation` and grants, and the values of `{config.KEY}`.
+    pub(crate) fn with_settings(self, root: &Root, texts: &Texts) -> Self {
+        let PluginRights { isolation, grants, has_own_grants } =
+            internal::rights_of_plugin(root, texts, &self.name, &self.permissions, self.isolation);
+        Self { isolation, real_grants: grants, has_own_grants, ..self }
     }
 
-    pub(crate) fn grants_added_since(&self, old: &Self) -> Vec<String> {
-        let had = old.grants();
-        self.grants().into_iter().filter(|grant| !had.contains(grant)).collect()
+    pub(crate) fn trusted_as(self, why_trusted: Option<String>) -> Self {
+        Self { why_trusted, ..self }
+    }
+
+    pub(crate) fn grants_added_since(&self, old: &Self) -> Vec<Grant> {
+        self.permissions.missing_from(&old.permissions)
     }
 }
 
@@ -101,7 +108,7 @@ impl fmt::Display for Description {
         if self.has_own_grants {
             writeln!(f, "  grants   `allow` in your settings replaces what it asks for")?;
         }
-        let grants = &self.real_grants;
+        let grants: Vec<String> = self.real_grants.iter().map(ToString::to_string).collect();
         if grants.is_empty() {
             return write!(f, "  may      touch nothing: it is sandboxed, and asks for no permission");
         }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 use toml_edit::{DocumentMut, InlineTable, Item, Table, TableLike};
+use toolbay::Permissions;
 use toolbay::internal::Texts;
 use toolbay_system::{is_harmless_in_a_query, looks_random, looks_secret};
 
@@ -180,6 +181,51 @@ fn takes_list(field: &Value) -> bool {
 /// Sets a key of `config` to a list of texts.
 pub(crate) fn set_list(texts: &mut Texts, toolkit: &str, key: &str, items: Vec<String>) -> Result<()> {
     write(texts, toolkit, &["config", key], items.into_iter().collect())
+}
+
+/// Adds to `allow` or `also_allow` of a toolkit what is not there yet.
+pub(crate) fn add_grants(texts: &mut Texts, toolkit: &str, key: &str, grants: &Permissions) -> Result<()> {
+    edit(texts, |document| {
+        let table =
+            toolkit_table(document, toolkit)?.entry(key).or_insert(InlineTable::new().into()).as_table_like_mut()?;
+        for grant in grants.grants() {
+            let Some(entry) = grant.entry().map(literal) else {
+                table.insert(grant.key(), true.into());
+                continue;
+            };
+            let list = table.entry(grant.key()).or_insert(toml_edit::Array::new().into()).as_array_mut()?;
+            if !list.iter().any(|there| there.as_str() == Some(&entry)) {
+                list.push(entry);
+            }
+        }
+        if let Some(inline) = toolkit_table(document, toolkit)?
+            .get_mut(key)?
+            .as_inline_table_mut()
+            .filter(|it| !it.to_string().contains('\n'))
+        {
+            inline.fmt();
+        }
+        Some(())
+    })
+}
+
+/// Takes from `allow` and `also_allow` of a toolkit each entry for which `is_unwanted` holds, given its key.
+pub(crate) fn remove_grants(texts: &mut Texts, toolkit: &str, is_unwanted: impl Fn(&str, &str) -> bool) -> Result<()> {
+    edit(texts, |document| {
+        let Some(table) =
+            document.get_mut("toolkits").and_then(|all| all.as_table_like_mut()?.get_mut(toolkit)?.as_table_like_mut())
+        else {
+            return Some(());
+        };
+        for (_, grants) in table.iter_mut().filter(|(key, _)| ["allow", "also_allow"].contains(&key.get())) {
+            for (key, list) in grants.as_table_like_mut()?.iter_mut() {
+                if let Some(list) = list.as_array_mut() {
+                    list.retain(|entry| !entry.as_str().is_some_and(|entry| is_unwanted(key.get(), entry)));
+                }
+            }
+        }
+        Some(())
+    })
 }
 
 pub(crate) fn write(texts: &mut Texts, toolkit: &str, path: &[&str], mut value: toml_edit::Value) -> Result<()> {

@@ -1,84 +1,34 @@
-//! What a plugin could really reach, given the settings. Nobody is to agree to less than that.
+//! Completes the settings that decide a plugin's grants, before anyone is asked about those.
 
-use serde_json::{Map, Value};
-use toolbay::internal::{Texts, expand};
-use toolbay::{Isolation, Permissions};
+use serde_json::Value;
+use toolbay::Permissions;
+use toolbay::internal::Texts;
 use toolbay_abi::host::settings_in;
-use toolbay_system::looks_secret;
 
+use crate::configure;
 use crate::error::Result;
-use crate::{Description, configure};
 
-/// Applies the plugin's tables to its description: their `isolation` and grants, and the values of `{config.KEY}`.
-pub(crate) fn with_overrides(texts: &Texts, mut description: Description) -> Description {
-    let mut tables = configure::tables(texts, &description.name);
-    if tables.is_empty() {
-        tables.insert(description.name.clone(), Value::Null);
-    }
-    // Without a table, the toolkit of the plugin's own name runs too, unless it needs settings.
-    let mut real = Permissions::default();
-    if !tables.contains_key(&description.name) {
-        real = description.permissions.filled_in(&Map::new());
-    }
-    let mut open = Vec::new();
-    for table in tables.values() {
-        if let Some(mode) = table["isolation"].as_str() {
-            match expand(&texts.variables, mode).as_deref() {
-                // `None` is a variable that is not set yet, and may be set to "none" later.
-                Some("none") | None => description.isolation = Isolation::None,
-                Some("process") => description.isolation = description.isolation.min(Isolation::Process),
-                Some(_) => {}
-            }
-        }
-        let config = shown_config(texts, table);
-        if table.get("allow").is_some() {
-            description.has_own_grants = true;
-        } else {
-            real.add(&description.permissions.filled_in(&config));
-            let is_open = |entry: &str| settings_in(entry).into_iter().any(|key| !config.contains_key(key));
-            open.extend(
-                description.permissions.grants().into_iter().filter(|grant| grant.entry().is_some_and(is_open)),
-            );
-        }
-        // In a clone, someone else wrote these.
-        for key in ["allow", "also_allow"] {
-            let written: Permissions = serde_json::from_value(table[key].clone()).unwrap_or_default();
-            real.add(&written.filled_in(&config));
-        }
-    }
-    let mut grants = real.grants();
-    for grant in open {
-        if !grants.contains(&grant) {
-            grants.push(grant);
-        }
-    }
-    description.real_grants = grants.iter().map(ToString::to_string).collect();
-    description
-}
+/// They say where a toolchain is, or which mirror of a registry it uses.
+const TOOLCHAIN_VARIABLES: [&str; 9] = [
+    "RUSTUP_HOME",
+    "PYENV_ROOT",
+    "PYENV_VERSION",
+    "JAVA_HOME",
+    "GOPROXY",
+    "PIP_INDEX_URL",
+    "UV_DEFAULT_INDEX",
+    "npm_config_registry",
+    "NPM_CONFIG_REGISTRY",
+];
 
-/// What in a table's `config` can shape a grant, with its variables filled in unless that could show a secret.
-fn shown_config(texts: &Texts, table: &Value) -> Map<String, Value> {
-    let mut config = Map::new();
-    for (key, value) in table["config"].as_object().into_iter().flatten() {
-        let shown = match value {
-            Value::String(written) if !written.is_empty() => shown_text(texts, key, written).into(),
-            Value::Array(items) => {
-                items.iter().filter_map(Value::as_str).map(|item| shown_text(texts, key, item)).collect()
-            }
-            Value::Bool(_) if key == "read_only" => value.clone(),
-            _ => continue,
-        };
-        config.insert(key.clone(), shown);
-    }
-    config
-}
-
-fn shown_text(texts: &Texts, key: &str, written: &str) -> String {
-    let is_secret = |real: &String| {
-        let mut variables = toolbay_system::variables_in(written);
-        looks_secret(key) || real.contains(['@', '?']) || variables.any(looks_secret)
-    };
-    expand(&texts.variables, written).filter(|real| !is_secret(real)).unwrap_or_else(|| written.to_owned())
+/// What `shell` needs to run the user's own compilers and interpreters. Their caches go to its private folder.
+pub(crate) fn for_toolchains(root: &std::path::Path) -> Permissions {
+    let has_no_login = |name: &&str| std::env::var(name).is_ok_and(|value| !configure::url_may_hold_a_secret(&value));
+    let mut grants = Permissions::default();
+    grants.read = toolbay_sandbox::toolchains_on_path(root);
+    grants.env = TOOLCHAIN_VARIABLES.into_iter().filter(has_no_login).map(str::to_owned).collect();
+    grants.state = true;
+    grants
 }
 
 /// Each toolkit of a plugin, with a setting that its `permissions` name and that its table lacks.

@@ -25,7 +25,7 @@
 //! | `name`, `bundled`, `index` | find a plugin by its name: among those that come with Toolbay, or in an index |
 //! | `import` | turns an MCP client's settings, or a Python file, into tables of the `mcp` plugin |
 //! | `candidate` | describes a fetched plugin without running it |
-//! | `consent` | works out what it could really reach, for the question |
+//! | `consent` | completes the settings that decide its grants, for the question |
 //! | `trial` | runs it as it would be installed |
 //! | `configure` | edits the settings for it |
 //! | `transaction` | changes a root in one step |

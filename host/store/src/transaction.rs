@@ -78,14 +78,7 @@ impl<'a> Transaction<'a> {
 
     /// Records the user's consent to run a build outside the sandbox, or withdraws it. It takes effect at once.
     pub(crate) fn set_isolation(&self, build: &str, isolation: Isolation) -> Result<()> {
-        if internal::consent(self.root, build) == isolation {
-            return Ok(());
-        }
-        let file = internal::consent_file(self.root, build)?;
-        match isolation {
-            Isolation::Sandbox => fs::remove_file(&file).map_err(io("remove", &file)),
-            weaker => files::replace(&file, weaker.to_string().as_bytes(), Access::Private),
-        }
+        Ok(internal::choose_isolation(self.root, build, isolation)?)
     }
 
     /// The texts as they would be after `commit`.

@@ -80,6 +80,14 @@ impl Store {
                 (self.notice)(&format!("`{}` could not be tried, as ${{{variable}}} is not set here.", status.name));
                 continue;
             }
+            if findings(status).lacks_broker {
+                (self.notice)(&format!(
+                    "`{}` does not start yet: {}.",
+                    status.name,
+                    status.cause.as_deref().unwrap_or_default()
+                ));
+                continue;
+            }
             // A running server may hold the very port or lock that an exclusive plugin needs.
             if candidate.manifest.exclusive && findings(status).did_not_start && self.installed_fails_too(name) {
                 continue;

@@ -25,6 +25,8 @@ pub mod layout;
 mod manifest;
 pub mod message;
 #[doc(hidden)]
+pub mod names;
+#[doc(hidden)]
 pub mod pattern;
 mod reply;
 mod result;

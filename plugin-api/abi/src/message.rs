@@ -71,6 +71,30 @@ pub struct Setup {
     /// The host holds back a tool whose definition has changed, until the user accepts that.
     #[serde(skip_serializing_if = "crate::is_false")]
     pub holds_changes: bool,
+    /// What the user has said of single paths.
+    #[serde(skip_serializing_if = "PathRules::is_empty")]
+    pub paths: PathRules,
+}
+
+/// What lifts the rules for guarded and hidden names, and what adds to them.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct PathRules {
+    /// The real paths that are granted for reading.
+    pub read: Vec<PathBuf>,
+    /// Those that are granted for writing too.
+    pub write: Vec<PathBuf>,
+    /// Globs of what may not be changed. Each is absolute, or else a name at any depth.
+    pub protect: Vec<String>,
+    /// Globs of what may not be read either.
+    pub hide: Vec<String>,
+}
+
+impl PathRules {
+    fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
 }
 
 /// Who makes a call, and under which limits. The model cannot set any of it.
@@ -87,6 +111,9 @@ pub struct CallContext {
     /// The conversation that it belongs to.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub conversation: Option<String>,
+    /// Tells apart callers of one user who must not see each other's logs and questions, such as two MCP sessions.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub client: Option<String>,
     /// Values that the app supplies.
     #[serde(skip_serializing_if = "Map::is_empty")]
     pub values: Map<String, Value>,
@@ -100,7 +127,8 @@ impl CallContext {
     #[doc(hidden)]
     #[inline]
     pub fn is_empty(&self) -> bool {
-        let Self { call_id: None, user: None, conversation: None, values, timeout_ms: None } = self else {
+        let Self { call_id: None, user: None, conversation: None, client: None, values, timeout_ms: None } = self
+        else {
             return false;
         };
         values.is_empty()

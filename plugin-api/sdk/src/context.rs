@@ -131,6 +131,11 @@ impl Context {
         self.call_context().conversation.as_deref()
     }
 
+    /// Differs between callers of one user that must not see each other's logs and questions. It means nothing else.
+    pub fn client(&self) -> Option<&str> {
+        self.call_context().client.as_deref()
+    }
+
     /// A value that the app supplied.
     pub fn value(&self, name: &str) -> Option<&Value> {
         self.call_context().values.get(name)
@@ -147,9 +152,37 @@ impl Context {
     }
 
     /// Makes a path from the model absolute, following links. It is an error if that leads out of
-    /// the root or into `.toolbay/`. The path need not exist.
+    /// the root, into `.toolbay/`, or to a secret such as `.env`. The path need not exist.
     pub fn path(&self, path: impl AsRef<Path>) -> Result<PathBuf> {
         self.state.setup.path(path)
+    }
+
+    /// As [`path`](Self::path), for a file that the tool will make, change or remove. It also refuses what the user's
+    /// own tools run, such as `.envrc` or a hook of git.
+    pub fn path_to_write(&self, path: impl AsRef<Path>) -> Result<PathBuf> {
+        let real = crate::paths::inside(self.root(), path.as_ref())?;
+        self.check_write(&real)?;
+        Ok(real)
+    }
+
+    /// Whether a search should pass over `real`, an absolute path without links, as it may hold secrets.
+    pub fn is_hidden(&self, real: &Path) -> bool {
+        self.state.setup.rules.is_hidden(real)
+    }
+
+    /// Refuses a secret, for a tool that resolves paths itself. `real` is absolute, and has no link in it.
+    pub fn check_read(&self, real: &Path) -> Result<()> {
+        self.state.setup.rules.check_read(real)
+    }
+
+    /// The same for a path that is to be made, changed or removed.
+    pub fn check_write(&self, real: &Path) -> Result<()> {
+        self.state.setup.rules.check_change(real)
+    }
+
+    /// The same for a file or a folder that is to be moved, with all that is in it.
+    pub fn check_move(&self, from: &Path, to: &Path) -> Result<()> {
+        self.state.setup.rules.check_move(from, to)
     }
 
     /// Tells the caller how far the call has come. An empty `message` is left out.

@@ -81,7 +81,8 @@ impl fmt::Display for CreateError {
 impl Instance {
     fn new(host: Host, setup: &[u8], make: &dyn Fn(&Setup) -> Result<MakeTools>) -> Result<Self, CreateError> {
         let from_host = serde_json::from_slice(setup).map_err(CreateError::InvalidSetup)?;
-        let setup = Arc::new(Setup { host, from_host, definitions_changed: AtomicBool::new(false) });
+        let rules = crate::paths::Rules::new(&from_host);
+        let setup = Arc::new(Setup { host, from_host, rules, definitions_changed: AtomicBool::new(false) });
         #[cfg(feature = "async")]
         let _runtime = crate::runtime::Lease::new();
         let base_context = Context::without_call(Arc::clone(&setup));

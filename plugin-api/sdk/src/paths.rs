@@ -1,4 +1,4 @@
-//! Keeping a path inside the root.
+//! Keeping a path inside the root, and away from what is guarded or hidden.
 
 #[cfg(not(windows))]
 pub(crate) use std::fs::canonicalize;
@@ -8,9 +8,8 @@ use anyhow::{Context as _, Result, bail};
 // As the host names the root: without the `\\?\` that many programs refuse.
 #[cfg(windows)]
 pub(crate) use dunce::canonicalize;
-
-/// Holds settings, secrets and plugins: whoever can write there can run code.
-const PRIVATE: &str = ".toolbay";
+use toolbay_abi::message;
+use toolbay_abi::names::{self, Names, PRIVATE, Refusal};
 
 /// Resolves `path` against `root` as the system would, and refuses it unless it ends inside.
 /// The path need not exist.
@@ -49,4 +48,61 @@ pub(crate) fn inside(root: &Path, path: &Path) -> Result<PathBuf> {
         bail!("`{shown}` is inside {PRIVATE}/, which tools may not touch");
     }
     Ok(resolved)
+}
+
+/// Refuses what the sandbox does, for a toolkit that has none.
+#[derive(Debug)]
+pub(crate) struct Rules {
+    names: Names,
+    root: PathBuf,
+    toolkit: String,
+    /// The sandbox refuses these paths itself, and its refusal goes to the user's log too.
+    is_brokered: bool,
+}
+
+impl Rules {
+    pub(crate) fn new(setup: &message::Setup) -> Self {
+        let root = canonicalize(&setup.root).unwrap_or_else(|_| setup.root.clone());
+        let is_brokered = std::env::var_os(names::BROKERED).is_some();
+        Self { names: Names::new(&root, &setup.paths), root, toolkit: setup.instance.clone(), is_brokered }
+    }
+
+    pub(crate) fn is_hidden(&self, real: &Path) -> bool {
+        self.names.refusal_to_read(real).is_some()
+    }
+
+    pub(crate) fn check_read(&self, real: &Path) -> Result<()> {
+        if self.is_brokered { Ok(()) } else { self.explain("read", real, self.names.refusal_to_read(real)) }
+    }
+
+    pub(crate) fn check_change(&self, real: &Path) -> Result<()> {
+        if self.is_brokered { Ok(()) } else { self.explain("write", real, self.names.refusal_to_change(real)) }
+    }
+
+    /// A folder moves with all that is in it.
+    pub(crate) fn check_move(&self, from: &Path, to: &Path) -> Result<()> {
+        if self.is_brokered {
+            return Ok(());
+        }
+        self.check_change(from)?;
+        self.check_change(to)?;
+        if from.is_dir() && !from.is_symlink() {
+            for entry in from.read_dir()? {
+                let name = entry?.file_name();
+                self.check_move(&from.join(&name), &to.join(&name))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn explain(&self, flag: &str, real: &Path, refusal: Option<Refusal>) -> Result<()> {
+        let Some(refusal) = refusal else { return Ok(()) };
+        let shown = |path: &Path| path.strip_prefix(&self.root).unwrap_or(path).display().to_string();
+        let mut text = format!("`{}` is refused, as {refusal}", shown(real));
+        if let Some(path) = refusal.lifted_by().first() {
+            let word = names::as_one_word(&shown(path));
+            text += &format!(". The user can allow it with: toolbay allow {} --{flag} {word}", self.toolkit);
+        }
+        bail!(text)
+    }
 }

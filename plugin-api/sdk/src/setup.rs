@@ -8,12 +8,14 @@ use serde::de::DeserializeOwned;
 use toolbay_abi::message;
 
 use crate::host::Host;
+use crate::paths::Rules;
 
 /// Where and how a toolkit runs.
 #[derive(Debug)]
 pub struct Setup {
     pub(crate) host: Host,
     pub(crate) from_host: message::Setup,
+    pub(crate) rules: Rules,
     /// Set until the host has asked for the definitions again.
     pub(crate) definitions_changed: AtomicBool,
 }
@@ -61,6 +63,8 @@ impl Setup {
 
     /// The same as [`Context::path`](crate::Context::path).
     pub fn path(&self, path: impl AsRef<Path>) -> Result<PathBuf> {
-        crate::paths::inside(self.root(), path.as_ref())
+        let real = crate::paths::inside(self.root(), path.as_ref())?;
+        self.rules.check_read(&real)?;
+        Ok(real)
     }
 }

@@ -18,10 +18,11 @@ const SHOWN_BYTES: usize = 20_000;
 /// Lines are compared by this many bytes at their start.
 const COMPARED: usize = 300;
 
-pub fn edit(folder: &Folder, given: &str, old: &str, new: &str) -> Result<String> {
+pub fn edit(ctx: &Context, folder: &Folder, given: &str, old: &str, new: &str) -> Result<String> {
     ensure!(!old.is_empty(), "`old` is empty; to create a file, use write_file");
     ensure!(old != new, "`old` and `new` are the same, so nothing would change");
     let path = folder.resolve(given)?;
+    ctx.check_write(&folder.real(&path))?;
     let size = folder.open_file(&path, given)?.metadata()?.len();
     ensure!(size <= LARGEST_FILE, "`{given}` is too large to edit: the limit is 64 MiB");
     let replacement = begin(folder, &path, given)?;

@@ -63,6 +63,11 @@ impl Folder {
         self.inside(&parent.join(as_stored(&parent, name)), given)
     }
 
+    /// The absolute form of a path that was resolved.
+    pub fn real(&self, resolved: &Path) -> PathBuf {
+        self.path.join(resolved).components().collect()
+    }
+
     fn inside(&self, resolved: &Path, given: &str) -> Result<PathBuf> {
         let Ok(inside) = resolved.strip_prefix(&self.path) else {
             bail!("`{given}` is outside the working folder; give a path inside it, such as \".\"");
@@ -89,6 +94,6 @@ impl Folder {
 }
 
 /// Some file systems ignore case, and Windows also the dots and spaces that end a name.
-pub fn has_part(path: &Path, name: &str) -> bool {
+fn has_part(path: &Path, name: &str) -> bool {
     path.iter().any(|part| part.to_string_lossy().trim_end_matches(['.', ' ']).eq_ignore_ascii_case(name))
 }

@@ -74,9 +74,9 @@ impl Files {
     ///     path: From the working folder.
     ///     content: The whole text.
     #[tool(destructive, idempotent, when = |files| !files.read_only)]
-    fn write_file(&self, path: &str, content: &str) -> Result<String> {
+    fn write_file(&self, ctx: &Context, path: &str, content: &str) -> Result<String> {
         let _changing = self.changing.lock();
-        write::write(&Folder::open(&self.path)?, path, content)
+        write::write(ctx, &Folder::open(&self.path)?, path, content)
     }
 
     /// Replace one passage of a text file, and get the diff.
@@ -86,9 +86,9 @@ impl Files {
     ///     old: The exact text to replace, with enough around it to occur only once.
     ///     new: What takes its place, exactly as written.
     #[tool(destructive, when = |files| !files.read_only)]
-    fn edit_file(&self, path: &str, old: &str, new: &str) -> Result<String> {
+    fn edit_file(&self, ctx: &Context, path: &str, old: &str, new: &str) -> Result<String> {
         let _changing = self.changing.lock();
-        edit::edit(&Folder::open(&self.path)?, path, old, new)
+        edit::edit(ctx, &Folder::open(&self.path)?, path, old, new)
     }
 
     /// Move or rename a file or a folder. It never replaces another.
@@ -97,9 +97,9 @@ impl Files {
     ///     source: Its path now.
     ///     destination: Its whole new path, with its name.
     #[tool(read_only = false, destructive = false, when = |files| !files.read_only)]
-    fn move_file(&self, source: &str, destination: &str) -> Result<String> {
+    fn move_file(&self, ctx: &Context, source: &str, destination: &str) -> Result<String> {
         let _changing = self.changing.lock();
-        write::rename(&Folder::open(&self.path)?, source, destination)
+        write::rename(ctx, &Folder::open(&self.path)?, source, destination)
     }
 
     /// Find files by name.

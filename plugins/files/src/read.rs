@@ -25,6 +25,7 @@ pub struct Part {
 
 pub fn read(ctx: &Context, folder: &Folder, given: &str, part: Part) -> Result<ToolResult> {
     let path = folder.resolve(given)?;
+    ctx.check_read(&folder.real(&path))?;
     let file = match folder.open_file(&path, given) {
         Err(_) if folder.dir.is_dir(&path) => {
             return Ok(ToolResult::text(lines(ctx, list(folder, &path)?.as_bytes(), part)?));

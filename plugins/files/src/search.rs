@@ -33,6 +33,7 @@ pub struct Search<'a> {
     unreadable: AtomicUsize,
     /// The files in which the pattern may have missed a letter, as they are not UTF-8.
     not_utf8: Mutex<First<PathBuf>>,
+    hidden: Mutex<First<PathBuf>>,
 }
 
 /// The first results in the order of their keys, which is the same whichever thread finds what.
@@ -79,7 +80,16 @@ impl<'a> Search<'a> {
         let glob = GlobBuilder::new(&pattern).literal_separator(true).build().context("`glob` is not valid")?;
         let has_folders = is_a_folder || inside.contains('/');
         let (glob, not_utf8) = (glob.compile_matcher(), First::new(MOST_NAMED));
-        Ok(Self { ctx, folder, glob, has_folders, with_ignored, unreadable: 0.into(), not_utf8 })
+        Ok(Self {
+            ctx,
+            folder,
+            glob,
+            has_folders,
+            with_ignored,
+            unreadable: 0.into(),
+            not_utf8,
+            hidden: First::new(MOST_NAMED),
+        })
     }
 
     pub fn find(self) -> Result<String> {
@@ -110,6 +120,10 @@ impl<'a> Search<'a> {
             let mut searcher = settings.build();
             move |path: &Path, is_file| {
                 if !is_file {
+                    return;
+                }
+                if search.ctx.is_hidden(&search.folder.real(path)) {
+                    search.hidden.lock().add(path.to_owned(), shown(path));
                     return;
                 }
                 let sink = Matches { search, found, matcher: &matcher, path, is_binary: false };
@@ -173,15 +187,16 @@ impl<'a> Search<'a> {
         if unreadable > 0 {
             lines.push(format!("[{unreadable} files or folders could not be read.]"));
         }
-        let not_utf8 = self.not_utf8.lock();
-        if not_utf8.total > 0 {
-            let names: Vec<&str> = not_utf8.kept.values().map(String::as_str).collect();
-            let more = if not_utf8.total > names.len() { ", …" } else { "" };
-            lines.push(format!(
-                "[{} files are not UTF-8, so only their ASCII was searched: {}{more}]",
-                not_utf8.total,
-                names.join(", ")
-            ));
+        for (files, what) in [
+            (&self.not_utf8, "are not UTF-8, so only their ASCII was searched"),
+            (&self.hidden, "may hold secrets, and were not searched"),
+        ] {
+            let files = files.lock();
+            if files.total > 0 {
+                let names: Vec<&str> = files.kept.values().map(String::as_str).collect();
+                let more = if files.total > names.len() { ", …" } else { "" };
+                lines.push(format!("[{} files {what}: {}{more}]", files.total, names.join(", ")));
+            }
         }
         Ok(lines.join("\n"))
     }

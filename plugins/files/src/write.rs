@@ -5,13 +5,14 @@ use std::io::{ErrorKind, Read};
 use toolbay_plugin::files::{self, Replacement};
 use toolbay_plugin::prelude::*;
 
-use crate::folder::{Folder, PRIVATE, has_part};
+use crate::folder::{Folder, PRIVATE};
 use crate::read::has_invalid_bytes;
 
 const BYTE_ORDER_MARK: &str = "\u{feff}";
 
-pub fn write(folder: &Folder, given: &str, content: &str) -> Result<String> {
+pub fn write(ctx: &Context, folder: &Folder, given: &str, content: &str) -> Result<String> {
     let path = folder.resolve(given)?;
+    ctx.check_write(&folder.real(&path))?;
     ensure!(!given.ends_with('/'), "`{given}` names a folder; give the path of a file, and its folders are made");
     let replacement = begin(folder, &path, given)?;
     let is_new = replacement.old().is_none();
@@ -41,28 +42,20 @@ pub fn with_line_ends(text: &str, is_crlf: bool) -> String {
 
 /// Waits for the sole right to change the file.
 pub fn begin(folder: &Folder, path: &Path, given: &str) -> Result<Replacement> {
-    check_not_gits(path, given)?;
     ensure!(!folder.dir.is_dir(path), "`{given}` is a folder, not a file");
     files::make_parents(&folder.dir, path)
         .and_then(|()| Replacement::within(&folder.dir, path))
         .with_context(|| format!("cannot write `{given}`"))
 }
 
-/// A hook there would run at the user's next git command. The sandbox forbids it too, and guards much more.
-fn check_not_gits(path: &Path, given: &str) -> Result<()> {
-    ensure!(!has_part(path, ".git"), "`{given}` belongs to git, and these tools do not change it");
-    Ok(())
-}
-
-pub fn rename(folder: &Folder, source: &str, destination: &str) -> Result<String> {
+pub fn rename(ctx: &Context, folder: &Folder, source: &str, destination: &str) -> Result<String> {
     let from = folder.resolve_entry(source)?;
     ensure!(
         !destination.ends_with('/') || folder.dir.is_dir(&from),
         "`{destination}` names a folder; give the whole new path, with the file's name"
     );
     let to = folder.resolve_entry(destination)?;
-    check_not_gits(&from, source)?;
-    check_not_gits(&to, destination)?;
+    ctx.check_move(&folder.real(&from), &folder.real(&to))?;
     match folder.dir.symlink_metadata(&from) {
         Err(error) if error.kind() == ErrorKind::NotFound => bail!("there is no `{source}`"),
         _ => ensure!(!folder.dir.exists(from.join(PRIVATE)), "`{source}` holds {PRIVATE}/, which tools may not touch"),

@@ -22,10 +22,17 @@ use crate::questions;
 pub struct Calls {
     no_call: Context,
     running: Mutex<Vec<Running>>,
-    /// Those that were cancelled, with their users. The server may still work on them.
-    cancelled: Mutex<Vec<(RequestId, Option<String>)>>,
+    /// Those that were cancelled, with their callers. The server may still work on them.
+    cancelled: Mutex<Vec<(RequestId, Caller)>>,
     /// Set when the oldest was cancelled. A later one may only have waited behind that.
     has_given_up_the_oldest: AtomicBool,
+}
+
+/// A user and a client.
+type Caller = [Option<String>; 2];
+
+fn caller_of(ctx: &Context) -> Caller {
+    [ctx.user(), ctx.client()].map(|name| name.map(str::to_owned))
 }
 
 struct Running {
@@ -61,16 +68,16 @@ impl Calls {
 
     fn cancel(&self, id: &RequestId) {
         let call = self.running.lock().extract_if(.., |call| call.id == *id).next();
-        self.cancelled.lock().extend(call.map(|call| (call.id, call.ctx.user().map(str::to_owned))));
+        self.cancelled.lock().extend(call.map(|call| (call.id, caller_of(&call.ctx))));
     }
 
     /// A server does not say which call a log line or a question belongs to. It goes to the newest, unless it
-    /// might then reach the wrong user.
+    /// might then reach the wrong client.
     fn newest(&self) -> Option<Context> {
         let running = self.running.lock();
         let newest = &running.last()?.ctx;
-        let may_be_anothers = running.iter().any(|call| call.ctx.user() != newest.user())
-            || self.cancelled.lock().iter().any(|(_, user)| user.as_deref() != newest.user());
+        let may_be_anothers = running.iter().any(|call| caller_of(&call.ctx) != caller_of(newest))
+            || self.cancelled.lock().iter().any(|(_, caller)| *caller != caller_of(newest));
         if may_be_anothers { None } else { Some(newest.clone()) }
     }
 }
@@ -199,7 +206,10 @@ impl Client {
     }
 
     async fn ask(&self, params: Value) -> Result<Value> {
-        let ctx = self.calls.newest().context("there is no call of one user that the question could belong to")?;
+        let ctx = self
+            .calls
+            .newest()
+            .context("the server does not say whose question this is, and it may be another client's")?;
         questions::ask(&ctx, &params).await
     }
 }

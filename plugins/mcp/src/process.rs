@@ -99,8 +99,7 @@ impl Launcher {
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut group = Group::spawn(command).map_err(|error| {
             anyhow!(
-                "cannot run `{}`: {error}. `command` is a list, with the program first. In the sandbox, give its \
-                 whole path, and put the folder that it is installed in into `read` of `also_allow`",
+                "cannot run `{}`: {error}. `command` is a list, with the program first; in the sandbox, give its whole path",
                 self.program.display()
             )
         })?;
@@ -123,7 +122,9 @@ fn missing_variables(setup: &Setup, program: &Path) -> Result<BTreeMap<OsString,
     if cfg!(windows) {
         return Ok(variables);
     }
-    if let (None, Ok(state)) = (std::env::var_os("HOME"), setup.state_dir()) {
+    if let Ok(state) = setup.state_dir()
+        && std::env::var_os("HOME").is_none_or(|home| state.join("home") == home)
+    {
         let home = state.join("home");
         std::fs::create_dir_all(&home).with_context(|| format!("cannot make {}", home.display()))?;
         // Python cannot save what it compiles in a read-only environment, and would compile it at every start.

@@ -41,6 +41,10 @@ pub fn search(ctx: &Context, query_text: &str, limit: usize) -> Result<String> {
             }
             _ => continue,
         };
+        if ctx.is_hidden(file.path()) {
+            passed_over.add(Reason::Hidden, ctx.root(), file.path());
+            continue;
+        }
         let (text, trouble) = read_text(&file);
         if let Some(reason) = trouble {
             passed_over.add(reason, ctx.root(), file.path());

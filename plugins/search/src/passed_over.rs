@@ -11,6 +11,7 @@ pub enum Reason {
     TooLarge,
     Unreadable,
     NotUtf8,
+    Hidden,
 }
 
 #[derive(Default)]
@@ -30,6 +31,7 @@ impl PassedOver {
             let what = match reason {
                 Reason::TooLarge => "files over 16 MiB were not searched",
                 Reason::Unreadable => "files or folders that could not be read were passed over",
+                Reason::Hidden => "files that may hold secrets were not searched",
                 Reason::NotUtf8 => {
                     "files that are not UTF-8 were searched without their accents and other such letters"
                 }

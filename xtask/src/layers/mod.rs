@@ -23,7 +23,7 @@ const LAYERS: [&[&str]; 13] = [
     &["events"],
     &["toolkit"],
     &["service", "runner", "trust"],
-    &["load", "settings", "lockfile"],
+    &["load", "settings", "lockfile", "log"],
     &["model"],
     &["executor", "os"],
 ];

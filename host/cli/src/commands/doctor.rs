@@ -26,6 +26,7 @@ pub fn run(json: bool, output: &File) -> Result<ExitCode> {
             "landlock_abi": machine.landlock,
             "user_namespaces": has_namespaces,
             "network_namespaces": has_network,
+            "broker": machine.has_broker,
             "limits": limits,
             "fixes": fixes,
         }))?
@@ -34,9 +35,10 @@ pub fn run(json: bool, output: &File) -> Result<ExitCode> {
         let landlock = if machine.landlock == 0 { "no".to_owned() } else { format!("ABI {}", machine.landlock) };
         let mut text = format!(
             "Sandbox             {sandbox}\nLandlock            {landlock}\nUser namespaces     {}\n\
-             Network namespaces  {}\n\n{summary}",
+             Network namespaces  {}\nBroker              {}\n\n{summary}",
             yes_or_no(has_namespaces),
-            yes_or_no(has_network)
+            yes_or_no(has_network),
+            yes_or_no(machine.has_broker)
         );
         if !limits.is_empty() {
             text += &format!("\n\nLimits:\n- {}\n\n{}", limits.join("\n- "), fixes.join("\n\n"));

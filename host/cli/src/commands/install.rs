@@ -50,7 +50,7 @@ pub fn show_updates(
     let store = store(host_args, args, streams)?;
     let installed = store.list()?;
     let names = name.map_or_else(|| installed.iter().map(|it| it.name.clone()).collect(), |name| vec![name]);
-    let mut failure = None;
+    let mut failures = Vec::new();
     for name in &names {
         let now = installed.iter().find(|it| it.name == *name).map_or("", |it| it.version.as_str());
         match store.newer(name, source) {
@@ -59,14 +59,19 @@ pub fn show_updates(
             }
             Ok(Some(version)) => print(&streams.output, &printable(&format!("{name} {now} -> {version}")))?,
             Ok(None) => eprintln!("{} is up to date.", printable(name)),
-            Err(error) => {
-                if let Some(earlier) = failure.replace(anyhow::Error::from(error).context(name.clone())) {
-                    eprintln!("error: {}", printable(&format!("{earlier:#}")));
-                }
-            }
+            Err(error) => failures.push(anyhow::Error::from(error).context(name.clone())),
         }
     }
-    failure.map_or(Ok(()), Err)
+    fail_with(failures)
+}
+
+/// `main` prints the last failure, and chooses the exit code by it.
+fn fail_with(mut failures: Vec<anyhow::Error>) -> Result<()> {
+    let Some(last) = failures.pop() else { return Ok(()) };
+    for error in failures {
+        eprintln!("error: {}", printable(&format!("{error:#}")));
+    }
+    Err(last)
 }
 
 pub fn update(
@@ -92,12 +97,7 @@ pub fn update(
             Err(error) => failures.push(anyhow::Error::from(error).context(name.clone())),
         }
     }
-    // `main` prints the last failure, and chooses the exit code by it.
-    let Some(last) = failures.pop() else { return Ok(()) };
-    for error in failures {
-        eprintln!("error: {}", printable(&format!("{error:#}")));
-    }
-    Err(last)
+    fail_with(failures)
 }
 
 pub fn rollback(host_args: &HostArgs, name: &str, yes: bool, streams: &Streams) -> Result<()> {

@@ -9,6 +9,7 @@
 //! | `running` | `status --running` |
 
 mod agent;
+mod allow;
 mod call;
 mod check;
 mod connect;
@@ -17,6 +18,7 @@ mod doctor;
 mod import;
 mod install;
 mod list;
+mod log;
 mod new;
 mod publish;
 mod roots;
@@ -55,7 +57,11 @@ pub fn run(Cli { host_args, command, .. }: Cli, streams: Streams) -> Result<Exit
         }
         Command::Init => roots::init(&host_args)?,
         Command::Trust { name: None } => roots::trust(&host_args, &streams)?,
-        Command::Trust { name: Some(name) } => roots::trust_toolkit(&host_args.host()?, &name)?,
+        Command::Trust { name: Some(name) } => roots::trust_toolkit(&host_args.host()?, &name, &streams)?,
+        Command::Allow(args) => allow::run(&host_args, args, &streams)?,
+        Command::Log { toolkit, json, follow } => {
+            log::run(&host_args.root()?, toolkit.as_deref(), json, follow, output)?
+        }
         Command::Serve(args) => {
             let builder = host_args.builder_allowing_missing_folders()?.wait_for_servers(WAIT_FOR_SERVERS);
             serve::run(&builder.watch(true).build()?, &args, streams)?

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::SystemTime;
 
 use anyhow::{Result, bail, ensure};
-use toolbay::internal::{Overview, accept_changes, findings, overview};
+use toolbay::internal::{Overview, accept_changes, accept_lack_of_broker, findings, overview};
 use toolbay::{CancellationToken, Host, Root};
 
 use crate::Usage;
@@ -47,12 +47,20 @@ pub fn trust(host_args: &HostArgs, streams: &Streams) -> Result<()> {
     Ok(())
 }
 
-/// Accepts the tools of one toolkit as they are now, and shows how they differ from before.
-pub fn trust_toolkit(host: &Host, name: &str) -> Result<()> {
+/// Accepts the tools of one toolkit as they are now, and shows how they differ from before; or that it lacks a broker.
+pub fn trust_toolkit(host: &Host, name: &str, streams: &Streams) -> Result<()> {
     let catalog = host.catalog();
     let Some(status) = catalog.status(name) else {
         return Err(Usage(format!("there is no toolkit `{name}`; `toolbay status` lists them")).into());
     };
+    if let Some(cause) = status.cause.as_ref().filter(|_| findings(status).lacks_broker) {
+        eprintln!("{}.", printable(cause));
+        let is_declined = |person: Person| !person.agrees("Run it without that protection?", &CancellationToken::new());
+        ensure!(!Person::at(&streams.input).is_some_and(is_declined), "nothing was accepted");
+        accept_lack_of_broker(host.root(), name)?;
+        eprintln!("You have accepted that for `{name}`, on this machine.");
+        return Ok(());
+    }
     if let Some(cause) = &status.cause {
         bail!("`{name}` does not run, so its tools are not known: {cause}");
     }

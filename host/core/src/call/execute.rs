@@ -4,15 +4,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
-use toolbay_abi::ToolResult;
 use toolbay_abi::host::{self, Call, OwnedAnswer};
+use toolbay_abi::{Content, ToolResult};
 
 use super::answer;
 use super::attempt::Attempt;
 use super::audit::Entry;
 use crate::model::{CallResult, CallScope, Failure, Options, Twin, next_handle};
-use crate::runner::{Job, NativeFactory, Outcome, WorkerEnded};
-use crate::toolkit::Route;
+use crate::runner::{DeniedSlot, Job, NativeFactory, Outcome, WorkerEnded};
+use crate::toolkit::{Route, explain_denials};
 
 /// The caller's kind, if the tool has it.
 #[inline]
@@ -76,6 +76,7 @@ pub(super) async fn elsewhere(
         context: serde_json::to_vec(&context).unwrap_or_default(),
         twin,
         is_inline: route.tool.definition().inline,
+        denied: route.instance.recipe.grants.is_some().then(DeniedSlot::default),
     };
 
     let mut running = Running::start(attempt, job, slot, audit);
@@ -127,6 +128,7 @@ struct Running<'a> {
     scope: &'a CallScope,
     twin: Twin,
     answered: oneshot::Receiver<Result<OwnedAnswer, WorkerEnded>>,
+    denied: Option<DeniedSlot>,
     is_stopping: bool,
 }
 
@@ -136,7 +138,7 @@ impl<'a> Running<'a> {
         let route = attempt.route;
         let scope = attempt.scope();
         let (sender, answered) = oneshot::channel();
-        let running = Self { route, scope, twin: job.twin, answered, is_stopping: false };
+        let running = Self { route, scope, twin: job.twin, answered, denied: job.denied.clone(), is_stopping: false };
         let registration = route.instance.services.sender.register(scope);
         let instance = Arc::clone(&route.instance);
         let on_outcome = Box::new(move |outcome: Outcome<'_>| {
@@ -156,11 +158,16 @@ impl<'a> Running<'a> {
     }
 
     async fn result(&mut self) -> CallResult {
-        match (&mut self.answered).await {
+        let mut result = match (&mut self.answered).await {
             Ok(Ok(answer)) => answer::read(answer.get()),
             Ok(Err(ended)) => CallResult::failed(Failure::Crashed, ended.to_string()),
             Err(_) => ToolResult::error("The tool ended without an answer.").into(),
+        };
+        if let Some(denied) = &self.denied {
+            let words = explain_denials(&self.route.instance, self.route.tool.toolkit(), denied.get(), &result);
+            result.content.extend(words.map(Content::text));
         }
+        result
     }
 
     /// Returns how long it is worth waiting to see that it has stopped.

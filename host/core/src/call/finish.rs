@@ -1,10 +1,11 @@
-//! The last step of every result: a hint at a missing grant, no secrets, and the output cap.
+//! The last step of every result: no secrets, and the output cap.
 
 use serde_json::{Map, Value};
 use toolbay_abi::{Content, ToolResult};
 
+use crate::log::LogKind;
 use crate::model::{CallResult, Failure, Mishap, Secrets, texts};
-use crate::toolkit::{Instance, Route, explain_denial, explain_guarded};
+use crate::toolkit::Route;
 
 #[inline]
 pub(super) fn apply(result: &mut CallResult, route: &Route, secrets: &Secrets) {
@@ -21,9 +22,6 @@ pub(super) fn apply(result: &mut CallResult, route: &Route, secrets: &Secrets) {
     if result.is_cut() {
         cut_middle(result, total, route.max_output);
     }
-    if !result.is_error && route.instance.recipe.grants.as_ref().is_some_and(|grants| grants.run) {
-        note_guarded(result, route);
-    }
     result.parts.max_blob = route.max_blob;
     let definition = route.tool.definition();
     result.parts.return_direct = definition.return_direct;
@@ -31,13 +29,9 @@ pub(super) fn apply(result: &mut CallResult, route: &Route, secrets: &Secrets) {
 }
 
 fn finish_error(result: &mut CallResult, route: &Route, secrets: &Secrets) {
-    if result.failure() == Some(Failure::Tool) {
-        let Instance { recipe, runner, .. } = &*route.instance;
-        let hint = explain_denial(recipe, runner.confinement().as_deref(), route.tool.toolkit(), &result.to_text());
-        result.content.extend(hint.map(Content::text));
-    }
     hide(result, secrets);
-    if result.pending().is_none() {
+    if let Some(failure) = result.failure().filter(|failure| *failure != Failure::Pending) {
+        route.instance.log.add(LogKind::Failed, &format!("{}: {}", route.name, failure.name()));
         let first = texts(result).next().map_or("", |text| &text[..text.floor_char_boundary(400)]);
         *route.instance.last_error.lock() = Some(Mishap::now(&format!("{}: {first}", route.name)));
     }
@@ -96,15 +90,6 @@ fn leave_out_links(result: &mut ToolResult, limit: usize) {
     let left_out = blocks - result.content.len();
     if left_out > 0 {
         result.content.push(Content::text(format!("[Links left out: {left_out}, as `max_output` is {limit} bytes.]")));
-    }
-}
-
-/// A program may succeed though it could not write a file, as `git switch` does.
-fn note_guarded(result: &mut CallResult, route: &Route) {
-    if let Some(confinement) = route.instance.runner.confinement().filter(|confinement| !confinement.guarded.is_empty())
-    {
-        let hint = explain_guarded(&confinement, route.tool.toolkit(), &result.to_text());
-        result.content.extend(hint.map(Content::text));
     }
 }
 

@@ -97,6 +97,11 @@ impl Call {
         self.set(|options| options.context.conversation = Some(conversation.into()))
     }
 
+    /// Tells it from the calls of the same user's other clients, whose logs and questions a mounted server must keep apart.
+    pub fn client(self, client: impl Into<String>) -> Self {
+        self.set(|options| options.context.client = Some(client.into()))
+    }
+
     /// Gives the tool a value that the model neither sees nor sets.
     pub fn value(self, name: impl Into<String>, value: impl Into<Value>) -> Self {
         self.set(|options| drop(options.context.values.insert(name.into(), value.into())))

@@ -52,7 +52,7 @@ pub use self::report::Event;
 pub(crate) use self::report::Listener;
 pub(crate) use self::result::texts;
 pub use self::result::{CallResult, Failure, Pending};
-pub(crate) use self::root::{RUNNING, STATE};
+pub(crate) use self::root::RUNNING;
 pub use self::root::{Root, data_folder};
 pub use self::scope::Tag;
 pub(crate) use self::scope::{CallScope, Origin, next_handle};

@@ -1,19 +1,17 @@
-//! Which folder is the root, and whether its plugins may run.
+//! A root, and the files that it has.
 
 use std::fs;
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
-use toolbay_system::expand_home;
+use toolbay_abi::names::PRIVATE;
 use toolbay_system::sha256;
 
 use super::Error;
 use crate::os;
 
-/// The folder in a root that holds its settings and plugins.
-const PRIVATE: &str = ".toolbay";
 /// The folder in the user's data folder that holds the private state of every toolkit.
-pub(crate) const STATE: &str = "state";
+const STATE: &str = "state";
 /// The folder there in which running hosts report.
 pub(crate) const RUNNING: &str = "running";
 
@@ -33,25 +31,6 @@ impl Root {
         }
     }
 
-    /// The root as the `toolbay` command finds it: `TOOLBAY_ROOT`, else the nearest folder upward
-    /// that holds `.toolbay/`, which must be trusted, else one in the user's data folder.
-    pub fn find() -> Result<Self, Error> {
-        if let Some(named) = std::env::var_os("TOOLBAY_ROOT").filter(|named| !named.is_empty()) {
-            return Self::at(expand_home(named.into()));
-        }
-        let fallback = data_folder().map(|data| data.join("root"));
-        if let Some(root) = Self::nearest() {
-            let is_fallback = fallback.is_ok_and(|folder| dunce::canonicalize(folder).is_ok_and(|real| real == root.0));
-            if !is_fallback && !root.is_trusted() {
-                return Err(Error::Untrusted { root: root.0 });
-            }
-            return Ok(root);
-        }
-        let fallback = Self(fallback?);
-        fallback.create_plugins_folder()?;
-        Self::at(fallback)
-    }
-
     /// The nearest folder that holds `.toolbay/`, from the working directory upward, trusted or not.
     pub fn nearest() -> Option<Self> {
         let here = std::env::current_dir().ok()?;
@@ -60,8 +39,7 @@ impl Root {
 
     /// Makes `path` a root with a commented settings file. What exists there is kept.
     pub(crate) fn create(path: &Path) -> Result<Self, Error> {
-        Self(path.to_owned()).create_plugins_folder()?;
-        let root = Self::at(path)?;
+        let root = Self::with_plugins_folder(path)?;
         write_if_missing(&root.settings(), include_str!("template.toml"))?;
         write_if_missing(&root.private().join(".gitignore"), ".env\n*.jsonl\n")?;
         Ok(root)
@@ -84,29 +62,6 @@ impl Root {
             let appending = fs::File::options().create(true).append(true).open(file);
             let _ = appending.and_then(|mut file| writeln!(file, "{start}{}", missing.join("\n")));
         }
-    }
-
-    pub(crate) fn mark_trusted(&self) -> Result<(), Error> {
-        let record = self.record_in("trusted")?;
-        fs::create_dir_all(data_folder()?.join("trusted")).map_err(Error::io("write", &record))?;
-        toolbay_system::replace_file(
-            &record,
-            format!("{}\n", self.0.display()).as_bytes(),
-            toolbay_system::Access::Private,
-        )
-        .map_err(Error::io("write", &record))
-    }
-
-    /// Whether [`trust`](Self::trust) was recorded.
-    pub fn is_trusted(&self) -> bool {
-        self.record_in("trusted").is_ok_and(|record| record.is_file())
-    }
-
-    /// Every root that the user has trusted.
-    pub(crate) fn all_trusted() -> Vec<Self> {
-        let Ok(data) = data_folder() else { return Vec::new() };
-        let read = |record: PathBuf| Self::at(fs::read_to_string(record).ok()?.strip_suffix('\n')?).ok();
-        os::entries_of(&data.join("trusted")).into_iter().filter_map(read).collect()
     }
 
     /// The folder, as an absolute path without links.
@@ -136,9 +91,11 @@ impl Root {
         self.0.join(PRIVATE)
     }
 
-    fn create_plugins_folder(&self) -> Result<(), Error> {
-        let plugins = self.plugins();
-        fs::create_dir_all(&plugins).map_err(Error::io("create", &plugins))
+    /// Makes that folder if it is missing.
+    pub(crate) fn with_plugins_folder(path: &Path) -> Result<Self, Error> {
+        let plugins = Self(path.to_owned()).plugins();
+        fs::create_dir_all(&plugins).map_err(Error::io("create", &plugins))?;
+        Self::at(path)
     }
 
     /// Holds a private folder for each toolkit of `plugin`.

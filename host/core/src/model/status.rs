@@ -80,6 +80,8 @@ pub struct Findings {
     pub clashes: Vec<(String, String)>,
     /// Why this system can sandbox nothing, if that is why it failed.
     pub no_sandbox: Option<String>,
+    /// It waits for the user to agree that it runs with no broker.
+    pub lacks_broker: bool,
     /// Whether it failed because `create_tools` made no toolkit.
     pub did_not_start: bool,
     /// The variable that its table needs, if it was not tried only because that is not set here.

@@ -14,7 +14,7 @@ use crate::load::{Installed, LoadError, Plugin, plugin_at};
 use crate::lockfile::{self, Lock, Locked, Paths, Texts};
 use crate::model::{Error, Isolation, Secrets};
 use crate::settings::{self, Settings, ToolkitSettings};
-use crate::trust::{self, Gate};
+use crate::trust::{self, Choices, Gate};
 
 #[derive(Default)]
 pub(super) struct Inputs {
@@ -69,8 +69,9 @@ impl Inputs {
             self.lock = lock.clone();
         }
         let mut settings = settings::read(root, &texts.settings, &texts.variables, secrets)?;
+        let choices = Choices::read(root);
         for (name, table) in settings.toolkits.iter_mut().filter(|(_, table)| table.controls.isolation.is_none()) {
-            table.controls.isolation = lockfile::chosen_for(root, name, table.plugin.as_deref());
+            table.controls.isolation = choices.for_imported(root, name, table.plugin.as_deref());
         }
         for change in &sources.overrides {
             change(&mut settings);
@@ -84,10 +85,10 @@ impl Inputs {
         let tables = settings.toolkits.clone();
         self.adjustments.apply(&mut settings.toolkits);
         let mut gate = None;
-        if sources.uses_root {
-            trust::guard_if_git_is_granted(root, &settings, &lock)?;
-        }
         if sources.is_gated() {
+            gate = Gate::review(root, &texts, &sources.folders)?;
+        }
+        if sources.uses_root && trust::guard_if_git_is_granted(root, &settings, &lock, gate.as_ref())? {
             gate = Gate::review(root, &texts, &sources.folders)?;
         }
         if sources.uses_root && sources.proposal.is_none() {
@@ -122,7 +123,8 @@ impl Inputs {
     }
 
     pub(super) fn read_plugins(&mut self, sources: &Sources, plugins: &mut Plugins) {
-        let installed = self.lock.plugins.iter().map(|(name, locked)| find_installed(name, locked, sources));
+        let choices = if self.lock.plugins.is_empty() { Choices::default() } else { Choices::read(&sources.root) };
+        let installed = self.lock.plugins.iter().map(|(name, locked)| find_installed(name, locked, sources, &choices));
         let named = sources.first_party.iter().filter(|name| !self.lock.plugins.contains_key(*name));
         let installed = installed.chain(named.filter_map(|name| find_first_party(name, sources)));
         self.plugins = plugins.scan(&sources.folders, installed.collect());
@@ -143,7 +145,7 @@ fn find_first_party(name: &str, sources: &Sources) -> Option<(Found, Installed)>
 }
 
 /// The folder of installed plugins is never scanned: each loads through its entry in the lock file.
-fn find_installed(name: &str, locked: &Locked, sources: &Sources) -> (Found, Installed) {
+fn find_installed(name: &str, locked: &Locked, sources: &Sources, choices: &Choices) -> (Found, Installed) {
     let platform = lockfile::platform();
     let hash = locked.builds.get(&platform).cloned().unwrap_or_default();
     let is_proposed = sources.proposal.as_ref().is_some_and(|proposal| proposal.build == hash);
@@ -151,13 +153,13 @@ fn find_installed(name: &str, locked: &Locked, sources: &Sources) -> (Found, Ins
         && !is_proposed
         && let Some(library) = sources.bundled_library(name)
     {
-        let isolation = lockfile::consent(&sources.root, locked.consent_key());
+        let isolation = choices.isolation(&sources.root, locked.consent_key());
         let installed = Installed { name: name.to_owned(), hash: None, allow: locked.allow.clone(), isolation };
         return (discover::at(library), installed);
     }
     let (folder, isolation) = match &sources.proposal {
         Some(proposal) if proposal.build == hash => (proposal.folder.clone(), proposal.isolation),
-        _ => (Paths::of(&sources.root).installed.join(&hash), lockfile::consent(&sources.root, &hash)),
+        _ => (Paths::of(&sources.root).installed.join(&hash), choices.isolation(&sources.root, &hash)),
     };
     let found = if hash.is_empty() {
         Found::unusable(folder, LoadError::NoBuild(platform))

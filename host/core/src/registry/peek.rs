@@ -10,6 +10,7 @@ use toolbay_sandbox::{Grants, Places, Protected};
 
 use crate::executor::Executor;
 use crate::load::{Code, Copies, Plugin, Symbols, discover};
+use crate::log::ToolkitLog;
 use crate::model::{Root, Secrets};
 use crate::runner::WorkerLauncher;
 use crate::toolkit::DEFAULT_MAX_MEMORY;
@@ -33,7 +34,6 @@ pub(super) fn peek_at_plugin(root: &Root, plugin: &Plugin, program: Option<PathB
         root: root.path().to_owned(),
         code: file.copy.folder().to_owned(),
         state: None,
-        private: root.private(),
         protected: Arc::new(Protected::new(vec![root.private()], &[])),
     };
     let launcher = WorkerLauncher {
@@ -48,6 +48,7 @@ pub(super) fn peek_at_plugin(root: &Root, plugin: &Plugin, program: Option<PathB
         load_timeout: LOADS_WITHIN,
         abandoned: CancellationToken::new(),
         secrets: Secrets::default(),
+        log: ToolkitLog::default(),
         executor: Executor::default(),
     };
     launcher.settings_schema().ok()?

@@ -5,14 +5,14 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use toolbay_sandbox::{Places, Protected};
+use toolbay_abi::names::PRIVATE;
+use toolbay_sandbox::{Places, Protected, Trace};
 
 use super::Sources;
-use crate::load::{COPIES, PARKED, PROBED, discover};
-use crate::model::{RUNNING, Root, STATE, data_folder};
+use crate::load::{COPIES, PARKED, PROBED, bundled_library, discover};
+use crate::lockfile::FIRST_PARTY;
+use crate::model::{Root, data_folder};
 use crate::os;
-use crate::toolkit::ACCEPTED;
-use crate::trust::{GUARDED, RECORDS};
 
 /// Finding the paths takes time in proportion to the number of plugins, so the starts of one reload share
 /// them. A worker that starts later, after a crash, gets new ones.
@@ -36,52 +36,44 @@ impl ProtectedPaths {
         found.take_if(|(at, _)| at.elapsed() > SHARED_FOR);
         let (_, protected) = found.get_or_insert_with(|| (Instant::now(), Arc::new(self.find(cache))));
         let root = &self.sources.root;
-        Places {
-            root: root.path().to_owned(),
-            code: code.to_owned(),
-            state,
-            private: root.private(),
-            protected: Arc::clone(protected),
-        }
+        Places { root: root.path().to_owned(), code: code.to_owned(), state, protected: Arc::clone(protected) }
     }
 
     fn find(&self, cache: &Path) -> Protected {
         let sources = &self.sources;
         let mut folders = sources.folders.clone();
         folders.push(sources.root.private());
-        if let Ok(data) = data_folder() {
-            let records = [
-                "trusted",
-                "consent",
-                ACCEPTED,
-                GUARDED,
-                RECORDS,
-                "tokens",
-                "keys",
-                "chat",
-                "downloads",
-                RUNNING,
-                "root/.toolbay",
-            ];
-            folders.extend(records.map(|name| data.join(name)));
-            // What does not exist cannot be hidden, and another toolkit may make this at any time.
-            let _ = os::private_folder(&data.join(STATE));
-            folders.push(data.join(STATE));
-        }
+        // What does not exist cannot be hidden.
+        let data = data_folder().ok().inspect(|data| _ = os::private_folder(data));
+        folders.extend(data.iter().flat_map(|data| [data.clone(), data.join("root").join(PRIVATE)]));
         folders.extend(Root::all_trusted().iter().map(Root::private));
 
         let mut paths = sources.root_files();
-        paths.extend(discover::folders_and_links(&folders));
+        // The data folder holds the toolkits' state, in which they can make links.
+        let searched: Vec<PathBuf> = folders.iter().filter(|folder| Some(*folder) != data.as_ref()).cloned().collect();
+        paths.extend(discover::folders_and_links(&searched));
         paths.extend(self.audit_file.as_ref().map(|file| sources.root.path().join(file)));
-        paths.extend(sources.worker_program.clone());
         // Only the host writes in these, and it makes no links.
         folders.extend([COPIES, PROBED, PARKED].map(|name| cache.join(name)));
-        match std::env::current_exe().ok().filter(|program| program.exists()) {
-            Some(program) if sources.is_in_an_interpreter => Protected::new(folders, &paths).never_writable(program),
-            program => {
-                paths.extend(program);
-                Protected::new(folders, &paths)
-            }
+        let programs = sources.worker_program.clone().into_iter().chain(std::env::current_exe());
+        let protected =
+            Protected::new(folders, &paths).never_writable(programs.flat_map(|it| installation_of(&it)).collect());
+        // Where no root is found, tools work in one of Toolbay's own.
+        match data.and_then(|data| dunce::canonicalize(data.join("root")).ok()) {
+            Some(own) if own == sources.root.path() => protected.except(own),
+            _ => protected,
         }
     }
+}
+
+/// `program`, each link on the way to it, and what came with it: its plugins, and a wheel's package and launcher.
+fn installation_of(program: &Path) -> Vec<PathBuf> {
+    let trace = Trace::of(program);
+    let Some(real) = trace.end else { return Vec::new() };
+    let mut paths = trace.entries;
+    paths.extend(FIRST_PARTY.iter().filter_map(|name| bundled_library(&real, name)));
+    paths.extend(real.ancestors().nth(2).filter(|package| package.join("__init__.py").is_file()).map(Path::to_owned));
+    let environment = real.ancestors().find(|above| above.join("pyvenv.cfg").is_file());
+    paths.extend(environment.map(|folder| folder.join("bin/toolbay")).filter(|launcher| launcher.exists()));
+    paths
 }

@@ -29,8 +29,6 @@ pub(crate) struct Sources {
     pub(crate) folders: Vec<PathBuf>,
     pub(crate) overrides: Vec<Override>,
     pub(crate) worker_program: Option<PathBuf>,
-    /// The host's program is one that toolkits may need too, such as Python.
-    pub(crate) is_in_an_interpreter: bool,
     pub(crate) probe: bool,
     pub(crate) proposal: Option<Proposal>,
     /// Holds the state of the toolkits while an install is tried, which must change nothing.

@@ -6,16 +6,19 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
+use toolbay_sandbox::Grants;
 
 use super::Sources;
 use super::hangs::HangNote;
 use super::protected::ProtectedPaths;
 use crate::executor::Executor;
 use crate::load::{Code, PROBED, PluginFile, Symbols, open_plugin};
+use crate::log::ToolkitLog;
 use crate::model::{Isolation, Secrets};
 use crate::runner::{AliveGuard, AliveWatch, Factory, NativeFactory, Probe, RunError, WorkerFactory, WorkerLauncher};
 use crate::service::HostServices;
 use crate::toolkit::{Instance, OnChange, Prepared, Spec, StartError};
+use crate::trust::Choices;
 
 /// Each step of loading in a worker may take the toolkit's timeout, within these bounds.
 const SHORTEST_LOAD_TIMEOUT: Duration = Duration::from_secs(5);
@@ -106,7 +109,7 @@ impl Start {
             if recipe.isolation == Isolation::None { Some(recipe.plugin.creating.lock()) } else { None };
         self.check_wanted()?;
         let StartContext { sources, services, on_change, .. } = &*self.context;
-        prepared.start(&sources.root, state_dir, services, on_change, self.guard)
+        prepared.start(&sources.root, state_dir, self.log(), services, on_change, self.guard)
     }
 
     fn state_dir(&self) -> Result<Option<PathBuf>, StartError> {
@@ -115,6 +118,11 @@ impl Start {
             return Ok(None);
         }
         self.context.sources.state_folder(recipe.plugin.name(), &self.name).map(Some).map_err(StartError::StateFolder)
+    }
+
+    /// A trial leaves no trace.
+    fn log(&self) -> ToolkitLog {
+        self.context.sources.records().map(|root| ToolkitLog::of(root, &self.name)).unwrap_or_default()
     }
 
     fn check_wanted(&self) -> Result<(), RunError> {
@@ -161,7 +169,11 @@ impl Start {
             symbols: if recipe.isolation == Isolation::None { Symbols::Private } else { Symbols::Global },
             is_exclusive: recipe.is_exclusive(),
             max_memory: recipe.max_memory,
-            grants: self.spec.sandbox_grants(&self.name),
+            grants: self.spec.sandbox_grants(&self.name).map(|grants| Grants {
+                may_lack_broker: Choices::read(&self.context.sources.root).may_lack_broker(&self.name),
+                ..grants
+            }),
+            log: self.log(),
             places: Box::new(move || protected.places(&code, &cache, state_dir.clone())),
             load_timeout: self.spec.settings.timeout().clamp(SHORTEST_LOAD_TIMEOUT, LONGEST_LOAD_TIMEOUT),
             abandoned: self.abandoned.clone(),

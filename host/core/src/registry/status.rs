@@ -4,7 +4,7 @@ use super::entry::Entry;
 use super::plan::{Condition, ToolkitPlan};
 use crate::model::{Findings, State, Status};
 use crate::runner::RunError;
-use crate::toolkit::{Spec, StartError, explain_denial};
+use crate::toolkit::{Spec, StartError};
 
 /// `entry` is as it is after `plan` was applied.
 pub(super) fn describe(name: &str, plan: &ToolkitPlan, entry: &Entry) -> Status {
@@ -26,7 +26,7 @@ pub(super) fn describe(name: &str, plan: &ToolkitPlan, entry: &Entry) -> Status 
     if let Some(failure) = &entry.failure
         && let Some(wanted) = &plan.wanted
     {
-        status.cause = Some(explain(&failure.error, name, wanted));
+        status.cause = Some(failure.error.located_in(&wanted.settings));
         note_findings(&failure.error, &mut status.findings);
     }
 
@@ -53,23 +53,13 @@ pub(super) fn describe(name: &str, plan: &ToolkitPlan, entry: &Entry) -> Status 
     status
 }
 
-fn explain(error: &StartError, name: &str, spec: &Spec) -> String {
-    let cause = error.located_in(&spec.settings);
-    // These hold the words of a plugin that ran, and may have been denied something.
-    if let StartError::Run(RunError::NotStarted(_) | RunError::EndedWhileLoading(_)) = error
-        && let Some(hint) = explain_denial(&spec.recipe, None, name, &cause)
-    {
-        return format!("{cause}. {hint}");
-    }
-    cause
-}
-
 fn note_findings(error: &StartError, findings: &mut Findings) {
     match error {
         StartError::Run(RunError::NotStarted(_)) => findings.did_not_start = true,
         StartError::Run(RunError::Sandbox(toolbay_sandbox::Error::Unavailable(why))) => {
             findings.no_sandbox = Some(why.to_string());
         }
+        StartError::Run(RunError::Sandbox(toolbay_sandbox::Error::NoBroker(_))) => findings.lacks_broker = true,
         _ => {}
     }
 }

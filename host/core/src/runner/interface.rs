@@ -8,7 +8,7 @@ use toolbay_abi::Answer;
 use toolbay_abi::host::{self, Inbox, Message};
 use toolbay_sandbox::Report;
 
-use super::{AliveGuard, RunError};
+use super::{AliveGuard, DeniedSlot, RunError};
 use crate::model::{Twin, Workers};
 
 /// A plugin whose code is loaded, and of which a toolkit can be made.
@@ -70,6 +70,8 @@ pub(crate) struct Job {
     pub(crate) twin: Twin,
     /// Whether the tool is short, so that a worker need not hand it to another thread.
     pub(crate) is_inline: bool,
+    /// Set for a sandboxed toolkit.
+    pub(crate) denied: Option<DeniedSlot>,
 }
 
 impl Job {

@@ -9,17 +9,20 @@
 //! | `native` | both, for a library or a built-in in this process |
 //! | `worker` | both, for a process of the toolkit's own, which may be sandboxed |
 //! | `alive` | waiting for a toolkit to be gone |
+//! | `denied` | what the sandbox refused during a call |
 //! | `error` | why a toolkit did not start |
 
 mod alive;
+mod denied;
 mod error;
 mod interface;
 mod native;
 mod worker;
 
 pub(crate) use self::alive::{AliveGuard, AliveWatch};
+pub(crate) use self::denied::{Denied, DeniedSlot};
 pub(crate) use self::error::RunError;
 pub(crate) use self::interface::{Factory, Job, Outcome, Runner, WorkerEnded};
 pub(crate) use self::native::NativeFactory;
-pub use self::worker::run_worker_if_asked;
 pub(crate) use self::worker::{Probe, WorkerFactory, WorkerLauncher};
+pub use self::worker::{continue_confined, run_worker_if_asked};

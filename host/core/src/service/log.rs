@@ -5,12 +5,13 @@ use toolbay_abi::message::{Level, Log};
 
 use super::Sender;
 use super::request::{Responder, Service, parse};
+use crate::log::{LogKind, ToolkitLog};
 use crate::model::Event;
 
 /// The target of the events that plugins log.
 const TARGET: &str = "toolbay::plugin";
 
-pub(super) struct LogService;
+pub(super) struct LogService(pub(super) ToolkitLog);
 
 impl Service for LogService {
     fn serve(&self, sender: &Sender, message: Message<'_>, responder: Responder<'_>) {
@@ -22,8 +23,11 @@ impl Service for LogService {
         let call = sender.call(log.call);
         let _in_call = call.as_ref().map(|call| call.span.enter());
         let level = emit(log.level, &sender.toolkit, &text);
-        if let Some(call) = &call {
-            call.report(|| Event::Log { level, message: text });
+        match &call {
+            Some(call) => call.report(|| Event::Log { level, message: text }),
+            // Such as what a mounted server prints.
+            None if log.call.is_none() && level <= tracing::Level::INFO => self.0.add(LogKind::Printed, &text),
+            None => {}
         }
         responder.done();
     }

@@ -17,6 +17,7 @@ use super::progress::ProgressService;
 use super::request::{Responder, Service};
 use super::sender::Sender;
 use crate::executor::Executor;
+use crate::log::ToolkitLog;
 use crate::model::Secrets;
 
 /// What the services of all of a host's toolkits share.
@@ -61,15 +62,20 @@ impl HostServices {
         Self { secrets, executor, app, path, resource_updates, http_clients: Arc::default() }
     }
 
-    pub(crate) fn for_toolkit(&self, toolkit: &str, grants: ToolkitGrants<'_>) -> Result<Services, InvalidNetGrant> {
+    pub(crate) fn for_toolkit(
+        &self,
+        toolkit: &str,
+        grants: ToolkitGrants<'_>,
+        log: &ToolkitLog,
+    ) -> Result<Services, InvalidNetGrant> {
         let definitions_changed = Arc::new(DefinitionsChanged::default());
         let app = AppService::new(&self.app, &grants.host.services);
         let nested = NestedCallService { path: self.path.clone(), granted: grants.host.tools.clone() };
 
         let mut by_name: foldhash::HashMap<&str, Box<dyn Service>> = foldhash::HashMap::default();
-        by_name.insert(message::LOG, Box::new(LogService));
+        by_name.insert(message::LOG, Box::new(LogService(log.clone())));
         by_name.insert(message::PROGRESS, Box::new(ProgressService));
-        by_name.extend(http::services(toolkit, grants.sandbox, &self.http_clients)?);
+        by_name.extend(http::services(toolkit, grants.sandbox, &self.http_clients, log)?);
         by_name.insert(message::ASK, Box::new(AskService));
         by_name.insert(message::CALL, Box::new(nested));
         by_name.insert(message::DEFINITIONS_CHANGED, Box::new(Arc::clone(&definitions_changed)));

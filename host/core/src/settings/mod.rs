@@ -9,8 +9,8 @@ mod section;
 mod values;
 mod variables;
 
-pub(crate) use self::read::read;
 pub use self::read::{raw_section, section};
+pub(crate) use self::read::{read, read_for_showing};
 pub(crate) use self::values::Settings;
 pub use self::values::{ChangedTools, Controls, ToolkitSettings};
 pub use self::variables::{expand, variables_in_file, variables_named};

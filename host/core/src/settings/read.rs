@@ -33,6 +33,18 @@ const TOOLKIT: [&str; 15] = [
 
 /// `text` is that of the settings, and `variables` that of `.env`. `secrets` learns each value that is filled in.
 pub(crate) fn read(root: &Root, text: &str, variables: &str, secrets: &Secrets) -> Result<Settings, Error> {
+    read_with(root, text, Variables::load(&root.variables(), variables, secrets)?, secrets)
+}
+
+/// The same, for what is shown to a person. A variable that is not set, or may be secret, stays as it is written.
+pub(crate) fn read_for_showing(root: &Root, text: &str, variables: &str) -> Result<Settings, Error> {
+    let secrets = Secrets::default();
+    let mut variables = Variables::load(&root.variables(), variables, &secrets)?;
+    variables.is_for_showing = true;
+    read_with(root, text, variables, &secrets)
+}
+
+fn read_with(root: &Root, text: &str, variables: Variables<'_>, secrets: &Secrets) -> Result<Settings, Error> {
     let file = root.settings();
     let error = |line, message| Error::Settings { file: file.clone(), line, message };
     // The parser's own report quotes the line, which may hold a key.
@@ -41,7 +53,7 @@ pub(crate) fn read(root: &Root, text: &str, variables: &str, secrets: &Secrets) 
         let advice = advice(line.and_then(|line| text.lines().nth(line - 1)).unwrap_or_default());
         error(line, format!("invalid TOML: {}{advice}", fault.message().trim().replace('\n', "; ")))
     })?;
-    let source = Source { text, variables: Variables::load(&root.variables(), variables, secrets)? };
+    let source = Source { text, variables };
     settings(&Entry::root(document.as_table(), &source))
         .map_err(|mistake| error(Some(mistake.line), secrets.hidden(mistake.message)))
 }
@@ -156,8 +168,8 @@ fn toolkit_key(toolkit: &mut ToolkitSettings, entry: &Entry<'_>) -> Read<()> {
         "external" => toolkit.external = entry.names()?,
         "user_input" => toolkit.user_input = entry.map(Entry::names)?,
         "cache" => toolkit.cache = entry.map(Entry::duration)?,
-        "allow" => toolkit.allow = Some(permissions(entry, &mut toolkit.protect)?),
-        "also_allow" => toolkit.also_allow = Some(permissions(entry, &mut toolkit.protect)?),
+        "allow" => toolkit.allow = Some(permissions(entry, toolkit)?),
+        "also_allow" => toolkit.also_allow = Some(permissions(entry, toolkit)?),
         "changed_tools" => {
             toolkit.changed_tools = Some(match entry.text()?.as_str() {
                 "report" => ChangedTools::Report,
@@ -175,18 +187,34 @@ fn toolkit_key(toolkit: &mut ToolkitSettings, entry: &Entry<'_>) -> Read<()> {
     Ok(())
 }
 
-/// Its `protect` takes rights away, and so is added to `protect`.
-fn permissions(table: &Entry<'_>, protect: &mut Vec<String>) -> Read<Permissions> {
+/// Its `protect` and `hide` take rights away, and so are added to those of the `toolkit`.
+fn permissions(table: &Entry<'_>, toolkit: &mut ToolkitSettings) -> Read<Permissions> {
     let mut allow = Permissions::default();
     let mut slots = allow.slots();
-    let keys: Vec<&str> = slots.iter().map(|(key, _)| *key).chain(["protect"]).collect();
+    let keys: Vec<&str> = slots.iter().map(|(key, _)| *key).chain(["protect", "hide"]).collect();
     for entry in table.table()? {
         match slots.iter_mut().find(|(key, _)| *key == entry.key) {
             Some((_, GrantSlot::List(list))) => **list = entry.names()?,
             Some((_, GrantSlot::Flag(flag))) => **flag = entry.flag()?,
-            None if entry.key == "protect" => protect.extend(entry.names()?),
+            None if entry.key == "protect" => toolkit.protect.extend(globs(&entry)?),
+            None if entry.key == "hide" => toolkit.hide.extend(globs(&entry)?),
             None => return Err(entry.unknown(&keys)),
         }
     }
     Ok(allow)
+}
+
+/// A glob that is misread would leave open what it was to close.
+fn globs(entry: &Entry<'_>) -> Read<Vec<String>> {
+    let globs = entry.names()?;
+    let is_unclear = |glob: &&String| {
+        let has_loose_stars = glob.split('/').any(|part| part.contains("**") && part != "**");
+        glob.trim().is_empty() || glob.starts_with('!') || has_loose_stars || (glob.contains('{') && glob.contains(','))
+    };
+    match globs.iter().find(is_unclear) {
+        Some(glob) => Err(entry.mistake(format_args!(
+            "takes paths with *, ?, [a-z], and ** between slashes; {glob:?} is none, so give each name by itself"
+        ))),
+        None => Ok(globs),
+    }
 }

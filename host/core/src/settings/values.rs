@@ -98,8 +98,10 @@ pub struct ToolkitSettings {
     pub allow: Option<Permissions>,
     /// Adds to `allow`, or else to the grants that were accepted at the install.
     pub also_allow: Option<Permissions>,
-    /// Paths that stay read-only inside its write grants: the `protect` of `allow` and of `also_allow`.
+    /// Globs of what stays read-only inside its write grants: the `protect` of `allow` and of `also_allow`.
     pub protect: Vec<String>,
+    /// Globs of what it cannot read either: their `hide`.
+    pub hide: Vec<String>,
     /// The default is to hold if the plugin has `track_changes`, as `mcp` does, and else to accept.
     pub changed_tools: Option<ChangedTools>,
     /// The plugin's own settings.
@@ -131,6 +133,13 @@ impl ToolkitSettings {
             grants.add(&more.filled_in(&self.config));
         }
         grants
+    }
+
+    /// Where it runs. `installed` is what the user chose for an installed plugin, and `asked` what its manifest wants.
+    pub(crate) fn isolation(&self, defaults: &Controls, installed: Option<Isolation>, asked: Isolation) -> Isolation {
+        let by_default = defaults.isolation.unwrap_or(asked);
+        // The defaults can strengthen an installed plugin's isolation, but only its own table can weaken it.
+        self.controls.isolation.unwrap_or(installed.map_or(by_default, |chosen| chosen.max(by_default)))
     }
 
     pub(crate) fn timeout(&self) -> Duration {

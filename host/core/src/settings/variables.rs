@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
 use serde_json::Value;
-use toolbay_system::{Piece, is_variable_name, pieces, variables_in};
+use toolbay_system::{Piece, is_variable_name, looks_secret, pieces, variables_in};
 
 use crate::model::{Error, Secrets};
 
@@ -22,7 +22,7 @@ pub(super) enum ExpandError {
 pub fn expand(variables: &str, text: &str) -> Option<String> {
     let assignments = variables.lines().filter_map(|line| assignment(line.trim()));
     let from_file = assignments.map(|(name, value)| (name.to_owned(), value)).collect();
-    Variables { from_file, secrets: &Secrets::default() }.expand(text).ok()
+    Variables { from_file, secrets: &Secrets::default(), is_for_showing: false }.expand(text).ok()
 }
 
 /// What the text of `.env` sets, whatever the environment does.
@@ -50,6 +50,8 @@ pub fn variables_named(text: &str) -> BTreeSet<String> {
 pub(super) struct Variables<'a> {
     from_file: HashMap<String, String>,
     secrets: &'a Secrets,
+    /// The text is for a person, so a variable that is not set or may be secret stays as it is written.
+    pub(super) is_for_showing: bool,
 }
 
 impl<'a> Variables<'a> {
@@ -68,7 +70,7 @@ impl<'a> Variables<'a> {
             })?;
             from_file.insert(name.to_owned(), value);
         }
-        Ok(Self { from_file, secrets })
+        Ok(Self { from_file, secrets, is_for_showing: false })
     }
 
     pub(super) fn expand(&self, text: &str) -> Result<String, ExpandError> {
@@ -81,6 +83,12 @@ impl<'a> Variables<'a> {
                     let (inherited, own) = (std::env::var(name).ok(), self.from_file.get(name).cloned());
                     // Toolbay stored such a secret for this root, and the process may have another root's.
                     let value = if name.starts_with("TOOLBAY_") { own.or(inherited) } else { inherited.or(own) };
+                    if self.is_for_showing
+                        && value.as_ref().is_none_or(|value| looks_secret(name) || value.contains(['@', '?']))
+                    {
+                        expanded.push_str(&format!("${{{name}}}"));
+                        continue;
+                    }
                     let value = value.ok_or_else(|| ExpandError::NotSet(name.to_owned()))?;
                     self.secrets.add(name, &value);
                     expanded.push_str(&value);

@@ -1,34 +1,24 @@
 //! What the user has accepted of a toolkit whose tools someone else defines, such as a mounted server.
 //!
 //! A model obeys descriptions, so a server that changes them later could turn it against the user. What the toolkit
-//! first defined is recorded beside the consent records, where no sandbox can write, and compared from then on.
+//! first defined is kept in the root's record, where no sandbox can write, and compared from then on.
 
 use std::collections::BTreeMap;
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use toolbay_abi::ToolDefinition;
 
 use super::Spec;
 use super::definitions::Definitions;
 use crate::model::{DefinitionChange, Error, Root};
-use crate::os::{self, Stamp};
+use crate::os::Stamp;
 use crate::settings::ChangedTools;
+use crate::trust::{self, AcceptedTools};
 
-/// The folder in the user's data folder that holds every record.
-pub(crate) const ACCEPTED: &str = "accepted";
 /// The key of the instructions, which is no name that a tool can have.
 const INSTRUCTIONS: &str = "(instructions)";
-
-#[derive(Default, Deserialize, Serialize)]
-struct Record {
-    /// Of the code whose tools they are.
-    code: Option<String>,
-    definitions: BTreeMap<String, Value>,
-}
 
 /// A toolkit's definitions, compared with its record.
 #[derive(Default)]
@@ -40,15 +30,6 @@ pub(crate) struct Review {
     fault: Option<Error>,
 }
 
-/// Holds the records of each toolkit of `plugin`.
-pub fn accepted_folder(root: &Root, plugin: &str) -> Result<PathBuf, Error> {
-    Ok(root.record_in(ACCEPTED)?.join(plugin))
-}
-
-fn record_file(root: &Root, plugin: &str, toolkit: &str) -> Result<PathBuf, Error> {
-    Ok(accepted_folder(root, plugin)?.join(format!("{toolkit}.json")))
-}
-
 impl Review {
     pub(super) fn new(root: &Root, spec: &Spec, toolkit: &str, now: &Definitions) -> Self {
         let (plugin, policy, code) = (spec.recipe.plugin.name(), spec.changed_tools(), Some(spec.recipe.code()));
@@ -57,23 +38,18 @@ impl Review {
         }
         let mut review = Self { holds: policy == ChangedTools::Hold, ..Self::default() };
         let now = as_recorded(now);
-        let accepted = record_file(root, plugin, toolkit).and_then(|file| {
-            let (mut stamped, mut record) = (stamp(&file), read(&file));
-            let definitions = match &record {
-                Ok(Some(there)) if there.code.is_none() => Some(there.definitions.clone()),
-                Ok(Some(there)) if there.code == code => None,
-                Ok(_) => Some(now.clone()),
-                Err(_) => None,
+        let accepted = trust::record_file(root).and_then(|file| {
+            review.read = Some((file.clone(), stamp(&file)));
+            let definitions = match trust::accepted_tools(root, plugin, toolkit)? {
+                Some(there) if there.code == code => return Ok(there.definitions),
+                Some(there) if there.code.is_none() => there.definitions,
+                _ => now.clone(),
             };
-            if let Some(definitions) = definitions {
-                write(&file, &Record { code, definitions })?;
-                (stamped, record) = (stamp(&file), read(&file));
-            }
-            review.read = Some((file, stamped));
-            Ok(record?.unwrap_or_default())
+            trust::accept_tools(root, plugin, toolkit, AcceptedTools { code, definitions: definitions.clone() })?;
+            Ok(definitions)
         });
         let mut accepted = match accepted {
-            Ok(record) => record.definitions,
+            Ok(definitions) => definitions,
             // With nothing to compare with, nothing counts as accepted.
             Err(error) => {
                 review.fault = Some(error);
@@ -130,12 +106,11 @@ impl Review {
     }
 }
 
-/// Adds `changes` to the record of `toolkit`. A record that cannot be read is replaced.
+/// Adds `changes` to what is accepted of `toolkit`.
 pub fn accept_changes(root: &Root, plugin: &str, toolkit: &str, changes: &[DefinitionChange]) -> Result<(), Error> {
-    let file = record_file(root, plugin, toolkit)?;
-    let mut record = read(&file).ok().flatten().unwrap_or_default();
-    record.definitions.extend(changes.iter().map(|change| (change.name.clone(), change.after.clone())));
-    write(&file, &record)
+    let mut tools = trust::accepted_tools(root, plugin, toolkit).ok().flatten().unwrap_or_default();
+    tools.definitions.extend(changes.iter().map(|change| (change.name.clone(), change.after.clone())));
+    trust::accept_tools(root, plugin, toolkit, tools)
 }
 
 fn as_recorded(definitions: &Definitions) -> BTreeMap<String, Value> {
@@ -154,20 +129,4 @@ fn as_recorded(definitions: &Definitions) -> BTreeMap<String, Value> {
 
 fn stamp(file: &Path) -> Option<Stamp> {
     file.metadata().ok().map(|metadata| Stamp::of(&metadata))
-}
-
-fn read(file: &Path) -> Result<Option<Record>, Error> {
-    match std::fs::read(file) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        bytes => bytes.and_then(|bytes| Ok(serde_json::from_slice(&bytes)?)).map_err(Error::io("read", file)),
-    }
-}
-
-fn write(file: &Path, record: &Record) -> Result<(), Error> {
-    let replace = || {
-        let folder = file.parent().unwrap_or(file);
-        os::private_folder(folder)?;
-        toolbay_system::replace_file(file, &serde_json::to_vec(record)?, toolbay_system::Access::Private)
-    };
-    replace().map_err(Error::io("write", file))
 }

@@ -3,21 +3,12 @@
 use toolbay_abi::Permissions;
 use toolbay_abi::host::Grant;
 use toolbay_abi::pattern::matches;
-use toolbay_sandbox::Report;
+use toolbay_sandbox::how_to_allow;
 use toolbay_system::expand_home;
 
-use super::{Recipe, Spec};
-
-/// How programs say that the proxy refused them, or that there is none. None of these is a server's own answer.
-const NO_ROUTE: [&str; 7] = [
-    "tunnel failed, response 403",
-    "403 from proxy",
-    "the sandbox refused a connection",
-    "network is unreachable",
-    "could not resolve host",
-    "failure in name resolution",
-    "connection refused",
-];
+use super::{Instance, Recipe, Spec};
+use crate::model::CallResult;
+use crate::runner::Denied;
 
 /// What is amiss with the grants of the toolkit `name`, for its status.
 pub(super) fn diagnose(name: &str, spec: &Spec) -> Vec<String> {
@@ -70,72 +61,46 @@ pub(super) fn diagnose_needs(recipe: &Recipe, on_offer: &[String], events: &[Str
     lines
 }
 
-/// Names the grant that a sandboxed toolkit's error points to. The host never sees a denial, only what the
-/// plugin wrote about it, so this hint has to go by the system's words for each error.
-pub(crate) fn explain_denial(
-    recipe: &Recipe,
-    confinement: Option<&Report>,
+/// What to add to the `result` of a sandboxed toolkit's call, given what it was `denied`.
+pub(crate) fn explain_denials(
+    instance: &Instance,
     toolkit: &str,
-    error: &str,
+    denied: Option<&Denied>,
+    result: &CallResult,
 ) -> Option<String> {
-    let grants = recipe.grants.as_ref()?;
-    if let Some(hint) = confinement.and_then(|confinement| explain_guarded(confinement, toolkit, error)) {
-        return Some(hint);
-    }
-    let lacks = likely_grant(&error.to_lowercase(), grants)?;
-    let mut hint = format!("The toolkit is sandboxed, and may lack {lacks} of {}.", recipe.place_for_grants(toolkit));
-    if let Some(asked) = missing(recipe) {
-        hint += &format!(" The plugin asks for {asked}.");
-    }
-    Some(hint)
-}
-
-/// Names the line that lifts the guard on a path, if `output` says that the path could not be written.
-pub(crate) fn explain_guarded(confinement: &Report, toolkit: &str, output: &str) -> Option<String> {
-    let path = guarded_path_in(output, confinement)?;
-    Some(format!(
-        "The sandbox keeps {path} read-only, as the user's own tools run what is there. To lift that, the user \
-         can add also_allow = {{ write = [{path:?}] }} under [toolkits.{toolkit}]."
-    ))
-}
-
-/// The longest of the guarded paths that a denial names.
-fn guarded_path_in<'a>(error: &str, confinement: &'a Report) -> Option<&'a String> {
-    let lower = error.to_lowercase();
-    if !["read-only file system", "resource busy", "could not lock", "unable to lock"]
-        .iter()
-        .any(|words| lower.contains(words))
-    {
+    if denied.is_none() && !result.is_error {
         return None;
     }
-    let is_named = |path: &&String| {
-        let goes_on = |at: usize| error[at + path.len()..].starts_with(char::is_alphanumeric);
-        error.match_indices(path.as_str()).any(|(at, _)| !goes_on(at))
+    let said = result.to_text();
+    let mut words = denied.and_then(|denied| denied.explain(toolkit, &said, result.is_error, &instance.log));
+    if !result.is_error {
+        return words;
+    }
+    let is_unseen = instance.runner.confinement().is_some_and(|confinement| !confinement.has_broker);
+    if is_unseen && ["Permission denied", "Read-only file system", "not permitted"].iter().any(|it| said.contains(it)) {
+        let unseen = format!(
+            "The toolkit is sandboxed, and this system cannot tell what it was refused; `toolbay allow {toolkit} --help` says how to grant more."
+        );
+        words = words.or(Some(unseen));
+    }
+    if let Some((words, asked)) = words.as_mut().zip(missing(&instance.recipe)) {
+        *words += &format!(" The plugin asks for {asked}.");
+    }
+    words.or_else(|| withheld_variable(instance.recipe.grants.as_ref()?, toolkit, &said))
+}
+
+/// No system call reads a variable. So this looks for one that the error names, and that the host has.
+fn withheld_variable(grants: &Permissions, toolkit: &str, error: &str) -> Option<String> {
+    let is_withheld = |name: &&str| {
+        name.contains('_')
+            && !name.contains(char::is_lowercase)
+            && !grants.env.iter().any(|granted| granted == name)
+            && std::env::var_os(name).is_some()
     };
-    // Where git finds no place for an object, it does not say which it tried.
-    let repository = || confinement.guarded.iter().find(|path| *path == ".git" && lower.contains("temporary file"));
-    confinement.guarded.iter().filter(is_named).max_by_key(|path| path.len()).or_else(repository)
-}
-
-fn likely_grant(error: &str, grants: &Permissions) -> Option<&'static str> {
-    let has = |words: &str| error.contains(words);
-    Some(if has("address family not supported") && !grants.sockets {
-        "`sockets = true`"
-    } else if has("operation not permitted") && !grants.run {
-        "`run = true`"
-    } else if has("unable to open database file") || has("attempt to write a readonly database") {
-        "the database's folder, where SQLite keeps its journal, in `write`"
-    } else if has("read-only file system") {
-        "this path in `write`"
-    } else if has("permission denied") {
-        "this path in `read` or `write`"
-    } else if has("environment variable") {
-        "this variable in `env`"
-    } else if grants.run && !grants.sockets && NO_ROUTE.into_iter().any(has) {
-        "this host and port in `net`"
-    } else {
-        return None;
-    })
+    let name = error.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').find(is_withheld)?;
+    let mut needs = Permissions::default();
+    needs.env.push(name.to_owned());
+    Some(format!("The sandbox does not pass on the variable {name}. {}", how_to_allow(toolkit, &needs)?))
 }
 
 /// What the manifest asks for and is not granted, as the keys of `allow`; `None` if there is nothing.

@@ -13,6 +13,7 @@ use toolbay_schema::{Checker, Fault, Repair};
 
 use super::definitions::Definitions;
 use super::{Recipe, Spec, StartError};
+use crate::log::ToolkitLog;
 use crate::model::{Mishap, Root, Secrets};
 use crate::runner::{AliveGuard, Factory, Outcome, RunError, Runner};
 use crate::service::{self, HostServices, Services, ToolkitGrants};
@@ -31,6 +32,7 @@ pub(crate) struct Instance {
     pub(crate) recipe: Recipe,
     /// Of the last call that failed.
     pub(crate) last_error: Mutex<Option<Mishap>>,
+    pub(crate) log: ToolkitLog,
     name: String,
     /// What it defined when it started.
     first_definitions: Arc<Definitions>,
@@ -101,6 +103,7 @@ impl Prepared {
         self,
         root: &Root,
         state_dir: Option<PathBuf>,
+        log: ToolkitLog,
         host: &HostServices,
         on_change: &OnChange,
         guard: AliveGuard,
@@ -111,7 +114,7 @@ impl Prepared {
             host: &recipe.host_grants,
             place: recipe.place_for_grants(&name),
         };
-        let services = Arc::new(host.for_toolkit(&name, grants)?);
+        let services = Arc::new(host.for_toolkit(&name, grants, &log)?);
         let mut setup = Setup::default();
         setup.root = root.path().to_owned();
         setup.data_dir = recipe.plugin.file().map(|file| file.copy.folder().to_owned());
@@ -119,6 +122,7 @@ impl Prepared {
         setup.services.clone_from(&services.on_offer);
         setup.state_dir = state_dir;
         setup.holds_changes = recipe.holds_changes;
+        setup.paths = recipe.paths.path_rules(root.path());
         setup.config = config;
         setup.log_level = service::log_level();
         let setup = serde_json::to_vec(&setup).map_err(StartError::UnsendableSetup)?;
@@ -131,6 +135,7 @@ impl Prepared {
             services,
             recipe,
             last_error: Mutex::default(),
+            log,
             name,
             first_definitions,
             definitions,

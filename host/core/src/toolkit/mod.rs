@@ -26,13 +26,12 @@ mod names;
 mod route;
 mod spec;
 
-pub(crate) use self::accepted::ACCEPTED;
-pub use self::accepted::{accept_changes, accepted_folder};
+pub use self::accepted::accept_changes;
 pub(crate) use self::cache::CacheKey;
 pub(crate) use self::configured::Toolkit;
 pub(crate) use self::endpoint::{Endpoint, NoAnswer};
 pub(crate) use self::error::StartError;
-pub(crate) use self::grants::{explain_denial, explain_guarded};
+pub(crate) use self::grants::explain_denials;
 pub(crate) use self::instance::{Instance, OnChange, Prepared};
 pub(crate) use self::route::{Confirm, Route, UserFields};
 pub(crate) use self::spec::{DEFAULT_MAX_MEMORY, Recipe, Spec};

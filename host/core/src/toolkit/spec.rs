@@ -33,8 +33,8 @@ pub(crate) struct Recipe {
     pub(crate) grants: Option<Permissions>,
     /// Its services, tools, events and state, which the host limits wherever it runs.
     pub(crate) host_grants: Permissions,
-    /// Empty unless it is sandboxed.
-    pub(crate) protect: Vec<String>,
+    /// What the sandbox enforces. Without one, the SDK still follows what they say of paths.
+    pub(crate) paths: Grants,
     /// `None` in this process.
     pub(crate) max_memory: Option<usize>,
     /// Whether a tool that has changed is held back.
@@ -43,7 +43,7 @@ pub(crate) struct Recipe {
 
 impl Spec {
     pub(crate) fn new(plugin: Arc<Plugin>, table: &ToolkitSettings, defaults: &Controls) -> Self {
-        let isolation = table.controls.isolation.unwrap_or_else(|| default_isolation(&plugin, defaults));
+        let isolation = isolation_of(&plugin, table, defaults);
         let settings = ToolkitSettings { controls: table.controls.or(defaults), ..table.clone() };
         let config = with_home_expanded(&table.config, &plugin.manifest.permissions);
         let accepted = match &plugin.installed {
@@ -55,22 +55,19 @@ impl Spec {
         let grants = table.grants(accepted);
         let host_grants = grants.for_the_host();
         let holds_changes = changed_tools(&plugin, table) == ChangedTools::Hold;
-        let mut recipe = Recipe {
-            plugin,
-            config,
-            isolation,
-            grants: None,
-            host_grants,
-            protect: Vec::new(),
-            max_memory: None,
-            holds_changes,
+        let paths = Grants {
+            allow: grants.clone(),
+            protect: table.protect.clone(),
+            hide: table.hide.clone(),
+            ..Grants::default()
         };
+        let mut recipe =
+            Recipe { plugin, config, isolation, grants: None, host_grants, paths, max_memory: None, holds_changes };
         if isolation != Isolation::None {
             recipe.max_memory = Some(settings.controls.max_memory.unwrap_or(DEFAULT_MAX_MEMORY));
         }
         if isolation == Isolation::Sandbox {
             recipe.grants = Some(grants);
-            recipe.protect.clone_from(&table.protect);
         }
         Self { recipe, settings: Arc::new(settings) }
     }
@@ -81,8 +78,7 @@ impl Spec {
 
     /// What the sandbox of the toolkit `name` is told; `None` if it has none.
     pub(crate) fn sandbox_grants(&self, name: &str) -> Option<Grants> {
-        let allow = self.recipe.grants.clone()?;
-        Some(Grants { allow, protect: self.recipe.protect.clone(), place: self.recipe.place_for_grants(name) })
+        self.recipe.grants.is_some().then(|| Grants { toolkit: name.to_owned(), ..self.recipe.paths.clone() })
     }
 
     /// Whether nothing differs, and the plugin's file has not even been touched.
@@ -94,14 +90,16 @@ impl Spec {
 
     /// Whether this may give the toolkit fewer rights than `old` did.
     pub(crate) fn is_tighter_than(&self, old: &Self) -> bool {
-        if self.recipe.holds_changes && !old.recipe.holds_changes {
+        let (now, before) = (&self.recipe.paths, &old.recipe.paths);
+        if (self.recipe.holds_changes && !old.recipe.holds_changes)
+            || now.protect.iter().any(|glob| !before.protect.contains(glob))
+            || now.hide.iter().any(|glob| !before.hide.contains(glob))
+        {
             return true;
         }
         match (&self.recipe.grants, &old.recipe.grants) {
             (Some(grants), Some(old_grants)) => {
-                self.settings.allow != old.settings.allow
-                    || !old_grants.missing_from(grants).is_empty()
-                    || self.recipe.protect.iter().any(|path| !old.recipe.protect.contains(path))
+                self.settings.allow != old.settings.allow || !old_grants.missing_from(grants).is_empty()
             }
             _ => {
                 // A new build may ask for less by itself. Only what the user took away counts.
@@ -121,18 +119,13 @@ fn changed_tools(plugin: &Plugin, table: &ToolkitSettings) -> ChangedTools {
     table.changed_tools.unwrap_or(if are_anothers { ChangedTools::Hold } else { ChangedTools::Accept })
 }
 
-/// The isolation of a toolkit whose own table names none.
-fn default_isolation(plugin: &Plugin, defaults: &Controls) -> Isolation {
+fn isolation_of(plugin: &Plugin, table: &ToolkitSettings, defaults: &Controls) -> Isolation {
+    // `[defaults]` does not confine a built-in.
     if matches!(plugin.code, Code::Builtin(_)) {
-        return Isolation::None;
+        return table.controls.isolation.unwrap_or(Isolation::None);
     }
     let asked = if plugin.manifest.worker { Isolation::Process } else { Isolation::None };
-    let chosen = defaults.isolation.unwrap_or(asked);
-    match &plugin.installed {
-        // The defaults can strengthen an installed plugin's isolation, but only its own table can weaken it.
-        Some(installed) => chosen.max(installed.isolation),
-        None => chosen,
-    }
+    table.isolation(defaults, plugin.installed.as_ref().map(|installed| installed.isolation), asked)
 }
 
 /// A setting that names a granted path may begin with `~`, which a plugin without `HOME` could not follow.
@@ -191,7 +184,7 @@ impl PartialEq for Recipe {
             && self.isolation == other.isolation
             && self.grants == other.grants
             && self.host_grants == other.host_grants
-            && self.protect == other.protect
+            && self.paths == other.paths
             && self.max_memory == other.max_memory
             && self.holds_changes == other.holds_changes
     }

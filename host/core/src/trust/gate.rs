@@ -62,12 +62,13 @@ impl Gate {
         if !builds.is_empty() {
             // So that they still load once the user has committed them.
             self.record.builds.extend(builds.clone());
-            let _ = Record::change(root, |there| {
-                let mut record = there?;
-                record.builds.extend(builds);
-                Ok(record)
-            });
+            let _ = Record::edit(root, |record| record.builds.extend(builds));
         }
+    }
+
+    /// Whether the settings or the lock file give the toolkit `name` something that is not accepted.
+    pub(super) fn waits(&self, name: &str) -> bool {
+        !self.gains.get(name).unwrap_or(&self.gains_of_others).is_empty()
     }
 
     /// Why the toolkit `name` may not be started from `plugin`.
@@ -90,7 +91,8 @@ fn why(record: &Record) -> &'static str {
 /// The root's record, with all that needs no accepting taken in; `None` if nobody else can change the root.
 pub(super) fn in_force(root: &Root, texts: &Texts, folders: &[PathBuf]) -> Result<Option<Record>, Error> {
     let record = Record::read(root)?;
-    if !record.is_guarded && tracked::tree_of(&root.private()).is_none() {
+    // What the user runs in a trusted root is recorded even outside a repository, so that it still holds after `git init`.
+    if !record.is_guarded && record.trusted.is_none() && tracked::tree_of(&root.private()).is_none() {
         return Ok(None);
     }
     let now = RootRights::of(root, texts)?;
@@ -129,10 +131,9 @@ fn only_own_changes(record: &Record, root: &Root, texts: &Texts) -> Option<[bool
     let mut is_tracked = [false; 3];
     for (at, file) in files.iter().enumerate() {
         // git removes a file from its index as it deletes it, and that may take a limit away.
-        is_tracked[at] = tracked.contains(file) || (record.tracked[at] && !file.exists());
-        is_tracked[at] |= at == 0 && tracked.contains(&installed);
-        // It may have been committed, and deleted by a pull, since a host last looked.
-        is_tracked[at] |= !file.exists() && hashes[at] != record.texts[at] && tracked::was_ever(file);
+        let was_deleted =
+            || !file.exists() && (record.tracked[at] || (hashes[at] != record.texts[at] && tracked::was_ever(file)));
+        is_tracked[at] = tracked.contains(file) || (at == 0 && tracked.contains(&installed)) || was_deleted();
         if is_tracked[at] && hashes[at] != record.texts[at] {
             return None;
         }

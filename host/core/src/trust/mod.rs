@@ -6,24 +6,31 @@
 //!
 //! | Module | Does |
 //! |---|---|
-//! | `roots` | `Root::init` and `Root::trust` |
+//! | `roots` | `Root::find`, `Root::init` and `Root::trust` |
 //! | `repositories` | which roots become guarded |
 //! | `tracked` | which files a repository tracks |
 //! | `rights` | what the settings and the lock file give each toolkit, and what one state adds to another |
-//! | `record` | a root's record, and each way in which it accepts a change |
+//! | `record`, `choices` | a root's one record, and each way in which it accepts a change |
+//! | `stored`, `version_0_1` | the record's file; what the first release kept in others |
 //! | `gate` | holds back, in a host, what is not accepted |
-//! | `overview` | describes a root to the person who is to trust it |
+//! | `overview` | describes a root or a plugin to the person who is to accept it |
 
+mod choices;
 mod gate;
 mod overview;
 mod record;
 mod repositories;
 mod rights;
 mod roots;
+mod stored;
 mod tracked;
+mod version_0_1;
 
+pub(crate) use self::choices::Choices;
+pub use self::choices::{chosen_isolation, key_of_toolkit};
 pub(crate) use self::gate::{Gate, can_others_change};
-pub use self::overview::{Overview, overview, waiting_for_trust};
-pub(crate) use self::record::{GUARDED, RECORDS, is_guarded};
-pub use self::record::{accept_build, accept_plugin};
+pub use self::overview::{Overview, PluginRights, grants_of_toolkit, overview, rights_of_plugin, waiting_for_trust};
+pub(crate) use self::record::{AcceptedTools, accept_tools, accepted_tools, is_guarded};
+pub use self::record::{accept_build, accept_lack_of_broker, accept_plugin, choose_isolation, forget_tools};
 pub(crate) use self::repositories::guard_if_git_is_granted;
+pub(crate) use self::stored::record_file;

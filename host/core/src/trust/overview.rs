@@ -1,4 +1,7 @@
-//! Describes a root to the person who is to trust it. It runs none of the root's code.
+//! Describes a root, or one plugin in it, to the person who is to accept it. It runs none of the root's code.
+
+use toolbay_abi::Permissions;
+use toolbay_abi::host::{Grant, settings_in};
 
 use super::gate::in_force;
 use super::record::Record;
@@ -6,7 +9,8 @@ use super::rights::RootRights;
 use super::tracked;
 use crate::load::{discover, hash_folder, plugin_at};
 use crate::lockfile::Texts;
-use crate::model::{Error, Root};
+use crate::model::{Error, Isolation, Root};
+use crate::settings::{self, ToolkitSettings};
 
 /// Each line holds text from the root's files.
 #[derive(Debug, Default)]
@@ -64,7 +68,7 @@ fn describe(rights: Option<&RootRights>, plugin: &str) -> String {
     if toolkits.iter().any(|toolkit| !toolkit.is_confined || toolkit.is_partial) {
         return "runs with all your rights".to_owned();
     }
-    let mut grants = toolbay_abi::Permissions::default();
+    let mut grants = Permissions::default();
     for toolkit in toolkits {
         grants.add(&toolkit.grants);
     }
@@ -77,4 +81,66 @@ pub fn waiting_for_trust(root: &Root, texts: &Texts, plugin: &str) -> Result<Vec
     let Some(record) = in_force(root, texts, &[])? else { return Ok(Vec::new()) };
     let now = RootRights::of(root, texts)?;
     Ok(now.names_for(plugin).iter().flat_map(|name| now.get(name).gains(record.rights.get(name))).collect())
+}
+
+/// The most that the toolkits of one installed plugin could do, given the settings. Nobody is to agree to less than that.
+#[derive(Debug)]
+pub struct PluginRights {
+    /// The weakest.
+    pub isolation: Isolation,
+    /// One that follows a setting which is not set yet keeps its `{config.KEY}`.
+    pub grants: Vec<Grant>,
+    /// An `allow` replaces what the plugin asks for.
+    pub has_own_grants: bool,
+}
+
+/// For a `plugin` that has `asked` for so much, and is installed with the `chosen` isolation.
+pub fn rights_of_plugin(
+    root: &Root,
+    texts: &Texts,
+    plugin: &str,
+    asked: &Permissions,
+    chosen: Isolation,
+) -> PluginRights {
+    // With settings that cannot be read, nothing starts.
+    let mut settings = settings::read_for_showing(root, &texts.settings, &texts.variables).unwrap_or_default();
+    settings.toolkits.retain(|name, table| table.plugin.as_deref().unwrap_or(name) == plugin);
+    let has_only_instances = !settings.toolkits.is_empty() && !settings.toolkits.contains_key(plugin);
+    settings.toolkits.entry(plugin.to_owned()).or_insert_with(ToolkitSettings::default);
+
+    let mut rights = PluginRights { isolation: Isolation::Sandbox, grants: Vec::new(), has_own_grants: false };
+    let mut granted = Permissions::default();
+    let mut open = Vec::new();
+    for (name, table) in &settings.toolkits {
+        // A variable that is not set yet may be set to "none" later.
+        let is_unknown = table.controls.isolation.is_none() && table.lines.contains_key("isolation");
+        let isolation = if is_unknown {
+            Isolation::None
+        } else {
+            table.isolation(&settings.defaults, Some(chosen), Isolation::None)
+        };
+        rights.isolation = rights.isolation.min(isolation);
+        rights.has_own_grants |= table.allow.is_some();
+        granted.add(&table.grants(Some(asked)));
+        if table.allow.is_none() && !(has_only_instances && name == plugin) {
+            let is_open =
+                |entry: &str| settings_in(entry).into_iter().any(|key| table.config.get(key).is_none_or(|it| it == ""));
+            open.extend(asked.grants().into_iter().filter(|grant| grant.entry().is_some_and(is_open)));
+        }
+    }
+    rights.grants = granted.grants();
+    for grant in open {
+        if !rights.grants.contains(&grant) {
+            rights.grants.push(grant);
+        }
+    }
+    rights
+}
+
+/// What `texts` grant to one toolkit, as it would be shown.
+pub fn grants_of_toolkit(root: &Root, texts: &Texts, toolkit: &str) -> Result<Permissions, Error> {
+    let mut settings = settings::read_for_showing(root, &texts.settings, &texts.variables)?;
+    let table = settings.toolkits.remove(toolkit).unwrap_or_default();
+    let lock = texts.parse_lock(root)?;
+    Ok(table.grants(lock.plugins.get(table.plugin.as_deref().unwrap_or(toolkit)).map(|locked| &locked.allow)))
 }

@@ -1,29 +1,27 @@
 //! What this user has accepted of a root. The record is in their data folder, which no grant includes.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, File};
-use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
-use toolbay_system::{Access, replace_file, sha256};
+use serde_json::Value;
+use toolbay_system::sha256;
 
+use super::choices::{Choices, chosen_isolation};
 use super::rights::RootRights;
 use super::tracked::tree_of;
+use super::{stored, version_0_1};
 use crate::load::{discover, hash_folder};
 use crate::lockfile::Texts;
-use crate::model::{Error, Root};
-use crate::os;
-
-/// The folder in the data folder that holds a record for each root.
-pub(crate) const RECORDS: &str = "roots";
-/// The one that marks repositories whose `.git` has been granted. Version 0.1 kept its records there.
-pub(crate) const GUARDED: &str = "guarded";
+use crate::model::{Error, Isolation, Root};
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct Record {
+    /// The root's path, once the user has run `init` or `trust` there.
+    pub(super) trusted: Option<String>,
     /// A toolkit has had the repository's `.git`, so every file counts as one that others can change.
     pub(super) is_guarded: bool,
     pub(super) rights: RootRights,
@@ -35,6 +33,17 @@ pub(super) struct Record {
     pub(super) folders: BTreeSet<PathBuf>,
     /// The hashes of the plugins that may load from those, or from tracked files.
     pub(super) builds: BTreeSet<String>,
+    choices: Choices,
+    /// By plugin and toolkit, for those whose tools someone else defines.
+    tools: BTreeMap<String, BTreeMap<String, AcceptedTools>>,
+}
+
+/// The definitions of a toolkit's tools, as the user has accepted them.
+#[derive(Clone, Default, PartialEq, Deserialize, Serialize)]
+pub(crate) struct AcceptedTools {
+    /// Of the code whose tools they are.
+    pub(crate) code: Option<String>,
+    pub(crate) definitions: BTreeMap<String, Value>,
 }
 
 pub(super) fn hashes_of(texts: &Texts) -> [String; 3] {
@@ -48,11 +57,10 @@ pub(crate) fn is_guarded(root: &Root) -> bool {
 impl Record {
     /// A root without a record has accepted what it would have with no files at all.
     pub(super) fn read(root: &Root) -> Result<Self, Error> {
-        if let Some(record) = read_file(root, RECORDS)? {
+        if let Some(record) = stored::read(root)? {
             return Ok(record);
         }
-        let is_of_version_0_1 = root.is_trusted() || root.record_in(GUARDED).is_ok_and(|file| file.exists());
-        if !is_of_version_0_1 {
+        if !version_0_1::is_trusted(root) && version_0_1::guarded_record::<Self>(root)?.is_none() {
             return Self::empty(root);
         }
         // A data folder that cannot be written must not stop a root that was trusted.
@@ -66,15 +74,16 @@ impl Record {
 
     /// What the user had agreed to with version 0.1 still holds: a guarded root's record, or all of a trusted root.
     fn migrated(root: &Root) -> Result<Self, Error> {
-        if let Some(mut record) = read_file(root, GUARDED)? {
-            record.is_guarded = true;
+        let trusted = version_0_1::is_trusted(root).then(|| root.path().display().to_string());
+        if let Some(record) = version_0_1::guarded_record(root)? {
+            let mut record = Self { trusted, is_guarded: true, ..record };
             if let Ok(now) = Texts::read(root).and_then(|texts| RootRights::of(root, &texts)) {
                 record.rights.add_what_version_0_1_left_out(&now);
             }
             return Ok(record);
         }
-        let mut record = Self::empty(root)?;
-        if root.is_trusted() {
+        let mut record = Self { trusted, ..Self::empty(root)? };
+        if record.trusted.is_some() {
             record.accept_all(root)?;
         }
         Ok(record)
@@ -85,13 +94,20 @@ impl Record {
         root: &Root,
         change: impl FnOnce(Result<Self, Error>) -> Result<Self, Error>,
     ) -> Result<Self, Error> {
-        let file = root.record_in(RECORDS)?;
-        let _alone = lock_beside(&file).map_err(Error::io("write", &file))?;
-        let record = change(read_file(root, RECORDS).transpose().unwrap_or_else(|| Self::migrated(root)))?;
-        let write = || replace_file(&file, &serde_json::to_vec(&record)?, Access::Private);
-        write().map_err(Error::io("write", &file))?;
-        let _ = fs::remove_file(root.record_in(GUARDED)?);
+        let record =
+            stored::replace(root, || change(stored::read(root).transpose().unwrap_or_else(|| Self::migrated(root))))?;
+        let _ = fs::remove_file(root.record_in(version_0_1::GUARDED)?);
         Ok(record)
+    }
+
+    /// The same for a change that needs the record to be whole.
+    pub(super) fn edit(root: &Root, edit: impl FnOnce(&mut Self)) -> Result<(), Error> {
+        let changed = Self::change(root, |there| {
+            let mut record = there?;
+            edit(&mut record);
+            Ok(record)
+        });
+        changed.map(drop)
     }
 
     /// Takes the root as it is now.
@@ -142,31 +158,12 @@ fn builds_in(folders: &[PathBuf]) -> BTreeSet<String> {
     discover::scan(folders).iter().filter_map(|found| hash_folder(&found.path).ok()).collect()
 }
 
-fn read_file(root: &Root, folder: &str) -> Result<Option<Record>, Error> {
-    let Ok(file) = root.record_in(folder) else { return Ok(None) };
-    match fs::read(&file) {
-        Ok(json) => serde_json::from_slice(&json).map(Some).map_err(|error| {
-            let message = format!("this record is damaged ({error}); check .toolbay/, and run `toolbay trust`");
-            Error::Settings { file, line: None, message }
-        }),
-        // A folder that this user cannot enter holds no record of theirs.
-        Err(_) if !file.exists() => Ok(None),
-        Err(error) => Err(Error::io("read", &file)(error)),
-    }
-}
-
-fn lock_beside(file: &Path) -> io::Result<File> {
-    fs::create_dir_all(file.parent().ok_or(ErrorKind::NotFound)?)?;
-    let lock = os::lock_file(&file.with_file_name("lock"))?;
-    lock.lock()?;
-    Ok(lock)
-}
-
 pub(super) fn accept_all(root: &Root, guards: bool) -> Result<(), Error> {
     Record::change(root, |old| {
         // A damaged record may have been a guarded one.
         let mut record = old.unwrap_or(Record { is_guarded: true, ..Record::default() });
         record.is_guarded |= guards;
+        record.trusted = Some(root.path().display().to_string());
         record.accept_all(root)?;
         Ok(record)
     })?;
@@ -191,13 +188,47 @@ pub fn accept_build(root: &Root, path: &Path) -> Result<(), Error> {
     accept(root, |record| record.builds.extend(hash_folder(path)))
 }
 
+/// Agrees that the programs of the toolkit `name` run with a write grant where there can be no broker.
+pub fn accept_lack_of_broker(root: &Root, name: &str) -> Result<(), Error> {
+    Record::edit(root, |record| _ = record.choices.may_lack_broker.insert(name.to_owned()))?;
+    tell_hosts(root);
+    Ok(())
+}
+
+/// Records how `build` may run. It takes effect at once.
+pub fn choose_isolation(root: &Root, build: &str, isolation: Isolation) -> Result<(), Error> {
+    if chosen_isolation(root, build) == isolation {
+        return Ok(());
+    }
+    Record::edit(root, |record| match isolation {
+        Isolation::Sandbox => _ = record.choices.isolation.remove(build),
+        weaker => _ = record.choices.isolation.insert(build.to_owned(), weaker.to_string()),
+    })?;
+    version_0_1::forget_isolation(root, build)
+}
+
+pub(crate) fn accepted_tools(root: &Root, plugin: &str, toolkit: &str) -> Result<Option<AcceptedTools>, Error> {
+    match Record::read(root)?.tools.remove(plugin).and_then(|mut toolkits| toolkits.remove(toolkit)) {
+        Some(tools) => Ok(Some(tools)),
+        None => version_0_1::tools(root, plugin, toolkit),
+    }
+}
+
+pub(crate) fn accept_tools(root: &Root, plugin: &str, toolkit: &str, tools: AcceptedTools) -> Result<(), Error> {
+    Record::edit(root, |record| {
+        _ = record.tools.entry(plugin.to_owned()).or_default().insert(toolkit.to_owned(), tools)
+    })
+}
+
+/// Forgets the accepted tools of each toolkit of `plugin`.
+pub fn forget_tools(root: &Root, plugin: &str) -> Result<(), Error> {
+    Record::edit(root, |record| _ = record.tools.remove(plugin))?;
+    version_0_1::forget_tools(root, plugin)
+}
+
 fn accept(root: &Root, change: impl FnOnce(&mut Record)) -> Result<(), Error> {
     let is_needed = is_guarded(root) || tree_of(&root.private()).is_some();
-    let changed = Record::change(root, |old| {
-        let mut record = old?;
-        change(&mut record);
-        Ok(record)
-    });
+    let changed = Record::edit(root, change);
     // Outside a repository, the record only serves once the root is in one.
     if is_needed {
         changed?;

@@ -7,28 +7,39 @@ use std::path::{Path, PathBuf};
 use toolbay_sandbox::{absolute, shared_git_folder};
 use toolbay_system::sha256;
 
-use super::gate::in_force;
-use super::record::{GUARDED, Record, is_guarded};
+use super::gate::{Gate, in_force};
+use super::record::{Record, is_guarded};
 use super::rights::RootRights;
 use super::tracked;
+use super::version_0_1::GUARDED;
 use crate::load::{discover, hash_folder};
 use crate::lockfile::{Lock, Texts};
 use crate::model::{Error, Root, data_folder};
 use crate::settings::{Settings, ToolkitSettings};
 
-/// Guards the root, and the trusted ones beside it, if these `settings` let a toolkit write in a `.git`.
-pub(crate) fn guard_if_git_is_granted(root: &Root, settings: &Settings, lock: &Lock) -> Result<(), Error> {
+/// Guards the root, and the trusted ones beside it, if these `settings` let a toolkit write in a `.git`. What the
+/// `gate` holds back does not count, or a stranger's clone could put every change to another repository on hold.
+/// Returns whether the root has become guarded.
+pub(crate) fn guard_if_git_is_granted(
+    root: &Root,
+    settings: &Settings,
+    lock: &Lock,
+    gate: Option<&Gate>,
+) -> Result<bool, Error> {
     let no_table = ToolkitSettings::default();
     let mut granted = BTreeSet::new();
-    for name in settings.toolkits.keys().chain(lock.plugins.keys()) {
+    for name in
+        settings.toolkits.keys().chain(lock.plugins.keys()).filter(|name| gate.is_none_or(|gate| !gate.waits(name)))
+    {
         let table = settings.toolkits.get(name).unwrap_or(&no_table);
         let locked = lock.plugins.get(table.plugin.as_ref().unwrap_or(name));
         let grants = table.grants(locked.map(|locked| &locked.allow));
         granted.extend(grants.write.iter().filter_map(|grant| repository_of(root, grant)));
     }
     if granted.is_empty() {
-        return Ok(());
+        return Ok(false);
     }
+    let was_guarded = is_guarded(root);
     guard(root)?;
     for repository in granted {
         let mark = mark_for(&repository)?;
@@ -43,7 +54,7 @@ pub(crate) fn guard_if_git_is_granted(root: &Root, settings: &Settings, lock: &L
             tracing::warn!("changes to {} do not wait for `toolbay trust`: {error}", other.path().display());
         }
     }
-    Ok(())
+    Ok(!was_guarded)
 }
 
 /// Makes a root guarded. What is in force stays so, and what waits goes on waiting.
@@ -58,15 +69,12 @@ pub(super) fn guard(root: &Root) -> Result<(), Error> {
     };
     let plugins: Vec<_> = discover::scan(&[root.plugins()]).into_iter().map(|found| found.path).collect();
     let tracked = tracked::among(&plugins);
-    Record::change(root, |there| {
-        let mut record = there?;
+    Record::edit(root, |record| {
         record.is_guarded = true;
         record.folders.insert(root.plugins());
         record.rights = rights;
         record.builds.extend(plugins.iter().filter(|path| !tracked.contains(path)).flat_map(|path| hash_folder(path)));
-        Ok(record)
-    })?;
-    Ok(())
+    })
 }
 
 pub(super) fn is_in_a_granted_one(root: &Root) -> bool {

@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 use toolbay_abi::Permissions;
 use toolbay_system::sha256;
 
-use crate::lockfile::{self, Lock, Locked, Texts};
+use super::choices::Choices;
+use crate::lockfile::{Lock, Locked, Texts};
 use crate::model::{Error, Isolation, Root, Secrets};
 use crate::settings::{self, ChangedTools, Settings, ToolkitSettings};
 
@@ -110,6 +111,7 @@ struct Files<'a> {
     raw: Value,
     variables: HashMap<String, String>,
     lock: Lock,
+    choices: Choices,
 }
 
 impl RootRights {
@@ -124,6 +126,7 @@ impl RootRights {
             })?,
             variables: settings::variables_in_file(&texts.variables),
             lock: texts.parse_lock(root)?,
+            choices: Choices::read(root),
         };
         let names = files.settings.toolkits.keys().chain(files.lock.plugins.keys());
         let host = HOST_KEYS.map(|(table, key)| (format!("`{key}` of [{table}]"), files.hash(&files.raw[table][key])));
@@ -197,12 +200,12 @@ impl Files<'_> {
         let table = self.settings.toolkits.get(name).unwrap_or(&no_table);
         let raw = &self.raw["toolkits"][name];
         let locked = self.lock.plugins.get(table.plugin.as_deref().unwrap_or(name));
-        let consent = locked.map(|locked| lockfile::consent(self.root, locked.consent_key()));
-        let consent = lockfile::chosen_for(self.root, name, table.plugin.as_deref()).or(consent);
+        let consent = locked.map(|locked| self.choices.isolation(self.root, locked.consent_key()));
+        let consent = self.choices.for_imported(self.root, name, table.plugin.as_deref()).or(consent);
         let named_isolation =
             table.controls.isolation.or(self.settings.defaults.isolation.filter(|_| locked.is_none()));
         let own_isolation = table.controls.isolation.or(consent);
-        let isolation = table.controls.isolation.or(consent.max(self.settings.defaults.isolation));
+        let isolation = table.isolation(&self.settings.defaults, consent, Isolation::None);
         let origin = locked.map(|locked| Locked { allow: Permissions::default(), ..locked.clone() });
         Rights {
             written: self.hash(&json!([raw, self.raw["defaults"]["isolation"], locked, consent])),
@@ -210,7 +213,7 @@ impl Files<'_> {
             origin: origin.map(|origin| self.hash(&json!(origin))).unwrap_or_default(),
             is_enabled: table.enabled != Some(false),
             // What is not known must not count as agreed to.
-            is_confined: isolation == Some(Isolation::Sandbox) || table.fault.is_some(),
+            is_confined: isolation == Isolation::Sandbox || table.fault.is_some(),
             named_isolation: named_isolation
                 .filter(|named| *named != Isolation::Sandbox)
                 .map(|named| named.to_string()),
@@ -240,6 +243,7 @@ fn limits(table: &ToolkitSettings) -> BTreeSet<String> {
     let mut limits = BTreeSet::new();
     let lists = [
         ("protect", &table.protect),
+        ("hide", &table.hide),
         ("confirm", &table.confirm),
         ("exclude", &table.exclude),
         ("external", &table.external),

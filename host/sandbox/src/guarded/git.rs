@@ -2,104 +2,73 @@
 //!
 //! The files are read here, and git is not asked, because a toolkit may have made the repository.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::git_config::values;
-use super::{Guard, Missing, Placeholder};
+use super::Guard;
 use crate::Error;
-use crate::paths::{absolute, as_grant, start_of};
+use crate::paths::{absolute, as_grant, is_inside_any, real_path, start_of};
 
-const LARGEST_FILE: u64 = 1 << 20;
-/// For one repository, however its includes and submodules refer to each other.
-const MOST_FILES: usize = 200;
+/// Of a file that holds one path.
+const LONGEST_POINTER: u64 = 4096;
+/// A larger config is refused.
+const LARGEST_CONFIG: u64 = 16 << 20;
 
-/// The section and key of each command that everyday git commands run.
+/// The keys that name a file which git only reads, or no file at all. Any other may be a command.
 #[rustfmt::skip]
-const COMMANDS: &[(&str, &str)] = &[
-    ("core", "fsmonitor"), ("core", "editor"), ("core", "pager"), ("core", "sshcommand"), ("credential", "helper"),
-    ("diff", "command"), ("diff", "external"), ("diff", "textconv"), ("filter", "clean"), ("filter", "process"),
-    ("filter", "smudge"), ("gpg", "program"), ("merge", "driver"),
+const NOT_COMMANDS: &[&str] = &[
+    "excludesfile", "attributesfile", "template", "ignorerevsfile", "file", "orderfile", "worktree", "url", "pushurl",
+    "fetch", "push", "merge", "name", "email", "description", "insteadof", "directory", "defaultbranch", "remote",
 ];
 
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Place {
-    /// A write grant is its working tree, or a part of that.
-    AroundAGrant,
-    /// A toolkit can have made it, so nothing is created on its word.
-    InsideAGrant,
+/// One line of a config.
+struct Setting {
+    section: String,
+    key: String,
+    value: String,
 }
 
-/// `dot_git` is a `.git` file or folder, or a bare repository.
-pub(super) fn guard(guard: &mut Guard<'_>, dot_git: &Path, place: Place) -> Result<(), Error> {
-    let mut unvisited = vec![dot_git.to_owned()];
-    for _ in 0..MOST_FILES {
-        let Some(dot_git) = unvisited.pop() else { break };
-        let Some(tree) = dot_git.parent() else { continue };
-        guard_one(guard, &dot_git, tree, place)?;
+/// Each of `repositories` is a `.git` file or folder, or a bare repository.
+pub(super) fn guard(guard: &mut Guard, mut repositories: BTreeSet<PathBuf>) -> Result<(), Error> {
+    let mut visited = BTreeSet::new();
+    while let Some(dot_git) = repositories.pop_first() {
+        let Some(tree) =
+            dot_git.parent().map(real_path).filter(|tree| visited.insert((tree.clone(), real_path(&dot_git))))
+        else {
+            continue;
+        };
+        guard_one(guard, &dot_git, &tree)?;
         // `git status` looks into each submodule, with the config that it finds there.
-        let modules = read(&tree.join(".gitmodules"));
-        for module in values(&modules, "submodule", "path").into_iter().map(|path| tree.join(path)) {
-            if module.join(".git").exists() {
-                unvisited.push(module.join(".git"));
-            } else {
-                guard.keep(&module);
-            }
+        for module in settings_in(&tree.join(".gitmodules"))?.iter().filter(|setting| setting.key == "path") {
+            repositories.extend(Some(tree.join(&module.value).join(".git")).filter(|dot_git| dot_git.exists()));
         }
     }
     Ok(())
 }
 
-fn guard_one(guard: &mut Guard<'_>, dot_git: &Path, tree: &Path, place: Place) -> Result<(), Error> {
+fn guard_one(guard: &mut Guard, dot_git: &Path, tree: &Path) -> Result<(), Error> {
     let own = git_folder(dot_git);
     let shared = shared_git_folder(dot_git);
     if dot_git.is_file() && guard.is_named(dot_git) {
         guard.withdrawn.push(dot_git.to_owned());
         guard.cover(crate::Trace::of(dot_git));
-        if !guard.is_open(&own) {
-            let (file, folder) = (as_grant(guard.root, dot_git), as_grant(guard.root, &shared));
+        if !guard.is_named(&shared) {
+            let (file, folder) = (as_grant(&guard.root, dot_git), as_grant(&guard.root, &shared));
             guard.notes.push(format!("{file} only points to the repository; to commit, add {folder:?} to `write`"));
         }
     }
-    for path in [dot_git, &shared] {
+    for path in [dot_git, &shared, &shared.join("hooks"), &shared.join("config")] {
         guard.keep(path);
     }
     if !guard.is_named(&shared) {
         guard.keep(&own);
-    }
-
-    let mut hooks = vec![shared.join("hooks")];
-    guard.keep_or_create(&hooks[0], Missing::EmptyFolder)?;
-    guard.keep_or_create(&shared.join("config"), Missing::EmptyFile)?;
-    // Whoever may change the config needs no way round it.
-    if !guard.is_named(&shared.join("config")) {
-        guard_redirections(guard, &shared)?;
-    }
-
-    let create = |missing| if place == Place::AroundAGrant { missing } else { Missing::Leave };
-    let mut configs = vec![shared.join("config"), own.join("config.worktree")];
-    configs.extend(["~/.gitconfig", "~/.config/git/config"].map(|file| absolute(tree, file)));
-    configs.extend(dirs::config_dir().map(|folder| folder.join("git/config")));
-    configs.extend(std::env::var_os("GIT_CONFIG_GLOBAL").map(PathBuf::from));
-    for _ in 0..MOST_FILES {
-        let Some(file) = configs.pop() else { break };
-        let text = read(&file);
-        if file.exists() {
-            guard.keep(&file);
+    } else if !guard.is_named(&shared.join("config")) {
+        // The broker knows these by their names. Without one, mounts cover those that exist.
+        for folder in entries(&shared.join("worktrees")).into_iter().chain([shared.clone()]) {
+            for name in ["commondir", "gitdir", "config.worktree", "modules"] {
+                guard.keep(&folder.join(name));
+            }
         }
-        guard_commands(guard, &text, tree);
-        for included in values(&text, "include", "path") {
-            let included = absolute(file.parent().unwrap_or(tree), &included);
-            guard.keep_or_create(&included, create(Missing::EmptyFile))?;
-            configs.push(included);
-        }
-        for folder in values(&text, "core", "hookspath").iter().map(|folder| absolute(tree, folder)) {
-            guard.keep_or_create(&folder, create(Missing::EmptyFolder))?;
-            hooks.push(folder);
-        }
-    }
-    // A hook is often a link to a script in the working tree.
-    for hook in hooks.iter().flat_map(|folder| entries(folder)).filter(|hook| hook.is_symlink()) {
-        guard.keep_or_create(&hook, create(Missing::EmptyFile))?;
     }
     // Another working tree can be inside a grant, and its `.git` says which repository git uses there.
     for worktree in entries(&shared.join("worktrees")) {
@@ -108,41 +77,84 @@ fn guard_one(guard: &mut Guard<'_>, dot_git: &Path, tree: &Path, place: Place) -
             guard.keep(&its_dot_git);
         }
     }
-    Ok(())
-}
 
-/// Guards each file that a command in this `config` names.
-fn guard_commands(guard: &mut Guard<'_>, config: &str, tree: &Path) {
-    for command in COMMANDS.iter().flat_map(|(section, key)| values(config, section, key)) {
-        for word in command.split_whitespace() {
-            let file = absolute(tree, word.trim_matches(['!', '\'', '"']));
-            if file.is_file() {
-                guard.keep(&file);
+    let mut hooks = vec![shared.join("hooks")];
+    let mut configs = vec![shared.join("config"), own.join("config.worktree"), "/etc/gitconfig".into()];
+    configs.extend(["~/.gitconfig", "~/.config/git/config"].map(|file| absolute(tree, file)));
+    configs.extend(dirs::config_dir().map(|folder| folder.join("git/config")));
+    configs.extend(std::env::var_os("GIT_CONFIG_GLOBAL").map(|file| tree.join(file)));
+    let mut read_already = BTreeSet::new();
+    while let Some(file) = configs.pop() {
+        if !read_already.insert(real_path(&file)) {
+            continue;
+        }
+        if !is_inside_any(&file, std::slice::from_ref(&shared)) {
+            guard.keep(&file);
+        }
+        for Setting { section, key, value } in settings_in(&file)? {
+            match (section.as_str(), key.as_str()) {
+                // Whatever its condition, as that can come to hold.
+                ("include" | "includeif", "path") => configs.push(absolute(file.parent().unwrap_or(tree), &value)),
+                ("core", "hookspath") => hooks.push(absolute(tree, &value)),
+                ("alias", _) => guard_command(guard, value.strip_prefix('!').unwrap_or_default(), tree),
+                (_, key) if NOT_COMMANDS.contains(&key) && section != "pager" => {}
+                _ => guard_command(guard, value.trim_start_matches('!'), tree),
             }
         }
     }
-}
-
-/// In a `folder` that may be writable, guards each file that would give git another config.
-fn guard_redirections(guard: &mut Guard<'_>, folder: &Path) -> Result<(), Error> {
-    if !guard.is_open(folder) {
-        return Ok(());
-    }
-    // Git refuses an empty `commondir`. This one names the folder that it is in.
-    let placeholder = folder.join("commondir");
-    guard.basis.placeholders.extend(Placeholder::hold(&placeholder, ".\n").map_err(Error::create(&placeholder))?);
-    guard.keep_or_create(&folder.join("modules"), Missing::EmptyFolder)?;
-
-    let has_own_configs = !values(&read(&folder.join("config")), "extensions", "worktreeconfig").is_empty();
-    let own_config = if has_own_configs { Missing::EmptyFile } else { Missing::Leave };
-    guard.keep(&placeholder);
-    guard.keep_or_create(&folder.join("config.worktree"), own_config)?;
-    for worktree in entries(&folder.join("worktrees")) {
-        guard.keep(&worktree.join("commondir"));
-        guard.keep(&worktree.join("gitdir"));
-        guard.keep_or_create(&worktree.join("config.worktree"), own_config)?;
+    for folder in hooks {
+        guard.keep(&folder);
+        // A hook is often a link to a script in the working tree.
+        for hook in entries(&folder).iter().filter(|hook| hook.is_symlink()) {
+            guard.keep(hook);
+        }
     }
     Ok(())
+}
+
+/// Guards each file that a shell's `command` names, and a script that it would run if that were there.
+fn guard_command(guard: &mut Guard, command: &str, tree: &Path) {
+    let words = shlex::split(command).unwrap_or_else(|| command.split_whitespace().map(str::to_owned).collect());
+    for (at, word) in words.iter().enumerate() {
+        let word = word.trim_end_matches([';', '&', '|', ')']);
+        let word = word.rsplit_once(['=', ')', '}']).map_or(word, |(_, rest)| rest.trim_start_matches('/'));
+        let file = absolute(tree, word);
+        let is_a_missing_script = !file.exists() && (word.starts_with("./") || (at == 0 && word.contains('/')));
+        if file.is_file() || is_a_missing_script {
+            guard.keep(&file);
+        } else if at > 0 && word.contains(' ') && word.len() < command.len() {
+            // As after `sh -c`.
+            guard_command(guard, word, tree);
+        }
+    }
+    // Git runs some values as they stand, with no shell.
+    if absolute(tree, command).is_file() {
+        guard.keep(&absolute(tree, command));
+    }
+}
+
+/// Empty if there is no such file, or none that this user can read.
+fn settings_in(file: &Path) -> Result<Vec<Setting>, Error> {
+    let unreadable = |cause: String| Error::GitConfig { file: file.to_owned(), cause };
+    if file.metadata().is_ok_and(|facts| facts.len() > LARGEST_CONFIG) {
+        return Err(unreadable("it is larger than 16 MiB".to_owned()));
+    }
+    let text = start_of(file, LARGEST_CONFIG);
+    let config = gix_config::File::try_from(text.as_str()).map_err(|error| unreadable(error.to_string()))?;
+    let mut settings = Vec::new();
+    for part in config.sections() {
+        let section = part.header().name().to_string().to_lowercase();
+        for key in part.value_names().collect::<BTreeSet<_>>() {
+            let values = part.values(&key).into_iter().filter(|value| !value.is_empty());
+            let key = key.to_lowercase();
+            settings.extend(values.map(|value| Setting {
+                section: section.clone(),
+                key: key.clone(),
+                value: value.to_string(),
+            }));
+        }
+    }
+    Ok(settings)
 }
 
 /// The folder that has a working tree's index: `dot_git` itself, or the one that this file names.
@@ -165,9 +177,9 @@ fn follow(folder: &Path, target: &str) -> PathBuf {
 }
 
 fn read(file: &Path) -> String {
-    start_of(file, LARGEST_FILE)
+    start_of(file, LONGEST_POINTER)
 }
 
 fn entries(folder: &Path) -> Vec<PathBuf> {
-    folder.read_dir().into_iter().flatten().flatten().take(MOST_FILES).map(|entry| entry.path()).collect()
+    folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect()
 }

@@ -1,95 +1,67 @@
-//! What stays read-only inside a write grant: all that the user's own tools run by themselves.
+//! What is guarded or hidden inside the grants when a process starts.
 //!
-//! `names` lists those files and finds them, `git` knows what else a repository runs, `git_config` reads its
-//! settings, and `placeholder` fills a name that must not be created.
+//! The broker judges each name as it is used, so this is for the rest: the secrets that the kernel is to hide, and the
+//! files that are guarded though their own names say nothing, as a link or a repository leads to them.
+//!
+//! `search` looks through the grants, and `git` knows what a repository runs.
 
 mod git;
-mod git_config;
-mod names;
-mod placeholder;
+mod search;
 
 use std::collections::BTreeSet;
-use std::fs::{self, File};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+
+use toolbay_abi::names::{Names, is_committed, is_special};
 
 #[cfg(target_os = "linux")]
 pub(crate) use self::git::git_folder;
 pub use self::git::shared_git_folder;
-pub(crate) use self::names::is_run_by_a_tool;
-pub(crate) use self::placeholder::Placeholder;
-use crate::paths::{absolute, is_inside_any};
+use crate::paths::{absolute, is_inside_any, real_path};
 use crate::{Basis, Error, Trace};
 
-/// Collects the read-only paths for one policy.
-pub(crate) struct Guard<'a> {
-    root: &'a Path,
-    writable: &'a [PathBuf],
-    protected: &'a [PathBuf],
+/// Collects those paths for one policy.
+#[derive(Default)]
+pub(crate) struct Guard {
+    pub(crate) root: PathBuf,
+    pub(crate) names: Names,
+    pub(crate) readable: Vec<PathBuf>,
+    /// With those that do not exist yet.
+    pub(crate) writable: Vec<PathBuf>,
+    /// The search adds each `.toolbay` that it finds.
+    pub(crate) protected: Vec<PathBuf>,
+    /// Not all of them exist.
     pub(crate) read_only: BTreeSet<PathBuf>,
+    pub(crate) hidden: BTreeSet<PathBuf>,
     /// A write grant at or inside one of these becomes a read grant.
     pub(crate) withdrawn: Vec<PathBuf>,
     pub(crate) notes: Vec<String>,
     pub(crate) basis: Basis,
 }
 
-/// What to put where nothing is, so that there is something to make read-only.
-#[derive(Clone, Copy, PartialEq)]
-enum Missing {
-    Leave,
-    EmptyFile,
-    EmptyFolder,
-}
-
-impl<'a> Guard<'a> {
-    pub(crate) fn new(root: &'a Path, writable: &'a [PathBuf], protected: &'a [PathBuf]) -> Self {
-        let (read_only, basis) = Default::default();
-        Self { root, writable, protected, read_only, withdrawn: Vec::new(), notes: Vec::new(), basis }
-    }
-
+impl Guard {
     pub(crate) fn add_defaults(&mut self) -> Result<(), Error> {
-        let writable = self.writable;
-        let mut nested = BTreeSet::new();
-        for grant in writable.iter().filter(|grant| grant.is_dir()) {
-            if names::is_closed_by_its_owner(grant) {
-                return Err(Error::CannotSearch(grant.clone()));
-            }
-            // A name that appears later is guarded from the next call on.
-            self.basis.watch_names(grant, names::NAMES);
-            let found = names::find_in(grant, self.protected);
-            for path in &found.paths {
-                self.keep(path);
-            }
-            nested.extend(found.repositories);
-        }
-        if !writable.is_empty() {
-            for path in names::in_home() {
-                self.keep(&path);
+        let mut repositories = search::search(self)?;
+        if let Some(home) = dirs::home_dir().filter(|_| !self.writable.is_empty()) {
+            // These are often links into a repository of the user's settings.
+            let folders = [home.join(".config"), home];
+            let entries = folders.iter().flat_map(|folder| folder.read_dir()).flatten().flatten();
+            for link in entries.map(|entry| entry.path()).filter(|path| is_special(path) && path.is_symlink()) {
+                self.keep(&link);
             }
         }
-
-        let around = writable.iter().flat_map(|grant| grant.ancestors()).map(|folder| folder.join(".git"));
-        let around: BTreeSet<PathBuf> = around.filter(|dot_git| dot_git.exists()).collect();
-        for dot_git in &around {
-            git::guard(self, dot_git, git::Place::AroundAGrant)?;
-        }
-        for dot_git in nested.difference(&around) {
-            git::guard(self, dot_git, git::Place::InsideAGrant)?;
-        }
-        Ok(())
+        let around = self.writable.iter().flat_map(|grant| grant.ancestors()).map(|folder| folder.join(".git"));
+        repositories.extend(around.filter(|dot_git| dot_git.exists()));
+        git::guard(self, repositories)
     }
 
-    /// An entry of `protect`.
+    /// An entry of `protect`. Its name is judged anyway, so this is for where it leads.
     pub(crate) fn protect(&mut self, entry: &str) {
-        let trace = Trace::of(&absolute(self.root, entry));
-        match &trace.end {
-            Some(end) => self.withdrawn.push(end.clone()),
-            None if trace.entries.last().is_some_and(|missing| self.is_open(missing)) => {
-                self.notes.push(format!("`protect` names {entry}, which does not exist, and so can be created"));
-            }
-            None => {}
+        let trace = Trace::of(&absolute(&self.root, entry));
+        self.withdrawn.extend(trace.end.clone());
+        if trace.end.is_some() {
+            self.cover(trace);
         }
-        self.cover(trace);
     }
 
     /// Keeps `path` read-only, with each link on the way to it, unless `write` names it.
@@ -99,63 +71,32 @@ impl<'a> Guard<'a> {
         }
     }
 
-    fn keep_or_create(&mut self, path: &Path, missing: Missing) -> Result<(), Error> {
-        let trace = Trace::of(path);
-        if let (None, Some(first_missing)) = (&trace.end, trace.entries.last())
-            && missing != Missing::Leave
-            && self.is_open(first_missing)
-        {
-            let is_file = missing == Missing::EmptyFile && first_missing.file_name() == path.file_name();
-            let created =
-                if is_file { File::create_new(first_missing).map(drop) } else { fs::create_dir(first_missing) };
-            match created {
-                Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
-                // What this user cannot create, the toolkit cannot either.
-                Err(error) if matches!(error.kind(), ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem) => {}
-                other => other.map_err(Error::create(first_missing))?,
-            }
-            self.keep(first_missing);
+    /// Hides what is at `path`, or what that leads to.
+    fn hide(&mut self, path: &Path) {
+        let Some(real) = Trace::of(path).end else { return };
+        let is_named = self.readable.contains(&real) || self.writable.contains(&real);
+        let is_granted = is_inside_any(&real, &self.readable) || is_inside_any(&real, &self.writable);
+        if real == path || (is_granted && !is_named && !is_committed(&real)) {
+            self.hidden.insert(real);
         }
-        self.keep(path);
-        Ok(())
     }
 
     fn cover(&mut self, trace: Trace) {
-        for entry in trace.entries {
-            if !is_inside_any(&entry, self.writable) || is_inside_any(&entry, self.protected) {
+        for entry in trace.entries.into_iter().filter(|entry| entry.is_symlink()).chain([trace.destination]) {
+            if !is_inside_any(&entry, &self.writable) {
                 continue;
             }
-            if self.is_open(&entry) {
-                self.basis.watch_all([entry.clone()]);
+            // It may be there, behind a folder that a toolkit has closed.
+            if entry.symlink_metadata().is_err_and(|error| error.kind() == ErrorKind::PermissionDenied) {
+                let closed = entry.ancestors().find(|above| search::is_closed_by_its_owner(above));
+                self.read_only.extend(closed.map(Path::to_owned));
             }
-            match entry.symlink_metadata() {
-                Ok(_) => {
-                    self.read_only.insert(entry);
-                }
-                // It may be there, behind a folder that a toolkit has closed.
-                Err(error) if error.kind() == ErrorKind::PermissionDenied => {
-                    let closed = entry.ancestors().find(|above| names::is_closed_by_its_owner(above));
-                    self.read_only.extend(closed.map(Path::to_owned));
-                }
-                Err(_) => {}
-            }
+            self.basis.watch_all([entry.clone()]);
+            self.read_only.insert(entry);
         }
     }
 
     fn is_named(&self, path: &Path) -> bool {
-        path.canonicalize().is_ok_and(|real| self.writable.contains(&real))
-    }
-
-    /// Whether the real `path` could be written, as things stand.
-    fn is_open(&self, path: &Path) -> bool {
-        for above in path.ancestors() {
-            if self.read_only.contains(above) || self.protected.iter().any(|path| path == above) {
-                return false;
-            }
-            if self.writable.iter().any(|grant| grant == above) {
-                return true;
-            }
-        }
-        false
+        self.writable.contains(&real_path(path))
     }
 }

@@ -5,18 +5,24 @@ use std::ffi::OsString;
 use std::fmt::Display;
 use std::io;
 use std::os::unix::net::UnixStream;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use rustix::process::{Pid, WaitOptions, waitpid};
 use rustix::thread::{CapabilitySet, CapabilitySets};
 use tempfile::TempDir;
+use toolbay_abi::names::BROKERED;
 
+use super::broker::{self, Broker, Surroundings};
 use super::mounts::{self, PrivateMounts};
 use super::namespaces::{self, Forked};
+use super::network::{self, Network};
 use super::tracked::Tracked;
-use super::{files, network, syscalls};
+use super::{files, handover, home, syscalls};
+use crate::basis::Missed;
 use crate::machine::MOVES_FROM;
-use crate::{Error, Machine, Policy, Reach, Report, Unavailable};
+use crate::paths::is_inside_any;
+use crate::{Error, Machine, Policy, Reach, Report, Unavailable, Upstream, Witness};
 
 /// The two returns of [`fork`].
 #[derive(Debug)]
@@ -34,7 +40,9 @@ pub struct Outside {
     pub child: Pid,
     /// Whether that is the first process of a PID namespace.
     pub has_namespaces: bool,
-    _temporary: Option<TempDir>,
+    machine: Machine,
+    from_child: UnixStream,
+    temporary: Option<TempDir>,
 }
 
 /// A child that is yet to be confined.
@@ -57,6 +65,7 @@ pub struct Confined {
 
 /// Finds out what this system can enforce, by trying.
 pub fn examine() -> Machine {
+    let powers = broker::probe();
     // SAFETY: the child only exits.
     let attempt = unsafe { namespaces::fork(true) };
     match attempt.forked {
@@ -65,10 +74,10 @@ pub fn examine() -> Machine {
         Some(Forked::Parent(child)) => _ = waitpid(Some(child), WaitOptions::empty()),
         None => {}
     }
-    describe(&attempt)
+    describe(&attempt, powers)
 }
 
-fn describe(attempt: &namespaces::Attempt) -> Machine {
+fn describe(attempt: &namespaces::Attempt, powers: broker::Powers) -> Machine {
     let landlock = files::landlock_abi();
     let mut unavailable = None;
     if landlock == 0 {
@@ -76,25 +85,27 @@ fn describe(attempt: &namespaces::Attempt) -> Machine {
     } else if !syscalls::is_available() {
         unavailable = Some(Unavailable::NoSeccomp);
     }
-    Machine { unavailable, landlock, no_namespaces: attempt.no_namespaces, no_network: attempt.no_network }
+    let namespaces::Attempt { no_namespaces, no_network, .. } = *attempt;
+    let broker::Powers { has_broker, can_take_sockets } = powers;
+    Machine { unavailable, landlock, no_namespaces, no_network, has_broker, can_take_sockets }
 }
 
-/// Forks a child, in new namespaces if the system allows them. The parent then serves its proxy, on another thread.
+/// Forks a child, in new namespaces if the system allows them. The parent must then [`serve`](Outside::serve) it.
 ///
 /// # Safety
 /// The process must have one thread.
 pub unsafe fn fork(policy: &Policy) -> io::Result<Fork> {
-    let allow = &policy.grants.allow;
+    let powers = broker::probe();
     let (to_keeper, from_child) = UnixStream::pair()?;
     // SAFETY: the caller has one thread.
-    let attempt = unsafe { namespaces::fork(!allow.sockets) };
+    let attempt = unsafe { namespaces::fork(!policy.grants.allow.sockets) };
+    let machine = describe(&attempt, powers);
     let mut temporary = None;
     let forked = match attempt.forked {
         Some(forked) => forked,
         None => {
-            if allow.run {
-                temporary = tempfile::Builder::new().prefix("toolbay-sandbox-").tempdir_in("/tmp").ok();
-            }
+            let folder = Path::new("/tmp").canonicalize().unwrap_or_default();
+            temporary = tempfile::Builder::new().prefix("toolbay-sandbox-").tempdir_in(folder).ok();
             // SAFETY: as above.
             match unsafe { libc::fork() } {
                 -1 => return Err(io::Error::last_os_error()),
@@ -103,13 +114,47 @@ pub unsafe fn fork(policy: &Policy) -> io::Result<Fork> {
         }
     };
     let Forked::Parent(child) = forked else {
-        let temporary = temporary.map(TempDir::keep);
-        return Ok(Fork::Child(Inside { machine: describe(&attempt), to_keeper, temporary }));
+        return Ok(Fork::Child(Inside { machine, to_keeper, temporary: temporary.map(TempDir::keep) }));
     };
-    if attempt.no_network.is_none() && !allow.sockets {
-        network::serve_from_outside(policy, from_child)?;
+    Ok(Fork::Parent(Outside { child, has_namespaces: machine.no_namespaces.is_none(), machine, from_child, temporary }))
+}
+
+impl Outside {
+    /// Serves the child's requests and connections on other threads, until the process ends. Connections leave by way of
+    /// `upstream`. All brokers of a user must be given the same `lock` file, which no sandbox can open.
+    pub fn serve(
+        &self,
+        policy: &Policy,
+        upstream: Upstream,
+        lock: Option<PathBuf>,
+        witness: Witness,
+    ) -> io::Result<()> {
+        let network = Network::new(policy, &self.machine).map_err(io::Error::other)?;
+        if !self.machine.has_broker && !network.listens() {
+            return Ok(());
+        }
+        let (policy, machine, child) = (policy.clone(), self.machine.clone(), self.child);
+        let from_child = self.from_child.try_clone()?;
+        let temporary = self.temporary.as_ref().map(|folder| folder.path().to_owned());
+        let serve = move || {
+            let routes = network.serve(&from_child, &policy.grants.toolkit, upstream, Arc::clone(&witness))?;
+            if !machine.has_broker {
+                return Ok(());
+            }
+            drop_capabilities()?;
+            let surroundings = Surroundings { machine, temporary, routes, lock, witness };
+            let rules = broker::Rules::new(policy, &surroundings);
+            let Some(listener) = handover::receive(&from_child) else { return Ok(()) };
+            Broker::with(rules, child, surroundings)?.serve(listener)
+        };
+        std::thread::Builder::new().name("toolbay-broker".to_owned()).spawn(move || {
+            // With the listener closed, each request fails.
+            if let Err(error) = serve() as io::Result<()> {
+                eprintln!("the sandbox's broker has stopped: {error}");
+            }
+        })?;
+        Ok(())
     }
-    Ok(Fork::Parent(Outside { child, has_namespaces: attempt.no_namespaces.is_none(), _temporary: temporary }))
 }
 
 impl Inside {
@@ -123,51 +168,96 @@ impl Inside {
     /// # Safety
     /// The process must have one thread.
     pub unsafe fn confine(self, policy: &Policy) -> Result<Confined, Error> {
-        let has_namespaces = self.has_namespaces();
         let Self { machine, to_keeper, temporary } = self;
         if let Some(why) = machine.unavailable {
             return Err(Error::Unavailable(why));
         }
-        let reach = Reach::new(&policy.grants.allow.net)?;
-        let has_loopback = machine.no_network.is_none() && network::needs_loopback(policy, &reach);
-        let mut variables: Vec<(&str, OsString)> = Vec::new();
-        if has_loopback {
-            variables = network::arrange(policy, &reach, &to_keeper).map_err(failed("arrange its network"))?;
+        if !machine.has_broker {
+            check_without_broker(policy, &machine)?;
         }
-        drop(to_keeper);
-        let mut private = match machine.no_namespaces {
-            None => mounts::arrange(policy).map_err(failed("arrange its mounts"))?,
-            Some(obstacle) => {
-                mounts::do_without(policy, obstacle)?;
-                PrivateMounts::default()
-            }
+        let network = Network::new(policy, &machine)?;
+        let mut variables = network.arrange(policy, &to_keeper).map_err(failed("arrange its network"))?;
+        let private = match machine.no_namespaces {
+            None => mounts::arrange(policy, machine.has_broker).map_err(failed("arrange its mounts"))?,
+            Some(_) => PrivateMounts { temporary, ..PrivateMounts::default() },
         };
-        if let Some(folder) = temporary {
-            variables.push(("TMPDIR", folder.clone().into()));
-            private.temporary = Some(folder);
-        }
+
+        std::env::set_current_dir(&policy.root).map_err(failed("enter the root"))?;
+        files::restrict(policy, &machine, network.is_used(), &private)?;
+        // With no new privileges, which Landlock has set, not even root gets these back by `exec`.
+        drop_capabilities().map_err(failed("drop its capabilities"))?;
+        variables.extend(variables_for_programs(policy, &machine, private.temporary.as_deref()));
         for (name, value) in variables {
             // SAFETY: the caller has one thread.
             unsafe { std::env::set_var(name, value) };
         }
+        if machine.has_broker {
+            let filter = syscalls::for_the_broker(policy, &machine, network.is_used());
+            let listener = broker::listen(&filter.map_err(failed("filter system calls"))?);
+            listener.and_then(|listener| handover::send(&to_keeper, listener)).map_err(failed("reach its broker"))?;
+        }
+        drop(to_keeper);
+        syscalls::restrict(policy, &machine, network.is_used()).map_err(failed("filter system calls"))?;
 
-        std::env::set_current_dir(&policy.root).map_err(failed("enter the root"))?;
-        files::restrict(policy, has_namespaces, has_loopback, &private)?;
-        // With no new privileges, which Landlock has set, not even root gets these back by `exec`.
-        let none = CapabilitySets {
-            effective: CapabilitySet::empty(),
-            permitted: CapabilitySet::empty(),
-            inheritable: CapabilitySet::empty(),
+        let missed = match (machine.no_namespaces, machine.has_broker) {
+            (Some(_), false) => Missed::All,
+            (Some(_), true) if policy.grants.allow.run => Missed::Programs,
+            _ => Missed::None,
         };
-        rustix::thread::set_capabilities(None, none).map_err(failed("drop its capabilities"))?;
-        syscalls::restrict(policy, &machine, has_loopback).map_err(failed("filter system calls"))?;
-
-        let mut report = policy.report(has_namespaces);
-        report.notes.extend(notes(policy, &reach, &machine));
+        let report = Report { has_broker: machine.has_broker, notes: notes(policy, &machine), missed };
         let mut confined = Confined { report, tracked: private.tracked };
         confined.refresh();
         Ok(confined)
     }
+}
+
+/// Fails if the kernel alone cannot keep the policy, or the user has not agreed to what it leaves open.
+fn check_without_broker(policy: &Policy, machine: &Machine) -> Result<(), Error> {
+    // No mount can hide a link, and a file loses its mount when a build or a log rotation replaces it.
+    let single_files =
+        policy.protected.iter().chain(&policy.never_writable).filter(|it| it.is_symlink() || !it.is_dir());
+    if let Some(path) = single_files.into_iter().find(|path| is_inside_any(path, &policy.writable)) {
+        return Err(Error::CannotHide(path.clone()));
+    }
+    if let Some(obstacle) = machine.no_namespaces {
+        mounts::do_without(policy, obstacle)?;
+    }
+    let grants = &policy.grants;
+    if grants.allow.run && !policy.writable.is_empty() && !grants.may_lack_broker {
+        return Err(Error::NoBroker(grants.toolkit.clone()));
+    }
+    Ok(())
+}
+
+fn variables_for_programs(
+    policy: &Policy,
+    machine: &Machine,
+    temporary: Option<&Path>,
+) -> Vec<(&'static str, OsString)> {
+    let mut variables = Vec::new();
+    variables.extend(temporary.map(|folder| ("TMPDIR", folder.into())));
+    if machine.has_broker {
+        variables.push((BROKERED, "1".into()));
+    }
+    if policy.grants.allow.run
+        && std::env::var_os("HOME").is_none()
+        && let Some(home) = home::arrange(policy, temporary)
+    {
+        // Java reads neither `HOME` nor `TMPDIR`.
+        let temporary = temporary.unwrap_or(&home).display();
+        let for_java = format!("-XX:-UsePerfData \"-Djava.io.tmpdir={temporary}\" \"-Duser.home={}\"", home.display());
+        if std::env::var_os("JAVA_TOOL_OPTIONS").is_none() {
+            variables.push(("JAVA_TOOL_OPTIONS", for_java.into()));
+        }
+        variables.push(("HOME", home.into()));
+    }
+    variables
+}
+
+/// Those of the calling thread.
+fn drop_capabilities() -> io::Result<()> {
+    let none = CapabilitySet::empty();
+    Ok(rustix::thread::set_capabilities(None, CapabilitySets { effective: none, permitted: none, inheritable: none })?)
 }
 
 impl Confined {
@@ -185,23 +275,24 @@ impl Confined {
 }
 
 /// The grants that this machine cannot give in full.
-fn notes(policy: &Policy, reach: &Reach, machine: &Machine) -> Vec<String> {
+fn notes(policy: &Policy, machine: &Machine) -> Vec<String> {
     let allow = &policy.grants.allow;
-    let mut notes = Vec::new();
+    let mut notes = policy.notes.clone();
     if let Some(obstacle) = machine.no_network
+        && !machine.has_broker
         && !allow.net.is_empty()
-        && network::needs_loopback(policy, reach)
+        && Reach::new(&allow.net).is_ok_and(|reach| network::is_wanted(policy, &reach))
     {
         notes.push(format!(
-            "this system has no network namespaces, so its programs get no proxy, and `net` holds only for the \
-             host's HTTP service; {}",
+            "this system has no network namespaces and no broker, so its programs get no proxy, and `net` holds only \
+             for the host's HTTP service; {}",
             obstacle.advice()
         ));
     }
     if allow.run && machine.lacks_signal_scope() {
         notes.push("on this system it cannot signal its programs, which end only with its worker".to_owned());
     }
-    if !policy.writable.is_empty() && machine.landlock < MOVES_FROM {
+    if !policy.writable.is_empty() && machine.landlock < MOVES_FROM && !machine.has_broker {
         notes.push("before Linux 5.19, it cannot rename a file into another folder".to_owned());
     }
     notes

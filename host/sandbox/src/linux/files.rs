@@ -10,35 +10,19 @@ use rustix::fs::{CWD, Mode, OFlags, ResolveFlags};
 
 use super::mounts::PrivateMounts;
 use crate::policy::Policy;
-use crate::{Error, Unavailable};
+use crate::{Error, Machine, Unavailable, system};
 
 const KNOWN: ABI = ABI::V9;
 
-/// What any library needs. Not all of `/usr`: containers keep apps in `/usr/src`.
-#[rustfmt::skip]
-const LIBRARIES: &[&str] = &[
-    "/lib", "/lib32", "/lib64", "/usr/lib", "/usr/lib32", "/usr/lib64", "/usr/share", "/usr/local/lib",
-    "/usr/local/share", "/nix/store", "/etc/ld.so.cache", "/etc/localtime", "/etc/timezone", "/dev/random",
-    "/dev/urandom", "/dev/zero", "/proc/self", "/proc/cpuinfo", "/proc/meminfo", "/proc/stat",
-    "/sys/devices/system/cpu", "/sys/kernel/mm/transparent_hugepage",
-];
-#[rustfmt::skip]
-const PROGRAMS: &[&str] = &[
-    "/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/libexec", "/usr/include", "/usr/local/bin", "/usr/local/sbin",
-    "/usr/local/libexec", "/etc/passwd", "/etc/group", "/etc/nsswitch.conf", "/etc/gitconfig", "/etc/ssl/openssl.cnf",
-    "/etc/os-release", "/etc/debian_version", "/etc/lsb-release", "/etc/redhat-release", "/etc/fedora-release",
-    "/etc/alpine-release", "/etc/mime.types", "/etc/gitattributes", "/etc/locale.alias", "/etc/ld.so.conf",
-    "/etc/ld.so.conf.d", "/etc/python3", "/etc/terminfo", "/usr/local/include",
-];
-#[rustfmt::skip]
-const NETWORK: &[&str] = &[
-    "/etc/hosts", "/etc/resolv.conf", "/etc/host.conf", "/etc/gai.conf", "/etc/nsswitch.conf", "/etc/services",
-    "/etc/ssl/certs", "/etc/ssl/cert.pem", "/etc/ssl/openssl.cnf", "/etc/pki/ca-trust", "/etc/pki/tls/certs",
-    "/etc/ca-certificates",
-];
-
 type Rights = BitFlags<AccessFs>;
 type Rule = (PathBuf, Rights);
+
+/// A part of a grant.
+pub(super) enum Part {
+    Whole(PathBuf),
+    /// A folder that holds something unreadable, and so is granted entry by entry.
+    NamesOnly(PathBuf),
+}
 
 /// 0 if there is no Landlock.
 pub(super) fn landlock_abi() -> u32 {
@@ -50,43 +34,42 @@ pub(super) fn landlock_abi() -> u32 {
 
 pub(super) fn restrict(
     policy: &Policy,
-    has_namespaces: bool,
-    has_loopback: bool,
+    machine: &Machine,
+    has_network: bool,
     mounts: &PrivateMounts,
 ) -> Result<(), Error> {
     let allow = &policy.grants.allow;
     let mut read = AccessFs::ReadFile | AccessFs::ReadDir;
-    let mut system = LIBRARIES.to_vec();
     if allow.run {
         read |= AccessFs::Execute;
-        system.extend(PROGRAMS);
-    }
-    if allow.sockets || has_loopback {
-        system.extend(NETWORK);
-    }
-    if mounts.proc {
-        system.push("/proc");
     }
     let write = read | (AccessFs::from_write(KNOWN) & !(AccessFs::MakeChar | AccessFs::MakeBlock | AccessFs::IoctlDev));
+    let device = AccessFs::ReadFile | AccessFs::WriteFile | AccessFs::Truncate;
 
-    let mut rules = vec![
-        (policy.code.clone(), read),
-        ("/dev/null".into(), AccessFs::ReadFile | AccessFs::WriteFile | AccessFs::Truncate),
-    ];
-    for path in system.into_iter().filter_map(|path| Path::new(path).canonicalize().ok()) {
-        // No mount hides a protected path in a system folder, such as a root under /usr/share.
-        grant_around_protected(policy, &path, read, &mut rules);
+    let mut rules = vec![(policy.code.clone(), read), ("/dev/null".into(), device)];
+    if mounts.terminals {
+        rules.extend(["/dev/pts", "/dev/ptmx", "/dev/tty"].map(|path| (path.into(), device | AccessFs::IoctlDev)));
     }
-    for path in &policy.readable {
-        if has_namespaces {
-            rules.push((path.clone(), read));
-        } else {
-            grant_around_protected(policy, path, read, &mut rules);
+    let mut system = system::readable(allow.run, has_network);
+    system.extend(policy.certificates.iter().cloned().chain(mounts.proc.then(|| "/proc".into())));
+    // No mount hides a protected path in a system folder, such as a root under /usr/share.
+    let mut parts: Vec<Part> = system.iter().flat_map(|path| readable_parts(policy, path)).collect();
+    for grant in policy.readable.iter().chain(&policy.writable) {
+        match machine.no_namespaces {
+            None => parts.push(Part::Whole(grant.clone())),
+            Some(_) => parts.extend(readable_parts(policy, grant)),
         }
     }
+    rules.extend(parts.into_iter().map(|part| match part {
+        Part::Whole(path) => (path, read),
+        Part::NamesOnly(folder) => (folder, AccessFs::ReadDir.into()),
+    }));
     let covers = mounts.tracked.iter().map(|tracked| &tracked.folder);
-    let writable = policy.writable.iter().chain(&policy.state).chain(&mounts.temporary).chain(covers);
-    rules.extend(writable.map(|path| (path.clone(), write)));
+    rules.extend(policy.state.iter().chain(&mounts.temporary).chain(covers).map(|path| (path.clone(), write)));
+    // With a broker, the process itself has no right to change anything in a grant.
+    if !machine.has_broker {
+        rules.extend(policy.writable.iter().map(|path| (path.clone(), write)));
+    }
 
     match apply(rules) {
         Ok(LandlockStatus::Available { .. }) => Ok(()),
@@ -95,22 +78,20 @@ pub(super) fn restrict(
     }
 }
 
-/// Grants all that is in `path` now, except what is protected. The names of those can still be listed.
-fn grant_around_protected(policy: &Policy, path: &Path, read: Rights, rules: &mut Vec<Rule>) {
-    let Some(protected) = policy.protected_in(path).next() else {
-        rules.push((path.to_owned(), read));
-        return;
-    };
-    if protected == path {
-        return;
-    }
-    rules.push((path.to_owned(), AccessFs::ReadDir.into()));
-    let Ok(entries) = path.read_dir() else { return };
-    for entry in entries.flatten().map(|entry| entry.path()) {
-        if !entry.is_symlink() {
-            grant_around_protected(policy, &entry, read, rules);
+/// All that is in `path` now, except what is protected or hidden.
+pub(super) fn readable_parts(policy: &Policy, path: &Path) -> Vec<Part> {
+    let mut parts = Vec::new();
+    let mut unvisited = vec![path.to_owned()];
+    while let Some(path) = unvisited.pop() {
+        if policy.unreadable_in(&path).next().is_none() {
+            parts.push(Part::Whole(path));
+        } else if !policy.unreadable_in(&path).any(|unreadable| *unreadable == path) {
+            let entries = path.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+            unvisited.extend(entries.filter(|entry| !entry.is_symlink()));
+            parts.push(Part::NamesOnly(path));
         }
     }
+    parts
 }
 
 fn apply(rules: Vec<Rule>) -> Result<LandlockStatus, landlock::RulesetError> {

@@ -1,87 +1,173 @@
-//! The sandbox's own loopback, and the listeners on it through which programs reach what is granted.
+//! The sandbox's own loopback, and the listeners through which programs reach what is granted.
 //!
-//! A socket belongs to the namespace that made it. So the child listens, and hands the sockets to the keeper,
-//! whose own connections go out from the host's network.
+//! A socket belongs to the namespace that made it. So the child listens, and hands the sockets to the keeper, whose own
+//! connections go out from the host's network. A broker leads every connection to one listener. Without one, there is a
+//! proxy, and a listener for each `tcp://` grant.
 #![allow(unsafe_code, reason = "an interface's `ioctl`s have no safe wrapper")]
 
 use std::ffi::OsString;
-use std::io::{self, IoSlice, IoSliceMut};
-use std::mem::MaybeUninit;
-use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpListener};
-use std::os::fd::{AsFd, AsRawFd};
+use std::io;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpListener, UdpSocket};
+use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
+use std::sync::Arc;
 
 use rustix::mount::{MountFlags, UnmountFlags, mount, mount_bind, unmount};
-use rustix::net::{
-    AddressFamily, RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage,
-    SendFlags, SocketType, recvmsg, sendmsg, socket,
-};
+use rustix::net::{AddressFamily, SocketType, socket};
 use url::Host;
 
-use crate::net::{self, Listener, Purpose};
-use crate::{Policy, Reach};
+use super::handover;
+use crate::net::{self, Exit, Listener, NAME_SERVER, Purpose, Routes};
+use crate::{InvalidNetGrant, Machine, Policy, Reach, Upstream, Witness};
 
 const HOSTS: &str = "/etc/hosts";
 const PROXY_VARIABLES: [&str; 6] = ["http_proxy", "https_proxy", "all_proxy", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"];
-/// The names of `tcp://` grants get the addresses that follow this one.
-const FIRST_NAME: Ipv4Addr = Ipv4Addr::new(127, 77, 0, 0);
 
-/// Without programs or a `tcp://` grant, a process may not make a socket at all.
-pub(super) fn needs_loopback(policy: &Policy, reach: &Reach) -> bool {
+/// How one sandbox reaches the network.
+pub(super) struct Network {
+    reach: Reach,
+    way: Way,
+    has_namespace: bool,
+    runs_programs: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Way {
+    /// It may not make a socket at all.
+    None,
+    /// It has `sockets`.
+    Open,
+    Brokered,
+    Proxy,
+}
+
+/// Whether it has programs or a `tcp://` grant, and so makes connections of its own.
+pub(super) fn is_wanted(policy: &Policy, reach: &Reach) -> bool {
     let allow = &policy.grants.allow;
     !allow.sockets && (allow.run || reach.tcp_servers().next().is_some())
 }
 
-/// Where the child listens, in the order in which it sends the sockets.
-fn plan(policy: &Policy, reach: &Reach) -> Vec<(SocketAddr, Purpose)> {
-    let mut plan: Vec<(SocketAddr, Purpose)> = Vec::new();
-    for (host, port) in reach.tcp_servers() {
-        let address: IpAddr = match host {
-            Host::Ipv4(address) => (*address).into(),
-            Host::Ipv6(address) => (*address).into(),
-            Host::Domain(name) if name == "localhost" => Ipv4Addr::LOCALHOST.into(),
-            Host::Domain(_) => {
-                let number = reach.tcp_servers().position(|(other, _)| other == host).unwrap_or_default();
-                Ipv4Addr::from_bits(FIRST_NAME.to_bits() + 1 + number as u32).into()
-            }
+impl Network {
+    pub(super) fn new(policy: &Policy, machine: &Machine) -> Result<Self, InvalidNetGrant> {
+        let allow = &policy.grants.allow;
+        let reach = Reach::new(&allow.net)?;
+        let has_namespace = machine.no_network.is_none() && !allow.sockets;
+        let way = if allow.sockets {
+            Way::Open
+        } else if !is_wanted(policy, &reach) {
+            Way::None
+        } else if machine.brokers_connections() {
+            Way::Brokered
+        } else if has_namespace {
+            Way::Proxy
+        } else {
+            Way::None
         };
-        let address = SocketAddr::new(address, port);
-        if !plan.iter().any(|(taken, _)| *taken == address) {
-            plan.push((address, Purpose::Server(host.clone(), port)));
-        }
+        Ok(Self { reach, way, has_namespace, runs_programs: allow.run })
     }
-    if policy.grants.allow.run && !policy.grants.allow.net.is_empty() {
-        plan.push(((Ipv4Addr::LOCALHOST, 0).into(), Purpose::Proxy));
-    }
-    plan
-}
 
-/// In the child. Returns the variables by which programs find the proxy.
-pub(super) fn arrange(
-    policy: &Policy,
-    reach: &Reach,
-    keeper: &UnixStream,
-) -> io::Result<Vec<(&'static str, OsString)>> {
-    bring_loopback_up()?;
-    let mut variables = Vec::new();
-    let mut hosts = "127.0.0.1 localhost\n".to_owned();
-    for (number, (address, purpose)) in plan(policy, reach).into_iter().enumerate() {
-        if !address.ip().is_loopback() {
-            add_to_loopback(address.ip(), number)?;
-        }
-        let listener = TcpListener::bind(address)?;
-        match purpose {
-            Purpose::Server(Host::Domain(name), _) => hosts += &format!("{} {name}\n", address.ip()),
-            Purpose::Server(..) => {}
-            Purpose::Proxy => variables = proxy_variables(listener.local_addr()?, reach),
-        }
-        send(keeper, &listener)?;
+    /// Whether the process may make sockets.
+    pub(super) fn is_used(&self) -> bool {
+        self.way != Way::None
     }
-    // The first line with a name counts, so a grant of this machine's name comes before this.
-    hosts += &format!("127.0.0.1 {}\n", rustix::system::uname().nodename().to_string_lossy());
-    replace_hosts(&hosts, &policy.code)?;
-    Ok(variables)
+
+    pub(super) fn listens(&self) -> bool {
+        !self.plan().is_empty()
+    }
+
+    /// Where to listen, in the order in which the child sends the sockets.
+    fn plan(&self) -> Vec<(SocketAddr, Purpose)> {
+        let any_port = SocketAddr::from((Ipv4Addr::LOCALHOST, 0));
+        match self.way {
+            Way::None | Way::Open => return Vec::new(),
+            Way::Brokered => return vec![(any_port, Purpose::Brokered)],
+            Way::Proxy => {}
+        }
+        let mut plan: Vec<(SocketAddr, Purpose)> = Vec::new();
+        for (host, port) in self.reach.tcp_servers() {
+            let address: IpAddr = match host {
+                Host::Ipv4(address) => (*address).into(),
+                Host::Ipv6(address) => (*address).into(),
+                Host::Domain(name) if name == "localhost" => Ipv4Addr::LOCALHOST.into(),
+                Host::Domain(_) => {
+                    let number = self.reach.tcp_servers().position(|(other, _)| other == host).unwrap_or_default();
+                    net::address_of_name(number).into()
+                }
+            };
+            let address = SocketAddr::new(address, port);
+            if !plan.iter().any(|(taken, _)| *taken == address) {
+                plan.push((address, Purpose::Server(host.clone(), port)));
+            }
+        }
+        if self.runs_programs && !self.reach.is_empty() {
+            plan.push((any_port, Purpose::Proxy));
+        }
+        plan
+    }
+
+    /// In the child. Returns the variables by which programs find a proxy.
+    pub(super) fn arrange(&self, policy: &Policy, keeper: &UnixStream) -> io::Result<Vec<(&'static str, OsString)>> {
+        let mut variables = Vec::new();
+        if !self.has_namespace || self.way == Way::None {
+            return Ok(variables);
+        }
+        bring_loopback_up()?;
+        let mut hosts = String::new();
+        for (number, (address, purpose)) in self.plan().into_iter().enumerate() {
+            if !address.ip().is_loopback() {
+                add_to_loopback(address.ip(), number)?;
+            }
+            let listener = TcpListener::bind(address)?;
+            match purpose {
+                Purpose::Server(Host::Domain(name), _) => hosts += &format!("{} {name}\n", address.ip()),
+                Purpose::Proxy => variables = proxy_variables(listener.local_addr()?, &self.reach),
+                _ => {}
+            }
+            handover::send(keeper, listener)?;
+        }
+        if self.way == Way::Brokered {
+            handover::send(keeper, UdpSocket::bind(NAME_SERVER)?)?;
+        } else {
+            // The first line with a name counts, so a grant of this machine's name comes first.
+            let own_name = rustix::system::uname().nodename().to_string_lossy().into_owned();
+            replace_hosts(&format!("127.0.0.1 localhost\n{hosts}127.0.0.1 {own_name}\n"), &policy.code)?;
+        }
+        Ok(variables)
+    }
+
+    /// In the keeper. It starts a thread only if there is a listener, and returns routes only for a broker.
+    pub(super) fn serve(
+        self,
+        child: &UnixStream,
+        toolkit: &str,
+        upstream: Upstream,
+        witness: Witness,
+    ) -> io::Result<Option<Arc<Routes>>> {
+        let mut listeners = Vec::new();
+        for (address, purpose) in self.plan() {
+            let socket = if self.has_namespace {
+                let Some(socket) = handover::receive(child) else { return Ok(None) };
+                TcpListener::from(socket)
+            } else {
+                TcpListener::bind(address)?
+            };
+            listeners.push(Listener { socket, purpose });
+        }
+        let Some(first) = listeners.first() else { return Ok(None) };
+        let is_brokered = self.way == Way::Brokered;
+        let questions =
+            if is_brokered && self.has_namespace { handover::receive(child).map(UdpSocket::from) } else { None };
+        let exit = Exit { reach: self.reach, upstream, toolkit: toolkit.to_owned(), witness };
+        let routes = Arc::new(Routes::new(exit, first.socket.local_addr()?));
+        let for_the_relay = Arc::clone(&routes);
+        std::thread::Builder::new().name("toolbay-relay".to_owned()).spawn(move || {
+            if let Err(error) = net::serve(listeners, questions, for_the_relay) {
+                eprintln!("the sandbox's relay did not start: {error}");
+            }
+        })?;
+        Ok(is_brokered.then_some(routes))
+    }
 }
 
 fn proxy_variables(proxy: SocketAddr, reach: &Reach) -> Vec<(&'static str, OsString)> {
@@ -157,40 +243,4 @@ unsafe fn configure<T>(family: AddressFamily, command: libc::c_ulong, request: &
     // SAFETY: the caller's promise, and the request outlives the call.
     let status = unsafe { libc::ioctl(socket.as_raw_fd(), command as _, std::ptr::from_ref(request)) };
     if status == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
-}
-
-fn send(keeper: &UnixStream, listener: &TcpListener) -> io::Result<()> {
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
-    let mut control = SendAncillaryBuffer::new(&mut space);
-    let descriptors = [listener.as_fd()];
-    control.push(SendAncillaryMessage::ScmRights(&descriptors));
-    sendmsg(keeper, &[IoSlice::new(b"!")], &mut control, SendFlags::NOSIGNAL)?;
-    Ok(())
-}
-
-fn receive(child: &UnixStream) -> Option<TcpListener> {
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
-    let mut control = RecvAncillaryBuffer::new(&mut space);
-    recvmsg(child, &mut [IoSliceMut::new(&mut [0])], &mut control, RecvFlags::CMSG_CLOEXEC).ok()?;
-    match control.drain().next()? {
-        RecvAncillaryMessage::ScmRights(mut descriptors) => descriptors.next().map(TcpListener::from),
-        _ => None,
-    }
-}
-
-/// In the keeper. It starts a thread only if the child will listen.
-pub(super) fn serve_from_outside(policy: &Policy, child: UnixStream) -> io::Result<()> {
-    let reach = Reach::new(&policy.grants.allow.net).map_err(io::Error::other)?;
-    let plan = plan(policy, &reach);
-    if plan.is_empty() {
-        return Ok(());
-    }
-    let place = policy.grants.place.clone();
-    std::thread::Builder::new().name("toolbay-proxy".to_owned()).spawn(move || {
-        let received = plan.into_iter().map_while(|(_, purpose)| Some(Listener { socket: receive(&child)?, purpose }));
-        if let Err(error) = net::serve(received.collect(), reach, place) {
-            eprintln!("the sandbox's proxy did not start: {error}");
-        }
-    })?;
-    Ok(())
 }

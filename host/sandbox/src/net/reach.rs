@@ -12,6 +12,11 @@ use url::{Host, Url};
 #[error("`{0}` of `allow.net` is not host, host:port, *.domain, *, a URL or tcp://host:port")]
 pub struct InvalidNetGrant(String);
 
+/// Where a granted name leads, though it may not.
+#[derive(Debug, thiserror::Error)]
+#[error("it is the private address {}, which `net` must name too", .0.ip())]
+pub(crate) struct PrivateAddress(pub(crate) SocketAddr);
+
 /// Where a sandboxed toolkit's connections may go.
 #[derive(Debug)]
 pub struct Reach(Vec<Entry>);
@@ -60,6 +65,28 @@ impl Reach {
         ["http", "https"].into_iter().any(|scheme| top(scheme).is_ok_and(|url| self.allows(&url)))
     }
 
+    /// Whether plain requests for some paths may go to this server.
+    #[cfg(target_os = "linux")]
+    pub(crate) fn allows_some_requests(&self, host: &Host, port: u16) -> bool {
+        let Ok(top) = Url::parse(&format!("http://{host}:{port}/")) else { return false };
+        self.0.iter().any(|entry| matches!(entry, Entry::Url(base) if base.origin() == top.origin()))
+    }
+
+    /// Whether an entry has this very name.
+    #[cfg(target_os = "linux")]
+    pub(crate) fn names(&self, name: &str) -> bool {
+        self.0.iter().any(|entry| match entry {
+            Entry::Url(url) => url.domain() == Some(name),
+            Entry::Host(host, _) | Entry::Tcp(host, _) => matches!(host, Host::Domain(own) if own == name),
+            Entry::Below(..) | Entry::Public(_) => false,
+        })
+    }
+
+    #[cfg(target_os = "linux")]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// The servers of the `tcp://` entries.
     #[cfg(target_os = "linux")]
     pub(crate) fn tcp_servers(&self) -> impl Iterator<Item = (&Host, u16)> {
@@ -69,11 +96,6 @@ impl Reach {
     /// Whether an entry other than a `tcp://` one names this machine.
     #[cfg(target_os = "linux")]
     pub(crate) fn names_loopback(&self) -> bool {
-        let is_loopback = |host: &Host| match host {
-            Host::Domain(name) => name == "localhost",
-            Host::Ipv4(address) => address.is_loopback(),
-            Host::Ipv6(address) => address.is_loopback(),
-        };
         self.0.iter().any(|entry| match entry {
             Entry::Url(url) => url.host().is_some_and(|host| is_loopback(&host.to_owned())),
             Entry::Host(host, _) => is_loopback(host),
@@ -90,10 +112,21 @@ impl Reach {
         if allowed.is_empty()
             && let Some(private) = refused.first().map(SocketAddr::ip)
         {
-            let text = format!("it is the private address {private}, which `net` of `allow` must name too");
-            return Err(io::Error::new(io::ErrorKind::PermissionDenied, text));
+            return Err(io::Error::new(
+                io::ErrorKind::PermissionDenied,
+                PrivateAddress(SocketAddr::new(private, port)),
+            ));
         }
         Ok(allowed)
+    }
+
+    /// For a name that a proxy will resolve: fails if this machine knows it for a private one. Behind a proxy, it often
+    /// cannot resolve names at all.
+    pub async fn check_for_a_proxy(&self, name: &str, port: u16) -> io::Result<()> {
+        match tokio::time::timeout(std::time::Duration::from_secs(2), self.resolve(name, port)).await {
+            Ok(Err(error)) if error.kind() == io::ErrorKind::PermissionDenied => Err(error),
+            _ => Ok(()),
+        }
     }
 
     /// Whether `name` may lead to `address`. Whoever owns a name decides what it resolves to, so a
@@ -147,6 +180,14 @@ pub fn is_under(url: &Url, base: &Url) -> bool {
     let decoded = percent_decode_str(rest).decode_utf8_lossy();
     let climbs = decoded.split(['/', '\\', ';']).any(|part| part == "..");
     url.origin() == base.origin() && (rest.is_empty() || rest.starts_with('/')) && !climbs
+}
+
+pub(crate) fn is_loopback(host: &Host) -> bool {
+    match host {
+        Host::Domain(name) => name == "localhost",
+        Host::Ipv4(address) => address.is_loopback(),
+        Host::Ipv6(address) => address.is_loopback(),
+    }
 }
 
 /// Where a name leads is checked when it is resolved.

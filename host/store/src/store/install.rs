@@ -8,7 +8,7 @@ use toolbay::internal::{self, Locked};
 
 use super::installed_version;
 use crate::candidate::Candidate;
-use crate::consent::{self, with_overrides};
+use crate::consent;
 use crate::error::{Error, Result};
 use crate::name::Name;
 use crate::source::Source;
@@ -37,8 +37,11 @@ impl Store {
         }
         let why_trusted = self.check_origin(&change, &candidate, options, None)?;
         let isolation = options.isolation.unwrap_or(Isolation::Sandbox);
+        if name == "shell" && candidate.manifest.permissions.run && isolation == Isolation::Sandbox {
+            configure::add_grants(&mut change.texts, name, "also_allow", &consent::for_toolchains(self.root.path()))?;
+        }
         let description = self.describe_for_consent(&mut change, &candidate, isolation, options)?;
-        self.ask(Question::Install(&Description { why_trusted, ..description }))?;
+        self.ask(Question::Install(&description.trusted_as(why_trusted)))?;
         self.try_and_commit(change, candidate, isolation, options)
     }
 
@@ -93,12 +96,12 @@ impl Store {
         let after = candidate.describe(options.isolation.unwrap_or(before.isolation));
         if after.signer != before.signer || !after.grants_added_since(&before).is_empty() {
             let description = self.describe_for_consent(&mut change, &candidate, after.isolation, options)?;
-            self.ask(Question::Update(&before, &Description { why_trusted, ..description }))?;
+            self.ask(Question::Update(&before, &description.trusted_as(why_trusted)))?;
         }
         if version::is_older(&after.version, &before.version) {
             self.ask(Question::Older(&before, &after))?;
         }
-        let real = with_overrides(&change.texts, after.clone());
+        let real = after.clone().with_settings(&self.root, &change.texts);
         if real.isolation != Isolation::Sandbox && options.isolation.is_none() && old.builds != candidate.locked.builds
         {
             self.ask(Question::StillUnconfined(&real))?;
@@ -145,7 +148,7 @@ impl Store {
             consent::write_defaults(&mut preview, &unset, &schema)?;
             consent::write_defaults(&mut change.texts, &unset, &schema)?;
         }
-        Ok(with_overrides(&preview, candidate.describe(isolation)))
+        Ok(candidate.describe(isolation).with_settings(&self.root, &preview))
     }
 
     /// Checks the signer and the hash that the options name. If they name neither, it asks before going on with a
@@ -217,7 +220,7 @@ impl Store {
         change.check_unchanged()?;
         change.add(&build, &candidate.folder)?;
         change.set_isolation(&build, isolation)?;
-        let installed = with_overrides(&change.texts, candidate.describe(isolation));
+        let installed = candidate.describe(isolation).with_settings(&self.root, &change.texts);
         change.commit()?;
         change.accept(&name)?;
         Ok(installed)

@@ -1,6 +1,7 @@
 //! The [`Store`], with the operations that remove and describe plugins. Those that add one are in `install` and
-//! `restore`, which find names through `by_name`. `import` adds toolkits of the `mcp` plugin.
+//! `restore`, which find names through `by_name`. `import` adds toolkits of the `mcp` plugin, and `allow` changes grants.
 
+mod allow;
 mod by_name;
 mod import;
 mod install;
@@ -15,7 +16,6 @@ use toolbay::{HostBuilder, Isolation, Root, ToolDefinition};
 pub use self::by_name::Available;
 pub use self::import::{Imported, Outcome};
 use crate::candidate::Candidate;
-use crate::consent::with_overrides;
 use crate::error::{Error, Result, io};
 use crate::name::Name;
 use crate::source::Source;
@@ -127,20 +127,21 @@ impl Store {
         if is_installed || !state.exists() {
             self.remove(name)?;
         }
-        for folder in [state, internal::accepted_folder(&self.root, name)?] {
-            match std::fs::remove_dir_all(&folder) {
-                Err(error) if error.kind() != ErrorKind::NotFound => return Err(io("delete", &folder)(error)),
-                _ => {}
-            }
+        match std::fs::remove_dir_all(&state) {
+            Err(error) if error.kind() != ErrorKind::NotFound => Err(io("delete", &state)(error)),
+            _ => Ok(internal::forget_tools(&self.root, name)?),
         }
-        Ok(())
     }
 
     /// Every installed plugin.
     pub fn list(&self) -> Result<Vec<Description>> {
         let texts = Texts::read(&self.root)?;
         let lock = texts.parse_lock(&self.root)?;
-        Ok(lock.plugins.iter().map(|(name, locked)| with_overrides(&texts, self.describe(name, locked))).collect())
+        Ok(lock
+            .plugins
+            .iter()
+            .map(|(name, locked)| self.describe(name, locked).with_settings(&self.root, &texts))
+            .collect())
     }
 
     /// Describes an installed plugin or a source, and runs none of its code.
@@ -178,7 +179,8 @@ impl Store {
 
     /// Describes a version in the lock file. Its line about itself is empty if its files are not here.
     fn describe(&self, name: &str, locked: &Locked) -> Description {
-        let mut described = Description::new(name, locked, "", internal::consent(&self.root, locked.consent_key()));
+        let mut described =
+            Description::new(name, locked, "", internal::chosen_isolation(&self.root, locked.consent_key()));
         if let Some(listed) = self.follows_toolbay(name, locked) {
             (described.version, described.description) = (listed.version, listed.description);
         } else if let Ok(library) = plugin_folder::inspect(&Paths::of(&self.root).installed.join(locked.consent_key()))

@@ -8,7 +8,6 @@ use toolbay::internal::{self, Locked, Paths};
 use toolbay_system::with_causes;
 
 use super::installed_version;
-use crate::consent::with_overrides;
 use crate::error::{Error, Result};
 use crate::name::Name;
 use crate::source::Source;
@@ -24,7 +23,7 @@ impl Store {
         let mut first_failure = None;
         for (name, locked) in &change.lock.plugins {
             match self.restore_version(&change, name, locked, isolation) {
-                Ok(true) => restored.push(with_overrides(&change.texts, self.describe(name, locked))),
+                Ok(true) => restored.push(self.describe(name, locked).with_settings(&self.root, &change.texts)),
                 Ok(false) => {}
                 Err(error) if first_failure.is_none() => first_failure = Some(error),
                 Err(error) => tracing::warn!("`{name}` was not restored: {}", with_causes(&error)),
@@ -56,7 +55,7 @@ impl Store {
         if let Some(build) = earlier.builds.get(&internal::platform()) {
             change.set_isolation(build, stricter)?;
         }
-        let description = with_overrides(&change.texts, self.describe(name, &earlier));
+        let description = self.describe(name, &earlier).with_settings(&self.root, &change.texts);
         earlier.previous = Some(Box::new(current));
         change.lock.plugins.insert(name.to_owned(), *earlier);
         change.commit()?;
@@ -93,7 +92,7 @@ impl Store {
         }
         description.isolation = isolation;
         // A lock file may come from anyone, so what it grants is shown here too.
-        self.ask(Question::Install(&with_overrides(&change.texts, description)))?;
+        self.ask(Question::Install(&description.with_settings(&self.root, &change.texts)))?;
         if !is_here {
             self.fetch_again(change, name, locked, build)?;
         }

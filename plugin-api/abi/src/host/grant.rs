@@ -167,6 +167,15 @@ impl Permissions {
         }
     }
 
+    /// Adds one grant.
+    pub fn add_grant(&mut self, grant: &Grant) {
+        match self.slots().into_iter().find(|(key, _)| *key == grant.key()) {
+            Some((_, GrantSlot::List(list))) => list.extend(grant.entry().map(str::to_owned)),
+            Some((_, GrantSlot::Flag(flag))) => *flag = true,
+            None => {}
+        }
+    }
+
     /// What it asks for and `granted` does not name.
     pub fn missing_from(&self, granted: &Self) -> Vec<Grant> {
         let named = granted.grants();

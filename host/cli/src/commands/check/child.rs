@@ -1,4 +1,5 @@
-//! Runs a step in a process of its own, so that a crash or a hang is a finding.
+//! Runs a step in a process of its own, so that a crash or a hang is a finding. The plugin may be a stranger's, so that
+//! process is confined to a scratch root wherever the system has a sandbox.
 
 use std::fs::{self, File};
 use std::path::Path;
@@ -9,8 +10,9 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use tempfile::TempDir;
 use toolbay::CancellationToken;
-use toolbay_abi::Manifest;
 use toolbay_abi::message::Setup;
+use toolbay_abi::{Manifest, Permissions};
+use toolbay_sandbox::{Grants, Places, Policy};
 
 use super::report::Findings;
 use super::steps::{self, Step};
@@ -21,6 +23,7 @@ pub(super) struct Children {
     subject: Subject,
     folder: TempDir,
     stop: CancellationToken,
+    pub(super) is_confined: bool,
 }
 
 impl Children {
@@ -48,20 +51,51 @@ impl Children {
         if manifest.permissions.state {
             fs::create_dir(setup.state_dir.insert(setup.root.with_file_name("state")))?;
         }
-        Ok(Self { subject: Subject { library, manifest: manifest.clone(), setup, patience }, folder, stop })
+        Ok(Self {
+            subject: Subject { library, manifest: manifest.clone(), setup, patience },
+            folder,
+            stop,
+            is_confined: toolbay_sandbox::examine().unavailable.is_none(),
+        })
     }
 
     pub(super) fn configure(&mut self, config: Value) {
         self.subject.setup.config = config;
     }
 
+    /// It gets the scratch root and no network. Of what it asks for, it gets its variables, the right to run programs, and
+    /// to read the files that the person has named in its settings.
+    fn policy(&self) -> Result<Option<Policy>> {
+        if !self.is_confined {
+            return Ok(None);
+        }
+        let Subject { library, manifest, setup, .. } = &self.subject;
+        let mut grants = Grants { toolkit: manifest.name.clone(), may_lack_broker: true, ..Grants::default() };
+        (grants.allow.write, grants.allow.run) = (vec![".".to_owned()], manifest.permissions.run);
+        grants.allow.env = ["PATH", "LANG", "TZ", "RUST_BACKTRACE"].map(str::to_owned).to_vec();
+        grants.allow.env.extend(manifest.permissions.env.clone());
+        let mut by_setting = Permissions::default();
+        by_setting.read = [&manifest.permissions.read[..], &manifest.permissions.write].concat();
+        by_setting
+            .read
+            .retain(|entry| entry.strip_prefix("{config.").is_some_and(|rest| rest.find('}') == Some(rest.len() - 1)));
+        grants.allow.read = by_setting.filled_in(&setup.config.as_object().cloned().unwrap_or_default()).read;
+        let code = dunce::canonicalize(library.parent().unwrap_or(library))?;
+        let places = Places { root: setup.root.clone(), code, state: setup.state_dir.clone(), ..Places::default() };
+        Ok(Some(Policy::new(&grants, &places)?.0))
+    }
+
     pub(super) fn run(&self, step: Step) -> Result<Findings> {
         let plan = self.folder.path().join("plan");
-        fs::write(&plan, serde_json::to_vec(&(&self.subject, &step))?)?;
+        let policy = self.policy()?;
+        fs::write(&plan, serde_json::to_vec(&(&self.subject, &step, &policy))?)?;
         // Files stand in for pipes, which a process that the plugin starts could hold open.
         let stdout = self.folder.path().join("stdout");
         let stderr = self.folder.path().join("stderr");
         let mut command = Command::new(std::env::current_exe()?);
+        if let Some(policy) = &policy {
+            command.env_clear().envs(policy.environment());
+        }
         command.arg("check-step").arg(plan).current_dir(&self.subject.setup.root);
         command.stdin(Stdio::null()).stdout(File::create(&stdout)?).stderr(File::create(&stderr)?);
         let limit = self.subject.patience.saturating_mul(step.waits());
@@ -69,8 +103,13 @@ impl Children {
         ensure!(!self.stop.is_cancelled(), "the check was stopped");
 
         if status.is_some_and(|status| status.success())
-            && let Ok(findings) = serde_json::from_slice(&fs::read(stdout)?)
+            && let Ok(mut findings) = serde_json::from_slice::<Findings>(&fs::read(stdout)?)
         {
+            let printed = String::from_utf8_lossy(&fs::read(stderr)?).into_owned();
+            let denial = printed.lines().rfind(|line| line.starts_with("The sandbox "));
+            if let Some((fault, denial)) = findings.faults.first_mut().zip(denial) {
+                *fault += &format!(" ({})", console::truncate_str(denial, 200, "…"));
+            }
             return Ok(findings);
         }
         let mut fault = match status {
@@ -106,7 +145,10 @@ fn run_with_timeout(command: &mut Command, limit: Duration, stop: &CancellationT
 
 /// What the child does: it runs the step in the file `plan`, and prints its findings as JSON.
 pub fn run_step(plan: &Path, output: &File) -> Result<()> {
-    let (subject, step) = serde_json::from_slice(&fs::read(plan)?)?;
+    let (subject, step, policy): (_, _, Option<Policy>) = serde_json::from_slice(&fs::read(plan)?)?;
+    if let Some(policy) = &policy {
+        toolbay::internal::continue_confined(policy)?;
+    }
     let found = match steps::run(&subject, step) {
         Ok(value) => Findings::of(value),
         Err(fault) => Findings::fault(format!("{fault:#}")),

@@ -75,6 +75,9 @@ fn examine(path: &Path, args: &CheckArgs, report: &mut Report, stop: &Cancellati
     report.add("panic", check_unwinding(&std::fs::read(&library).context("cannot read the library")?));
 
     let mut children = Children::new(path, &library, &manifest, args.timeout, stop.clone())?;
+    if !children.is_confined {
+        eprintln!("This system has no sandbox, so the plugin runs with all your rights.");
+    }
     let Some(schema) = report.add("symbols", children.run(Step::Open)?) else { return Ok(()) };
     let Some(config) = report.add("settings", check_settings(&schema, &args.set)) else { return Ok(()) };
     children.configure(config);

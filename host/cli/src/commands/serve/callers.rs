@@ -162,6 +162,15 @@ impl Callers {
             }
             if is_denied {
                 client.include = Some(Vec::new());
+            } else if !client.exclude.is_empty() {
+                // A tool that is renamed from now on stays out until these rules have been checked again.
+                let view = self.host.view();
+                let included =
+                    Host::from(if let Some(tools) = &client.include { view.include(tools) } else { view }).catalog();
+                let without_tools =
+                    included.statuses().iter().filter(|status| status.tools.is_empty()).map(|it| it.name.clone());
+                client.include =
+                    Some(included.tools().iter().map(|tool| tool.name().to_owned()).chain(without_tools).collect());
             }
         }
     }

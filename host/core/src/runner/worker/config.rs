@@ -4,12 +4,13 @@ use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
 
 use serde::{Deserialize, Serialize};
-use toolbay_sandbox::{Policy, Report};
+use toolbay_sandbox::{Policy, Report, Upstream};
 
 use crate::load::Symbols;
+use crate::log::ToolkitLog;
 
 /// The first argument of a worker. Its number is that of the frames' format.
-pub(super) const FLAG: &str = "--toolbay-worker-3";
+pub(super) const FLAG: &str = "--toolbay-worker-4";
 
 /// Set once this program has shown that it looks for that argument.
 pub(super) static CAN_BE_WORKER: AtomicBool = AtomicBool::new(false);
@@ -27,3 +28,12 @@ pub(super) struct WorkerConfig {
 
 /// A worker's answer to that. It has a report if it is sandboxed.
 pub(super) type FirstAnswer = Result<Option<Report>, toolbay_sandbox::Error>;
+
+/// What only the keeper of a sandbox is told. It reads this after its fork, so that it is not in the worker's memory.
+#[derive(Serialize, Deserialize)]
+pub(super) struct KeeperConfig {
+    pub(super) upstream: Upstream,
+    /// The file by which all brokers of this user take turns.
+    pub(super) lock: Option<PathBuf>,
+    pub(super) log: ToolkitLog,
+}

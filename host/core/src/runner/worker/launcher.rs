@@ -9,17 +9,18 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 use toolbay_abi::host::{Inbox, OwnedAnswer};
-use toolbay_sandbox::{Grants, Places, Policy};
+use toolbay_sandbox::{Grants, Places, Policy, Upstream};
 
 use super::child::this_program;
-use super::config::{CAN_BE_WORKER, FLAG, FirstAnswer, WorkerConfig};
+use super::config::{CAN_BE_WORKER, FLAG, FirstAnswer, KeeperConfig, WorkerConfig};
 use super::frame::{self, Kind, LOADING};
 use super::output::Output;
 use super::process::{OwnedProcess, Process, Request};
 use crate::executor::Executor;
 use crate::load::Symbols;
-use crate::model::Secrets;
-use crate::runner::{Outcome, RunError, WorkerEnded};
+use crate::log::ToolkitLog;
+use crate::model::{Secrets, data_folder};
+use crate::runner::{DeniedSlot, Outcome, RunError, WorkerEnded};
 
 /// How often a start that waits for its worker looks whether it is still wanted.
 const LOOK_EVERY: Duration = Duration::from_millis(50);
@@ -43,6 +44,7 @@ pub(crate) struct WorkerLauncher {
     /// Fires if nobody waits for the first start any more, which then ends its worker.
     pub(crate) abandoned: CancellationToken,
     pub(crate) secrets: Secrets,
+    pub(crate) log: ToolkitLog,
     pub(crate) executor: Executor,
 }
 
@@ -71,9 +73,14 @@ impl WorkerLauncher {
             sandbox,
         };
         let config = serde_json::to_vec(&config).map_err(RunError::UnsendableConfig)?;
-        let process =
-            Process::spawn(command, self.max_memory, basis, output, self.secrets.clone(), self.executor.clone())
-                .map_err(|cause| RunError::Spawn { program, cause })?;
+        let (secrets, log) = (self.secrets.clone(), self.log.clone());
+        let process = Process::spawn(command, self.max_memory, basis, output, secrets, log, self.executor.clone())
+            .map_err(|cause| RunError::Spawn { program, cause })?;
+        if self.grants.is_some() {
+            let config =
+                KeeperConfig { upstream: Upstream::from_env(), lock: lock_of_brokers(), log: self.log.clone() };
+            process.tell_keeper(&serde_json::to_vec(&config).map_err(RunError::UnsendableConfig)?);
+        }
 
         let answer = self.step(&process, Kind::Start, &config, RunError::Reported)?;
         let answer: FirstAnswer = serde_json::from_slice(&answer).map_err(RunError::InvalidFirstAnswer)?;
@@ -119,8 +126,9 @@ impl WorkerLauncher {
     ) -> Result<Vec<u8>, RunError> {
         let (sender, answered) = mpsc::channel();
         let on_outcome = Box::new(move |outcome: Outcome<'_>| drop(sender.send(outcome.map(OwnedAnswer::new))));
-        let request =
-            Request { id: LOADING, kind, frame: frame::encode(kind, 0, LOADING, [&[], json, &[]]), on_outcome };
+        let denied = DeniedSlot::default();
+        let frame = frame::encode(kind, 0, LOADING, [&[], json, &[]]);
+        let request = Request { id: LOADING, kind, frame, on_outcome, denied: Some(Arc::clone(&denied)) };
         if let Err(unsent) = process.submit(request)
             && let Some(ended) = process.ended()
         {
@@ -133,7 +141,16 @@ impl WorkerLauncher {
             process.kill();
             process.gone.wait(Instant::now() + Duration::from_secs(2));
         }
-        result
+        result.map_err(|mut error| {
+            if let RunError::NotStarted(said) | RunError::Reported(said) | RunError::EndedWhileLoading(said) =
+                &mut error
+                && let Some((denied, grants)) = denied.get().zip(self.grants.as_ref())
+                && let Some(words) = denied.explain(&grants.toolkit, said, true, &self.log)
+            {
+                *said = format!("{}. {words}", said.trim_end_matches('.'));
+            }
+            error
+        })
     }
 
     fn wait_for(&self, answered: &mpsc::Receiver<Result<OwnedAnswer, WorkerEnded>>) -> Result<OwnedAnswer, RunError> {
@@ -155,4 +172,8 @@ impl WorkerLauncher {
             None => Err(RunError::NoWorkerProgram),
         }
     }
+}
+
+fn lock_of_brokers() -> Option<PathBuf> {
+    Some(data_folder().ok()?.join("broker.lock")).filter(|file| file.to_str().is_some())
 }

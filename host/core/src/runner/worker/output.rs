@@ -4,6 +4,7 @@ use std::io::{BufRead, BufReader, PipeReader, Read};
 
 use toolbay_schema::suggest::shorten;
 
+use crate::log::{LogKind, ToolkitLog};
 use crate::model::Secrets;
 use crate::os;
 
@@ -12,13 +13,13 @@ const LONGEST_LINE: u64 = 1 << 20;
 /// What becomes of it.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Output {
-    /// It goes to standard error, without secrets or control characters.
+    /// It goes to standard error and to the log, without secrets or control characters.
     Shown,
     Dropped,
 }
 
 /// Reads to the end. Returns the last line, which may say why the worker ended.
-pub(super) fn pass_on(pipe: PipeReader, output: Output, secrets: &Secrets) -> String {
+pub(super) fn pass_on(pipe: PipeReader, output: Output, secrets: &Secrets, log: &ToolkitLog) -> String {
     let mut pipe = BufReader::new(pipe);
     let mut last_line = String::new();
     loop {
@@ -30,6 +31,7 @@ pub(super) fn pass_on(pipe: PipeReader, output: Output, secrets: &Secrets) -> St
         let line = line.trim_end().replace(|c: char| c.is_control() && c != '\t', " ");
         if output == Output::Shown {
             os::log_line(format!("{line}\n").as_bytes());
+            log.add(LogKind::Printed, &line);
         }
         // Rust follows a panic's message with a note on backtraces.
         if !line.is_empty() && !line.starts_with("note: ") {

@@ -12,20 +12,24 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use toolbay_abi::Answer;
 use toolbay_abi::host::{Inbox, OnAnswer};
-use toolbay_sandbox::{Basis, Report};
+use toolbay_sandbox::{Basis, Denial, Report};
 
 use super::channel::Channel;
 use super::child::Child;
-use super::frame::{self, Frame, Kind, NO_ANSWER};
+use super::frame::{self, Frame, Kind, LOADING, NO_ANSWER};
 use super::output::{self, Output};
 use crate::executor::{Executor, may_block};
+use crate::log::ToolkitLog;
 use crate::model::Secrets;
 use crate::os;
 use crate::runner::interface::OnOutcome;
-use crate::runner::{AliveGuard, AliveWatch, WorkerEnded};
+use crate::runner::{AliveGuard, AliveWatch, Denied, DeniedSlot, WorkerEnded};
 
 /// How often, at most, the process is told that work is coming.
 const ANNOUNCE_WORK_EVERY: Duration = Duration::from_millis(500);
+
+/// So many of a worker's latest denials are kept for its calls.
+const MOST_DENIALS: usize = 200;
 
 /// A frame that wants an answer.
 pub(super) struct Request {
@@ -33,6 +37,7 @@ pub(super) struct Request {
     pub(super) kind: Kind,
     pub(super) frame: Vec<u8>,
     pub(super) on_outcome: OnOutcome,
+    pub(super) denied: Option<DeniedSlot>,
 }
 
 pub(super) struct Process {
@@ -48,7 +53,11 @@ pub(super) struct Process {
 
 #[derive(Default)]
 struct State {
-    waiting: foldhash::HashMap<u64, OnOutcome>,
+    waiting: foldhash::HashMap<u64, (OnOutcome, Option<DeniedSlot>)>,
+    /// What the sandbox has refused since the worker was last idle.
+    denials: Vec<Denial>,
+    /// Whether two pieces of work have run at once since then.
+    is_shared: bool,
     /// The calls that went on after they were cancelled. A worker with one takes no more work.
     stuck: HashSet<u64>,
     /// The files for which its sandbox was made.
@@ -94,6 +103,7 @@ impl Process {
         basis: Option<Basis>,
         output: Output,
         secrets: Secrets,
+        log: ToolkitLog,
         executor: Executor,
     ) -> io::Result<OwnedProcess> {
         let (printed, their_output) = io::pipe()?;
@@ -108,7 +118,7 @@ impl Process {
         let owned = OwnedProcess(Arc::clone(&process));
 
         let (sender, last_line) = mpsc::channel();
-        let pass_on = move || sender.send(output::pass_on(printed, output, &secrets));
+        let pass_on = move || sender.send(output::pass_on(printed, output, &secrets, &log));
         thread::Builder::new().name("toolbay-output".to_owned()).spawn(pass_on)?;
         thread::Builder::new().name("toolbay-worker".to_owned()).spawn(move || {
             let Err(error) = process.read_frames();
@@ -124,7 +134,13 @@ impl Process {
         if state.ended.is_some() || state.killed_for.is_some() || state.takes_no_more() {
             return Err(request);
         }
-        state.waiting.insert(request.id, request.on_outcome);
+        // The steps of loading share their denials, as an early one may be why a later step fails.
+        if state.waiting.is_empty() && request.id != LOADING && self.confinement.get().is_some() {
+            self.channel.child.denials();
+            state.denials.clear();
+        }
+        state.is_shared = !state.waiting.is_empty();
+        state.waiting.insert(request.id, (request.on_outcome, request.denied));
         if state.work_announced.is_none_or(|last| last.elapsed() > ANNOUNCE_WORK_EVERY) {
             state.work_announced = Some(Instant::now());
             self.channel.child.expect_work();
@@ -138,7 +154,7 @@ impl Process {
     pub(super) fn retire_if_outdated(&self) {
         let Some(confinement) = self.confinement.get() else { return };
         let mut state = self.state.lock();
-        if !state.is_outdated && state.basis.as_ref().is_some_and(|basis| !basis.holds(confinement.has_namespaces)) {
+        if !state.is_outdated && state.basis.as_ref().is_some_and(|basis| !confinement.fits(basis)) {
             state.is_outdated = true;
             state.on_crash = None;
             self.end_if_drained(&mut state);
@@ -229,7 +245,8 @@ impl Process {
             Kind::Message => self.receive(frame),
             Kind::Answer => {
                 let mut state = self.state.lock();
-                let on_outcome = state.waiting.remove(&frame.id).ok_or(io::ErrorKind::InvalidData)?;
+                let (on_outcome, denied) = state.waiting.remove(&frame.id).ok_or(io::ErrorKind::InvalidData)?;
+                self.tell_denials(&mut state, denied.as_ref());
                 // A stuck call has ended after all, so its toolkit can be destroyed as any other.
                 if state.stuck.remove(&frame.id) {
                     state.is_outdated = true;
@@ -242,6 +259,23 @@ impl Process {
             _ => return Err(io::ErrorKind::InvalidData.into()),
         }
         Ok(())
+    }
+
+    fn tell_denials(&self, state: &mut State, slot: Option<&DeniedSlot>) {
+        let Some(slot) = slot else { return };
+        for denial in self.channel.child.denials() {
+            if !state.denials.contains(&denial) {
+                state.denials.drain(..state.denials.len().saturating_sub(MOST_DENIALS));
+                state.denials.push(denial);
+            }
+        }
+        if !state.denials.is_empty() {
+            slot.get_or_init(|| Denied { denials: state.denials.clone(), is_shared: state.is_shared });
+        }
+    }
+
+    pub(super) fn tell_keeper(&self, json: &[u8]) {
+        self.channel.child.tell_keeper(&frame::encode(Kind::Start, 0, LOADING, [&[], json, &[]]));
     }
 
     fn receive(&self, frame: &Frame) {
@@ -289,11 +323,12 @@ impl Process {
         let mut state = self.state.lock();
         state.ended = Some(ended.clone());
         let waiting = std::mem::take(&mut state.waiting);
-        let basis = state.basis.take();
+        for (_, denied) in waiting.values() {
+            self.tell_denials(&mut state, denied.as_ref());
+        }
         drop(state);
-        drop(basis);
         drop(running);
-        for on_outcome in waiting.into_values() {
+        for (on_outcome, _) in waiting.into_values() {
             on_outcome(Err(ended.clone()));
         }
     }

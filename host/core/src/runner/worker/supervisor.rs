@@ -22,9 +22,10 @@ use super::frame::{self, Kind};
 use super::launcher::{Opened, WorkerLauncher};
 use super::output::Output;
 use super::process::{OwnedProcess, Process, Request};
+use crate::log::LogKind;
 use crate::model::{Mishap, Twin, Workers, next_handle};
 use crate::runner::interface::OnOutcome;
-use crate::runner::{AliveGuard, Factory, Job, Outcome, RunError, Runner, WorkerEnded};
+use crate::runner::{AliveGuard, DeniedSlot, Factory, Job, Outcome, RunError, Runner, WorkerEnded};
 
 /// How long a cancelled call may go on before it counts as stuck.
 const GRACE: Duration = Duration::from_secs(1);
@@ -97,7 +98,14 @@ struct State {
 
 impl Supervisor {
     /// Hands a call or a message to the current worker, or to the next.
-    fn submit(self: Arc<Self>, kind: Kind, id: u64, parts: [&[u8]; 3], on_outcome: OnOutcome) {
+    fn submit(
+        self: Arc<Self>,
+        kind: Kind,
+        id: u64,
+        parts: [&[u8]; 3],
+        on_outcome: OnOutcome,
+        denied: Option<DeniedSlot>,
+    ) {
         if !frame::fits(parts) {
             on_outcome(Ok(Answer::error("The call is too large to hand to a worker.")));
             return;
@@ -113,7 +121,7 @@ impl Supervisor {
             }
             on_outcome(outcome);
         });
-        let mut request = Request { id, kind, frame: frame::encode(kind, 0, id, parts), on_outcome };
+        let mut request = Request { id, kind, frame: frame::encode(kind, 0, id, parts), on_outcome, denied };
 
         let mut state = self.state.lock();
         if let Some(cause) = state.crashes.parked.clone() {
@@ -221,6 +229,7 @@ impl Supervisor {
     fn note_crash(&self, cause: &str) {
         let cause = self.launcher.secrets.hidden(cause.to_owned());
         tracing::warn!(plugin = self.launcher.plugin, "{cause}");
+        self.launcher.log.add(LogKind::Crashed, &cause);
         self.state.lock().last_crash = Some(Mishap::now(&cause));
         self.state.lock().crashes.note_crash(&cause);
         if self.parked().is_some() {
@@ -251,7 +260,7 @@ impl Runner for Supervisor {
     }
 
     fn definitions_again(self: Arc<Self>, on_outcome: OnOutcome) {
-        self.submit(Kind::Definitions, next_handle(), [&[]; 3], on_outcome);
+        self.submit(Kind::Definitions, next_handle(), [&[]; 3], on_outcome, None);
     }
 
     fn start(self: Arc<Self>, job: Job, on_outcome: OnOutcome) {
@@ -260,11 +269,11 @@ impl Runner for Supervisor {
             Twin::Sync => Kind::CallSync,
             Twin::Async => Kind::CallAsync,
         };
-        self.submit(kind, job.handle, [job.tool.as_bytes(), &job.arguments, &job.context], on_outcome);
+        self.submit(kind, job.handle, [job.tool.as_bytes(), &job.arguments, &job.context], on_outcome, job.denied);
     }
 
     fn send(self: Arc<Self>, handle: u64, message: Message<'_>, on_outcome: OnOutcome) {
-        self.submit(Kind::Message, handle, [message.name, message.json, message.bytes], on_outcome);
+        self.submit(Kind::Message, handle, [message.name, message.json, message.bytes], on_outcome, None);
     }
 
     fn cancel(self: Arc<Self>, handle: u64) -> Duration {

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use reqwest::Client;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use toolbay_abi::Permissions;
-use toolbay_sandbox::{InvalidNetGrant, Reach};
+use toolbay_sandbox::{Denial, InvalidNetGrant, Reach, Upstream};
 use toolbay_system::{client_for, is_loopback};
 use url::Url;
 
@@ -47,6 +47,8 @@ struct LimitedKind {
     is_https: bool,
     /// Which addresses a name may lead to depends on the port.
     port: u16,
+    /// The machine's own proxy then resolves the name.
+    is_proxied: bool,
 }
 
 impl Clients {
@@ -78,10 +80,10 @@ impl Clients {
         matches!(self, Self::Limited(_))
     }
 
-    pub(super) fn for_url(&self, url: &Url) -> Result<Client, HttpError> {
+    pub(super) async fn for_url(&self, url: &Url) -> Result<Client, HttpError> {
         match self {
             Self::Open(clients, _) => clients.for_url(url),
-            Self::Limited(clients) => clients.for_url(url),
+            Self::Limited(clients) => clients.for_url(url).await,
         }
     }
 }
@@ -100,17 +102,32 @@ impl OpenClients {
     }
 }
 
+/// Its host and port.
+pub(super) fn server_of(url: &Url) -> String {
+    format!("{}:{}", url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or_default())
+}
+
 impl LimitedClients {
-    fn for_url(&self, url: &Url) -> Result<Client, HttpError> {
+    async fn for_url(&self, url: &Url) -> Result<Client, HttpError> {
         let port = url.port_or_known_default().unwrap_or_default();
         if !self.reach.allows(url) {
             let host = url.host_str().unwrap_or_default().to_owned();
             return Err(match self.toolkit.clone() {
-                Some(toolkit) => HttpError::NotGranted { host, port, toolkit },
+                Some(toolkit) => HttpError::NotGranted {
+                    denial: Box::new(Denial::of_connection(server_of(url), server_of(url))),
+                    toolkit,
+                },
                 None => HttpError::NotAmongHosts { host, port },
             });
         }
-        let kind = LimitedKind { is_https: url.scheme() == "https", port };
+        let is_proxied = Upstream::from_env().is_used_for(url);
+        if let Some(name) = url.domain().filter(|_| is_proxied) {
+            self.reach
+                .check_for_a_proxy(name, port)
+                .await
+                .map_err(|error| HttpError::Private(server_of(url), error))?;
+        }
+        let kind = LimitedKind { is_https: url.scheme() == "https", port, is_proxied };
         let mut made = self.made.lock();
         if let Some(client) = made.get(&kind) {
             return Ok(client.clone());
@@ -118,9 +135,11 @@ impl LimitedClients {
         if made.len() >= MOST_LIMITED_CLIENTS {
             made.clear();
         }
-        // A proxy would resolve the name itself, past the check.
-        let resolver = CheckingResolver { reach: Arc::clone(&self.reach), port };
-        let client = client_for(url).no_proxy().dns_resolver(resolver).build().map_err(HttpError::Client)?;
+        let mut builder = client_for(url);
+        if !is_proxied {
+            builder = builder.no_proxy().dns_resolver(CheckingResolver { reach: Arc::clone(&self.reach), port });
+        }
+        let client = builder.build().map_err(HttpError::Client)?;
         made.insert(kind, client.clone());
         Ok(client)
     }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use toolbay_sandbox::{Denial, how_to_allow};
 use toolbay_system::with_causes;
 
 use crate::model::limits::HTTP_BODY_BYTES;
@@ -44,10 +45,10 @@ pub(super) enum HttpError {
     PostRedirected(String),
     #[error("the server redirected more than {MOST_REDIRECTS} times")]
     TooManyRedirects,
-    #[error(
-        "the sandbox refused a request to {host}:{port}; it needs that in `net` of `also_allow` under [toolkits.{toolkit}]"
-    )]
-    NotGranted { host: String, port: u16, toolkit: String },
+    #[error("the sandbox {denial}. {}", how_to_allow(toolkit, &denial.needs).unwrap_or_default())]
+    NotGranted { denial: Box<Denial>, toolkit: String },
+    #[error("cannot reach {0}: {1}")]
+    Private(String, std::io::Error),
     #[error("{host} is not among this toolkit's `hosts`; add \"{host}:{port}\" to that setting")]
     NotAmongHosts { host: String, port: u16 },
     #[error("in `hosts`, {0}")]

@@ -12,8 +12,9 @@ use tracing::field::Empty;
 use url::Url;
 
 use super::budget::{Budget, SMALL_BODY};
-use super::clients::Clients;
+use super::clients::{Clients, server_of};
 use super::error::{HttpError, MOST_REDIRECTS};
+use crate::log::{LogKind, ToolkitLog};
 use crate::model::limits::HTTP_BODY_BYTES;
 
 pub(super) struct Received {
@@ -32,7 +33,12 @@ struct Outgoing {
 }
 
 /// Returns the last response, of which only the head has been read.
-pub(super) async fn exchange(clients: &Clients, request: HttpRequest, body: Vec<u8>) -> Result<Response, HttpError> {
+pub(super) async fn exchange(
+    clients: &Clients,
+    log: &ToolkitLog,
+    request: HttpRequest,
+    body: Vec<u8>,
+) -> Result<Response, HttpError> {
     let limited = request.hosts.as_deref().map(|hosts| clients.limited_to(hosts)).transpose()?.flatten();
     let clients = limited.as_deref().unwrap_or(clients);
     let url = Url::parse(&request.url)?;
@@ -54,7 +60,12 @@ pub(super) async fn exchange(clients: &Clients, request: HttpRequest, body: Vec<
             }
             return Err(HttpError::RedirectOutsideBase(url.origin().ascii_serialization() + url.path()));
         }
-        let response = outgoing.send(clients).await?;
+        let response = outgoing.send(clients).await.inspect_err(|error| {
+            if let HttpError::NotGranted { denial, .. } = error {
+                log.add_denial(denial);
+            }
+        })?;
+        log.add(LogKind::Reached, &server_of(url));
         match redirect_target(&response, url) {
             // A browser would go on with a GET, whose success says nothing of the POST. Posting again may do it twice.
             Some(target) if response.status() == StatusCode::FOUND && outgoing.method == Method::POST => {
@@ -92,7 +103,7 @@ fn headers(given: &[(String, String)], clients: &Clients) -> Result<HeaderMap, H
 
 impl Outgoing {
     async fn send(&self, clients: &Clients) -> Result<Response, HttpError> {
-        let client = clients.for_url(&self.url)?;
+        let client = clients.for_url(&self.url).await?;
         let mut request = client.request(self.method.clone(), self.url.clone()).headers(self.headers.clone());
         if !self.body.is_empty() {
             request = request.body(self.body.clone());

@@ -18,6 +18,7 @@ use super::error::HttpError;
 use super::exchange::{Received, exchange, head_of, read_whole};
 use super::streams::{CloseService, ReadService, Streams};
 use crate::executor::block_on;
+use crate::log::ToolkitLog;
 use crate::service::Sender;
 use crate::service::request::{Responder, Service, parse};
 
@@ -34,6 +35,7 @@ struct HttpService {
 
 struct Exchanges {
     clients: Clients,
+    log: ToolkitLog,
     budget: Budget,
     streams: Arc<Streams>,
 }
@@ -45,10 +47,12 @@ pub(in crate::service) fn services(
     toolkit: &str,
     grants: Option<&Permissions>,
     open: &Arc<OpenClients>,
+    log: &ToolkitLog,
 ) -> Result<[NamedService; 4], InvalidNetGrant> {
     let streams = Arc::new(Streams::default());
     let exchanges = Arc::new(Exchanges {
         clients: Clients::new(toolkit, grants, open)?,
+        log: log.clone(),
         budget: Budget::new(),
         streams: Arc::clone(&streams),
     });
@@ -75,7 +79,7 @@ impl Service for HttpService {
                 let sent = async {
                     tokio::time::timeout(
                         LONGEST_REQUEST_AT_STOP,
-                        exchange(&self.exchanges.clients, request, message.bytes.to_vec()),
+                        exchange(&self.exchanges.clients, &self.exchanges.log, request, message.bytes.to_vec()),
                     )
                     .await
                 };
@@ -133,10 +137,13 @@ impl Exchanges {
         let in_turn = async {
             let turn = self.budget.turn_to_send().await;
             let Some(ends) = stream_ends else {
-                return Ok((read_whole(exchange(&self.clients, request, body).await?, &self.budget).await?, turn));
+                return Ok((
+                    read_whole(exchange(&self.clients, &self.log, request, body).await?, &self.budget).await?,
+                    turn,
+                ));
             };
             let place = self.streams.reserve()?;
-            let response = exchange(&self.clients, request, body).await?;
+            let response = exchange(&self.clients, &self.log, request, body).await?;
             let mut head = head_of(&response);
             head.stream = Some(self.streams.add(response, place, ends));
             Ok((Received { head, body: Vec::new(), room: None }, turn))

@@ -1,6 +1,6 @@
 //! A worker on Linux: a keeper process on two sockets, which forks the worker and watches over it.
 
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 use std::net::Shutdown;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
@@ -10,7 +10,11 @@ use std::process::Command;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use rustix::net::{SendFlags, send};
+use rustix::net::{RecvFlags, SendFlags, recv, send};
+use toolbay_sandbox::Denial;
+
+/// More than the lifeline's buffer holds.
+const MOST_HEARD: usize = 4 << 20;
 
 /// This name stays right even if the file is replaced while the host runs.
 pub(crate) fn this_program() -> io::Result<PathBuf> {
@@ -21,6 +25,8 @@ pub(crate) struct Child {
     socket: UnixStream,
     /// Leads to the keeper, which ends everything when it closes, and says why the worker ended.
     lifeline: UnixStream,
+    /// What the keeper has written, from the start of a line that is not whole yet.
+    heard: Mutex<Vec<u8>>,
     keeper: Mutex<std::process::Child>,
 }
 
@@ -36,7 +42,7 @@ impl Child {
         let (lifeline, their_lifeline) = UnixStream::pair()?;
         command.arg0("toolbay").process_group(0);
         command.stdin(OwnedFd::from(their_socket)).stdout(OwnedFd::from(their_lifeline));
-        Ok(Self { socket, lifeline, keeper: Mutex::new(command.spawn()?) })
+        Ok(Self { socket, lifeline, heard: Mutex::default(), keeper: Mutex::new(command.spawn()?) })
     }
 
     /// Writes what it can without waiting, and says how much that was.
@@ -55,6 +61,26 @@ impl Child {
         &self.socket
     }
 
+    /// Call it before any other work is sent.
+    pub(crate) fn tell_keeper(&self, frame: &[u8]) {
+        // A keeper that is gone shows in the first answer.
+        let _ = (&self.lifeline).write_all(frame);
+    }
+
+    /// What the sandbox has refused since this was last asked. The broker writes a denial before the worker learns of it.
+    pub(crate) fn denials(&self) -> Vec<Denial> {
+        let mut heard = self.heard.lock();
+        let mut buffer = [0; 1024];
+        while heard.len() < MOST_HEARD
+            && let Ok((length @ 1.., _)) = recv(&self.lifeline, &mut buffer, RecvFlags::DONTWAIT)
+        {
+            heard.extend(&buffer[..length]);
+        }
+        let whole = heard.iter().rposition(|byte| *byte == b'\n').map_or(0, |at| at + 1);
+        let lines: Vec<u8> = heard.drain(..whole).collect();
+        lines.split_inclusive(|byte| *byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok()).collect()
+    }
+
     /// An idle keeper looks at memory only now and then.
     pub(crate) fn expect_work(&self) {
         let _ = send(&self.lifeline, b"!", SendFlags::DONTWAIT | SendFlags::NOSIGNAL);
@@ -71,12 +97,20 @@ impl Child {
         let _ = self.lifeline.shutdown(Shutdown::Write);
         let _ = self.lifeline.set_read_timeout(Some(Duration::from_secs(5)));
         let mut keeper = self.keeper.lock();
-        let mut report = Vec::new();
+        let mut rest = Vec::new();
+        let has_ended = (&self.lifeline).take(MOST_HEARD as u64).read_to_end(&mut rest).is_ok();
+        let mut heard = self.heard.lock();
+        heard.extend(rest);
+        let report = heard.rsplit(|byte| *byte == b'\n').next().unwrap_or_default();
         // A program that is no worker at all may never end by itself.
-        if (&self.lifeline).take(4096).read_to_end(&mut report).is_err() || report.is_empty() {
+        if !has_ended || report.is_empty() {
             let _ = keeper.kill();
         }
         let _ = keeper.wait();
-        if report.is_empty() { None } else { Some(String::from_utf8_lossy(&report).into_owned()) }
+        if report.is_empty() {
+            None
+        } else {
+            Some(String::from_utf8_lossy(&report[..report.len().min(4096)]).into_owned())
+        }
     }
 }

@@ -45,6 +45,13 @@ impl Child {
         &self.output
     }
 
+    /// There is no sandbox here, and so no keeper.
+    pub(crate) fn tell_keeper(&self, _: &[u8]) {}
+
+    pub(crate) fn denials(&self) -> Vec<toolbay_sandbox::Denial> {
+        Vec::new()
+    }
+
     /// Nothing samples its memory here.
     pub(crate) fn expect_work(&self) {}
 

@@ -41,3 +41,11 @@ fn run() -> io::Result<()> {
     let serve = move || super::serve::run(input, output, &config, &Ok(None), None);
     crate::executor::plugin_thread("toolbay-reader").spawn(serve)?.join().unwrap_or_else(|_| std::process::exit(101))
 }
+
+/// Returns in a child process that is confined by `policy`, and never in this one, which must have one thread.
+pub fn continue_confined(policy: &toolbay_sandbox::Policy) -> io::Result<()> {
+    #[cfg(target_os = "linux")]
+    return super::keeper::continue_confined(policy);
+    #[cfg(not(target_os = "linux"))]
+    Err(io::Error::other(format!("this system has no sandbox for {policy:?}")))
+}

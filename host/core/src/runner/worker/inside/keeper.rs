@@ -1,22 +1,25 @@
-//! The process that the host starts. It runs no plugin code: it forks the worker, caps its memory, serves its
-//! sandbox's proxy, and kills it with all that it started when it ends, or when the host does in any way.
+//! The process that the host starts. It runs no plugin code: it forks the worker, caps its memory, is its
+//! sandbox's broker, and kills it with all that it started when it ends, or when the host does in any way.
 //!
-//! It is handed the worker's socket as standard input, and its own lifeline as standard output.
+//! It is handed the worker's socket as standard input, and its own lifeline as standard output. On that it writes each
+//! denial as a line of JSON, and at last how the worker ended.
 #![allow(unsafe_code, reason = "forks, and handles descriptors and signals by number")]
 
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, FromRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, poll};
+use rustix::net::{SendFlags, send};
 use rustix::process::{self, Pid, Signal, WaitOptions, WaitStatus};
-use toolbay_sandbox::{Fork, Inside};
+use toolbay_sandbox::{Event, Fork, Inside, Outside, Policy, Upstream, Weight};
 
 use super::serve::{self, BeforeCall};
 use super::tree;
-use crate::runner::worker::config::WorkerConfig;
+use crate::runner::worker::config::{KeeperConfig, WorkerConfig};
 use crate::runner::worker::frame;
 
 /// How often memory is looked at: for a second after a call or a change, and otherwise.
@@ -49,6 +52,12 @@ pub(super) fn run() -> io::Result<()> {
         return become_worker(socket, &config, inside);
     };
     drop(socket);
+    if let Some((outside, policy)) = outside.as_ref().zip(config.sandbox.as_ref())
+        && let Err(error) = serve_sandbox(outside, policy, &lifeline)
+    {
+        tree::kill_all(worker);
+        return Err(error);
+    }
     let has_namespaces = outside.as_ref().is_some_and(|outside| outside.has_namespaces);
 
     let how = match watch(worker, &lifeline, &signals, config.max_memory.unwrap_or(usize::MAX)) {
@@ -60,8 +69,62 @@ pub(super) fn run() -> io::Result<()> {
     };
     drop(outside);
     // The host may be gone.
-    let _ = (&lifeline).write_all(how.as_bytes());
+    let _ = (&lifeline).write_all(format!("\n{how}").as_bytes());
     exit(0)
+}
+
+/// Returns in a child that is confined. This process stays its keeper, prints each denial, and ends as the child does.
+pub(super) fn continue_confined(policy: &Policy) -> io::Result<()> {
+    if std::fs::read_dir("/proc/self/task")?.count() != 1 {
+        return Err(io::Error::other("a process with several threads cannot be confined"));
+    }
+    process::set_child_subreaper(Some(process::getpid()))?;
+    // SAFETY: this process has one thread.
+    let outside = match unsafe { toolbay_sandbox::fork(policy) }? {
+        Fork::Parent(outside) => outside,
+        Fork::Child(inside) => {
+            process::set_parent_process_death_signal(Some(Signal::KILL))?;
+            if inside.has_namespaces()
+                && let Some(child) = fork()?
+            {
+                return reap_until_end_of(child);
+            }
+            process::setsid()?;
+            // SAFETY: a process that has just been forked has one thread.
+            return unsafe { inside.confine(policy) }.map(drop).map_err(io::Error::other);
+        }
+    };
+    let print = |event| match event {
+        Event::Denied(denial) if denial.weight != Weight::IfNamed => eprintln!("The sandbox {denial}."),
+        _ => {}
+    };
+    outside.serve(policy, Upstream::default(), None, Arc::new(print))?;
+    let status = process::waitpid(Some(outside.child), WaitOptions::empty())?.map(|(_, status)| status);
+    tree::kill_all(outside.child);
+    let signal = status.and_then(|status| signal_of(status, outside.has_namespaces));
+    drop(outside);
+    if let Some(signal) = signal {
+        // SAFETY: these take numbers, and end the process.
+        unsafe {
+            libc::signal(signal, libc::SIG_DFL);
+            libc::raise(signal);
+        }
+    }
+    exit(status.and_then(WaitStatus::exit_status).unwrap_or(1))
+}
+
+fn serve_sandbox(outside: &Outside, policy: &Policy, mut lifeline: &UnixStream) -> io::Result<()> {
+    let KeeperConfig { upstream, lock, log } = serde_json::from_slice(frame::read(&mut lifeline)?.json())?;
+    let to_host = lifeline.try_clone()?;
+    let witness = move |event: Event| {
+        log.add_event(&event);
+        if let Event::Denied(denial) = event {
+            // The host reads these when a call ends. A flood is in the log only.
+            let line = format!("{}\n", serde_json::json!(denial));
+            let _ = send(&to_host, line.as_bytes(), SendFlags::DONTWAIT | SendFlags::NOSIGNAL);
+        }
+    };
+    outside.serve(policy, upstream, lock, Arc::new(witness))
 }
 
 fn become_worker(socket: UnixStream, config: &WorkerConfig, inside: Option<Inside>) -> io::Result<()> {
@@ -149,13 +212,16 @@ fn watch(worker: Pid, mut lifeline: &UnixStream, mut signals: &File, max_memory:
     status.or(status_if_killed).map_or(End::Unknown, End::Status)
 }
 
-fn describe(status: WaitStatus, has_namespaces: bool) -> String {
-    let signal = match status.exit_status() {
+fn signal_of(status: WaitStatus, has_namespaces: bool) -> Option<i32> {
+    match status.exit_status() {
         // Passed on by `reap_until_end_of`.
         Some(code @ 129..=192) if has_namespaces => Some(code - 128),
         _ => status.terminating_signal(),
-    };
-    match signal {
+    }
+}
+
+fn describe(status: WaitStatus, has_namespaces: bool) -> String {
+    match signal_of(status, has_namespaces) {
         Some(libc::SIGSEGV) => "crashed with SIGSEGV, a bad memory access or a stack overflow".to_owned(),
         Some(libc::SIGABRT) => "aborted with SIGABRT".to_owned(),
         Some(libc::SIGKILL) => "was killed with SIGKILL".to_owned(),

@@ -182,5 +182,5 @@ fn host_is_gone() -> ! {
 fn job(frame: Frame, twin: Twin) -> Job {
     let [tool, arguments, context] = frame.parts;
     let tool = String::from_utf8_lossy(&tool).into();
-    Job { handle: frame.id, tool, arguments, context, twin, is_inline: false }
+    Job { handle: frame.id, tool, arguments, context, twin, is_inline: false, denied: None }
 }
