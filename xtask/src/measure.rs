@@ -78,7 +78,7 @@ fn valgrind() -> Result {
 pub fn fuzz(names: &[String]) -> Result {
     let tool = tools::cargo_fuzz()?;
     let seconds = std::env::var("FUZZ_SECONDS").unwrap_or("120".to_owned());
-    let targets = ["repair", "schemas", "manifests", "frames", "packages"].map(|name| (name, ()));
+    let targets = ["repair", "schemas", "manifests", "frames", "packages", "broker"].map(|name| (name, ()));
     shell::run_each(&targets, names, |name, ()| {
         let corpus = target("fuzz")?.join("corpus").join(name);
         std::fs::create_dir_all(&corpus)?;

@@ -71,7 +71,7 @@ impl Denial {
 /// Continues "The sandbox".
 impl fmt::Display for Denial {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.action, self.subject)?;
+        write!(f, "{} {}", self.action, if self.subject == "." { "the root folder" } else { &self.subject })?;
         self.reason.as_ref().map_or(Ok(()), |reason| write!(f, ", as {reason}"))
     }
 }

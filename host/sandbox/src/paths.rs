@@ -68,7 +68,12 @@ pub fn absolute(root: &Path, grant: &str) -> PathBuf {
 
 /// How a grant would name `path`.
 pub fn as_grant(root: &Path, path: &Path) -> String {
-    let home = dirs::home_dir().filter(|home| home.parent().is_some());
+    as_grant_with(root, dirs::home_dir().as_deref(), path)
+}
+
+/// The same, in a process that does not have the user's environment.
+pub(crate) fn as_grant_with(root: &Path, home: Option<&Path>, path: &Path) -> String {
+    let home = home.filter(|home| home.parent().is_some());
     match (path.strip_prefix(root), home.and_then(|home| path.strip_prefix(home).ok())) {
         (Ok(relative), _) if relative == Path::new("") => ".".to_owned(),
         (Ok(relative), _) if relative.starts_with("~") => format!("./{}", relative.display()),

@@ -191,6 +191,12 @@ impl Policy {
         variables
     }
 
+    /// How a grant would name `path`.
+    #[cfg(target_os = "linux")]
+    pub(crate) fn as_grant(&self, path: &Path) -> String {
+        paths::as_grant_with(&self.root, self.home.as_deref(), path)
+    }
+
     /// The paths inside `folder` that must not be read.
     #[cfg(target_os = "linux")]
     pub(crate) fn unreadable_in<'a>(&'a self, folder: &'a Path) -> impl Iterator<Item = &'a PathBuf> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use crate::paths::{as_grant, is_inside_any, start_of};
+use crate::paths::{as_grant, is_inside_any, real_path, start_of};
 use crate::system;
 
 #[rustfmt::skip]
@@ -17,23 +17,22 @@ const SETTINGS: &[&str] =
 /// What to grant for reading, so that the programs on this process's `PATH` are the ones that run in a sandbox.
 pub fn toolchains_on_path(root: &Path) -> Vec<String> {
     let mut found = BTreeSet::new();
+    let home = real_path(&dirs::home_dir().unwrap_or_default());
     let path = std::env::var_os("PATH").unwrap_or_default();
     for name in PROGRAMS {
         let mut places = std::env::split_paths(&path).filter(|folder| folder.is_absolute());
         if let Some(program) =
             places.find_map(|folder| Some(folder.canonicalize().ok()?.join(name)).filter(|it| it.is_file()))
         {
-            found.extend(installation_of(&program));
-            found.extend(program.canonicalize().iter().flat_map(|real| installation_of(real)));
+            found.extend(installation_of(&program, &home));
+            found.extend(program.canonicalize().iter().flat_map(|real| installation_of(real, &home)));
         }
     }
-    if let Some(home) = dirs::home_dir() {
-        let is_without_a_login = |file: &PathBuf| {
-            let text = start_of(file, 1 << 16).to_lowercase();
-            file.is_file() && !["_auth", "token", "password", "@"].iter().any(|word| text.contains(word))
-        };
-        found.extend(SETTINGS.iter().map(|file| home.join(file)).filter(is_without_a_login));
-    }
+    let is_without_a_login = |file: &PathBuf| {
+        let text = start_of(file, 1 << 16).to_lowercase();
+        file.is_file() && !["_auth", "token", "password", "@"].iter().any(|word| text.contains(word))
+    };
+    found.extend(SETTINGS.iter().map(|file| home.join(file)).filter(is_without_a_login));
     let mut covered = system::readable(true, false);
     covered.push(root.to_owned());
     let mut grants = Vec::new();
@@ -47,8 +46,7 @@ pub fn toolchains_on_path(root: &Path) -> Vec<String> {
 }
 
 /// What must be readable for `program` to run: no more than its own installation.
-pub(crate) fn installation_of(program: &Path) -> Vec<PathBuf> {
-    let home = dirs::home_dir().unwrap_or_default();
+pub(crate) fn installation_of(program: &Path, home: &Path) -> Vec<PathBuf> {
     let Some(bin) = program.parent().filter(|folder| folder.ends_with("bin") || folder.ends_with("shims")) else {
         return vec![program.to_owned()];
     };
@@ -61,7 +59,7 @@ pub(crate) fn installation_of(program: &Path) -> Vec<PathBuf> {
         return [bin.to_owned()].into_iter().chain(home.join(".local/share/uv/python").canonicalize()).collect();
     }
     let is_shared = top.parent().is_none()
-        || [&home, &home.join(".local"), Path::new("/usr"), Path::new("/usr/local")].contains(&top);
+        || [home, &home.join(".local"), Path::new("/usr"), Path::new("/usr/local")].contains(&top);
     let manages_versions = ["versions", "installs"].iter().any(|name| top.join(name).is_dir());
     // A project of the user's can have `bin` and `lib` too.
     let is_an_installation =

@@ -157,7 +157,7 @@ fn the_plugins_that_need_settings_pass_with_them() {
             "mcp",
             vec![
                 format!("command={}", json!(["/usr/bin/python3", fixture("python/server.py")])),
-                format!("env.NOTES={}", s.outside("notes").display()),
+                "env.NOTES=notes".to_owned(),
             ],
         ),
     ] {

@@ -190,10 +190,9 @@ fn an_exclusive_toolkit_that_lost_its_lock_to_another_starts_when_that_is_gone(s
 #[test]
 fn a_reload_tries_again_what_the_sandbox_refused() {
     let s = Scratch::new(Isolation::Sandbox);
-    let with_audit = |file: &str| s.settings(format!("[audit]\nfile = '{file}'\n")).table("x", "write = ['.']", "");
-    let host = with_audit("calls.jsonl").c_plugin("x.so", "x", &[]).host();
-    assert_has!(cause(&host, "x"), "move that into .toolbay/");
-    with_audit(".toolbay/calls.jsonl");
+    let host = s.c_plugin("x.so", "x", &[]).table("x", "write = ['out']", "").write("out/.git/config", "[").host();
+    assert_has!(cause(&host, "x"), "out/.git/config", "mend that file");
+    s.write("out/.git/config", "");
     host.reload().unwrap();
     assert_eq!(ok(&host, "x", json!({})), "x");
 }

@@ -135,8 +135,8 @@ fn files_are_reached_only_as_granted() {
             confined.can(attempt);
         }
         denied.iter().for_each(|attempt| drop(confined.cannot(attempt)));
-        assert_has!(confined.cannot("read|other/b"), "`read`", "[toolkits.unruly]");
-        assert_has!(confined.cannot("write|in/new|x"), "`write`");
+        assert_has!(confined.cannot("read|other/b"), "`toolbay allow unruly --read other/b`");
+        assert_has!(confined.cannot("write|in/new|x"), "`toolbay allow unruly --write in`");
         // Outside the sandbox each of them works, so it is the sandbox that denies them.
         let mut free = system.start("isolation = 'process'");
         denied.iter().for_each(|attempt| drop(free.can(attempt)));
@@ -163,15 +163,7 @@ fn the_hosts_own_files_are_out_of_reach_even_inside_a_grant() {
         }
 
         drop(reader);
-        // A file's cover would not outlast a rebuild, so a grant that holds one is refused.
-        assert_has!(system.allow("write = ['.']").0.log(), "build/math.so, which the host itself uses");
-        fs::remove_file(s.plugin_path("math.so")).unwrap();
-        assert_has!(system.allow("write = ['..']").0.log(), "toolbay, which the host itself uses");
-
-        let mut writer = system.allow("write = ['.', '../home']");
-        if !system.has_namespaces() {
-            return assert_has!(writer.0.log(), "no user namespaces", "grant folders beside it");
-        }
+        let mut writer = system.allow("write = ['..']");
         writer.can("write|new|x");
         writer.can("chmod|new");
         assert_eq!(writer.can("list|.toolbay"), "0");
@@ -182,8 +174,10 @@ fn the_hosts_own_files_are_out_of_reach_even_inside_a_grant() {
             "rename|.toolbay|moved",
             "uncover|.toolbay",
             "rename|../home/.cache|../home/moved",
-            "write|../home/.local/share/toolbay/trusted/x|x",
+            "write|../home/.local/share/toolbay/x|x",
             "remove|../toolbay",
+            "write|build/math.so|x",
+            "rename|build|moved",
             &format!("mkdir|{copies}/planted"),
             &format!("rename|{}|../moved", s.root.display()),
         ] {
@@ -202,15 +196,13 @@ fn programs_variables_and_sockets_each_need_their_grant() {
         );
         let tcp = format!("tcp|{}", listener.local_addr().unwrap());
         let mut bare = system.allow("");
-        for (attempt, grant) in [("env|A", "`env`"), ("run|true", "`run = true`"), (&tcp, "`sockets = true`")] {
+        for (attempt, grant) in [("env|A", "not found"), ("run|true", "`run = true`"), (&tcp, "`sockets = true`")] {
             assert_has!(bare.cannot(attempt), grant);
         }
         let mut granted = system.allow("env = ['A'], run = true, sockets = true, write = ['in']");
         assert_eq!([granted.can("env|A"), granted.can(&tcp)], ["1", "done"]);
-        assert_eq!(
-            granted.can("run|echo $A$B; cat in/a other/b .toolbay/.env; touch in/new && ls in/new"),
-            "1\ninin/new\n"
-        );
+        let said = granted.can("run|echo $A$B; cat in/a other/b .toolbay/.env; touch in/new && ls in/new");
+        assert!(said.starts_with("1\ninin/new\nThe sandbox refused to read other/b."), "{said}");
         assert!(!granted.can("run|ls -l in/a 2>&1").contains("ls:"));
         assert_eq!(granted.can("run|mktemp").starts_with("/dev/shm/"), system.has_namespaces());
         let denied = ["env|B", "unix|in/stream", "datagram|in/datagram", "read|other/b"];
@@ -254,7 +246,7 @@ fn http_goes_only_where_net_says_redirects_too() {
         let mut session = system.allow(&format!("net = ['{address}']"));
         assert_eq!(session.can(&format!("http|{}", web.url)), "mine");
         for url in [&other.url, &format!("{}/away", web.url), &by_name] {
-            assert_has!(session.cannot(&format!("http|{url}")), "the sandbox refused", "`net`");
+            assert_has!(session.cannot(&format!("http|{url}")), "the sandbox refused", "toolbay allow unruly --net");
         }
         session.cannot(&format!("tcp|{address}"));
         assert!(other.seen().is_empty());
@@ -295,7 +287,7 @@ fn a_grant_that_cannot_be_safe_is_refused_and_a_missing_one_is_named() {
     assert_has!(status(&host, "journal").diagnostics[0], r#"allow = { write = ["journal"], env = ["TZ"] }"#);
     assert_has!(
         err(&host, "add_journal_entry", json!({"content": "x"})),
-        "sandboxed",
+        "toolbay allow journal --write journal",
         r#"asks for write = ["journal"]"#
     );
     let host = s.settings("[toolkits.journal]\nallow = {}").host();
@@ -312,6 +304,6 @@ fn a_failed_attempt_to_confine_a_toolkit_does_not_leave_it_running_free() {
     assert_has!(err(&host, "search", json!({"query": "x"})), "no tool", "Not running: `search`");
     s.settings("[toolkits.search]\nisolation = 'sandbox'\n[toolkits.serch]\nenabled = false");
     host.reload().unwrap();
-    assert_has!(err(&host, "search", json!({"query": "x"})), "cannot read the root", "sandboxed");
+    assert_has!(err(&host, "search", json!({"query": "x"})), "cannot read the root", "toolbay allow search --read .");
     assert_has!(status(&host, "serch").diagnostics[0], "did you mean `search`?");
 }

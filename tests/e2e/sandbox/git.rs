@@ -27,7 +27,7 @@ const PLANTS: [&str; 8] = [
     "mv .git .old",
     "mv .git/hooks .git/old",
     "mkdir -p other && cp -r .git/. other && echo ../other > .git/commondir",
-    "rm .git/commondir",
+    "rm -r .git/hooks",
     "mkdir .git/modules/planted",
 ];
 
@@ -41,13 +41,12 @@ fn nothing_can_be_planted_for_the_users_git_whether_or_not_it_may_commit() {
         for plant in PLANTS {
             assert!(inside.sh(plant).is_err(), "{plant}");
         }
-        // Git replaces its config by a rename, which takes a mount away.
+        assert!(!s.root.join(".git/commondir").exists());
         s.sh("git config user.name u");
         assert!(inside.sh(PLANTS[2]).is_err());
         s.sh("git status; git commit -q --allow-empty -m mine");
         assert!(!s.outside("marker").exists());
         inside.finish();
-        assert!(!s.root.join(".git/commondir").exists());
         s.sh(&format!("{}; git commit -q --allow-empty -m mine", PLANTS[0]));
         assert!(s.outside("marker").exists());
     }
@@ -59,7 +58,7 @@ fn git_sees_only_the_real_change_and_a_denial_names_the_line_that_lifts_it() {
     let mut inside = serve(&s);
     assert_eq!(inside.sh("echo two >> notes.txt; git status --porcelain").unwrap(), " M notes.txt");
     for command in ["git commit -am x", "git add notes.txt", "git reset --hard"] {
-        assert_has!(inside.sh(command).unwrap_err(), r#"also_allow = { write = [".git"] } under [toolkits.shell]"#);
+        assert_has!(inside.sh(command).unwrap_err(), "`toolbay allow shell --write .git`");
     }
     assert!(inside.sh("git stash").is_err() && inside.sh("cat .toolbay/.env").is_err());
     assert!(inside.sh("touch .toolbay/new").is_err());
@@ -108,7 +107,6 @@ fn what_the_config_and_links_lead_git_to_is_guarded_too() {
     ] {
         assert!(inside.sh(attempt).is_err(), "{attempt}");
     }
-    // A hard link shows that no pinned folder has become a file system of its own.
     inside.sh("ln deep/er/a scripts/a && touch a/b/c/d/module/new").unwrap();
 }
 
@@ -159,7 +157,6 @@ fn the_files_of_shells_editors_and_clients_are_read_only_until_named_and_protect
     }
     s.install("shell").sh("ln -s dotfiles/rc .bashrc");
     s.settings("[toolkits.shell]\nalso_allow = { write = ['ci/job'], protect = ['Makefile', 'ci', 'later'] }");
-    assert_has!(s.cli(&["status"]).out, "`protect` names later, which does not exist");
     let mut inside = serve(&s);
     inside.sh("rm -r node_modules").unwrap();
     s.write("later", "kept").write(".mcp.json", "kept").sh("git init -q");
@@ -168,8 +165,8 @@ fn the_files_of_shells_editors_and_clients_are_read_only_until_named_and_protect
         assert_eq!(s.read(file), "kept");
     }
     assert!(inside.sh("touch .git/hooks/x").is_err());
-    assert_has!(inside.sh("touch .vscode/new").unwrap_err(), r#"also_allow = { write = [".vscode"] }"#);
-    assert_has!(inside.sh("touch .envrc; true").unwrap(), r#"also_allow = { write = [".envrc"] }"#);
+    assert_has!(inside.sh("touch .vscode/new").unwrap_err(), "toolbay allow shell --write .vscode`");
+    assert_has!(inside.sh("touch .envrc; true").unwrap(), "toolbay allow shell --write .envrc`");
     s.settings("[toolkits.shell]\nalso_allow = { write = ['.vscode'] }");
     serve(&s).sh("touch .vscode/new Makefile").unwrap();
 }

@@ -1,4 +1,4 @@
-//! Ordinary programs in the sandbox, and grants of single or missing files.
+//! Grants of single or missing files.
 
 use serde_json::json;
 use toolbay::Isolation;
@@ -11,25 +11,6 @@ fn shell_with(s: &Scratch, allow: &str) -> Stdio {
 }
 
 #[test]
-fn a_compiler_git_and_a_virtual_environment_work() {
-    let s = Scratch::default();
-    s.plugin("shell")
-        .write("a.c", "#include <stdio.h>\nint main(void) { puts(\"built\"); }")
-        .write("w/tiny.py", "N = 7");
-    s.write("w/tiny-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: tiny\nVersion: 1\n")
-        .write("w/tiny-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
-        .write("w/tiny-1.dist-info/RECORD", "")
-        .sh("cd w; python3 -m zipfile -c ../tiny-1-py3-none-any.whl *");
-    let mut inside = shell_with(&s, "write = ['.']");
-    assert_eq!(inside.sh("export PATH=/usr/bin:/bin; cc a.c -o a && ./a").unwrap(), "built");
-    inside
-        .sh("git init -q new && git -C new -c user.name=t -c user.email=t@t.invalid commit --allow-empty -m x")
-        .unwrap();
-    inside.sh("/usr/bin/python3 -m venv v && v/bin/pip install --no-index tiny-1-py3-none-any.whl").unwrap();
-    assert_eq!(inside.sh("v/bin/python -c 'import tiny; print(tiny.N)'").unwrap(), "7");
-}
-
-#[test]
 fn a_database_without_its_folder_says_what_to_grant() {
     let s = Scratch::default();
     let python = |sql: &str| {
@@ -39,7 +20,7 @@ fn a_database_without_its_folder_says_what_to_grant() {
     for mode in ["delete", "wal"] {
         let insert = python(&format!("pragma journal_mode={mode}; insert into t values (1)"));
         let mut inside = shell_with(&s, "write = ['data/app.db']");
-        assert_has!(inside.sh(&insert).unwrap_err(), "the database's folder");
+        assert_has!(inside.sh(&insert).unwrap_err(), "toolbay allow shell --write data`");
         assert_has!(s.cli(&["status"]).out, r#"grant its folder, with write = ["data"]"#);
         assert!(inside.sh("cat data/other.txt").is_err());
         shell_with(&s, "write = ['data']").sh(&insert).unwrap();

@@ -5,7 +5,9 @@ use std::net::TcpListener;
 use std::os::unix::net::UnixListener;
 
 use serde_json::json;
-use toolbay_tests::{Reply, Scratch, Stdio, Web, assert_has};
+use toolbay_tests::{Ran, Reply, Scratch, Stdio, Web, assert_has};
+
+use super::project::on_each_system;
 
 fn settings(s: &Scratch, net: &str) {
     s.settings(format!(
@@ -23,26 +25,50 @@ fn address(web: &Web) -> &str {
 }
 
 #[test]
-fn curl_reaches_what_is_granted_and_a_refusal_names_the_grant() {
-    let s = Scratch::default();
-    let other = Web::start(|_| Reply::new(200, "other"));
-    let elsewhere = other.url.clone();
-    let web = Web::start(move |seen| match seen.path.as_str() {
-        "/away" => Reply::new(302, "").header("location", &elsewhere),
-        _ => Reply::new(200, format!("{} {}", seen.header("host").unwrap(), seen.body)),
+fn programs_reach_what_is_granted_with_no_proxy_variable_and_a_refusal_names_the_grant() {
+    on_each_system(|p| {
+        let other = Web::start(|_| Reply::new(200, "other"));
+        let elsewhere = other.url.clone();
+        let web = Web::start(move |seen| match seen.path.as_str() {
+            "/away" => Reply::new(302, "").header("location", &elsewhere),
+            _ => Reply::new(200, &seen.body),
+        });
+        let (granted, refused) = (address(&web), address(&other).replace("127.0.0.1", "localhost"));
+        p.run(&["allow", "shell", "--net", granted]).exits(0);
+        let mut inside = p.serve();
+        assert_eq!(inside.sh(&format!("env | grep -i proxy; curl -sS -d sent {granted}")).unwrap(), "sent");
+        for words in [refused.clone(), format!("-L {granted}/away")] {
+            assert_has!(inside.sh(&format!("curl -sS {words}")).unwrap_err(), format!("--net tcp://{refused}`"));
+        }
+        let other_ways = format!(
+            "python3 - <<'END'\nfrom socket import *\nto = ('127.0.0.1', {})\n\
+             for way in [lambda: socket().sendto(b'GET / HTTP/1.0\\r\\n\\r\\n', MSG_FASTOPEN, to), \
+             lambda: socket(AF_INET6).connect(('::ffff:127.0.0.1', to[1])), lambda: socket().connect(('0.0.0.0', to[1]))]:\n\
+             \ttry: way(); print('worked')\n\texcept OSError: pass\nEND",
+            refused.rsplit(':').next().unwrap()
+        );
+        assert!(!inside.sh(&other_ways).unwrap().contains("worked") && other.seen().is_empty());
+        let own_server = "python3 -c \"from socket import *; s = create_server(('127.0.0.1', 0)); create_connection(s.getsockname())\"";
+        assert_eq!(inside.sh(own_server).is_err(), p.is_limited("listen on a port"));
     });
-    let (granted, refused) = (address(&web), address(&other));
-    let mut inside = shell_with(s.plugin("shell"), &format!("'{granted}'"));
-    assert_eq!(inside.sh(&format!("curl -sS -H 'Host: x' -d sent {granted}")).unwrap(), format!("{granted} sent"));
-    assert_eq!(inside.sh(&format!("curl -sS --proxytunnel {granted}")).unwrap(), granted);
+}
 
-    let needs = format!("it needs \"{refused}\" in `net` of `allow` under [toolkits.shell]");
-    assert_has!(inside.sh(&format!("curl -sS {refused}")).unwrap(), &needs);
-    assert_has!(inside.sh(&format!("curl -sSL {granted}/away")).unwrap(), &needs);
-    assert_has!(inside.sh(&format!("curl -sS --proxytunnel {refused}")).unwrap_err(), "`net`", "[toolkits.shell]");
-    assert!(inside.sh(&format!("curl -sS --noproxy '*' {granted}")).is_err());
-    assert!(other.seen().is_empty());
-    assert_has!(inside.log(), &needs);
+#[test]
+fn a_granted_name_is_reached_through_the_machines_own_proxy_whose_password_stays_outside() {
+    on_each_system(|p| {
+        let proxy = Web::start(|seen| Reply::new(if seen.method == "CONNECT" { 502 } else { 200 }, &seen.path));
+        let with_login = proxy.url.replace("//", "//user:private@");
+        p.run(&["allow", "shell", "--net", "*.site.invalid"]).exits(0);
+        p.run(&["install", "api", "--yes", "--set", "base_url=http://api.site.invalid"]).exits(0);
+        let mut inside = p.serve_with(&[("HTTP_PROXY", &with_login), ("HTTPS_PROXY", &with_login)]);
+        assert_eq!(inside.sh("env | grep private; curl -sS a.site.invalid/b?c").unwrap(), "http://a.site.invalid/b?c");
+        assert_has!(inside.sh("curl -sS https://a.site.invalid").unwrap_err(), "this machine's proxy answered 502");
+        assert_has!(inside.sh("curl -sS https://other.invalid").unwrap_err(), "--net other.invalid:443`");
+        assert_has!(inside.call("fetch_data", json!({"endpoint": "/d"})), "http://api.site.invalid/d");
+        let seen = proxy.seen();
+        assert_eq!(seen.iter().map(|it| it.method.as_str()).collect::<Vec<_>>(), ["GET", "CONNECT", "GET"]);
+        assert!(seen.iter().all(|it| it.header("proxy-authorization") == Some("Basic dXNlcjpwcml2YXRl")));
+    });
 }
 
 #[test]
@@ -52,14 +78,16 @@ fn a_grant_with_a_path_allows_only_requests_under_it_and_no_tunnel() {
     let url = &web.url;
     let mut inside = shell_with(s.plugin("shell"), &format!("'{url}/v1'"));
     assert_eq!(inside.sh(&format!("curl -fsS {url}/v1/a?b")).unwrap(), "/v1/a?b");
-    for words in [format!("{url}/v2"), format!("--path-as-is {url}/v1/../v2"), format!("--proxytunnel {url}/v1/a")] {
+    for words in
+        [format!("{url}/v2"), format!("--path-as-is {url}/v1/../v2"), format!("--proxytunnel --proxy {url} {url}/v1/a")]
+    {
         assert!(inside.sh(&format!("curl -fsS {words}")).is_err(), "{words}");
     }
     assert_eq!(web.seen().len(), 1);
 }
 
 #[test]
-fn git_clones_through_the_proxy() {
+fn git_clones_from_a_granted_server() {
     let s = Scratch::default();
     s.sh("git init -q ../served; cd ../served; echo hello > a; git add a; git commit -qm a; git update-server-info");
     let folder = s.outside("served/.git");
@@ -68,7 +96,7 @@ fn git_clones_through_the_proxy() {
         std::fs::read(file).map_or_else(|_| Reply::new(404, ""), Reply::bytes)
     });
     let mut inside = shell_with(s.plugin("shell"), &format!("'{}'", address(&web)));
-    assert_eq!(inside.sh(&format!("git clone -q {} out/c && cat out/c/a", web.url)).unwrap(), "hello");
+    assert_eq!(inside.sh(&format!("git clone -q {} $TMPDIR/c && cat $TMPDIR/c/a", web.url)).unwrap(), "hello");
 }
 
 #[test]
@@ -89,24 +117,37 @@ fn a_tcp_grant_leads_to_one_server_and_the_rest_of_loopback_is_the_sandboxes_own
     let talk =
         format!("c = create_connection(('localhost', {port})); c.send(b'hi'); c.shutdown(SHUT_WR); print(c.recv(9))");
     assert_eq!(python(&talk).unwrap(), "b'HI'");
-    assert_has!(python(&format!("create_connection(('localhost', {other_port}))")).unwrap_err(), "refused", "`net`");
+    assert_has!(
+        python(&format!("create_connection(('localhost', {other_port}))")).unwrap_err(),
+        "refused",
+        "--net tcp://"
+    );
     python(&format!("own = create_server(('127.0.0.1', {other_port})); create_connection(own.getsockname())")).unwrap();
     assert_eq!(python("print(gethostbyname(gethostname()))").unwrap(), "127.0.0.1");
     assert!(python("socket(AF_UNIX).connect('out/socket')").is_err());
-    // The other two have a place on the sandbox's loopback. Nothing connects to them.
-    assert_has!(python("print(gethostbyname('db.invalid')); create_server(('192.0.2.1', 0))").unwrap(), "127.77.");
+    assert_has!(python("print(gethostbyname('db.invalid'))").unwrap(), "127.77.");
 }
 
 #[test]
-fn without_a_network_namespace_programs_get_no_proxy_and_status_says_so() {
+fn with_no_broker_programs_get_a_proxy_or_else_status_says_that_they_have_none() {
     let s = Scratch::default();
-    let web = Web::start(|_| Reply::new(200, "reached"));
-    settings(s.plugin("shell"), &format!("'{}'", address(&web)));
-    for lacks in ["network", "docker"] {
-        let mut inside = Stdio::of(&s, &mut s.command_without(lacks, &["serve"])).greet(json!({}));
-        assert_eq!(inside.sh("echo \"[$http_proxy]\"").unwrap(), "[]");
-        assert!(inside.sh(&format!("curl -sS {}", web.url)).is_err());
-        assert_has!(toolbay_tests::Ran::of(&mut s.command_without(lacks, &["status"]), "").out, "get no proxy");
+    let (web, other) = (Web::start(|_| Reply::new(200, "reached")), Web::start(|_| Reply::new(200, "other")));
+    let table =
+        "[toolkits.shell]\nisolation = 'sandbox'\nallow = { run = true, net = ['tcp://db.invalid:1', 'SERVER'] }";
+    s.plugin("shell").settings(table.replace("SERVER", address(&web)));
+    let mut inside = Stdio::of(&s, &mut s.command_without("listener", &["serve"])).greet(json!({}));
+    for way in ["", "--proxytunnel"] {
+        assert_eq!(inside.sh(&format!("curl -fsS {way} {}", web.url)).unwrap(), "reached");
+        assert_has!(
+            inside.sh(&format!("curl -fsS {way} {}", other.url)).unwrap_err(),
+            format!("--net {}`", address(&other))
+        );
     }
-    assert!(web.seen().is_empty());
+    assert_has!(inside.sh("getent hosts db.invalid").unwrap(), "127.77.");
+
+    let in_docker = |args| s.command_without("docker", args);
+    let mut inside = Stdio::of(&s, in_docker(&["serve"]).env("LANDLOCK_ABI", "4")).greet(json!({}));
+    assert!(inside.sh(&format!("curl -sS {}", web.url)).is_err());
+    assert_has!(Ran::of(in_docker(&["status"]).env("LANDLOCK_ABI", "4"), "").out, "get no proxy");
+    assert_eq!((web.seen().len(), other.seen().len()), (2, 0));
 }

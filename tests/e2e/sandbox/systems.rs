@@ -1,4 +1,5 @@
-//! Docker, Ubuntu 24.04 and older kernels, each simulated by denying the system calls that it denies.
+//! Docker, Ubuntu 24.04 and older kernels, each simulated by denying the system calls that it denies. Faking an older
+//! kernel takes the one listener, so those tests are of a sandbox with no broker.
 
 use serde_json::json;
 use toolbay_tests::{Ran, Scratch, Stdio, assert_has, binary, library};
@@ -8,6 +9,7 @@ fn each_system_and_each_landlock_abi_keeps_a_toolkit_from_files_and_processes() 
     let s = Scratch::default();
     s.plugin("unruly").write("in/a", "kept").write("../secret", "kept");
     s.settings("[toolkits.unruly]\nisolation = 'sandbox'\nallow = { read = ['in'], write = ['out'], run = true }");
+    Ran::of(&mut s.command_without("listener", &["trust", "unruly"]), "").exits(0);
     let systems = ["docker", "ubuntu", "nothing"].into_iter().flat_map(|lacks| (1..=6).map(move |abi| (lacks, abi)));
     for (lacks, abi) in systems.filter(|(lacks, abi)| *lacks == "docker" || [1, 4].contains(abi)) {
         let mut command = s.command_without(lacks, &["serve"]);
@@ -55,6 +57,7 @@ fn an_install_is_confined_or_its_refusal_names_the_fix() {
         s.settings(table);
         assert_has!(run(&["status"]).exits(1).out, "\"work/.envrc\" cannot stay read-only", fix);
         s.settings(table.replace("'work'", "'work', 'work/.envrc'"));
+        run(&["trust", "shell"]).exits(0);
         assert_eq!(run(&["call", "run_shell_command", r#"args=["echo","ran"]"#]).exits(0).out, "ran\n");
     }
 }
@@ -82,5 +85,6 @@ fn doctor_says_what_is_enforced_and_prints_the_fix() {
     assert_has!(doctor("ubuntu", &[]).exits(0).out, &profile, "apparmor_parser -r");
     assert_has!(doctor("landlock", &[]).exits(1).out, "none", "lsm=");
     let old = Ran::of(s.command_without("docker", &["doctor", "--json"]).env("LANDLOCK_ABI", "1"), "").json();
-    assert_eq!((&old["landlock_abi"], old["limits"].as_array().unwrap().len()), (&json!(1), 5));
+    assert_eq!((&old["landlock_abi"], old["limits"].as_array().unwrap().len()), (&json!(1), 7));
+    assert_has!(doctor("listener", &[]).exits(0).out, "partial", "Broker              no", "WSL");
 }

@@ -108,7 +108,7 @@ fn a_download_needs_proof_and_an_update_asks_again_only_for_more() {
     author.publish(&build(&s, "x.so", "six", ""), "b.key");
     assert_has!(s.cli(&["update", "x", "--yes"]).exits(1).err, "not named as trusted");
     assert_has!(s.cli(&["update", "x", "--signer", &stranger]).exits(1).err, "signer has changed");
-    assert_eq!(s.cli(&["call", "x"]).out, "two\n");
+    assert_has!(s.cli(&["call", "x"]).out, "two\nThe sandbox refused to write escaped");
     s.cli(&["rollback", "x"]).exits(0);
     assert_eq!(s.cli(&["inspect", "x", "--json"]).json()["permissions"]["run"], false);
 }

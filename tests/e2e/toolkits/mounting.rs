@@ -101,7 +101,7 @@ fn a_sandboxed_server_reaches_no_file_and_no_port_that_was_not_granted() {
     assert_has!(session.call("read", json!({"path": s.root.join("secret.txt")})), "PermissionError");
     assert_has!(session.call("connect", json!({"port": port})), "Error(");
     assert_has!(session.call("home", json!({})), "/toolbay/state/", "/mcp/odd/home");
-    let record = s.sh("ls \"$HOME\"/.local/share/toolbay/accepted/*/mcp/odd.json");
+    let record = s.sh("ls \"$HOME\"/.local/share/toolbay/roots/?????*");
     assert_has!(session.call("read", json!({"path": record.trim()})), "Error(");
 }
 

@@ -8,7 +8,11 @@
 #[path = "../../../host/core/src/runner/worker/frame.rs"]
 mod frame;
 
+mod broker;
+
 use std::io::Write;
+
+pub use self::broker::broker;
 
 use serde_json::Value;
 use toolbay::{Dialect, Failure, Host, Root, ToolDefinition, limits};

@@ -5,7 +5,8 @@ use std::fs;
 #[test]
 fn no_seed_breaks_its_target() -> std::io::Result<()> {
     type Target = fn(&[u8]);
-    let targets: [(&str, Target); 5] = [
+    let targets: [(&str, Target); 6] = [
+        ("broker", toolbay_fuzz::broker),
         ("repair", toolbay_fuzz::repair),
         ("schemas", toolbay_fuzz::schemas),
         ("manifests", toolbay_fuzz::manifests),

@@ -41,7 +41,10 @@ impl Denied {
         if told.is_empty() {
             let is_unexplained = has_failed && self.denials.iter().any(may_matter);
             return is_unexplained.then(|| {
-                self.denials.iter().filter(|denial| denial.weight == Weight::OnFailure).for_each(|it| log.add_denial(it));
+                self.denials
+                    .iter()
+                    .filter(|denial| denial.weight == Weight::OnFailure)
+                    .for_each(|it| log.add_denial(it));
                 format!("The sandbox refused something to this call or to another; `toolbay log {toolkit}` shows what.")
             });
         }

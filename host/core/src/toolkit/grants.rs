@@ -68,7 +68,9 @@ pub(crate) fn explain_denials(
     denied: Option<&Denied>,
     result: &CallResult,
 ) -> Option<String> {
-    if denied.is_none() && !result.is_error {
+    let grants = instance.recipe.grants.as_ref()?;
+    // A plugin's own code knows what it can do without. A program that it runs may hide a failure.
+    if !result.is_error && (denied.is_none() || !grants.run) {
         return None;
     }
     let said = result.to_text();
@@ -83,10 +85,12 @@ pub(crate) fn explain_denials(
         );
         words = words.or(Some(unseen));
     }
-    if let Some((words, asked)) = words.as_mut().zip(missing(&instance.recipe)) {
+    if let Some((words, asked)) = words.as_mut().zip(missing(&instance.recipe))
+        && *grants == Permissions::default()
+    {
         *words += &format!(" The plugin asks for {asked}.");
     }
-    words.or_else(|| withheld_variable(instance.recipe.grants.as_ref()?, toolkit, &said))
+    words.or_else(|| withheld_variable(grants, toolkit, &said))
 }
 
 /// No system call reads a variable. So this looks for one that the error names, and that the host has.

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::Guard;
 use crate::Error;
-use crate::paths::{absolute, as_grant, is_inside_any, real_path, start_of};
+use crate::paths::{absolute, as_grant, real_path, start_of};
 
 /// Of a file that holds one path.
 const LONGEST_POINTER: u64 = 4096;
@@ -88,7 +88,7 @@ fn guard_one(guard: &mut Guard, dot_git: &Path, tree: &Path) -> Result<(), Error
         if !read_already.insert(real_path(&file)) {
             continue;
         }
-        if !is_inside_any(&file, std::slice::from_ref(&shared)) {
+        if !real_path(&file).starts_with(&shared) || file.is_symlink() {
             guard.keep(&file);
         }
         for Setting { section, key, value } in settings_in(&file)? {

@@ -41,6 +41,7 @@ pub struct Outside {
     /// Whether that is the first process of a PID namespace.
     pub has_namespaces: bool,
     machine: Machine,
+    answers_stat: bool,
     from_child: UnixStream,
     temporary: Option<TempDir>,
 }
@@ -49,6 +50,7 @@ pub struct Outside {
 #[derive(Debug)]
 pub struct Inside {
     machine: Machine,
+    answers_stat: bool,
     /// Takes the listeners to the keeper.
     to_keeper: UnixStream,
     /// A temporary folder, where there can be no mount for one.
@@ -100,6 +102,7 @@ pub unsafe fn fork(policy: &Policy) -> io::Result<Fork> {
     // SAFETY: the caller has one thread.
     let attempt = unsafe { namespaces::fork(!policy.grants.allow.sockets) };
     let machine = describe(&attempt, powers);
+    let answers_stat = machine.has_broker && attempt.forked.is_none() && broker::has_unstaged_settings(policy);
     let mut temporary = None;
     let forked = match attempt.forked {
         Some(forked) => forked,
@@ -114,9 +117,16 @@ pub unsafe fn fork(policy: &Policy) -> io::Result<Fork> {
         }
     };
     let Forked::Parent(child) = forked else {
-        return Ok(Fork::Child(Inside { machine, to_keeper, temporary: temporary.map(TempDir::keep) }));
+        return Ok(Fork::Child(Inside { machine, answers_stat, to_keeper, temporary: temporary.map(TempDir::keep) }));
     };
-    Ok(Fork::Parent(Outside { child, has_namespaces: machine.no_namespaces.is_none(), machine, from_child, temporary }))
+    Ok(Fork::Parent(Outside {
+        child,
+        has_namespaces: machine.no_namespaces.is_none(),
+        machine,
+        answers_stat,
+        from_child,
+        temporary,
+    }))
 }
 
 impl Outside {
@@ -136,13 +146,14 @@ impl Outside {
         let (policy, machine, child) = (policy.clone(), self.machine.clone(), self.child);
         let from_child = self.from_child.try_clone()?;
         let temporary = self.temporary.as_ref().map(|folder| folder.path().to_owned());
+        let answers_stat = self.answers_stat;
         let serve = move || {
             let routes = network.serve(&from_child, &policy.grants.toolkit, upstream, Arc::clone(&witness))?;
             if !machine.has_broker {
                 return Ok(());
             }
             drop_capabilities()?;
-            let surroundings = Surroundings { machine, temporary, routes, lock, witness };
+            let surroundings = Surroundings { machine, temporary, answers_stat, routes, lock, witness };
             let rules = broker::Rules::new(policy, &surroundings);
             let Some(listener) = handover::receive(&from_child) else { return Ok(()) };
             Broker::with(rules, child, surroundings)?.serve(listener)
@@ -168,7 +179,7 @@ impl Inside {
     /// # Safety
     /// The process must have one thread.
     pub unsafe fn confine(self, policy: &Policy) -> Result<Confined, Error> {
-        let Self { machine, to_keeper, temporary } = self;
+        let Self { machine, answers_stat, to_keeper, temporary } = self;
         if let Some(why) = machine.unavailable {
             return Err(Error::Unavailable(why));
         }
@@ -192,7 +203,7 @@ impl Inside {
             unsafe { std::env::set_var(name, value) };
         }
         if machine.has_broker {
-            let filter = syscalls::for_the_broker(policy, &machine, network.is_used());
+            let filter = syscalls::for_the_broker(policy, &machine, network.is_used(), answers_stat);
             let listener = broker::listen(&filter.map_err(failed("filter system calls"))?);
             listener.and_then(|listener| handover::send(&to_keeper, listener)).map_err(failed("reach its broker"))?;
         }

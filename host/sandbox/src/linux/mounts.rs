@@ -20,7 +20,7 @@ use rustix::mount::{
 };
 
 use super::tracked::{Repository, Tracked};
-use crate::paths::{as_grant, is_inside_any};
+use crate::paths::is_inside_any;
 use crate::policy::{Policy, TEMPORARY};
 use crate::{Error, Obstacle};
 
@@ -91,7 +91,7 @@ pub(super) fn do_without(policy: &Policy, obstacle: Obstacle) -> Result<(), Erro
         }
     }
     match layers(policy, false).into_iter().find(|(_, layer)| *layer == Layer::ReadOnly) {
-        Some((path, _)) => Err(Error::CannotKeepReadOnly { path: as_grant(&policy.root, path), obstacle }),
+        Some((path, _)) => Err(Error::CannotKeepReadOnly { path: policy.as_grant(path), obstacle }),
         None => Ok(()),
     }
 }

@@ -160,7 +160,12 @@ pub(super) fn restrict(policy: &Policy, machine: &Machine, has_network: bool) ->
 }
 
 /// The filter that hands calls to the broker. A call that another filter refuses does not get there.
-pub(super) fn for_the_broker(policy: &Policy, machine: &Machine, has_network: bool) -> Result<BpfProgram> {
+pub(super) fn for_the_broker(
+    policy: &Policy,
+    machine: &Machine,
+    has_network: bool,
+    answers_stat: bool,
+) -> Result<BpfProgram> {
     let mut handed = always(&[BY_PATH, METADATA, &[SYS_utimensat]].concat());
     for &(call, flags) in OPENS {
         // Such a descriptor can neither read nor write.
@@ -170,6 +175,11 @@ pub(super) fn for_the_broker(policy: &Policy, machine: &Machine, has_network: bo
         || (has_network && !policy.grants.allow.sockets && machine.brokers_connections())
     {
         handed.extend(always(&[SYS_connect, SYS_bind, SYS_listen]));
+    }
+    if answers_stat {
+        handed.insert(SYS_newfstatat, vec![rule(&[equals(0, AT_FDCWD), equals(3, AT_SYMLINK_NOFOLLOW)])?]);
+        #[cfg(target_arch = "x86_64")]
+        handed.extend(always(&[SYS_lstat]));
     }
     // The broker refuses these, and so can name the missing grant.
     if !has_network {

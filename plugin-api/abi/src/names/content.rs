@@ -35,14 +35,23 @@ fn read(file: &Path) -> Option<Vec<u8>> {
 }
 
 fn committed_version(file: &Path) -> Option<Vec<u8>> {
+    version_in(file, "HEAD")
+}
+
+/// What git's index has for `file`.
+pub fn staged_version(file: &Path) -> Option<Vec<u8>> {
+    version_in(file, ":0")
+}
+
+fn version_in(file: &Path, revision: &str) -> Option<Vec<u8>> {
     let tree = file.ancestors().skip(1).find(|above| above.join(".git").exists())?;
     let inside = file.strip_prefix(tree).ok()?.to_str()?.replace(std::path::MAIN_SEPARATOR, "/");
-    let mut git = system_git(tree).args(["cat-file", "blob", &format!("HEAD:{inside}")]).spawn().ok()?;
+    let mut git = system_git(tree).args(["cat-file", "blob", &format!("{revision}:{inside}")]).spawn().ok()?;
     let mut bytes = Vec::new();
     let read = git.stdout.take()?.take(LARGEST).read_to_end(&mut bytes);
     // It prints nothing if it fails, and another thread may have reaped it.
     let _ = git.wait();
-    read.ok().map(|_| bytes)
+    if read.is_ok() && !bytes.is_empty() { Some(bytes) } else { None }
 }
 
 /// Git for the working tree `tree`, which may hold a toolkit's files. It is not taken from the user's `PATH`, which
@@ -52,7 +61,10 @@ fn system_git(tree: &Path) -> Command {
     if cfg!(unix) {
         git.env_clear().env("PATH", SYSTEM_PATH);
     }
-    git.env("GIT_ALLOW_PROTOCOL", "none").arg("--no-replace-objects").arg("--git-dir").arg(tree.join(".git"));
+    git.env("GIT_ALLOW_PROTOCOL", "none")
+        .args(["--no-replace-objects", "-c", "core.fsmonitor=false"])
+        .arg("--git-dir")
+        .arg(tree.join(".git"));
     git.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
     git
 }

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 use glob::{MatchOptions, Pattern};
 
-pub use self::content::{SYSTEM_PATH, is_committed};
+pub use self::content::{SYSTEM_PATH, is_committed, staged_version};
 use self::lists::{EXEMPT, GUARDED, HARMLESS_PARTS, HIDDEN, HIDDEN_FILES, IN_A_REPOSITORY};
 use crate::message::PathRules;
 use crate::pattern::matches;

@@ -10,8 +10,8 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use tempfile::TempDir;
 use toolbay::CancellationToken;
+use toolbay_abi::Manifest;
 use toolbay_abi::message::Setup;
-use toolbay_abi::{Manifest, Permissions};
 use toolbay_sandbox::{Grants, Places, Policy};
 
 use super::report::Findings;
@@ -74,12 +74,7 @@ impl Children {
         (grants.allow.write, grants.allow.run) = (vec![".".to_owned()], manifest.permissions.run);
         grants.allow.env = ["PATH", "LANG", "TZ", "RUST_BACKTRACE"].map(str::to_owned).to_vec();
         grants.allow.env.extend(manifest.permissions.env.clone());
-        let mut by_setting = Permissions::default();
-        by_setting.read = [&manifest.permissions.read[..], &manifest.permissions.write].concat();
-        by_setting
-            .read
-            .retain(|entry| entry.strip_prefix("{config.").is_some_and(|rest| rest.find('}') == Some(rest.len() - 1)));
-        grants.allow.read = by_setting.filled_in(&setup.config.as_object().cloned().unwrap_or_default()).read;
+        add_paths(&setup.config, &mut grants.allow.read);
         let code = dunce::canonicalize(library.parent().unwrap_or(library))?;
         let places = Places { root: setup.root.clone(), code, state: setup.state_dir.clone(), ..Places::default() };
         Ok(Some(Policy::new(&grants, &places)?.0))
@@ -120,6 +115,18 @@ impl Children {
             fault += &format!("; its last output: {}", console::truncate_str(line, 200, "…"));
         }
         Ok(Findings::fault(fault))
+    }
+}
+
+/// Adds each text in `value` that is the whole path of something.
+fn add_paths(value: &Value, paths: &mut Vec<String>) {
+    match value {
+        Value::String(text) if Path::new(text).is_absolute() => {
+            paths.extend(dunce::canonicalize(text).map(|real| real.display().to_string()));
+        }
+        Value::Array(items) => items.iter().for_each(|item| add_paths(item, paths)),
+        Value::Object(fields) => fields.values().for_each(|field| add_paths(field, paths)),
+        _ => {}
     }
 }
 

@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 
 use toolbay_abi::names::{Refusal, is_a_folder_of_dependencies};
 
-use crate::paths::as_grant;
 use crate::toolchains::installation_of;
 use crate::{Denial, Policy, Weight};
 
@@ -43,9 +42,9 @@ pub(super) fn denial(policy: &Policy, action: Action, path: &Path, lifted_by: &[
         Action::Run => "run",
         Action::Write | Action::MakeFolder | Action::ChangeEntry => "write",
     };
-    let mut denial = Denial::new(verb, as_grant(&policy.root, path));
+    let mut denial = Denial::new(verb, policy.as_grant(path));
     let list = if verb == "write" { &mut denial.needs.write } else { &mut denial.needs.read };
-    list.extend(lifted_by.iter().map(|path| as_grant(&policy.root, path)));
+    list.extend(lifted_by.iter().map(|path| policy.as_grant(path)));
     denial.weight = weight(policy, action, path);
     Box::new(denial)
 }
@@ -72,7 +71,7 @@ pub(super) fn not_granted(policy: &Policy, action: Action, path: &Path) -> Box<D
     let whole = outward.into_iter().find(|above| above.ends_with(".git") || is_a_folder_of_dependencies(above));
     let lifted_by = match (action, whole) {
         _ if is_not_for_grants(path) => Vec::new(),
-        (Action::Run, _) => installation_of(path),
+        (Action::Run, _) => installation_of(path, policy.home.as_deref().unwrap_or(&policy.root)),
         (_, Some(whole)) => vec![whole.to_owned()],
         (Action::ChangeEntry, None) if !is_too_wide => vec![folder.to_owned()],
         _ => vec![path.to_owned()],
@@ -100,6 +99,7 @@ fn weight(policy: &Policy, action: Action, path: &Path) -> Weight {
             .chain([&policy.root])
             .any(|it| it.starts_with(path));
     if is_not_for_grants(path)
+        || OF_THE_SYSTEM.iter().any(|folder| path == *folder)
         || path.iter().any(|name| name == "__pycache__")
         || (is_on_the_way && path != policy.root)
     {

@@ -5,6 +5,7 @@ use std::io::{self, Read, Write};
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
 
 use rustix::event::{PollFd, PollFlags, poll};
+use rustix::fs::Stat;
 use rustix::io::Errno;
 use rustix::process::{Pid, Signal, WaitOptions, kill_process, waitpid};
 use seccompiler::sock_filter;
@@ -31,6 +32,8 @@ pub(super) enum Reply {
     File { file: OwnedFd, closes_on_exec: bool },
     /// It returns 0, and the descriptor `number` is this socket from now on.
     Replace { number: RawFd, socket: OwnedFd, closes_on_exec: bool },
+    /// It returns 0, with `facts` at this address of its memory.
+    Facts { memory: OwnedFd, into: u64, facts: Box<Stat> },
     /// Work that may wait, and so is done on another thread.
     Later(Box<dyn FnOnce() -> Result<Self, Errno> + Send>),
 }
@@ -97,6 +100,13 @@ impl Listener {
             }
             Ok(Reply::Replace { number, socket, closes_on_exec }) => {
                 self.add(id, &socket, libc::SECCOMP_ADDFD_FLAG_SETFD, number, closes_on_exec).map(|_| 0)
+            }
+            // If the call still waits, the memory that was opened before is its own.
+            Ok(Reply::Facts { .. }) if !self.still_waits(id) => return,
+            Ok(Reply::Facts { memory, into, facts }) => {
+                // SAFETY: a `Stat` is the kernel's own plain data, whose padding is fields too.
+                let bytes = unsafe { std::slice::from_raw_parts((&raw const *facts).cast(), size_of::<Stat>()) };
+                rustix::io::pwrite(memory, bytes, into).map(|_| 0).map_err(|_| Errno::FAULT)
             }
             Ok(Reply::Later(work)) => return self.reply(id, work()),
             Err(error) => Err(error),

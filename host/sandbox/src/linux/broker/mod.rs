@@ -13,6 +13,7 @@
 //! | `resolve` | finds what a path leads to |
 //! | `rules`, `advice` | judge a path; say which grant would allow it |
 //! | `opening`, `changes`, `sockets` | carry the requests out |
+//! | `staged` | shows git its own version of the settings |
 
 mod advice;
 mod changes;
@@ -22,6 +23,7 @@ mod request;
 mod resolve;
 mod rules;
 mod sockets;
+mod staged;
 mod task;
 
 use std::collections::HashSet;
@@ -43,9 +45,9 @@ pub(super) use self::request::RENAMEAT;
 use self::request::Request;
 use self::resolve::View;
 pub(super) use self::rules::Rules;
+pub(super) use self::staged::has_unstaged_settings;
 use self::task::Task;
 use crate::net::Routes;
-use crate::paths::as_grant;
 use crate::{Denial, Event, Machine, Policy, Witness};
 
 /// Requests that wait, as for a FIFO's other end, each take a thread. More fail.
@@ -58,6 +60,7 @@ pub(super) struct Surroundings {
     pub(super) machine: Machine,
     /// The process's temporary folder, if that is no mount.
     pub(super) temporary: Option<PathBuf>,
+    pub(super) answers_stat: bool,
     pub(super) routes: Option<Arc<Routes>>,
     pub(super) lock: Option<PathBuf>,
     pub(super) witness: Witness,
@@ -120,7 +123,14 @@ impl Broker {
     /// One that serves the calling thread itself, for a fuzzer.
     #[doc(hidden)]
     pub fn of_this_process(policy: Policy, machine: Machine) -> io::Result<Self> {
-        let surroundings = Surroundings { machine, temporary: None, routes: None, lock: None, witness: Arc::new(drop) };
+        let surroundings = Surroundings {
+            machine,
+            temporary: None,
+            answers_stat: false,
+            routes: None,
+            lock: None,
+            witness: Arc::new(drop),
+        };
         Self::with(Rules::new(policy, &surroundings), rustix::process::getpid(), surroundings)
     }
 
@@ -139,6 +149,7 @@ impl Broker {
             Request::Open(name, how) => self.open(task, &name, how),
             Request::Run(name) => self.run(task, &name),
             Request::Watch(name) => self.watch(task, &name),
+            Request::Stat(name, into) => self.stat(task, &name, into),
             Request::Make(name, new) => self.in_turn(false, || self.make(task, &name, &new)),
             Request::Remove(name, flags) => self.in_turn(false, || self.remove(task, &name, flags)),
             Request::Move(from, to, flags) => self.in_turn(true, || self.rename(task, &from, &to, flags)),
@@ -173,7 +184,7 @@ impl Broker {
     /// Thousands of changes among dependencies count as one of their folder.
     fn note_change(&self, path: &Path) {
         let shown = self.rules.folder_of_dependencies(path).unwrap_or(path);
-        (self.surroundings.witness)(Event::Changed(as_grant(&self.rules.policy.root, shown)));
+        (self.surroundings.witness)(Event::Changed(self.rules.policy.as_grant(shown)));
     }
 }
 

@@ -27,7 +27,7 @@ impl Broker {
             return Ok(Reply::Continue);
         }
         if let Some(text) = self.network_file(name).filter(|_| !how.writes()) {
-            return Ok(reply_with(file_in_memory(&text).map_err(|_| Errno::NOMEM)?, how));
+            return Ok(reply_with(file_in_memory(text.as_bytes()).map_err(|_| Errno::NOMEM)?, how));
         }
         // Someone else may make or remove the file between the look and the opening.
         for _ in 0..8 {
@@ -38,6 +38,8 @@ impl Broker {
                 Err(Errno::NOENT) if how.flags.contains(OFlags::CREATE) => {
                     self.in_turn(false, || self.create(task, name, how))
                 }
+                // A mount may have closed a folder on the way.
+                Err(Errno::ACCESS) => return Err(self.refuse_behind_a_closed_folder(task, name, how)),
                 Err(_) => return Ok(Reply::Continue),
             };
             if !matches!(outcome, Err(Errno::EXIST)) {
@@ -47,6 +49,17 @@ impl Broker {
         Err(Errno::EXIST)
     }
 
+    fn refuse_behind_a_closed_folder(&self, task: Task, name: &Name, how: How) -> Errno {
+        let denial = self.view.guess(task, name).filter(|path| path.exists() || how.writes()).and_then(|path| {
+            if how.writes() {
+                self.rules.changing(Action::Write, &path).err()
+            } else {
+                self.rules.reading(Action::Read, &path).err()
+            }
+        });
+        denial.map_or(Errno::ACCESS, |denial| self.refuse(denial))
+    }
+
     fn open_to_read(&self, task: Task, name: &Name, found: Found, how: How) -> Outcome {
         match self.may_read(Action::Read, &found)? {
             Reader::Kernel => Ok(Reply::Continue),
@@ -54,6 +67,10 @@ impl Broker {
                 self.check_resolving(task, name, how)?;
                 reopen(found, how)
             }
+            Reader::StandIn => match self.stand_in_for(&found.path) {
+                Some(staged) => Ok(reply_with(file_in_memory(&staged).map_err(|_| Errno::NOMEM)?, how)),
+                None => Err(self.refuse(self.rules.denial_of_the_hosts(Action::Read, &found.path))),
+            },
             Reader::Nobody => {
                 let empty = self.surroundings.temporary.as_ref().ok_or(Errno::ACCESS)?.join(".empty");
                 let _ = rustix::fs::mkdir(&empty, Mode::RUSR | Mode::XUSR);
@@ -219,9 +236,9 @@ fn reopen(found: Found, how: How) -> Outcome {
     Ok(Reply::Later(Box::new(move || Ok(reply_with(open(OFlags::empty())?, how)))))
 }
 
-fn file_in_memory(text: &str) -> std::io::Result<OwnedFd> {
-    let mut file = File::from(rustix::fs::memfd_create("network", MemfdFlags::CLOEXEC)?);
-    file.write_all(text.as_bytes())?;
+fn file_in_memory(bytes: &[u8]) -> std::io::Result<OwnedFd> {
+    let mut file = File::from(rustix::fs::memfd_create("toolbay", MemfdFlags::CLOEXEC)?);
+    file.write_all(bytes)?;
     file.rewind()?;
     Ok(file.into())
 }

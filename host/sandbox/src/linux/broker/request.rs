@@ -67,6 +67,8 @@ pub(super) enum Request {
     Open(Name, How),
     Run(Name),
     Watch(Name),
+    /// With where its answer goes.
+    Stat(Name, u64),
     Make(Name, New),
     Remove(Name, AtFlags),
     Move(Name, Name, RenameFlags),
@@ -136,6 +138,7 @@ impl Request {
             SYS_inotify_add_watch => {
                 Self::Watch(if c as u32 & IN_DONT_FOLLOW == 0 { followed(HERE, b)? } else { entry(HERE, b)? })
             }
+            SYS_newfstatat => Self::Stat(entry(a, b)?, c),
             SYS_mkdirat => Self::Make(entry(a, b)?, New::Folder(mode(c))),
             SYS_mknodat => Self::Make(entry(a, b)?, New::Node(c as u32)),
             SYS_symlinkat => Self::Make(entry(b, c)?, symlink(a)?),
@@ -167,6 +170,7 @@ impl Request {
             older => match older {
                 SYS_open => return open(HERE, a, b, c, 0),
                 SYS_creat => return open(HERE, a, (O_CREAT | O_WRONLY | O_TRUNC) as u64, b, 0),
+                SYS_lstat => Self::Stat(entry(HERE, a)?, b),
                 SYS_mkdir => Self::Make(entry(HERE, a)?, New::Folder(mode(b))),
                 SYS_symlink => Self::Make(entry(HERE, b)?, symlink(a)?),
                 SYS_unlink => Self::Remove(entry(HERE, a)?, AtFlags::empty()),

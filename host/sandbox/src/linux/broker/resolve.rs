@@ -59,6 +59,12 @@ impl View {
         self.find_path(absolute(task, at, path)?, name.follows)
     }
 
+    /// Where a path would lead by its names alone, for one that cannot be followed.
+    pub(super) fn guess(&self, task: Task, name: &Name) -> Option<PathBuf> {
+        let (at, path) = start_of(name);
+        Some(crate::paths::real_path(&absolute(task, at, path?).ok()?))
+    }
+
     pub(super) fn find_path(&self, asked: PathBuf, follows: bool) -> Result<Found, Errno> {
         let file = self.open(&asked, if follows { PLACE } else { PLACE | OFlags::NOFOLLOW })?;
         Ok(Found { path: self.path_of(&file)?, file, asked })
@@ -150,10 +156,19 @@ fn absolute(task: Task, at: RawFd, path: &[u8]) -> Result<PathBuf, Errno> {
         return Ok(path.to_owned());
     }
     match task.link_to(at).read_link() {
+        // The top of a mount that is attached nowhere is named so too, and only the kernel can find that.
+        Ok(start) if start == Path::new("/") && at != libc::AT_FDCWD && !is_the_top(&task.link_to(at)) => {
+            Err(Errno::XDEV)
+        }
         Ok(start) if start.is_absolute() => Ok(start.join(path)),
         Ok(_) => Err(Errno::NOTDIR),
         Err(_) => Err(Errno::BADF),
     }
+}
+
+fn is_the_top(folder: &Path) -> bool {
+    let place = |path: &Path| rustix::fs::stat(path).map(|facts| (facts.st_dev, facts.st_ino));
+    place(folder) == place(Path::new("/"))
 }
 
 /// The folder and the last name of an absolute path. `Path` would drop a `.` or a slash at the end, and these matter.

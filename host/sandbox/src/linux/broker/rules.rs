@@ -29,6 +29,8 @@ pub(super) enum Reader {
     Broker,
     /// It is a folder of the host's, which is to look empty.
     Nobody,
+    /// It is a file of the host's, of which git may have a version.
+    StandIn,
 }
 
 /// Where a path is that may be changed.
@@ -187,13 +189,16 @@ impl Rules {
         if is_granted && path.is_dir() {
             return Ok(Reader::Nobody);
         }
-        // Git would take a file that it cannot read for one that has changed.
-        if is_granted && self.policy.grants.allow.run && !path.ends_with(".env") && is_committed(path) {
-            return Ok(Reader::Broker);
+        if is_granted && !self.has_namespaces && action == Action::Read {
+            return Ok(Reader::StandIn);
         }
+        Err(self.denial_of_the_hosts(action, path))
+    }
+
+    pub(super) fn denial_of_the_hosts(&self, action: Action, path: &Path) -> Box<Denial> {
         let mut denial = advice::with_reason(&self.policy, action, path, HOSTS_OWN);
         denial.weight = Weight::IfNamed;
-        Err(denial)
+        denial
     }
 
     /// A link with a secret's name is refused wherever it leads, unless git has committed that.

@@ -20,7 +20,6 @@ use super::rules::Place;
 use super::task::Task;
 use super::{Broker, Outcome};
 use crate::net::{NAME_SERVER, Purpose, Routes};
-use crate::paths::as_grant;
 use crate::{Denial, Weight};
 
 impl Broker {
@@ -43,7 +42,7 @@ impl Broker {
                     return Err(Errno::CONNREFUSED);
                 }
                 if !self.rules.is_own(&found.path) && !self.own_sockets.contains(&(facts.st_dev, facts.st_ino)) {
-                    let mut denial = Denial::new("connect to", as_grant(&self.rules.policy.root, &found.path));
+                    let mut denial = Denial::new("connect to", self.rules.policy.as_grant(&found.path));
                     // The C library tries some of the system's by itself.
                     denial.weight = if found.path.starts_with("/run") { Weight::IfNamed } else { Weight::Always };
                     return Err(self.refuse(Box::new(denial.because("that socket leads out of the sandbox"))));

@@ -25,6 +25,11 @@ impl Task {
         if usize::try_from(read) == Ok(length) { Ok(bytes) } else { Err(Errno::FAULT) }
     }
 
+    /// Unlike the task's number, this never comes to mean another process.
+    pub(super) fn memory(self) -> Result<OwnedFd, Errno> {
+        rustix::fs::open(format!("/proc/{}/mem", self.0), OFlags::WRONLY | OFlags::CLOEXEC, Mode::empty())
+    }
+
     /// So many numbers of 64 bits.
     pub(super) fn numbers<const N: usize>(self, address: u64) -> Result<[u64; N], Errno> {
         let bytes = self.bytes(address, N * 8)?;
