@@ -39,8 +39,8 @@ pub fn binary(name: &str) -> PathBuf {
 
 /// A first-party plugin, or a fixture written in Rust.
 pub fn library(name: &str) -> PathBuf {
-    let paths = ["", "fixture_"].map(|kind| shipped_or_built("plugins", &format!("libtoolbay_{kind}{name}.so")));
-    paths.into_iter().find(|path| path.exists()).unwrap()
+    let mut paths = ["", "fixture_"].into_iter().map(|kind| shipped_or_built("plugins", &format!("libtoolbay_{kind}{name}.so")));
+    paths.find(|path| path.exists()).unwrap()
 }
 
 /// Builds a C fixture: a library, or a program if the output has no extension. The output appears in one step.

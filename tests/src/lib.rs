@@ -34,7 +34,7 @@ pub use self::web::{Reply, Seen, Web};
 struct Manual;
 
 /// Far more than anything should take. Tests wait for events, and never judge speed.
-pub const PATIENCE: Duration = Duration::from_secs(30);
+pub const PATIENCE: Duration = Duration::from_secs(90);
 
 /// Polls until `holds` is true, and panics with `what` after [`PATIENCE`].
 #[track_caller]

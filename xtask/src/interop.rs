@@ -42,7 +42,8 @@ const CHECKS: [(&str, Prepare); 25] = [
 ];
 
 /// These take too long for every change: they download a model, compilers or a large program, or build the command again.
-const ONLY_BY_NAME: [(&str, Prepare); 9] = [
+const ONLY_BY_NAME: [(&str, Prepare); 10] = [
+    ("toolchains", with_toolchains),
     ("finding", with_many_servers),
     ("compilers", with_compilers),
     ("libreoffice", || tools::libreoffice().and_then(|()| python("documents"))),
@@ -67,6 +68,15 @@ pub fn script(name: &str, python: &mut Command) -> Result {
     let subject = folder.read_dir()?.flatten().find(has_it).ok_or(format!("there is no check_{name}.py"))?;
     let module = format!("{}.check_{name}", subject.file_name().display());
     shell::run(python.current_dir(folder).args(["-B", "-m", &module]).env("TOOLBAY_BUILT", built()?))
+}
+
+fn with_toolchains() -> Result<Command> {
+    tools::system(&[("openssl", "openssl"), ("javac", "default-jdk-headless"), ("chromium", "chromium")])?;
+    let path = tools::node()?;
+    let packages = tools::npm_packages("toolchains", "sandbox/toolchains/package.json", &path)?;
+    let mut python = command("python3");
+    python.env("PACKAGES", packages).env("PATH", path);
+    Ok(python)
 }
 
 fn with_archive() -> Result<Command> {

@@ -27,6 +27,13 @@ fn driver(task: &str) -> Result<Command> {
 
 pub fn bench(names: &[String]) -> Result {
     let is_wanted = |wanted: &str| names.is_empty() || names.iter().any(|name| name == wanted);
+    if is_wanted("sandbox") {
+        sandbox()?;
+    }
+    let others: Vec<&String> = names.iter().filter(|name| *name != "sandbox").collect();
+    if others.is_empty() && !names.is_empty() {
+        return Ok(());
+    }
     let python = tools::python("bench")?;
     if is_wanted("python") {
         tools::install_in(&python, &crate::python::wheel()?)?;
@@ -35,7 +42,15 @@ pub fn bench(names: &[String]) -> Result {
     if is_wanted("toolkits") {
         driver.env("OLDER_PEERS", tools::python("bench-older")?);
     }
-    run(driver.args(names).env("PYTHON", python.join("python")))
+    run(driver.args(others).env("PYTHON", python.join("python")))
+}
+
+fn sandbox() -> Result {
+    build_for_release()?;
+    let path = tools::node()?;
+    let mut python = command(tools::python("pytest")?.join("python"));
+    python.env("TOOLBAY_BUILT", target("release")?).env("NPM_FOLDER", tools::npm(&path)?).env("PATH", path);
+    run(python.args(["-B", "tests/bench/sandbox.py"]))
 }
 
 pub fn soak(names: &[String]) -> Result {

@@ -1,5 +1,6 @@
 //! The checks that are too slow for `.ci/run`: Windows under wine, macOS as far as it compiles,
-//! packages for other systems, the tests on the wheel and the archive that ship, those on an old glibc, and `cargo package`.
+//! packages for other systems, the tests on the wheel and the archive that ship, those on an old glibc and on other
+//! kernels, and `cargo package`.
 
 use std::process::Command;
 
@@ -13,7 +14,7 @@ const WINE: [(&str, &str); 2] = [("wine", "wine"), ("wineserver", "wine64")];
 
 type Check = fn() -> Result;
 
-pub const CHECKS: [(&str, Check); 7] = [
+pub const CHECKS: [(&str, Check); 8] = [
     ("windows", windows),
     ("macos", macos),
     ("cross", cross),
@@ -21,6 +22,7 @@ pub const CHECKS: [(&str, Check); 7] = [
     ("old-linux", old_linux),
     ("crates", crates),
     ("shipped", shipped),
+    ("kernels", kernels),
 ];
 
 /// The compiler that has the standard library for macOS, and its sources to build the one for Windows.
@@ -82,6 +84,25 @@ fn shipped() -> Result {
     let mut e2e = crate::shell::cargo();
     e2e.args(["test", "--workspace", "--test", "e2e", "--", "--test-threads", "6"]);
     run(e2e.env("TOOLBAY_ARCHIVE", unpacked)).and(python_tests)
+}
+
+/// The sandbox's tests on the real archive, under Debian's kernels and in Docker.
+fn kernels() -> Result {
+    tools::system(&[
+        ("qemu-system-x86_64", "qemu-system-x86"),
+        ("busybox", "busybox-static"),
+        ("depmod", "kmod"),
+        ("xz", "xz-utils"),
+        ("apparmor_parser", "apparmor"),
+    ])?;
+    tools::system_python()?;
+    let mut build = crate::shell::cargo();
+    let said = build.args(["test", "--workspace", "--test", "e2e", "--no-run", "--message-format=short"]).output()?.stderr;
+    let said = String::from_utf8_lossy(&said);
+    let tests = said.trim_end().strip_suffix(')').and_then(|line| line.rsplit_once('(')).ok_or(said.to_string())?.1;
+    let mut python = command("python3");
+    python.env("TESTS", workspace().join(tests)).env("KERNELS", target("tools")?.join("kernels"));
+    interop::script("kernels", python.env("TOOLBAY_ARCHIVE", dist::build(false)?.with_extension("").with_extension("")))
 }
 
 fn cross() -> Result {

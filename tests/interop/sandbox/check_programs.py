@@ -1,4 +1,4 @@
-"""Real curl, git, pip and Node.js in the sandbox reach a server over HTTPS, through its proxy."""
+"""Real curl, git, pip and Node.js in the sandbox reach a server over HTTPS."""
 
 import functools
 import http.server
@@ -39,11 +39,11 @@ with root("shell") as folder:
     assert sandboxed("/usr/bin/python3 -m venv out/v")[0] is False
     for script in [
         f"curl -sS --cacert cert https://{address}/hello",
-        f"GIT_SSL_CAINFO=$PWD/cert git clone -q https://{address}/.git out/clone; cat out/clone/hello",
+        f"GIT_SSL_CAINFO=$PWD/cert git clone -q https://{address}/.git $TMPDIR/clone; cat $TMPDIR/clone/hello",
         f"{pip}; out/v/bin/python -m tiny",
         f'NODE_EXTRA_CA_CERTS=cert node -e "{fetch}"',
     ]:
-        failed, text = sandboxed(script, read=read, net=[f"https://{address}/simple"])
-        assert failed and f'it needs "{address}" in `net`' in text, text
+        failed, text = sandboxed(script, read=read, net=["https://other.invalid"])
+        assert failed and f"--net tcp://{address}`" in text, text
         failed, text = sandboxed(script, read=read, net=[address])
         assert not failed and text.startswith("hello\n"), text

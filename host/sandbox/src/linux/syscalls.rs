@@ -38,7 +38,7 @@ const ALLOWED: &[c_long] = &[
     SYS_kill, SYS_tkill, SYS_tgkill, SYS_rt_sigaction, SYS_rt_sigprocmask, SYS_rt_sigreturn, SYS_rt_sigpending,
     SYS_rt_sigsuspend, SYS_rt_sigtimedwait, SYS_sigaltstack, SYS_setsid, SYS_setpgid, SYS_prctl, SYS_prlimit64,
     SYS_setpriority, SYS_sched_setaffinity, SYS_setuid, SYS_setgid, SYS_setresuid, SYS_setresgid, SYS_setreuid, SYS_setregid,
-    SYS_setgroups,
+    SYS_setgroups, SYS_capset,
     // Questions.
     SYS_getpid, SYS_getppid, SYS_gettid, SYS_getpgid, SYS_getsid, SYS_getuid, SYS_geteuid, SYS_getgid, SYS_getegid,
     SYS_getgroups, SYS_getresuid, SYS_getresgid, SYS_getpriority, SYS_getrusage, SYS_getrandom, SYS_getcpu, SYS_uname,

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use rustix::fs::Access;
 use toolbay_abi::names::{Refusal, is_a_folder_of_dependencies};
 
 use crate::toolchains::installation_of;
@@ -70,7 +71,7 @@ pub(super) fn not_granted(policy: &Policy, action: Action, path: &Path) -> Box<D
     // One file of these is of no use without the others.
     let whole = outward.into_iter().find(|above| above.ends_with(".git") || is_a_folder_of_dependencies(above));
     let lifted_by = match (action, whole) {
-        _ if is_not_for_grants(path) => Vec::new(),
+        _ if is_not_for_grants(path) || !may_the_user(action, path) => Vec::new(),
         (Action::Run, _) => installation_of(path, policy.home.as_deref().unwrap_or(&policy.root)),
         (_, Some(whole)) => vec![whole.to_owned()],
         (Action::ChangeEntry, None) if !is_too_wide => vec![folder.to_owned()],
@@ -82,6 +83,16 @@ pub(super) fn not_granted(policy: &Policy, action: Action, path: &Path) -> Box<D
         grant.push('/');
     }
     denial
+}
+
+/// No grant gives more than the user has.
+fn may_the_user(action: Action, path: &Path) -> bool {
+    let (place, access) = match action {
+        Action::Read | Action::Run => (path, Access::READ_OK),
+        Action::Write => (path, Access::WRITE_OK),
+        Action::MakeFolder | Action::ChangeEntry => (path.parent().unwrap_or(path), Access::WRITE_OK),
+    };
+    rustix::fs::access(place, access).is_ok()
 }
 
 fn is_not_for_grants(path: &Path) -> bool {
