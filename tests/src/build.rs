@@ -39,7 +39,8 @@ pub fn binary(name: &str) -> PathBuf {
 
 /// A first-party plugin, or a fixture written in Rust.
 pub fn library(name: &str) -> PathBuf {
-    let mut paths = ["", "fixture_"].into_iter().map(|kind| shipped_or_built("plugins", &format!("libtoolbay_{kind}{name}.so")));
+    let mut paths =
+        ["", "fixture_"].into_iter().map(|kind| shipped_or_built("plugins", &format!("libtoolbay_{kind}{name}.so")));
     paths.find(|path| path.exists()).unwrap()
 }
 

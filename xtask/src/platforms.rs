@@ -81,6 +81,7 @@ fn shipped() -> Result {
         "no:cacheprovider",
         "tests/python",
     ]));
+    interop::script("unwinding", command("python3").env("PATH", tools::zig()?).env("TOOLBAY_ARCHIVE", &unpacked))?;
     let mut e2e = crate::shell::cargo();
     e2e.args(["test", "--workspace", "--test", "e2e", "--", "--test-threads", "6"]);
     run(e2e.env("TOOLBAY_ARCHIVE", unpacked)).and(python_tests)
@@ -97,7 +98,8 @@ fn kernels() -> Result {
     ])?;
     tools::system_python()?;
     let mut build = crate::shell::cargo();
-    let said = build.args(["test", "--workspace", "--test", "e2e", "--no-run", "--message-format=short"]).output()?.stderr;
+    let said =
+        build.args(["test", "--workspace", "--test", "e2e", "--no-run", "--message-format=short"]).output()?.stderr;
     let said = String::from_utf8_lossy(&said);
     let tests = said.trim_end().strip_suffix(')').and_then(|line| line.rsplit_once('(')).ok_or(said.to_string())?.1;
     let mut python = command("python3");

@@ -149,3 +149,37 @@ fn a_first_party_plugin_is_that_of_the_toolbay_that_runs() {
     s.cli(&["update", "journal", "--yes"]).exits(0);
     s.cli(&["status"]).exits(0);
 }
+
+#[test]
+fn what_ran_in_a_trusted_root_still_runs_after_git_init() {
+    let s = &Scratch::default();
+    s.cli(&["init"]).exits(0);
+    s.settings("[audit]\nfile = '.toolbay/calls.jsonl'")
+        .c_plugin("mine.so", "mine", &[])
+        .cli(&["call", "mine"])
+        .exits(0);
+    commit(s).cli(&["call", "mine"]).exits(0);
+}
+
+#[test]
+fn a_grant_that_waits_in_a_clone_puts_no_other_repository_on_hold() {
+    let s = &Scratch::default();
+    s.sh("git init -q ../mine");
+    let mine = |args: &[&str]| {
+        Ran::of(s.program(toolbay_tests::binary("toolbay")).current_dir(s.outside("mine")).args(args), "")
+    };
+    mine(&["init"]).exits(0);
+    pull(s, |s| _ = s.settings("[toolkits.shell]\nalso_allow = { write = ['../mine/.git'] }"));
+    s.cli(&["list"]).exits(0);
+    std::fs::copy(library("math"), s.outside("mine/.toolbay/plugins/math.so")).unwrap();
+    mine(&["call", "add", "a=1", "b=2"]).exits(0);
+}
+
+#[test]
+fn check_runs_a_strangers_plugin_in_the_sandbox() {
+    let s = &Scratch::default();
+    add_marking_plugin(s);
+    let checked = s.cli(&["check", s.plugin_path("stranger.so").to_str().unwrap(), "--call"]);
+    assert_has!(checked.out, "passed   create", "The sandbox refused to write");
+    assert!(!s.outside("marker").exists());
+}

@@ -165,3 +165,26 @@ fn without_sessions_an_empty_cursor_leads_on_and_a_stream_that_drops_is_opened_a
         server.seen().iter().filter(|seen| method_of(seen) == "subscriptions/listen").count() > 2
     });
 }
+
+#[test]
+fn clients_that_share_a_token_do_not_get_each_others_log_lines() {
+    let s = Scratch::new(Isolation::Process);
+    s.write("server.py", std::fs::read(workspace().join("tests/fixtures/python/talkative_server.py")).unwrap());
+    s.plugin("mcp").table("talkative", "", "plugin = 'mcp'\nconfig = { command = ['/usr/bin/python3', 'server.py'] }");
+    let server = toolbay_tests::HttpServer::start(&s);
+    let say = |arguments: Value| {
+        let mut params = toolbay_tests::stateless(json!({"name": "say", "arguments": arguments}), json!({}));
+        params["_meta"]["io.modelcontextprotocol/logLevel"] = json!("info");
+        let body = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params});
+        server.call("say", json!({})).body(body.to_string()).send().unwrap().text().unwrap()
+    };
+    eventually("a call alone gets its line", || say(json!({"line": "alone"})).contains("alone"));
+    std::fs::remove_file(s.root.join("began")).unwrap();
+    std::thread::scope(|threads| {
+        let first = threads.spawn(|| say(json!({"line": "of the first", "waits": true})));
+        eventually("the first runs", || s.root.join("began").exists());
+        let second = say(json!({"line": "of the second"}));
+        assert!(second.contains("done") && !second.contains("of the first"), "{second}");
+        assert!(!first.join().unwrap().contains("of the second"));
+    });
+}

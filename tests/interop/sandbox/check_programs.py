@@ -2,6 +2,7 @@
 
 import functools
 import http.server
+import os
 import shutil
 import ssl
 import threading
@@ -9,6 +10,10 @@ import zipfile
 from pathlib import Path
 
 from harness import output, root, sandboxed
+
+# Each program is told of the test's own authority, which these would override.
+for name in ["SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"]:
+    os.environ.pop(name, None)
 
 with root("shell") as folder:
     subject = ["-subj", "/CN=localhost", "-addext", "subjectAltName=DNS:localhost"]

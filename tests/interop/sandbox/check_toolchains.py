@@ -139,11 +139,13 @@ with new_user() as home:
 
     shutil.copytree(Path(os.environ["PACKAGES"], "node_modules"), "node_modules", symlinks=True, dirs_exist_ok=True)
     output("toolbay", "allow", "shell", "--net", plain)
-    fetch = "new java.net.URI(args[0]).toURL().openStream().transferTo(System.out); java.io.File.createTempFile(\"abc\", null);"
+    fetch = 'new java.net.URI(args[0]).toURL().openStream().transferTo(System.out); java.io.File.createTempFile("abc", null);'
     main = f"class A {{ public static void main(String[] args) throws Exception {{ {fetch} }} }}"
     write({"a.ts": "const n: number = 7; console.log(n * 6)", "A.java": main})
     works("npx tsx a.ts", "42")
-    works("""node -e "fs.watch('.', (_, name) => { console.log(name); process.exit() }); fs.mkdirSync('new')" """, "new")
+    works(
+        """node -e "fs.watch('.', (_, name) => { console.log(name); process.exit() }); fs.mkdirSync('new')" """, "new"
+    )
     works("node -p 'Object.keys(os.networkInterfaces())'", "lo")
     for url in [f"https://{secure}/hello", f"http://{plain}/hello"]:
         works(f"""NODE_USE_ENV_PROXY=1 node -e "fetch('{url}').then(it => it.text()).then(console.log)" """, "hello")

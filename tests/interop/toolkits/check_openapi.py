@@ -2,6 +2,7 @@
 
 import enum
 import json
+import os
 import tarfile
 import threading
 from pathlib import Path
@@ -11,6 +12,14 @@ import uvicorn
 from fastapi import Cookie, FastAPI, Form, Header, Query, Response, UploadFile
 from harness import Session, eventually, free_port, is_listening, new_user, output, toolbay_json
 from pydantic import BaseModel
+
+# As the MCP SDK for TypeScript sets Ajv up, but it also checks each schema itself.
+COMPILE_EACH = """
+const Ajv = require("ajv/dist/2020").default;
+const tools = require("./tools.json");
+for (const tool of tools) new Ajv({strict: false, logger: false}).compile(tool.inputSchema);
+console.log(tools.length);
+"""
 
 app = FastAPI()
 
@@ -68,6 +77,9 @@ def check_large_document(package, member, fewest):
         print(f"{package}: {len(status['tools'])} of {count} operations", *status["diagnostics"], sep="\n  ")
         assert count >= fewest and len(status["tools"]) + len(status["diagnostics"]) == count
         assert all("a file or binary data" in line for line in status["diagnostics"])
+        Path("tools.json").write_text(output("toolbay", "--root", ".", "list", "--format", "mcp"))
+        modules = {**os.environ, "NODE_PATH": str(Path(os.environ["NPM_FOLDER"], "node_modules"))}
+        assert int(output("node", "-e", COMPILE_EACH, env=modules)) == len(status["tools"])
 
 
 port = free_port()
