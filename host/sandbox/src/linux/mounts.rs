@@ -168,7 +168,7 @@ fn close_files(files: Vec<&Path>, spare: &Path) -> io::Result<()> {
     }
     mount("tmpfs", spare, "tmpfs", SEALED, None)?;
     let closed = spare.join("closed");
-    File::options().write(true).create_new(true).mode(0).open(&closed)?;
+    File::options().write(true).create_new(true).mode(0o000).open(&closed)?;
     for file in files {
         match clone_of(&closed).and_then(|cover| attach(&cover, file)) {
             // It has been removed since the search.
