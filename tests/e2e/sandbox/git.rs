@@ -77,7 +77,11 @@ fn with_git_granted_it_commits_stashes_and_resets_and_the_settings_stay_whole() 
     );
     let settings = s.read(".toolbay/config.toml");
     assert!(!inside.sh("cat .toolbay/config.toml").unwrap().contains("Private"));
-    inside.sh("set -e; echo 3 >> notes.txt; git stash; git stash pop; git reset --hard; git checkout -b new").unwrap();
+    let stash = "set -e; echo 3 >> notes.txt; git stash; git stash pop; git reset --hard; git checkout -b new";
+    let result =
+        inside.request("tools/call", json!({"name": "run_shell_command", "arguments": {"args": ["sh", "-c", stash]}}));
+    assert_has!(result.to_string(), "new branch");
+    assert!(!result.to_string().contains("toolbay allow"), "{result}");
     inside.sh("echo 4 >> notes.txt; git commit -qam third").unwrap();
     assert_eq!(s.sh("git show --format= --name-only"), "notes.txt\n");
     assert_eq!((s.read("notes.txt").as_str(), s.read(".toolbay/config.toml")), ("one\ntwo\n4\n", settings));

@@ -173,6 +173,62 @@ fn what_exists_deep_down_and_what_git_would_run_cannot_be_changed() {
 }
 
 #[test]
+fn no_move_or_link_gets_round_a_glob_or_what_git_names() {
+    on_each_system(|p| {
+        p.write("app/target/private/s", "private").write("target/ci/run.sh", "kept");
+        p.write("node_modules/hk/hooks/a", "").write("stuff/a.yml", "").write("alt/alternates", "/nowhere");
+        p.sh("git config core.hooksPath node_modules/hk/hooks; git config alias.x '!sh -e scripts/x.sh && bin/y'
+            git config filter.f.clean 'python3.12 clean.py'; git config alias.b '!npm run build'");
+        p.run(&["allow", "shell", "--write", ".git"]).exits(0);
+        let refused = |ways: &[&str]| {
+            let mut inside = p.serve();
+            inside.sh("mkdir -p ci scripts bin build node_modules/new/hooks; rm -df .git/objects/info").unwrap();
+            ways.iter().for_each(|way| _ = inside.sh(way).expect_err(way));
+        };
+        refused(&[
+            "mv node_modules/hk node_modules/old",
+            "touch scripts/x.sh",
+            "touch bin/y",
+            "touch clean.py",
+            "ln -s ../../alt .git/objects/info",
+            "mkdir -p pkg/mod/p && touch pkg/mod/p/.envrc",
+        ]);
+        p.settings(
+            "[toolkits.shell.also_allow]\nhide = ['./app/target/private']\n\
+             protect = ['target/ci/run.sh', 'target/new/run.sh', 'ci/**/*.yml', 'bin/*/deploy.sh']",
+        );
+        p.run(&["trust"]).exits(0);
+        refused(&[
+            "mv target venv",
+            "mv app app2",
+            "ln -s ../stuff ci/jobs",
+            "ln -s ../stuff bin/jobs",
+            "ln -s ../stuff target/new",
+            "mkdir target/ready && touch target/ready/run.sh && mv target/ready target/new",
+        ]);
+        p.serve()
+            .sh("ln -s ../stuff scripts/link && ln -s new node_modules/link && mv node_modules/new node_modules/b")
+            .unwrap();
+    });
+}
+
+#[test]
+fn a_file_that_may_get_a_secret_gets_no_second_name() {
+    on_each_system(|p| {
+        p.write(".env", "DEBUG=1")
+            .write(".npmrc", "@scope:registry=https://npm.invalid/@scope\n")
+            .sh("git add .env; git commit -qm env");
+        p.write("sub/.npmrc", "registry=https://me:private@npm.invalid/");
+        let mut inside = p.serve();
+        inside.sh("cat .env .npmrc").unwrap();
+        let by_its_old_name = "touch a; ln a b; exec 3<a; rm a; mv b new.env; ln -L /proc/self/fd/3 other";
+        for way in ["ln .env other", "ln .npmrc other", by_its_old_name, "cat sub/.npmrc"] {
+            inside.sh(way).expect_err(way);
+        }
+    });
+}
+
+#[test]
 fn any_toolbay_folder_is_closed_and_none_can_be_made() {
     on_each_system(|p| {
         p.write("sub/.toolbay/.env", "KEY=private").write("gone/a", "");

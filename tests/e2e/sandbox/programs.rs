@@ -64,6 +64,10 @@ fn unix_sockets_work_among_its_own_programs_and_reach_nothing_else() {
         } else {
             assert_eq!(python(&mut inside, talk).unwrap(), "b'hi'\nb'hi'");
             assert_has!(inside.sh(pool).unwrap(), "None");
+            // The file system may give this one the inode that the toolkit's had.
+            std::fs::remove_file(p.root.join("own")).unwrap();
+            let _users = UnixListener::bind(p.root.join("later")).unwrap();
+            python(&mut inside, "socket.socket(socket.AF_UNIX).connect('later')").unwrap_err();
         }
         inside.sh("ln -s \"$PWD/agent\" $TMPDIR/link").unwrap();
         for path in ["'agent'", "'../agent'", "os.environ['TMPDIR'] + '/link'"] {

@@ -21,6 +21,13 @@ const NOT_COMMANDS: &[&str] = &[
     "fetch", "push", "merge", "name", "email", "description", "insteadof", "directory", "defaultbranch", "remote",
 ];
 
+/// The words after which a file is run. `run` is that of `uv`, `deno` and their like.
+#[rustfmt::skip]
+const INTERPRETERS: &[&str] = &[
+    "sh", "bash", "dash", "zsh", "fish", "pwsh", "source", ".", "exec", "env", "python", "node", "tsx", "bun", "run",
+    "ruby", "perl", "php", "lua", "java", "awk", "sed",
+];
+
 /// One line of a config.
 struct Setting {
     section: String,
@@ -119,7 +126,7 @@ fn guard_command(guard: &mut Guard, command: &str, tree: &Path) {
         let word = word.trim_end_matches([';', '&', '|', ')']);
         let word = word.rsplit_once(['=', ')', '}']).map_or(word, |(_, rest)| rest.trim_start_matches('/'));
         let file = absolute(tree, word);
-        let is_a_missing_script = !file.exists() && (word.starts_with("./") || (at == 0 && word.contains('/')));
+        let is_a_missing_script = !file.exists() && is_a_script(word, &words[..at]);
         if file.is_file() || is_a_missing_script {
             guard.keep(&file);
         } else if at > 0 && word.contains(' ') && word.len() < command.len() {
@@ -131,6 +138,17 @@ fn guard_command(guard: &mut Guard, command: &str, tree: &Path) {
     if absolute(tree, command).is_file() {
         guard.keep(&absolute(tree, command));
     }
+}
+
+/// Whether a shell would run `word` as a file, after the words `before` it.
+fn is_a_script(word: &str, before: &[String]) -> bool {
+    let previous = before.iter().rfind(|word| !word.starts_with('-'));
+    let starts_a_command = previous.is_none_or(|word| word.ends_with([';', '&', '|', '{', '(']));
+    let program = previous.and_then(|word| word.rsplit('/').next()).unwrap_or_default();
+    let program = program.trim_end_matches(|c: char| c.is_ascii_digit() || (c == '.' && program != "."));
+    // A bare word is more likely a module or a task, as in `npm run build`, which may well make a folder of that name.
+    let is_interpreted = INTERPRETERS.contains(&program) && word.contains(['.', '/']) && !word.contains(' ');
+    !word.is_empty() && (word.starts_with("./") || (starts_a_command && word.contains('/')) || is_interpreted)
 }
 
 /// Empty if there is no such file, or none that this user can read.

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, VecDeque};
 use std::fs::DirEntry;
 use std::path::{Path, PathBuf};
 
-use toolbay_abi::names::{Refusal, is_a_bare_repository, is_a_folder_of_dependencies};
+use toolbay_abi::names::{Refusal, is_a_bare_repository};
 
 use super::Guard;
 use crate::Error;
@@ -90,7 +90,7 @@ fn look_at(guard: &mut Guard, entry: &DirEntry, folder: &Folder) -> Option<Folde
     if is_guarded && kind.is_symlink() {
         guard.keep(&path);
     }
-    if !kind.is_dir() || is_a_folder_of_dependencies(&path) || guard.protected.contains(&path) {
+    if !kind.is_dir() || guard.names.holds_dependencies(&path) || guard.protected.contains(&path) {
         return None;
     }
     Some(Folder { path, depth: folder.depth + 1, is_guarded })

@@ -18,8 +18,13 @@ pub(super) fn is_harmless(file: &Path, name: &str) -> bool {
     let is_certificate = (name.ends_with(".pem") || name.ends_with(".key"))
         && (text.contains("-----BEGIN CERTIFICATE") || text.contains("-----BEGIN PUBLIC KEY"))
         && !text.contains("PRIVATE KEY");
-    let has_no_token = name == ".npmrc" && !["_auth", "_password", "PRIVATE KEY"].iter().any(|key| text.contains(key));
+    let has_no_token = name == ".npmrc" && !has_a_login(&text);
     is_certificate || has_no_token || committed_version(file).is_some_and(|committed| committed == bytes)
+}
+
+fn has_a_login(settings: &str) -> bool {
+    let mut servers = settings.split("://").skip(1).filter_map(|rest| rest.split(['/', '\n']).next());
+    ["_auth", "_password", "PRIVATE KEY"].iter().any(|key| settings.contains(key)) || servers.any(|it| it.contains('@'))
 }
 
 /// Whether `file` is as the current commit has it, so that whoever can read the repository knows its content.

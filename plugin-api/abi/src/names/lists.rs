@@ -45,8 +45,10 @@ pub(super) const HARMLESS_PARTS: &[&str] = &["example", "sample", "template", "d
 #[rustfmt::skip]
 pub(super) const EXEMPT: &[&str] = &[
     "node_modules", ".venv", "venv", "site-packages", "__pycache__", ".tox", ".nox", "target", ".pnpm-store", ".npm",
-    ".cargo/registry", ".cargo/git", ".cache/uv", ".cache/pip", "pkg/mod",
 ];
+
+/// Such folders in the user's home. In a root they are ordinary: a project may well have a `pkg/mod`.
+pub(super) const CACHES: &[&str] = &[".cargo/registry", ".cargo/git", ".cache/uv", ".cache/pip", "pkg/mod"];
 
 /// In a repository's own folder, what git runs or is led elsewhere by.
 #[rustfmt::skip]

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use glob::{MatchOptions, Pattern};
 
 pub use self::content::{SYSTEM_PATH, is_committed, staged_version};
-use self::lists::{EXEMPT, GUARDED, HARMLESS_PARTS, HIDDEN, HIDDEN_FILES, IN_A_REPOSITORY};
+use self::lists::{CACHES, EXEMPT, GUARDED, HARMLESS_PARTS, HIDDEN, HIDDEN_FILES, IN_A_REPOSITORY};
 use crate::message::PathRules;
 use crate::pattern::matches;
 
@@ -131,17 +131,40 @@ impl Names {
     pub fn is_exempt(&self, path: &Path) -> bool {
         let start = self.start_of(&self.read, path);
         let mut parts = path.ancestors().take_while(|part| part.starts_with(start));
-        parts.any(|part| part != self.root && is_a_folder_of_dependencies(part))
+        parts.any(|part| {
+            part != self.root && (self.holds_dependencies(part) || (part == start && ends_in(part, CACHES)))
+        })
     }
 
-    /// Whether a guarded or hidden path could lie right below `path`, which so must not become a link.
+    /// Whether `path` is exempt, or a folder right in it would be for being there.
+    pub fn leads_to_dependencies(&self, path: &Path) -> bool {
+        let mut last_parts = CACHES.iter().filter_map(|known| known.rsplit('/').next());
+        last_parts.any(|name| self.is_exempt(&path.join(name)))
+    }
+
+    /// Whether `folder` is one of dependencies or builds, in which no name counts.
+    pub fn holds_dependencies(&self, folder: &Path) -> bool {
+        ends_in(folder, EXEMPT) || (ends_in(folder, CACHES) && !folder.starts_with(&self.root))
+    }
+
+    /// Whether a guarded or hidden path could lie below `path` for being there, so that it must not become a link.
     pub fn leads_to_a_rule(&self, path: &Path) -> bool {
+        let is_exempt = self.is_exempt(path);
+        let starts_of_globs =
+            self.protect.iter().chain(&self.hide).flat_map(|glob| Path::new(glob.as_str()).ancestors().skip(1));
+        // Package managers make links all over their folders, so there, only a glob that spells out the path counts.
+        let mut starts_of_globs =
+            starts_of_globs.filter_map(Path::to_str).filter(|start| !(is_exempt && start.ends_with('*')));
+        let text = path.to_string_lossy();
+        if starts_of_globs.any(|start| Pattern::new(start).is_ok_and(|start| start.matches_with(&text, GLOB_OPTIONS))) {
+            return true;
+        }
         let name = folded_name(path);
         let starts_a_name =
             GUARDED.iter().chain(HIDDEN).any(|known| known.split_once('/').is_some_and(|it| it.0 == name));
-        let folder = format!("{}/", folded(path));
-        let starts_a_glob = |pattern: &Pattern| folded(pattern.as_str().as_ref()).starts_with(&folder);
-        (starts_a_name && !self.is_exempt(path)) || self.protect.iter().chain(&self.hide).any(starts_a_glob)
+        let mut ends =
+            IN_A_REPOSITORY.iter().flat_map(|known| known.match_indices('/').map(|(at, _)| &known[at + 1..]));
+        !is_exempt && (starts_a_name || ends.any(|end| self.guarded_part(&path.join(end)).is_some()))
     }
 
     /// The deepest of `grants` that holds `path`, or else the root, or else the top of the file system.
@@ -157,7 +180,7 @@ impl Names {
         let is_lifted = start != self.root && (is_a_folder_of_dependencies(start) || ends_in(start, HIDDEN));
         let mut parts: Vec<&Path> = path.ancestors().take_while(|part| !is_lifted && *part != start).collect();
         parts.reverse();
-        parts.into_iter().take_while(|part| !is_a_folder_of_dependencies(part))
+        parts.into_iter().take_while(|part| !self.holds_dependencies(part))
     }
 
     fn is_private(&self, path: &Path) -> bool {
@@ -260,7 +283,7 @@ pub fn is_special(path: &Path) -> bool {
 
 /// Whether the last parts of `path` name a folder of dependencies or builds.
 pub fn is_a_folder_of_dependencies(path: &Path) -> bool {
-    ends_in(path, EXEMPT)
+    ends_in(path, EXEMPT) || ends_in(path, CACHES)
 }
 
 /// Whether git would take `folder` for a repository.

@@ -62,6 +62,14 @@ impl Broker {
         let Ok(Some(entry)) = self.view.entry(task, name) else { return Ok(Reply::Continue) };
         // On a read-only mount, the kernel would not say that.
         fs::statat(&entry.folder, entry.path.file_name().unwrap_or_default(), AtFlags::SYMLINK_NOFOLLOW)?;
+        // Git tries to remove each folder above a file that it has removed, and expects this answer.
+        if flags.contains(AtFlags::REMOVEDIR)
+            && self.rules.changing(Action::ChangeEntry, &entry.path).is_err()
+            && !entry.path.is_symlink()
+            && entry.path.read_dir().is_ok_and(|mut inside| inside.next().is_some())
+        {
+            return Err(Errno::NOTEMPTY);
+        }
         if self.may_change(Action::ChangeEntry, &entry)? != Place::Grant {
             return Ok(Reply::Continue);
         }
@@ -116,7 +124,15 @@ impl Broker {
         }
         let judged = match fs::readlinkat(&from.file, "", Vec::new()) {
             Ok(target) => self.rules.linking(&to.path, OsStr::from_bytes(target.as_bytes()).as_ref()),
-            Err(_) if from.facts()?.st_nlink > 0 => self.rules.naming_again(&to.path),
+            Err(_) if from.facts()?.st_nlink > 0 => {
+                // A file that is open under a name which is gone has another one, which may be a secret's.
+                let inode = from.facts()?.st_ino;
+                if !fs::lstat(&from.path).is_ok_and(|named| named.st_ino == inode) || self.rules.would_hide(&from.path)
+                {
+                    return Err(Errno::XDEV);
+                }
+                self.rules.naming_again(&to.path)
+            }
             Err(_) => Ok(()),
         };
         judged.map_err(|denial| self.refuse(denial))?;

@@ -26,7 +26,7 @@ mod sockets;
 mod staged;
 mod task;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
 use std::fs::File;
 use std::io;
@@ -78,7 +78,8 @@ pub struct Broker {
     refused_program: Option<(Pid, OsString)>,
     /// What the process has bound: ports on its own loopback, and sockets in write grants by device and inode.
     own_ports: HashSet<u16>,
-    own_sockets: HashSet<(u64, u64)>,
+    /// Each is held open, so that the system does not give its inode to another's socket.
+    own_sockets: HashMap<(u64, u64), OwnedFd>,
 }
 
 impl Broker {

@@ -280,7 +280,7 @@ impl Rules {
                 self.linking(&to, &target)?;
             } else if facts.is_file() && facts.nlink() > 1 {
                 self.naming_again(&to)?;
-            } else if facts.is_dir() && !(self.names.is_exempt(&from) && self.names.is_exempt(&to)) {
+            } else if facts.is_dir() && (self.may_hold_a_rule(&from) || self.may_hold_a_rule(&to)) {
                 let names = from.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.file_name())).collect());
                 let Ok::<Vec<_>, _>(names) = names else { return refuse(&from, "it cannot be searched") };
                 for name in names {
@@ -307,31 +307,30 @@ impl Rules {
         Ok(())
     }
 
+    /// No name counts among dependencies, but what the settings list and what git's config names does.
+    fn may_hold_a_rule(&self, folder: &Path) -> bool {
+        let has_lists = !self.policy.rules.protect.is_empty() || !self.policy.rules.hide.is_empty();
+        has_lists || !self.names.is_exempt(folder) || self.above_fixed.contains(&folded(folder))
+    }
+
     /// A link at `path` must not make a guarded name appear below it, or lead the user's secrets into another file.
     pub(super) fn linking(&self, path: &Path, target: &Path) -> Verdict<()> {
-        if self.names.is_exempt(path) && !self.above_fixed.contains(&folded(path)) {
+        let refuse = |reason| Err(advice::with_reason(&self.policy, Action::ChangeEntry, path, reason));
+        if self.above_fixed.contains(&folded(path)) || self.names.leads_to_a_rule(path) {
+            return refuse("a link there would get round what is guarded");
+        }
+        if self.names.is_exempt(path) {
             return Ok(());
         }
         self.naming_again(path)?;
         let end = real_path(&path.parent().unwrap_or(path).join(target));
         let is_writable = is_inside_any(&end, &self.policy.rules.write);
         let passes_dependencies = target.is_relative() && target.ancestors().any(is_a_folder_of_dependencies);
-        let leads_past_the_rules = passes_dependencies
-            || (is_writable && self.names.is_exempt(&end))
-            || (self.is_own(&end) && !end.starts_with("/dev/null"));
-        if leads_past_the_rules && !self.policy.rules.write.iter().any(|grant| grant == path) {
-            let denial = advice::denial(&self.policy, Action::ChangeEntry, path, &[path.to_owned()]);
-            return Err(Box::new(
-                denial.because("a link to dependencies or temporary files would get round what is guarded"),
-            ));
-        }
-        if self.above_fixed.contains(&folded(path)) || self.names.leads_to_a_rule(path) {
-            return Err(advice::with_reason(
-                &self.policy,
-                Action::ChangeEntry,
-                path,
-                "a link there would get round what is guarded",
-            ));
+        if passes_dependencies
+            || (is_writable && self.names.leads_to_dependencies(&end))
+            || (self.is_own(&end) && !end.starts_with("/dev/null"))
+        {
+            return refuse("a link to dependencies or temporary files would get round what is guarded");
         }
         Ok(())
     }

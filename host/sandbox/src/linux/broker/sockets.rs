@@ -5,7 +5,7 @@ use std::net::{IpAddr, SocketAddr, TcpStream};
 use std::os::fd::{OwnedFd, RawFd};
 use std::path::Path;
 
-use rustix::fs::{FileType, OFlags};
+use rustix::fs::{self, FileType, Mode, OFlags};
 use rustix::io::Errno;
 use rustix::net::addr::SocketAddrArg;
 use rustix::net::netlink::SocketAddrNetlink;
@@ -41,7 +41,7 @@ impl Broker {
                 if found.kind()? != FileType::Socket {
                     return Err(Errno::CONNREFUSED);
                 }
-                if !self.rules.is_own(&found.path) && !self.own_sockets.contains(&(facts.st_dev, facts.st_ino)) {
+                if !self.rules.is_own(&found.path) && !self.own_sockets.contains_key(&(facts.st_dev, facts.st_ino)) {
                     let mut denial = Denial::new("connect to", self.rules.policy.as_grant(&found.path));
                     // The C library tries some of the system's by itself.
                     denial.weight = if found.path.starts_with("/run") { Weight::IfNamed } else { Weight::Always };
@@ -171,7 +171,11 @@ impl Broker {
         let is_the_same_path = self.surroundings.temporary.as_deref() == entry.path.parent();
         let path = if is_the_same_path { entry.path.clone() } else { handle(&entry.folder).join(&entry.name) };
         net::bind(socket, &SocketAddrUnix::new(path)?)?;
-        self.own_sockets.extend(entry.facts().map(|facts| (facts.st_dev, facts.st_ino)));
+        self.own_sockets.retain(|_, file| fs::fstat(file).is_ok_and(|facts| facts.st_nlink > 0));
+        let file =
+            fs::openat(&entry.folder, &entry.name, OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC, Mode::empty())?;
+        let facts = fs::fstat(&file)?;
+        self.own_sockets.insert((facts.st_dev, facts.st_ino), file);
         Ok(Reply::Done)
     }
 
@@ -202,7 +206,7 @@ impl Broker {
 
 /// `kept` lives until the connection is made, which may take long for a socket that blocks.
 fn connect(socket: OwnedFd, address: impl SocketAddrArg + Send + 'static, kept: impl Send + 'static) -> Outcome {
-    let waits = !rustix::fs::fcntl_getfl(&socket)?.contains(OFlags::NONBLOCK);
+    let waits = !fs::fcntl_getfl(&socket)?.contains(OFlags::NONBLOCK);
     let work = move || {
         let connected = net::connect(socket, &address);
         drop(kept);
