@@ -105,10 +105,17 @@ pub enum Command {
     },
     /// Talk with a model that has the tools
     Chat(AgentArgs),
-    /// Install a plugin in the sandbox; without a source, restore what the lock file names
+    /// Install a plugin or an MCP server in the sandbox; without a source, restore what the lock file names
     Install {
-        /// NAME, NAME@VERSION or INDEX/NAME; a library, a package, a crate's folder; or a git, https:// or oci:// URL
+        /// NAME, NAME@VERSION or INDEX/NAME; a library, a package, a crate's folder; a git, https:// or oci:// URL; or an
+        /// MCP server: npm:NAME[@VERSION], pypi:NAME[==VERSION] or mcp+URL
         source: Option<String>,
+        /// The name of a server's toolkit
+        #[arg(long, requires = "source")]
+        name: Option<String>,
+        /// The arguments of a server's program
+        #[arg(last = true, requires = "source", value_name = "ARGS")]
+        server_args: Vec<String>,
         #[command(flatten)]
         args: InstallArgs,
     },
@@ -130,6 +137,9 @@ pub enum Command {
         /// How they run [default: sandbox]
         #[arg(long, value_name = "MODE", value_parser = isolation_modes())]
         isolation: Option<Isolation>,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
     },
     /// Fetch an installed plugin again, or all of them
     Update {
@@ -140,6 +150,9 @@ pub enum Command {
         /// Only show what is newer
         #[arg(long)]
         dry_run: bool,
+        /// Take a key out of its settings; can be repeated
+        #[arg(long, value_name = "KEY", requires = "name")]
+        unset: Vec<String>,
         #[command(flatten)]
         args: InstallArgs,
     },
@@ -158,6 +171,15 @@ pub enum Command {
         /// Also delete the private state of its toolkits
         #[arg(long)]
         purge: bool,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Delete the servers that no root uses any more, and the private state of roots that are gone
+    Clean {
+        /// Delete them without being asked
+        #[arg(short, long)]
+        yes: bool,
     },
     /// Show a plugin's manifest, signer and permissions, without running it
     Inspect {
@@ -298,6 +320,9 @@ pub struct InstallArgs {
     /// Take an index that cannot be reached as it was last seen
     #[arg(long)]
     pub offline: bool,
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
 }
 
 #[derive(Args)]

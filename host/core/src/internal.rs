@@ -9,20 +9,24 @@ pub use crate::load::{
     CLibrary, LoadError, TreeHash, any_plugin as inspect, bundled_library, c_library_of, hash_folder, list_folder,
     needed_by, plugin_at,
 };
-pub use crate::lockfile::{FIRST_PARTY, FORMAT, Lock, Locked, Paths, Proposal, Texts, platform};
+pub use crate::lockfile::{
+    FIRST_PARTY, Lock, Locked, LockedServer, Paths, Proposal, ServerStart, Texts, platform, server_store,
+};
 pub use crate::log::{LogEntry, LogKind, read_log};
 use crate::model::{Call, CallResult, Error, Failure, Root, Status, next_handle};
-pub use crate::model::{DefinitionChange, Findings, HostActivity, Tag, ToolkitActivity, data_folder, read_text};
+pub use crate::model::{
+    DefinitionChange, Findings, HostActivity, Tag, ToolkitActivity, data_folder, read_text, state_of_a_root,
+};
 pub use crate::os::{log_line, take_streams};
 use crate::runner::Outcome;
-pub use crate::runner::continue_confined;
+pub use crate::runner::{confined_command, continue_confined};
 pub use crate::running::running_hosts;
 use crate::service::Caller;
 pub use crate::settings::{expand, raw_section, section, variables_in_file, variables_named};
 pub use crate::toolkit::accept_changes;
 pub use crate::trust::{
     Overview, PluginRights, accept_build, accept_lack_of_broker, accept_plugin, choose_isolation, chosen_isolation,
-    forget_tools, grants_of_toolkit, key_of_toolkit, overview, rights_of_plugin, waiting_for_trust,
+    forget_tools, grants_of_toolkit, key_of_toolkit, overview, rights_of_plugin, trusted_paths, waiting_for_trust,
 };
 
 /// Opens the library of the plugin `name` as a host does in its own process. This runs its initialisers.
@@ -85,11 +89,6 @@ pub fn cancelled() -> CallResult {
 /// The schema of the arguments of `tool` that the user fills in, if it has any.
 pub fn user_form(host: &Host, tool: &str) -> Option<serde_json::Value> {
     Some(host.parts.calls.routes.route(tool)?.user_fields.as_ref()?.form.clone())
-}
-
-/// The folder with the private state of each toolkit of `plugin`.
-pub fn state_folder(root: &Root, plugin: &str) -> Result<std::path::PathBuf, Error> {
-    root.state_of(plugin)
 }
 
 /// What an install needs to know of a toolkit.

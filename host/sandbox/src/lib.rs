@@ -51,4 +51,4 @@ pub use self::paths::{absolute, as_grant};
 pub use self::places::Places;
 pub use self::policy::{Grants, Policy, Report};
 pub use self::protected::Protected;
-pub use self::toolchains::toolchains_on_path;
+pub use self::toolchains::{installation_of, toolchains_on_path};

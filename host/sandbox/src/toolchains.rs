@@ -46,7 +46,7 @@ pub fn toolchains_on_path(root: &Path) -> Vec<String> {
 }
 
 /// What must be readable for `program` to run: no more than its own installation.
-pub(crate) fn installation_of(program: &Path, home: &Path) -> Vec<PathBuf> {
+pub fn installation_of(program: &Path, home: &Path) -> Vec<PathBuf> {
     let Some(bin) = program.parent().filter(|folder| folder.ends_with("bin") || folder.ends_with("shims")) else {
         return vec![program.to_owned()];
     };

@@ -75,6 +75,10 @@ impl Description {
         Self { isolation, real_grants: grants, has_own_grants, ..self }
     }
 
+    pub(crate) fn with_version(&self, version: &str) -> Self {
+        Self { version: version.to_owned(), ..self.clone() }
+    }
+
     pub(crate) fn trusted_as(self, why_trusted: Option<String>) -> Self {
         Self { why_trusted, ..self }
     }
@@ -92,7 +96,10 @@ impl fmt::Display for Description {
         if let Some(hash) = &self.sha256 {
             writeln!(f, "  sha256   {}", one_line(hash))?;
         }
-        writeln!(f, "  signer   {}", one_line(self.signer.as_deref().unwrap_or("none")))?;
+        // A server has neither a signer nor builds.
+        if !self.platforms.is_empty() || self.source.starts_with("toolbay:") {
+            writeln!(f, "  signer   {}", one_line(self.signer.as_deref().unwrap_or("none")))?;
+        }
         if let Some(why) = &self.why_trusted {
             writeln!(f, "           trusted, as {}", one_line(why))?;
         }
@@ -100,7 +107,9 @@ impl fmt::Display for Description {
             Some(needed) => format!("{platform} ({needed})"),
             None => platform.clone(),
         });
-        writeln!(f, "  builds   {}", one_line(&builds.collect::<Vec<_>>().join(", ")))?;
+        if !self.platforms.is_empty() {
+            writeln!(f, "  builds   {}", one_line(&builds.collect::<Vec<_>>().join(", ")))?;
+        }
 
         if self.isolation != Isolation::Sandbox {
             return write!(f, "  may      do all that you can: its isolation is \"{}\"", self.isolation);

@@ -228,6 +228,30 @@ pub(crate) fn remove_grants(texts: &mut Texts, toolkit: &str, is_unwanted: impl 
     })
 }
 
+/// Removes a key from a toolkit's table, or with an empty `path` the table itself. Returns whether it was there.
+pub(crate) fn unset(texts: &mut Texts, toolkit: &str, path: &[&str]) -> Result<bool> {
+    let before = texts.settings.clone();
+    edit(texts, |document| {
+        let keys = [&["toolkits", toolkit], path].concat();
+        let (last, parents) = keys.split_last()?;
+        let top: &mut dyn TableLike = document.as_table_mut();
+        if let Some(table) = parents.iter().try_fold(top, |table, key| table.get_mut(key)?.as_table_like_mut()) {
+            table.remove(last);
+        }
+        Some(())
+    })?;
+    Ok(texts.settings != before)
+}
+
+/// Removes a dotted key of `config`, which must be there.
+pub(crate) fn unset_setting(texts: &mut Texts, toolkit: &str, key: &str) -> Result<()> {
+    let path: Vec<&str> = ["config"].into_iter().chain(key.strip_prefix("config.").unwrap_or(key).split('.')).collect();
+    if unset(texts, toolkit, if key == "prefix" { &["prefix"] } else { &path })? {
+        return Ok(());
+    }
+    Err(Error::Unfit(format!("`{toolkit}` has no setting `{key}` to unset")))
+}
+
 pub(crate) fn write(texts: &mut Texts, toolkit: &str, path: &[&str], mut value: toml_edit::Value) -> Result<()> {
     edit(texts, |document| {
         let (last, parents) = path.split_last()?;
@@ -274,18 +298,25 @@ pub(crate) fn variable_name(label: &str) -> String {
 /// as the running version may need that value: the new one gets a number.
 pub(crate) fn store_secret(variables: &mut String, label: &str, secret: &str) -> String {
     let stem = variable_name(label);
-    let escaped = secret.replace('\\', "\\\\").replace('"', "\\\"").replace("\r\n", "\n").replace(['\n', '\r'], "\\n");
     let mut name = stem.clone();
     for number in 2.. {
-        let assignment = format!("{name}=\"{escaped}\"");
-        if variables.lines().any(|line| line == assignment) {
+        if variables.lines().any(|line| line == assignment(&name, secret)) {
             break;
         }
         if !variables.contains(&name) {
-            *variables = format!("{}\n{assignment}\n", variables.trim_end()).trim_start().to_owned();
+            append_variable(variables, &name, secret);
             break;
         }
         name = format!("{stem}_{number}");
     }
     name
+}
+
+pub(crate) fn append_variable(variables: &mut String, name: &str, value: &str) {
+    *variables = format!("{}\n{}\n", variables.trim_end(), assignment(name, value)).trim_start().to_owned();
+}
+
+fn assignment(name: &str, value: &str) -> String {
+    let escaped = value.replace('\\', "\\\\").replace('"', "\\\"").replace("\r\n", "\n").replace(['\n', '\r'], "\\n");
+    format!("{name}=\"{escaped}\"")
 }

@@ -24,6 +24,7 @@
 //! | `source` | gets a plugin from a path, a URL, a registry or a crate |
 //! | `name`, `bundled`, `index` | find a plugin by its name: among those that come with Toolbay, or in an index |
 //! | `import` | turns an MCP client's settings, or a Python file, into tables of the `mcp` plugin |
+//! | `servers` | fetches MCP servers from npm and PyPI into the store that all roots share |
 //! | `candidate` | describes a fetched plugin without running it |
 //! | `consent` | completes the settings that decide its grants, for the question |
 //! | `trial` | runs it as it would be installed |
@@ -52,6 +53,7 @@ mod pack;
 mod package;
 mod plugin_folder;
 mod question;
+mod servers;
 mod source;
 mod store;
 mod transaction;
@@ -66,6 +68,8 @@ pub use self::index::{Listed, write_index};
 pub use self::keys::SigningKey;
 pub use self::pack::pack;
 pub use self::question::{Question, Setting};
+#[doc(hidden)]
+pub use self::servers::Unused;
 #[doc(hidden)]
 pub use self::source::build::cargo_library;
 pub use self::source::push::{push, push_with_caution};

@@ -7,7 +7,7 @@ use crate::error::{Error, Result};
 
 const HEADING: &str =
     "# Written by `toolbay install`. Keep it in version control: a bare `toolbay install` restores it.\n";
-const KEYS: [&str; 2] = ["format", "plugins"];
+const KEYS: [&str; 3] = ["format", "plugins", "servers"];
 const KEYS_OF_A_VERSION: [&str; 8] = ["version", "source", "pinned", "sha256", "signer", "allow", "builds", "previous"];
 
 /// Writes `lock` in place of `old`, whose text is `old_text`. A later Toolbay may have written keys that this one
@@ -35,6 +35,18 @@ pub(crate) fn write(lock: &Lock, old: &Lock, old_text: &str) -> Result<String> {
     }
     plugins.set_implicit(true);
     document["plugins"] = plugins.into();
+    document["format"] = toml_edit::value(i64::from(lock.needed_format()));
+    if let Some(mut servers) = document.remove("servers").and_then(|servers| servers.into_table().ok()) {
+        for (_, server) in servers.iter_mut() {
+            let mut table = with_a_line_for_each_pin(server);
+            if let Some(previous) = table.remove("previous") {
+                table["previous"] = with_a_line_for_each_pin(&previous).into();
+            }
+            *server = table.into();
+        }
+        servers.set_implicit(true);
+        document["servers"] = servers.into();
+    }
     copy_unknown(&old_document, &mut document, &KEYS);
     Ok(format!("{HEADING}{document}"))
 }
@@ -44,6 +56,16 @@ fn as_table(item: &Item) -> Table {
     let mut table = Table::new();
     for (key, item) in item.as_table_like().iter().flat_map(|old| old.iter()) {
         table.insert(key, as_value(item));
+    }
+    table
+}
+
+fn with_a_line_for_each_pin(server: &Item) -> Table {
+    let mut table = as_table(server);
+    if let Some(pins) = table.get_mut("pins").and_then(Item::as_array_mut) {
+        pins.iter_mut().for_each(|pin| pin.decor_mut().set_prefix("\n    "));
+        pins.set_trailing_comma(true);
+        pins.set_trailing("\n");
     }
     table
 }

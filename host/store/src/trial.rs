@@ -1,6 +1,8 @@
 //! Runs a plugin as it would be installed, beside all else in the root, before anything is changed.
 
-use toolbay::internal::{Findings, Proposal, findings, propose};
+use std::path::PathBuf;
+
+use toolbay::internal::{Findings, Proposal, Texts, findings, propose};
 use toolbay::{Isolation, State, Status};
 
 use crate::candidate::Candidate;
@@ -28,6 +30,9 @@ impl Store {
 
         let schema = findings_of(&statuses, name).settings_schema.unwrap_or_default();
         let before = change.texts.clone();
+        for key in &options.unset {
+            configure::unset_setting(&mut change.texts, name, key)?;
+        }
         for (key, value) in &options.settings() {
             configure::set(&mut change.texts, name, &schema, key, value)?;
         }
@@ -62,6 +67,15 @@ impl Store {
             isolation,
         };
         let host = propose((self.host)().root(&self.root), proposal).build()?;
+        Ok(host.catalog().statuses().to_vec())
+    }
+
+    /// How the root would run with these texts, which bring no new plugin.
+    pub(crate) fn try_texts(&self, texts: Texts) -> Result<Vec<Status>> {
+        let proposal =
+            Proposal { texts, build: "none".to_owned(), folder: PathBuf::new(), isolation: Isolation::Sandbox };
+        // The caller has checked that all but its own change was accepted.
+        let host = propose((self.host)().root(&self.root).trust(true), proposal).build()?;
         Ok(host.catalog().statuses().to_vec())
     }
 

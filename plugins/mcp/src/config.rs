@@ -14,6 +14,9 @@ pub struct Config {
     /// The server's program, and its arguments. With `python`, the interpreter.
     #[serde(default)]
     pub command: Vec<String>,
+    /// More arguments, after those. An installed server has only these.
+    #[serde(default)]
+    pub args: Vec<String>,
     /// Variables for the program.
     #[serde(default)]
     pub env: BTreeMap<String, String>,
@@ -48,8 +51,12 @@ impl Config {
                 "`url` must start with http:// or https://"
             );
             ensure!(
-                self.command.is_empty() && self.env.is_empty() && self.cwd.is_none() && self.python.is_none(),
-                "`url` does not go with `command`, `env`, `cwd` or `python`; give each server a table of its own"
+                self.command.is_empty()
+                    && self.args.is_empty()
+                    && self.env.is_empty()
+                    && self.cwd.is_none()
+                    && self.python.is_none(),
+                "`url` does not go with `command`, `args`, `env`, `cwd` or `python`; give each server a table of its own"
             );
             return Ok(());
         }

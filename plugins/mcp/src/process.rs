@@ -51,7 +51,7 @@ impl Launcher {
         if program.components().count() > 1 {
             program = folder.join(program);
         }
-        let mut arguments: Vec<OsString> = words.map(OsString::from).collect();
+        let mut arguments: Vec<OsString> = words.chain(&config.args).map(OsString::from).collect();
         let mut variables = missing_variables(setup, &program)?;
         // Many programs look for their settings where they start, and fail if they may not.
         if let (None, Some(home)) = (&config.cwd, variables.get(OsStr::new("HOME")))

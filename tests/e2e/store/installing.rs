@@ -196,8 +196,8 @@ fn a_teammate_restores_the_lock_file_exactly_and_always_sandboxed() {
     mate.cli(&["install", "--yes"]).exits(0);
     assert_eq!(mate.cli(&["call", "x"]).out, "one\n");
     assert_has!(
-        mate.write(".toolbay/toolbay.lock", lock.replace("format = 1", "format = 2")).cli(&["list"]).exits(2).err,
-        "format 2",
+        mate.write(".toolbay/toolbay.lock", lock.replace("format = 1", "format = 3")).cli(&["list"]).exits(2).err,
+        "format 3",
         "update Toolbay"
     );
 }

@@ -16,25 +16,42 @@ pub fn run(
     file: &Path,
     yes: bool,
     isolation: Option<Isolation>,
+    json: bool,
     streams: &Streams,
 ) -> Result<ExitCode> {
     let store = super::install::store(host_args, &InstallArgs { yes, ..InstallArgs::default() }, streams)?;
     let mut any_failed = false;
-    for Imported { name, outcome, .. } in store.import(&toolbay_system::expand_home(file.into()), isolation)? {
-        let (has_failed, words) = match outcome {
-            Outcome::Skipped(why) => (false, format!("skipped, as {why}")),
-            Outcome::Refused(why) => (true, format!("not imported, as {why}")),
-            Outcome::Tried(status) => match status.state {
-                State::Ready => (false, format!("ready, with {}", status.tools.join(", "))),
-                State::Disabled => (false, "switched off".to_owned()),
-                _ => {
-                    let fix = format!("Its table is [toolkits.{name}] in .toolbay/config.toml");
-                    (true, format!("does not start: {}\n{fix}.", status.cause.unwrap_or_default()))
+    let mut all = Vec::new();
+    for Imported { name, outcome, denied, .. } in store.import(&toolbay_system::expand_home(file.into()), isolation)? {
+        let mut tools = Vec::new();
+        let (state, words) = match outcome {
+            Outcome::Skipped(why) => ("skipped", format!("skipped, as {why}")),
+            Outcome::Refused(why) => ("failed", format!("not imported, as {why}")),
+            Outcome::Tried(status) => {
+                tools.clone_from(&status.tools);
+                match status.state {
+                    State::Ready if denied.is_empty() => ("ready", format!("ready, with {}", tools.join(", "))),
+                    State::Ready => {
+                        let denied = denied.iter().take(5).cloned().collect::<Vec<_>>().join(", and ");
+                        let fix = format!("If it needs that, `toolbay allow {name}` offers it");
+                        ("started", format!("starts, with {}\nThe sandbox {denied}. {fix}.", tools.join(", ")))
+                    }
+                    State::Disabled => ("disabled", "switched off".to_owned()),
+                    _ => {
+                        let fix = format!("Its table is [toolkits.{name}] in .toolbay/config.toml");
+                        ("failed", format!("does not start: {}\n{fix}.", status.cause.unwrap_or_default()))
+                    }
                 }
-            },
+            }
         };
-        any_failed |= has_failed;
-        print(&streams.output, &printable(&format!("{name}: {words}").replace('\n', "\n    ")))?;
+        any_failed |= state == "failed";
+        if !json {
+            print(&streams.output, &printable(&format!("{name}: {words}").replace('\n', "\n    ")))?;
+        }
+        all.push(serde_json::json!({"name": name, "state": state, "tools": tools, "denied": denied, "message": words}));
+    }
+    if json {
+        print(&streams.output, &serde_json::to_string_pretty(&all)?)?;
     }
     Ok(if any_failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use serde_json::json;
 use toolbay::CancellationToken;
 use toolbay_store::{Description, Options, Question, Setting, Store};
 
@@ -12,31 +13,45 @@ use crate::cli::{HostArgs, InstallArgs};
 use crate::streams::Streams;
 use crate::terminal::{Person, print, printable};
 
-pub fn install(host_args: &HostArgs, source: Option<&str>, args: &InstallArgs, streams: &Streams) -> Result<()> {
-    let store = store(host_args, args, streams)?;
-    let Some(source) = source else {
-        refuse_options_for_one(args)?;
-        let restored = store.restore(args.isolation)?;
-        for plugin in &restored {
-            report("Restored", plugin);
-        }
-        let offered = install_what_tables_name(&store, args)?;
-        if restored.is_empty() && !offered {
-            eprintln!("All that the lock file names is installed.");
-        }
-        return Ok(());
-    };
-    report("Installed", &store.install(source, &options(args))?);
-    Ok(())
+/// `for_a_server` are its name and its arguments.
+pub fn install(
+    host_args: &HostArgs,
+    source: &str,
+    for_a_server: (Option<String>, Vec<String>),
+    args: &InstallArgs,
+    streams: &Streams,
+) -> Result<()> {
+    let mut options = options(args);
+    (options.name, options.args) = for_a_server;
+    let installed = store(host_args, args, streams)?.install(source, &options)?;
+    report("Installed", &installed);
+    print_json(args.json, &installed, streams)
 }
 
-/// Offers each first-party plugin that a table names, and that is missing. Returns whether there was one.
-fn install_what_tables_name(store: &Store, args: &InstallArgs) -> Result<bool> {
-    let missing = store.missing_first_party()?;
-    for name in &missing {
-        report("Installed", &store.install(&format!("toolbay:{name}"), &options(args))?);
+/// `install` with no source. It also offers each first-party plugin that a table names, and that is missing.
+pub fn restore(host_args: &HostArgs, args: &InstallArgs, streams: &Streams) -> Result<()> {
+    refuse_options_for_one(args)?;
+    let store = store(host_args, args, streams)?;
+    let mut restored = store.restore(args.isolation)?;
+    for plugin in &restored {
+        report("Restored", plugin);
     }
-    Ok(!missing.is_empty())
+    for name in store.missing_first_party()? {
+        let installed = store.install(&format!("toolbay:{name}"), &options(args))?;
+        report("Installed", &installed);
+        restored.push(installed);
+    }
+    if restored.is_empty() {
+        eprintln!("All that the lock file names is installed.");
+    }
+    print_json(args.json, &restored, streams)
+}
+
+fn print_json(is_wanted: bool, value: &impl serde::Serialize, streams: &Streams) -> Result<()> {
+    if is_wanted {
+        print(&streams.output, &serde_json::to_string_pretty(value)?)?;
+    }
+    Ok(())
 }
 
 /// `update --dry-run`.
@@ -50,10 +65,12 @@ pub fn show_updates(
     let store = store(host_args, args, streams)?;
     let installed = store.list()?;
     let names = name.map_or_else(|| installed.iter().map(|it| it.name.clone()).collect(), |name| vec![name]);
+    let mut newer = Vec::new();
     let mut failures = Vec::new();
     for name in &names {
         let now = installed.iter().find(|it| it.name == *name).map_or("", |it| it.version.as_str());
         match store.newer(name, source) {
+            Ok(Some(version)) if args.json => newer.push(json!({"name": name, "version": now, "newer": version})),
             Ok(Some(version)) if version == now => {
                 print(&streams.output, &printable(&format!("{name} {now} -> another build of {now}")))?
             }
@@ -62,6 +79,7 @@ pub fn show_updates(
             Err(error) => failures.push(anyhow::Error::from(error).context(name.clone())),
         }
     }
+    print_json(args.json, &newer, streams)?;
     fail_with(failures)
 }
 
@@ -78,6 +96,7 @@ pub fn update(
     host_args: &HostArgs,
     name: Option<String>,
     source: Option<&str>,
+    unset: Vec<String>,
     args: &InstallArgs,
     streams: &Streams,
 ) -> Result<()> {
@@ -89,14 +108,21 @@ pub fn update(
             store.list()?.into_iter().map(|plugin| plugin.name).collect()
         }
     };
+    let mut options = options(args);
+    options.unset = unset;
+    let mut updated = Vec::new();
     let mut failures = Vec::new();
     for name in &names {
-        match store.update(name, source, &options(args)) {
-            Ok(Some(plugin)) => report("Updated to", &plugin),
+        match store.update(name, source, &options) {
+            Ok(Some(plugin)) => {
+                report("Updated to", &plugin);
+                updated.push(plugin);
+            }
             Ok(None) => eprintln!("{} is up to date.", printable(name)),
             Err(error) => failures.push(anyhow::Error::from(error).context(name.clone())),
         }
     }
+    print_json(args.json, &updated, streams)?;
     fail_with(failures)
 }
 
@@ -106,21 +132,27 @@ pub fn rollback(host_args: &HostArgs, name: &str, yes: bool, streams: &Streams) 
     Ok(())
 }
 
-pub fn remove(host_args: &HostArgs, name: &str, purge: bool, streams: &Streams) -> Result<()> {
+pub fn remove(host_args: &HostArgs, name: &str, purge: bool, json: bool, streams: &Streams) -> Result<()> {
     let store = store(host_args, &InstallArgs::default(), streams)?;
+    let is_a_server = store.is_a_server(name)?;
+    let was_installed = is_a_server || store.list()?.iter().any(|installed| installed.name == name);
     if purge {
-        let was_installed = store.list()?.iter().any(|installed| installed.name == name);
-        store.purge(name)?;
-        if was_installed {
-            eprintln!("Removed {name} and its private state. Its settings, and its files in the root, are kept.");
-        } else {
-            eprintln!("Deleted the private state of {name}. It was not installed, so nothing else is removed.");
-        }
+        store.purge(name)?
     } else {
-        store.remove(name)?;
-        eprintln!("Removed {name}. Its settings and its data are kept.");
+        store.remove(name)?
     }
-    Ok(())
+    match (was_installed, is_a_server, purge) {
+        (false, ..) => {
+            eprintln!("Deleted the private state of {name}. It was not installed, so nothing else is removed.")
+        }
+        (_, true, true) => eprintln!("Removed {name}, with its table, its secrets and its private state."),
+        (_, true, false) => eprintln!("Removed {name}, with its table and its secrets. Its data is kept."),
+        (_, false, true) => {
+            eprintln!("Removed {name} and its private state. Its settings, and its files in the root, are kept.")
+        }
+        (_, false, false) => eprintln!("Removed {name}. Its settings and its data are kept."),
+    }
+    print_json(json, &json!({"name": name, "removed": was_installed, "purged": purge}), streams)
 }
 
 pub fn inspect(host_args: &HostArgs, what: Option<&str>, json: bool, streams: &Streams) -> Result<()> {

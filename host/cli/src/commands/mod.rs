@@ -12,6 +12,7 @@ mod agent;
 mod allow;
 mod call;
 mod check;
+mod clean;
 mod connect;
 mod dev;
 mod doctor;
@@ -67,17 +68,23 @@ pub fn run(Cli { host_args, command, .. }: Cli, streams: Streams) -> Result<Exit
             serve::run(&builder.watch(true).build()?, &args, streams)?
         }
         Command::Connect { client } => connect::run(&host_args, client, output)?,
-        Command::Install { source, args } => install::install(&host_args, source.as_deref(), &args, &streams)?,
+        Command::Install { source: None, args, .. } => install::restore(&host_args, &args, &streams)?,
+        Command::Install { source: Some(source), name, server_args, args } => {
+            install::install(&host_args, &source, (name, server_args), &args, &streams)?
+        }
         Command::Search { words, json } => search::run(&host_args, &words, json, &streams)?,
-        Command::Import { file, yes, isolation } => return import::run(&host_args, &file, yes, isolation, &streams),
-        Command::Update { name, source, dry_run: true, args } => {
+        Command::Import { file, yes, isolation, json } => {
+            return import::run(&host_args, &file, yes, isolation, json, &streams);
+        }
+        Command::Update { name, source, dry_run: true, args, .. } => {
             install::show_updates(&host_args, name, source.as_deref(), &args, &streams)?
         }
-        Command::Update { name, source, args, .. } => {
-            install::update(&host_args, name, source.as_deref(), &args, &streams)?
+        Command::Update { name, source, unset, args, .. } => {
+            install::update(&host_args, name, source.as_deref(), unset, &args, &streams)?
         }
         Command::Rollback { name, yes } => install::rollback(&host_args, &name, yes, &streams)?,
-        Command::Remove { name, purge } => install::remove(&host_args, &name, purge, &streams)?,
+        Command::Remove { name, purge, json } => install::remove(&host_args, &name, purge, json, &streams)?,
+        Command::Clean { yes } => clean::run(yes, &streams)?,
         Command::Inspect { what, json } => install::inspect(&host_args, what.as_deref(), json, &streams)?,
         Command::Keygen { file } => publish::keygen(file, &streams)?,
         Command::Pack(args) => publish::pack(&args, &streams)?,

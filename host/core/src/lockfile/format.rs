@@ -7,17 +7,24 @@ use toolbay_abi::Permissions;
 
 use crate::model::{Error, Root, line_at};
 
+use super::LockedServer;
+
 /// The version of the lock file's format.
-pub const FORMAT: u32 = 1;
+const FORMAT: u32 = 1;
+/// The version of a file that has servers, which an older Toolbay would pass over.
+const FORMAT_WITH_SERVERS: u32 = 2;
 
 /// The whole file.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Lock {
-    /// See [`FORMAT`].
+    /// See [`Lock::needed_format`].
     pub format: u32,
     /// By name.
     #[serde(default)]
     pub plugins: BTreeMap<String, Locked>,
+    /// By the names of their toolkits.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub servers: BTreeMap<String, LockedServer>,
 }
 
 /// One installed version of a plugin.
@@ -47,6 +54,11 @@ pub fn platform() -> String {
 }
 
 impl Lock {
+    /// The oldest version of the format that can hold it.
+    pub fn needed_format(&self) -> u32 {
+        if self.servers.is_empty() { FORMAT } else { FORMAT_WITH_SERVERS }
+    }
+
     pub(super) fn parse(text: &str, root: &Root) -> Result<Self, Error> {
         #[derive(Deserialize)]
         struct Versioned {
@@ -63,8 +75,10 @@ impl Lock {
             return Ok(Self { format: FORMAT, ..Self::default() });
         }
         let Versioned { format } = toml_edit::de::from_str(text).map_err(invalid)?;
-        if format != FORMAT {
-            let message = format!("it has format {format}, and this Toolbay reads format {FORMAT}; update Toolbay");
+        if !(FORMAT..=FORMAT_WITH_SERVERS).contains(&format) {
+            let message = format!(
+                "it has format {format}, and this Toolbay reads up to format {FORMAT_WITH_SERVERS}; update Toolbay"
+            );
             return Err(error(None, message));
         }
         let lock: Self = toml_edit::de::from_str(text).map_err(invalid)?;

@@ -1,9 +1,11 @@
 //! What `toolbay-store` writes and a host reads.
 //!
-//! `format` is the lock file, and `texts` reads it together with the settings.
+//! `format` is the lock file, `server` its entries for MCP servers, and `texts` reads it together with the settings.
 
 mod format;
+mod server;
 mod texts;
 
-pub use self::format::{FIRST_PARTY, FORMAT, Lock, Locked, platform};
+pub use self::format::{FIRST_PARTY, Lock, Locked, platform};
+pub use self::server::{LockedServer, ServerStart, server_store};
 pub use self::texts::{Paths, Proposal, Texts};

@@ -109,6 +109,11 @@ impl Root {
     }
 }
 
+/// The folder with the private state of all toolkits of the root at `path`, which need not exist any more.
+pub fn state_of_a_root(path: &Path) -> Result<PathBuf, Error> {
+    Root(path.to_owned()).record_in(STATE)
+}
+
 impl AsRef<Path> for Root {
     fn as_ref(&self) -> &Path {
         &self.0

@@ -11,7 +11,7 @@ use super::plugins::{Plugins, Scan};
 use crate::call::Audit;
 use crate::load::discover::{self, Found};
 use crate::load::{Installed, LoadError, Plugin, plugin_at};
-use crate::lockfile::{self, Lock, Locked, Paths, Texts};
+use crate::lockfile::{self, Lock, Locked, LockedServer, Paths, Texts};
 use crate::model::{Error, Isolation, Secrets};
 use crate::settings::{self, Settings, ToolkitSettings};
 use crate::trust::{self, Choices, Gate};
@@ -76,6 +76,12 @@ impl Inputs {
         for change in &sources.overrides {
             change(&mut settings);
         }
+        for (name, server) in &lock.servers {
+            if let Some(table) = settings.toolkits.get_mut(name).filter(|table| table.plugin.as_deref() == Some("mcp"))
+            {
+                start_from_the_store(table, server);
+            }
+        }
         if let Some(least) = sources.least_isolation {
             settings.defaults.isolation = settings.defaults.isolation.max(Some(least));
             for named in settings.toolkits.values_mut().filter_map(|table| table.controls.isolation.as_mut()) {
@@ -133,6 +139,28 @@ impl Inputs {
             gate.look_at(&sources.root, &read);
         }
     }
+}
+
+/// Gives the table of an installed server the command and the grants that it needs on this machine.
+fn start_from_the_store(table: &mut ToolkitSettings, server: &LockedServer) {
+    let Some(start) = server.start() else {
+        table.fault = Some("its files are not on this machine; `toolbay install` fetches them".to_owned());
+        return;
+    };
+    if table.config.contains_key("command") {
+        let fault = table.locate("config.command", "an installed server takes `args`, and no `command`");
+        table.fault.get_or_insert(fault);
+    }
+    table.config.insert("command".to_owned(), vec![start.program].into());
+    if let Some(env) = table.config.entry("env").or_insert(serde_json::json!({})).as_object_mut() {
+        for (name, value) in start.env {
+            env.entry(name).or_insert(value.into());
+        }
+    }
+    if table.controls.isolation.is_none_or(|isolation| isolation == Isolation::Sandbox) {
+        table.also_allow.get_or_insert_default().read.extend(start.read);
+    }
+    table.server_version = Some(server.version.clone());
 }
 
 /// One that the app names runs as an install would have it, unless it asks for no permission.

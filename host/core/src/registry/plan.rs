@@ -61,6 +61,11 @@ pub(super) fn plan_all(inputs: &Inputs, entries: &Entries) -> BTreeMap<String, T
     let mut names: BTreeSet<&String> = inputs.plugins.by_name.keys().collect();
     // An installed plugin that does not load is on the list of failures already.
     names.extend(inputs.settings.toolkits.keys().filter(|name| !inputs.lock.plugins.contains_key(*name)));
+    // `mcp` only runs servers, each of which has a name of its own.
+    let tables = &inputs.settings.toolkits;
+    if !tables.contains_key("mcp") && tables.values().any(|table| table.plugin.as_deref() == Some("mcp")) {
+        names.retain(|name| *name != "mcp");
+    }
 
     let mut plans = BTreeMap::new();
     for name in entries.keys().filter(|name| !names.contains(name)) {

@@ -10,7 +10,7 @@ use toolbay_sandbox::{Places, Protected, Trace};
 
 use super::Sources;
 use crate::load::{COPIES, PARKED, PROBED, bundled_library, discover};
-use crate::lockfile::FIRST_PARTY;
+use crate::lockfile::{FIRST_PARTY, server_store};
 use crate::model::{Root, data_folder};
 use crate::os;
 
@@ -56,8 +56,11 @@ impl ProtectedPaths {
         // Only the host writes in these, and it makes no links.
         folders.extend([COPIES, PROBED, PARKED].map(|name| cache.join(name)));
         let programs = sources.worker_program.clone().into_iter().chain(std::env::current_exe());
-        let protected =
-            Protected::new(folders, &paths).never_writable(programs.flat_map(|it| installation_of(&it)).collect());
+        let mut read_only: Vec<PathBuf> = programs.flat_map(|it| installation_of(&it)).collect();
+        read_only.extend(
+            server_store().inspect(|store| _ = os::private_folder(store)).iter().flat_map(|it| Trace::of(it).entries),
+        );
+        let protected = Protected::new(folders, &paths).never_writable(read_only);
         // Where no root is found, tools work in one of Toolbay's own.
         match data.and_then(|data| dunce::canonicalize(data.join("root")).ok()) {
             Some(own) if own == sources.root.path() => protected.except(own),

@@ -39,9 +39,9 @@ pub(super) fn describe(name: &str, plan: &ToolkitPlan, entry: &Entry) -> Status 
     }
 
     let shown = entry.toolkit.as_ref().map(|toolkit| &toolkit.spec).or(plan.wanted.as_ref());
-    if let Some(Spec { recipe, .. }) = shown {
+    if let Some(Spec { recipe, settings }) = shown {
         status.plugin = Some(recipe.plugin.name().to_owned());
-        status.version = Some(recipe.plugin.manifest.version.clone());
+        status.version = Some(settings.server_version.as_ref().unwrap_or(&recipe.plugin.manifest.version).clone());
         status.isolation = recipe.isolation;
         status.path = recipe.plugin.file().map(|file| file.source.clone());
         status.hash = recipe.plugin.hash().map(str::to_owned);

@@ -25,4 +25,4 @@ pub(crate) use self::error::RunError;
 pub(crate) use self::interface::{Factory, Job, Outcome, Runner, WorkerEnded};
 pub(crate) use self::native::NativeFactory;
 pub(crate) use self::worker::{Probe, WorkerFactory, WorkerLauncher};
-pub use self::worker::{continue_confined, run_worker_if_asked};
+pub use self::worker::{confined_command, continue_confined, run_worker_if_asked};

@@ -110,6 +110,8 @@ pub struct ToolkitSettings {
     pub controls: Controls,
     /// The line of each key and list entry, by its dotted path inside the table.
     pub(crate) lines: BTreeMap<String, usize>,
+    /// Set for a server that the lock file pins.
+    pub(crate) server_version: Option<String>,
     /// What is wrong in the table, which fails only this toolkit.
     pub(crate) fault: Option<String>,
     /// Set if all that is wrong is that variables are not set here: the first of them.

@@ -33,4 +33,5 @@ pub use self::overview::{Overview, PluginRights, grants_of_toolkit, overview, ri
 pub(crate) use self::record::{AcceptedTools, accept_tools, accepted_tools, is_guarded};
 pub use self::record::{accept_build, accept_lack_of_broker, accept_plugin, choose_isolation, forget_tools};
 pub(crate) use self::repositories::guard_if_git_is_granted;
+pub use self::roots::trusted_paths;
 pub(crate) use self::stored::record_file;

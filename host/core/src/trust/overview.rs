@@ -47,6 +47,10 @@ pub fn overview(root: &Root) -> Overview {
         overview.plugins.push(format!("{name} {} (installed from {}) {rights}", locked.version, locked.source));
     }
 
+    for (name, server) in texts.parse_lock(root).unwrap_or_default().servers {
+        overview.plugins.push(format!("{name} {} (a server, from {})", server.version, server.source));
+    }
+
     if let (Some(now), Some(Record { rights: before, .. })) = (now, record) {
         overview.waiting.extend(now.changed_host_keys(&before).iter().map(|key| format!("{key} has changed")));
         let others = ("each toolkit without a table".to_owned(), now.others.gains(&before.others));

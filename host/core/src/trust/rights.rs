@@ -207,10 +207,16 @@ impl Files<'_> {
         let own_isolation = table.controls.isolation.or(consent);
         let isolation = table.isolation(&self.settings.defaults, consent, Isolation::None);
         let origin = locked.map(|locked| Locked { allow: Permissions::default(), ..locked.clone() });
+        let mut origin = origin.map(|origin| json!(origin));
+        let mut written = vec![raw.clone(), self.raw["defaults"]["isolation"].clone(), json!(locked), json!(consent)];
+        if let Some(server) = self.lock.servers.get(name) {
+            origin = Some(json!([origin, server]));
+            written.push(json!(server));
+        }
         Rights {
-            written: self.hash(&json!([raw, self.raw["defaults"]["isolation"], locked, consent])),
+            written: self.hash(&written.into()),
             plugin: table.plugin.clone().filter(|plugin| plugin != name),
-            origin: origin.map(|origin| self.hash(&json!(origin))).unwrap_or_default(),
+            origin: origin.map(|origin| self.hash(&origin)).unwrap_or_default(),
             is_enabled: table.enabled != Some(false),
             // What is not known must not count as agreed to.
             is_confined: isolation == Isolation::Sandbox || table.fault.is_some(),
@@ -275,12 +281,17 @@ impl Rights {
             (now, before) => now.is_none() && before.is_some(),
         };
         let has_lost_its_sandbox = before.is_confined && !self.is_confined;
+        let is_gone = self.origin.is_empty() && !before.origin.is_empty();
         let has_other_isolation = self.named_isolation.is_some() && self.named_isolation != before.named_isolation;
         let changes = [
             (self.plugin != before.plugin, "it is an instance of another plugin"),
             (self.origin != before.origin && !self.origin.is_empty(), "the lock file has another version or source"),
             (self.is_enabled && !before.is_enabled, "it is switched on"),
-            (has_lost_its_sandbox, "it is no longer sandboxed"),
+            (has_lost_its_sandbox && !is_gone, "it is no longer sandboxed"),
+            (
+                has_lost_its_sandbox && is_gone,
+                "it has left the lock file, so a library of that name is no longer sandboxed",
+            ),
             (has_other_isolation && !has_lost_its_sandbox, "its `isolation` is set to less than the sandbox"),
             (self.config != before.config && !self.is_config_confined, "its `config` has changed"),
             (offers_more, "it offers more tools"),

@@ -52,7 +52,12 @@ impl Root {
 
     /// Every root that the user has trusted.
     pub(crate) fn all_trusted() -> Vec<Self> {
-        let paths = stored::read_all().into_iter().filter_map(|Trusted { trusted }| trusted);
-        paths.chain(version_0_1::trusted_roots()).filter_map(|path| Self::at(path).ok()).collect()
+        trusted_paths().into_iter().filter_map(|path| Self::at(path).ok()).collect()
     }
+}
+
+/// Where those are, or were.
+pub fn trusted_paths() -> Vec<PathBuf> {
+    let paths = stored::read_all().into_iter().filter_map(|Trusted { trusted }| trusted);
+    paths.chain(version_0_1::trusted_roots()).collect()
 }

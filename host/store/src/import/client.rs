@@ -12,6 +12,7 @@ use super::reach::Reach;
 use super::values::Values;
 use crate::Setting;
 use crate::error::{Error, Result, io};
+use crate::servers::Package;
 
 /// Claude Code's file holds its history too, and can grow large.
 const LARGEST_FILE: u64 = 64 << 20;
@@ -36,6 +37,7 @@ const KNOWN_KEYS: [&str; 17] = [
     "version",
 ];
 
+#[derive(Default)]
 pub(crate) struct ClientFile {
     /// By their names in the file.
     pub(crate) servers: Map<String, Value>,
@@ -119,6 +121,12 @@ impl ClientFile {
         })
     }
 
+    /// As if a client in `root` had only this server.
+    pub(crate) fn with_one(name: &str, entry: Value, root: &Path) -> Self {
+        let servers = Map::from_iter([(name.to_owned(), entry)]);
+        Self { servers, workspace: root.to_owned(), root: root.to_owned(), ..Self::default() }
+    }
+
     /// The toolkit `name` for the server `given`, or why there is none. Its secrets are added to `variables`.
     pub(crate) fn mount(
         &self,
@@ -160,10 +168,15 @@ impl ClientFile {
             return Ok(mount);
         }
 
-        let words = command(entry)?;
+        let mut words = command(entry)?;
+        if let Some((package, count)) = Package::run_by(&words) {
+            words.drain(..count);
+            mount.package = Some(package);
+        }
+        let rewritten = if mount.package.is_some() { &mut mount.config.args } else { &mut mount.config.command };
         for (position, word) in words.iter().enumerate() {
             let before = position.checked_sub(1).map_or("", |before| words[before].as_str());
-            mount.config.command.push(values.rewrite_argument(before, word)?);
+            rewritten.push(values.rewrite_argument(before, word)?);
         }
         if let Some(file) = entry["envFile"].as_str() {
             let file = self.workspace.join(expand_home(values.rewrite("envFile", file)?.into()));
@@ -235,13 +248,21 @@ fn command(entry: &Value) -> Result<Vec<String>, String> {
     if let [line] = &words[..]
         && line.contains(' ')
         && !Path::new(line).is_absolute()
+        && !line.starts_with("${")
     {
-        words = shlex::split(line).ok_or("its `command` has a quote that is not closed")?;
+        words = shlex::split(&line.replace('\\', "\\\\")).ok_or("its `command` has a quote that is not closed")?;
     }
     if words.first().is_none_or(String::is_empty) {
         return Err("it has neither a `command` nor a `url`".to_owned());
     }
     words.extend(arguments);
+    // On Windows, that is how a client starts `npx`.
+    if words.len() > 2
+        && ["cmd", "cmd.exe"].contains(&words[0].to_lowercase().as_str())
+        && words[1].eq_ignore_ascii_case("/c")
+    {
+        words.drain(..2);
+    }
     Ok(words)
 }
 

@@ -6,7 +6,7 @@ use toolbay_system::expand_home;
 
 use super::reach::{Reach, is_too_wide};
 use super::values::literal;
-use super::{Mount, launchers, python};
+use super::{Mount, known, launchers, python};
 
 /// Gives `mount` its grants, and its program a whole path. Its client starts it in `workspace`, or in `cwd`.
 pub(super) fn add_grants(mut reach: Reach<'_>, mount: &mut Mount, workspace: &Path, cwd: Option<&str>) {
@@ -15,8 +15,12 @@ pub(super) fn add_grants(mut reach: Reach<'_>, mount: &mut Mount, workspace: &Pa
     if needs_folder && !is_too_wide(&folder) {
         reach.add_read(&folder);
     }
-    for word in mount.config.command.iter().skip(1) {
-        let word = reach.value(word);
+    for written in mount.config.command.iter_mut().skip(1).chain(&mut mount.config.args) {
+        let word = reach.value(written);
+        // In the sandbox, `~` would be its private home.
+        if let Some(at) = written.find("~/").filter(|at| *at == 0 || written[..*at].ends_with('=')) {
+            written.replace_range(at..=at, "${HOME}");
+        }
         let option = word.split_once('=').filter(|(name, _)| name.starts_with('-'));
         needs_folder |= reach.add_value(option.map_or(&word, |(_, value)| value), &folder, false);
     }
@@ -33,6 +37,11 @@ pub(super) fn add_grants(mut reach: Reach<'_>, mount: &mut Mount, workspace: &Pa
         mount.config.cwd = Some(reach.path_text(&folder));
     }
 
+    if let Some(package) = mount.package.clone() {
+        let root = reach.root;
+        reach.finish(mount);
+        return known::add_needs(&package, root, &mut mount.grants);
+    }
     let given = PathBuf::from(reach.value(&mount.config.command[0]));
     let name = given.file_stem().unwrap_or_default().to_string_lossy().into_owned();
     let search = mount.config.env.get("PATH").map(|path| reach.value(path).into()).or(std::env::var_os("PATH"));

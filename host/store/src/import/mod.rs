@@ -5,11 +5,13 @@
 //! | `client` | reads the servers in an MCP client's settings |
 //! | `values` | rewrites a client's variables, and moves secrets to `.env` |
 //! | `command`, `reach` | guess what a server's command needs of the sandbox |
-//! | `launchers` | asks the user's own `uv` and `npm` where they download from |
+//! | `known` | what well-known servers need beyond that |
+//! | `launchers` | what a command needs that downloads its server, and cannot become an install |
 //! | `python` | finds the interpreter for a file of tools |
 
 pub(crate) mod client;
 mod command;
+mod known;
 mod launchers;
 pub(crate) mod python;
 mod reach;
@@ -27,6 +29,7 @@ use toolbay_plugin::bridge::tool_names;
 use crate::candidate::one_line;
 use crate::configure;
 use crate::error::{Error, Result};
+use crate::servers::Package;
 
 pub(crate) const PLUGIN: &str = "mcp";
 
@@ -35,6 +38,8 @@ pub(crate) const PLUGIN: &str = "mcp";
 pub(crate) struct Mount {
     pub(crate) name: String,
     pub(crate) config: Config,
+    /// Set if it is to be installed, and so has `args` and no `command`.
+    pub(crate) package: Option<Package>,
     pub(crate) grants: Permissions,
     pub(crate) is_disabled: bool,
     /// As the server names them.
@@ -52,6 +57,8 @@ pub(crate) struct Config {
     pub(crate) python: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) command: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) args: Vec<String>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) env: BTreeMap<String, String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -97,7 +104,10 @@ impl Mount {
         if let Some(isolation) = isolation {
             set(&["isolation"], isolation.to_string().into())?;
         }
-        set(&["config"], to_toml(&self.config)?)?;
+        let config = to_toml(&self.config)?;
+        if config.as_inline_table().is_none_or(|table| !table.is_empty()) {
+            set(&["config"], config)?;
+        }
         if self.is_slow_to_start {
             set(&["config", "start_timeout"], 170.into())?;
             set(&["timeout"], "3m".into())?;
@@ -124,12 +134,15 @@ impl fmt::Display for Mount {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         // Nothing is cut short: a stranger's file could hide what matters at the end of a long command.
         let whole = |text: &str| text.replace(char::is_control, " ");
-        let Config { python, command, env, url, .. } = &self.config;
+        let Config { python, command, args, env, url, .. } = &self.config;
         write!(f, "{}{}", self.name, if self.is_disabled { "  (stays switched off)" } else { "" })?;
         match (url, python) {
             (Some(url), _) => write!(f, "\n  reaches  {}", whole(url))?,
             (_, Some(file)) => write!(f, "\n  runs     {}, with {}", whole(file), whole(&command.join(" ")))?,
-            _ => write!(f, "\n  runs     {}", whole(&command.join(" ")))?,
+            _ => {
+                let words = self.package.iter().map(Package::to_string).chain(command.iter().chain(args).cloned());
+                write!(f, "\n  runs     {}", whole(&words.collect::<Vec<_>>().join(" ")))?;
+            }
         }
         for (name, value) in env.iter().chain(&self.config.headers) {
             write!(f, "\n  with     {}={}", one_line(name), whole(value))?;

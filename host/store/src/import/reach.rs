@@ -28,12 +28,10 @@ const SYSTEM: [&str; 10] = [
 const SCRIPTS: [&str; 8] = ["py", "js", "mjs", "cjs", "ts", "jar", "rb", "sh"];
 /// A server writes such a file, and its journal or its draft beside it.
 const DATA: [&str; 5] = ["db", "sqlite", "sqlite3", "duckdb", "jsonl"];
-/// Where a machine has certificates of its own, these say so.
-const CERTIFICATES: [&str; 3] = ["SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"];
 const MOST_LINKS: usize = 16;
 
 pub(super) struct Reach<'a> {
-    root: &'a Path,
+    pub(super) root: &'a Path,
     /// The text of `.env`.
     variables: &'a str,
     read: Vec<PathBuf>,
@@ -93,8 +91,15 @@ impl<'a> Reach<'a> {
 
     pub(super) fn add_url(&mut self, text: &str) {
         let Ok(url) = Url::parse(text) else { return };
-        let Some(host) = url.host_str().filter(|_| url.scheme().starts_with("http")) else { return };
-        let entry = format!("{host}:{}", url.port_or_known_default().unwrap_or_default());
+        let port = url.port_or_known_default().or(match url.scheme() {
+            "postgres" | "postgresql" => Some(5432),
+            "mysql" | "mariadb" => Some(3306),
+            "redis" | "rediss" => Some(6379),
+            "mongodb" => Some(27017),
+            _ => None,
+        });
+        let Some((host, port)) = url.host_str().zip(port) else { return };
+        let entry = format!("{}{host}:{port}", if url.scheme().starts_with("http") { "" } else { "tcp://" });
         if !self.net.contains(&entry) {
             self.net.push(entry);
         }
@@ -151,22 +156,13 @@ impl<'a> Reach<'a> {
     }
 
     pub(super) fn finish(mut self, mount: &mut Mount) {
-        if !self.net.is_empty() {
-            for (name, file) in CERTIFICATES.iter().filter_map(|name| Some((name, std::env::var(name).ok()?))) {
-                self.add_read(file.as_ref());
-                mount.config.env.entry((*name).to_owned()).or_insert(literal(&file));
-            }
-        }
         // The plugin's own `PATH` has the program's folder and the system's.
-        let beside = Path::new(&mount.config.command[0]).parent().map(Path::to_owned);
+        let beside = mount.config.command.first().and_then(|program| Path::new(program).parent()).map(Path::to_owned);
         if self.path.iter().any(|folder| Some(folder) != beside.as_ref() && !is_system(folder)) {
             let usual = ["/usr/local/bin", "/usr/bin", "/bin"].map(PathBuf::from);
             if let Ok(path) = std::env::join_paths(self.path.iter().chain(&beside).chain(&usual)) {
                 mount.config.env.entry("PATH".to_owned()).or_insert(literal(&path.to_string_lossy()));
             }
-        }
-        if self.write.iter().any(|folder| folder.join(".git").exists()) {
-            mount.notes.push("it can read `.git`; for it to commit, add that folder to `write` by name".to_owned());
         }
         for wide in &self.too_wide {
             mount.notes.push(format!("it names {}, which holds far more than one server needs, and is not granted; add the folders that it should have to its `also_allow`", wide.display()));

@@ -83,6 +83,9 @@ impl Store {
     #[doc(hidden)]
     pub fn newer(&self, name: &str, source: Option<&str>) -> Result<Option<String>> {
         let lock = Texts::read(&self.root)?.parse_lock(&self.root)?;
+        if let Some(server) = lock.servers.get(name) {
+            return self.newer_server(server, source, self.inspect(name)?.isolation);
+        }
         let old = installed_version(&lock, name)?;
         if let Some(now) = self.follows_toolbay(name, old).filter(|_| source.is_none()) {
             return Ok(if now.permissions.missing_from(&old.allow).is_empty() { None } else { Some(now.version) });

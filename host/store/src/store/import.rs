@@ -2,14 +2,19 @@
 
 use std::collections::BTreeSet;
 use std::path::Path;
+use std::time::SystemTime;
 
 use serde_json::Value;
-use toolbay::internal::{FIRST_PARTY, Texts, findings, key_of_toolkit, variables_in_file};
+use toolbay::internal::{FIRST_PARTY, LogKind, Texts, findings, key_of_toolkit, read_log, variables_in_file};
 use toolbay::{Isolation, State, Status};
 
-use crate::error::Result;
+use toolbay_system::with_causes;
+
+use crate::error::{Error, Result};
 use crate::import::client::{self, ClientFile};
 use crate::import::{Mount, PLUGIN, python, toolkit_name};
+use crate::servers::{self, Package};
+use crate::transaction::Transaction;
 use crate::{Options, Question, Store, configure};
 
 /// What became of one server.
@@ -20,6 +25,14 @@ pub struct Imported {
     pub name: String,
     /// How it went.
     pub outcome: Outcome,
+    /// What the sandbox refused it as it started. Each continues "The sandbox".
+    pub denied: BTreeSet<String>,
+}
+
+impl Imported {
+    fn new(name: String, outcome: Outcome) -> Self {
+        Self { name, outcome, denied: BTreeSet::new() }
+    }
 }
 
 /// Each text says why.
@@ -39,6 +52,8 @@ struct Plan {
     mounts: Vec<Mount>,
     /// Those that have a table from an earlier import.
     known: Vec<String>,
+    /// Those of `mounts` whose table runs `npx` or `uvx`, and is to run an install instead.
+    converted: Vec<String>,
     left_out: Vec<Imported>,
     /// Whether one of the known ones has another secret now.
     has_new_secrets: bool,
@@ -52,6 +67,15 @@ impl Store {
         // A file that is wrong is refused before anything is installed for it.
         let client = if python::is_python(file) { None } else { Some(ClientFile::read(file, self.root.path())?) };
         let tools = if client.is_none() { Some(python::mount(file, self.root.path())?) } else { None };
+        self.add_mounts(client.as_ref(), tools, isolation)
+    }
+
+    pub(super) fn add_mounts(
+        &self,
+        client: Option<&ClientFile>,
+        tools: Option<Mount>,
+        isolation: Option<Isolation>,
+    ) -> Result<Vec<Imported>> {
         let before = self.statuses()?;
         let placed = before.iter().find(|status| status.plugin.as_deref() == Some(PLUGIN) && status.version.is_some());
         let is_installed = placed.is_none_or(|status| status.installed);
@@ -65,33 +89,51 @@ impl Store {
         let mut taken: BTreeSet<String> = before.into_iter().map(|status| status.name).collect();
         taken.extend(FIRST_PARTY.map(str::to_owned));
         let mut plan = Plan::default();
-        if let Some(client) = &client {
+        if let Some(client) = client {
             self.plan_servers(client, &mut change.texts, &mut taken, &mut plan);
         }
         if let Some(mount) = tools {
             plan_python(mount, &change.texts, &mut taken, &mut plan);
         }
 
-        if !plan.mounts.is_empty() {
-            let shown: Vec<_> = plan.mounts.iter().map(Mount::to_string).collect();
-            let confined = if isolation == Isolation::Sandbox {
-                "in a sandbox, and touches nothing else"
-            } else {
-                "with all your rights"
-            };
-            self.ask(Question::Import(&format!("{}\nEach runs {confined}.", shown.join("\n"))))?;
-            for mount in &mut plan.mounts {
-                // Only an install accepts what the plugin itself asks for.
-                if !is_installed {
-                    mount.grants.run = true;
-                    mount.grants.state = true;
-                    mount.grants.net.extend(mount.config.url.as_ref().map(|_| "{config.url}".to_owned()));
+        let mut declined = None;
+        for mut mount in std::mem::take(&mut plan.mounts) {
+            match self.agree_and_fetch(&mut change, &mount, isolation) {
+                Ok(()) => {}
+                Err(error) => {
+                    let outcome = match &error {
+                        Error::Declined(_) => Outcome::Skipped("you did not accept it".to_owned()),
+                        other => Outcome::Refused(with_causes(other)),
+                    };
+                    declined = declined.or(matches!(outcome, Outcome::Skipped(_)).then_some(error));
+                    let config = serde_json::json!(mount.config).to_string();
+                    if !plan.converted.contains(&mount.name) {
+                        change.texts.variables =
+                            configure::without_variables(&change.texts.variables, &configure::stored_secrets(&config));
+                    }
+                    plan.left_out.push(Imported::new(mount.name, outcome));
+                    continue;
                 }
-                // Less than the sandbox is a choice for this toolkit on this machine, so the settings do not hold it.
-                let is_own_choice = isolation != Isolation::Sandbox && is_installed;
-                mount.write(&mut change.texts, if is_own_choice { None } else { Some(isolation) })?;
-                change.set_isolation(&key_of_toolkit(&mount.name), isolation)?;
             }
+            if plan.converted.contains(&mount.name) {
+                convert(&mut change.texts, &mount)?;
+                plan.mounts.push(mount);
+                continue;
+            }
+            // Only an install accepts what the plugin itself asks for.
+            if !is_installed {
+                mount.grants.run = true;
+                mount.grants.state = true;
+                mount.grants.net.extend(mount.config.url.as_ref().map(|_| "{config.url}".to_owned()));
+            }
+            // Less than the sandbox is a choice for this toolkit on this machine, so the settings do not hold it.
+            let is_own_choice = isolation != Isolation::Sandbox && is_installed;
+            mount.write(&mut change.texts, if is_own_choice { None } else { Some(isolation) })?;
+            change.set_isolation(&key_of_toolkit(&mount.name), isolation)?;
+            plan.mounts.push(mount);
+        }
+        if let Some(declined) = declined.filter(|_| plan.mounts.is_empty()) {
+            return Err(declined);
         }
         if !plan.mounts.is_empty() || plan.has_new_secrets {
             change.commit()?;
@@ -99,6 +141,7 @@ impl Store {
         }
         drop(change);
 
+        let began = humantime::format_rfc3339_micros(SystemTime::now()).to_string();
         let mut statuses = self.statuses()?;
         if self.correct_exclusions(&plan.mounts, &statuses)? {
             statuses = self.statuses()?;
@@ -108,9 +151,29 @@ impl Store {
             statuses = self.statuses()?;
         }
         statuses.retain(|status| added.contains(&status.name) || plan.known.contains(&status.name));
-        let tried =
-            statuses.into_iter().map(|it| Imported { name: it.name.clone(), outcome: Outcome::Tried(it.into()) });
+        let tried = statuses.into_iter().map(|status| {
+            let entries = read_log(&self.root, Some(&status.name)).into_iter();
+            let denied =
+                entries.filter(|entry| entry.kind == LogKind::Denied && entry.time > began).map(|entry| entry.text);
+            Imported { denied: denied.collect(), ..Imported::new(status.name.clone(), Outcome::Tried(status.into())) }
+        });
         Ok(tried.chain(plan.left_out).collect())
+    }
+
+    /// Asks about one server, and puts its package in the store and the lock file.
+    fn agree_and_fetch(&self, change: &mut Transaction<'_>, mount: &Mount, isolation: Isolation) -> Result<()> {
+        let confined = if isolation == Isolation::Sandbox {
+            "in a sandbox, and touches nothing else"
+        } else {
+            "with all your rights"
+        };
+        self.ask(Question::Import(&format!("{mount}\nIt runs {confined}.")))?;
+        if let Some(package) = &mount.package {
+            let server = self.resolve_server(package, isolation)?;
+            self.fetch_server(&server, isolation)?;
+            change.lock.servers.insert(mount.name.clone(), server);
+        }
+        Ok(())
     }
 
     /// Returns the isolation that it can have here. The plugin's other toolkits stay in the sandbox.
@@ -138,7 +201,8 @@ impl Store {
         let stored = configure::stored_secrets(&written);
         let mut variables = configure::without_variables(&texts.variables, &stored);
         let config = serde_json::json!(client.mount(name, name, entry, &mut variables, &|_| None).ok()?.config);
-        let is_the_same = ["command", "env", "url", "headers"].iter().all(|key| config[key] == table["config"][key]);
+        let is_the_same =
+            ["command", "args", "env", "url", "headers"].iter().all(|key| config[key] == table["config"][key]);
         let (before, now) = (variables_in_file(&texts.variables), variables_in_file(&variables));
         let is_whole = stored.iter().all(|name| now.contains_key(*name));
         if is_the_same && is_whole && before != now { Some(variables) } else { None }
@@ -156,13 +220,23 @@ impl Store {
         }
         let mut mounted = configure::tables(texts, PLUGIN);
         for (given, entry) in &client.servers {
-            let mut leave_out = |outcome| plan.left_out.push(Imported { name: given.clone(), outcome });
+            let mut leave_out = |outcome| plan.left_out.push(Imported::new(given.clone(), outcome));
             if client::is_toolbay(given, entry) {
                 leave_out(Outcome::Skipped("it is Toolbay itself".to_owned()));
                 continue;
             }
             let wanted = toolkit_name(given);
             if let Some((name, table)) = names_for(&wanted).take(2).find_map(|name| mounted.remove_entry(&name)) {
+                let command: Vec<String> =
+                    serde_json::from_value(table["config"]["command"].clone()).unwrap_or_default();
+                if let Some((package, count)) = Package::run_by(&command) {
+                    let mut mount = Mount { name: name.clone(), package: Some(package), ..Mount::default() };
+                    mount.config.args = command[count..].to_vec();
+                    mount.notes.push("it keeps its settings and its grants, but for those of its registry".to_owned());
+                    plan.converted.push(name);
+                    plan.mounts.push(mount);
+                    continue;
+                }
                 if let Some(variables) = self.with_new_secrets(client, &name, entry, &table, texts) {
                     (self.notice)(&format!(
                         "`{name}` has a table already, and gets the secrets that the file has now."
@@ -230,6 +304,21 @@ impl Store {
         change.accept(PLUGIN)?;
         Ok(true)
     }
+}
+
+/// Has a table that ran `npx` or `uvx` run the install, and takes away what only the download needed.
+fn convert(texts: &mut Texts, mount: &Mount) -> Result<()> {
+    configure::unset(texts, &mount.name, &["config", "command"])?;
+    for variable in ["PATH", "npm_config_registry", "UV_PYTHON", "UV_DEFAULT_INDEX"] {
+        configure::unset(texts, &mount.name, &["config", "env", variable])?;
+    }
+    if !mount.config.args.is_empty() {
+        configure::set_list(texts, &mount.name, "args", mount.config.args.clone())?;
+    }
+    let registry = mount.package.as_ref().map(servers::registry_of).unwrap_or_default();
+    configure::remove_grants(texts, &mount.name, |key, entry| {
+        key == "net" && registry.iter().any(|server| server == entry)
+    })
 }
 
 fn plan_python(mut mount: Mount, texts: &Texts, taken: &mut BTreeSet<String>, plan: &mut Plan) {

@@ -7,6 +7,7 @@ use toolbay::Isolation;
 use toolbay::internal::{self, Locked};
 
 use super::installed_version;
+use super::servers::names_a_server;
 use crate::candidate::Candidate;
 use crate::consent;
 use crate::error::{Error, Result};
@@ -17,8 +18,16 @@ use crate::{Description, Options, Question, Store, configure, keys, version};
 
 impl Store {
     /// Installs by name, as `files`, `notes@1.2` or `team/notes`; or from a library, a plugin's folder, a
-    /// package, a crate's folder, or a git, HTTPS or `oci://` URL.
+    /// package, a crate's folder, or a git, HTTPS or `oci://` URL; or an MCP server, as `npm:NAME`, `pypi:NAME` or `mcp+URL`.
     pub fn install(&self, source: &str, options: &Options) -> Result<Description> {
+        if names_a_server(source) {
+            return self.install_server(source, options);
+        }
+        if options.name.is_some() || !options.args.is_empty() {
+            return Err(Error::Invalid(
+                "a name and arguments are for a server, as in npm:NAME; a plugin takes --set".to_owned(),
+            ));
+        }
         let mut change = self.begin()?;
         let draft = change.draft()?;
         let candidate = self.fetch_new(source, draft.path())?;
@@ -47,6 +56,9 @@ impl Store {
 
     /// Fetches a plugin again from its source, or from a new one. `None` if it is up to date.
     pub fn update(&self, name: &str, source: Option<&str>, options: &Options) -> Result<Option<Description>> {
+        if self.is_a_server(name)? {
+            return self.update_server(name, source, options);
+        }
         let mut change = self.begin()?;
         let old = installed_version(&change.lock, name)?.clone();
         change.check_trusted(name)?;
@@ -57,6 +69,7 @@ impl Store {
             && source.is_none()
             && options.isolation.is_none()
             && options.set.is_empty()
+            && options.unset.is_empty()
             && !options.names_origin()
         {
             return Ok(None);
@@ -83,7 +96,8 @@ impl Store {
         self.tell_if_withdrawn(name, &old)?;
         let is_same = Locked { previous: None, ..old.clone() } == candidate.locked || candidate.is_part_of(&old);
         let is_same = is_same && change.is_intact(candidate.build()?);
-        let is_up_to_date = is_same && options.isolation.is_none() && options.set.is_empty();
+        let is_up_to_date =
+            is_same && options.isolation.is_none() && options.set.is_empty() && options.unset.is_empty();
         let mut why_trusted = None;
         if !is_up_to_date || options.names_origin() {
             why_trusted = self.check_origin(&change, &candidate, options, Some(&old))?;

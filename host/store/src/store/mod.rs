@@ -1,11 +1,13 @@
 //! The [`Store`], with the operations that remove and describe plugins. Those that add one are in `install` and
-//! `restore`, which find names through `by_name`. `import` adds toolkits of the `mcp` plugin, and `allow` changes grants.
+//! `restore`, which find names through `by_name`. `import` adds toolkits of the `mcp` plugin, `servers` has the operations on those, and `allow`
+//! changes grants.
 
 mod allow;
 mod by_name;
 mod import;
 mod install;
 mod restore;
+mod servers;
 
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -17,6 +19,7 @@ pub use self::by_name::Available;
 pub use self::import::{Imported, Outcome};
 use crate::candidate::Candidate;
 use crate::error::{Error, Result, io};
+use crate::import::PLUGIN;
 use crate::name::Name;
 use crate::source::Source;
 use crate::transaction::Transaction;
@@ -34,7 +37,13 @@ pub struct Options {
     pub isolation: Option<Isolation>,
     /// Values for dotted keys of its `config`, or for `prefix`.
     pub set: Vec<(String, String)>,
-    /// Whether a `${NAME}` in those stands for a variable. By default it is text, as the values may be a stranger's.
+    /// Dotted keys to take out of its `config`.
+    pub unset: Vec<String>,
+    /// For a server, the name of its toolkit.
+    pub name: Option<String>,
+    /// For a server, the arguments of its program.
+    pub args: Vec<String>,
+    /// Whether a `${NAME}` in `set` stands for a variable. By default it is text, as the values may be a stranger's.
     pub names_variables: bool,
 }
 
@@ -97,7 +106,11 @@ impl Store {
     }
 
     /// Removes a plugin. Its tables stay in the settings, switched off, and its data stays too.
+    /// A server goes with its table and its secrets.
     pub fn remove(&self, name: &str) -> Result<()> {
+        if self.is_a_server(name)? {
+            return self.remove_server(name);
+        }
         let mut change = self.begin()?;
         installed_version(&change.lock, name)?;
         let was_trusted = change.check_trusted(name).is_ok();
@@ -122,8 +135,12 @@ impl Store {
         if !ToolDefinition::is_valid_name(name) {
             return self.remove(name);
         }
-        let state = internal::state_folder(&self.root, name)?;
-        let is_installed = Texts::read(&self.root)?.parse_lock(&self.root)?.plugins.contains_key(name);
+        let mut state = internal::state_of_a_root(self.root.path())?.join(name);
+        let of_a_server = state.with_file_name(PLUGIN).join(name);
+        let mut is_installed = Texts::read(&self.root)?.parse_lock(&self.root)?.plugins.contains_key(name);
+        if self.is_a_server(name)? || (!is_installed && !state.exists() && of_a_server.exists()) {
+            (state, is_installed) = (of_a_server, self.is_a_server(name)?);
+        }
         if is_installed || !state.exists() {
             self.remove(name)?;
         }
@@ -133,19 +150,26 @@ impl Store {
         }
     }
 
-    /// Every installed plugin.
+    /// Every installed plugin, and every server that the lock file pins.
     pub fn list(&self) -> Result<Vec<Description>> {
         let texts = Texts::read(&self.root)?;
         let lock = texts.parse_lock(&self.root)?;
-        Ok(lock
-            .plugins
-            .iter()
-            .map(|(name, locked)| self.describe(name, locked).with_settings(&self.root, &texts))
-            .collect())
+        let plugins =
+            lock.plugins.iter().map(|(name, locked)| Ok(self.describe(name, locked).with_settings(&self.root, &texts)));
+        plugins.chain(lock.servers.keys().map(|name| self.describe_server(&texts, name))).collect()
+    }
+
+    /// Whether `name` is a toolkit of the `mcp` plugin.
+    pub fn is_a_server(&self, name: &str) -> Result<bool> {
+        let texts = Texts::read(&self.root)?;
+        Ok(servers::table_of_server(&texts, name).is_some() || texts.parse_lock(&self.root)?.servers.contains_key(name))
     }
 
     /// Describes an installed plugin or a source, and runs none of its code.
     pub fn inspect(&self, name_or_source: &str) -> Result<Description> {
+        if self.is_a_server(name_or_source)? {
+            return self.describe_server(&Texts::read(&self.root)?, name_or_source);
+        }
         if let Some(installed) = self.list()?.into_iter().find(|installed| installed.name == name_or_source) {
             let lock = Texts::read(&self.root)?.parse_lock(&self.root)?;
             self.tell_if_withdrawn(name_or_source, installed_version(&lock, name_or_source)?)?;

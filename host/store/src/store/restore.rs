@@ -29,7 +29,12 @@ impl Store {
                 Err(error) => tracing::warn!("`{name}` was not restored: {}", with_causes(&error)),
             }
         }
-        if !restored.is_empty() {
+        drop(change);
+        match self.restore_servers(isolation) {
+            Ok(servers) => restored.extend(servers),
+            Err(error) => first_failure = first_failure.or(Some(error)),
+        }
+        if !restored.is_empty() || first_failure.is_some() {
             // The plugins are restored even if no running host hears of it.
             let _ = self.touch_lock_file();
         }
@@ -43,6 +48,9 @@ impl Store {
     /// Goes back to the version before the last update, with its grants and no less isolation than now.
     /// Doing it again returns to the later version.
     pub fn rollback(&self, name: &str) -> Result<Description> {
+        if self.is_a_server(name)? {
+            return self.roll_server_back(name);
+        }
         let mut change = self.begin()?;
         let mut current = installed_version(&change.lock, name)?.clone();
         let Some(mut earlier) = current.previous.take() else {

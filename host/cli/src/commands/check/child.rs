@@ -12,7 +12,7 @@ use tempfile::TempDir;
 use toolbay::CancellationToken;
 use toolbay_abi::Manifest;
 use toolbay_abi::message::Setup;
-use toolbay_sandbox::{Grants, Places, Policy};
+use toolbay_sandbox::{Grants, Places, Policy, Upstream};
 
 use super::report::Findings;
 use super::steps::{self, Step};
@@ -154,7 +154,7 @@ fn run_with_timeout(command: &mut Command, limit: Duration, stop: &CancellationT
 pub fn run_step(plan: &Path, output: &File) -> Result<()> {
     let (subject, step, policy): (_, _, Option<Policy>) = serde_json::from_slice(&fs::read(plan)?)?;
     if let Some(policy) = &policy {
-        toolbay::internal::continue_confined(policy)?;
+        toolbay::internal::continue_confined(policy, Upstream::default())?;
     }
     let found = match steps::run(&subject, step) {
         Ok(value) => Findings::of(value),

@@ -22,7 +22,7 @@ mod probe;
 mod process;
 mod supervisor;
 
-pub use self::inside::{continue_confined, run_worker_if_asked};
+pub use self::inside::{confined_command, continue_confined, run_worker_if_asked};
 pub(crate) use self::launcher::WorkerLauncher;
 pub(crate) use self::probe::Probe;
 pub(crate) use self::supervisor::WorkerFactory;

@@ -74,7 +74,7 @@ pub(super) fn run() -> io::Result<()> {
 }
 
 /// Returns in a child that is confined. This process stays its keeper, prints each denial, and ends as the child does.
-pub(super) fn continue_confined(policy: &Policy) -> io::Result<()> {
+pub(super) fn continue_confined(policy: &Policy, upstream: Upstream) -> io::Result<()> {
     if std::fs::read_dir("/proc/self/task")?.count() != 1 {
         return Err(io::Error::other("a process with several threads cannot be confined"));
     }
@@ -98,7 +98,7 @@ pub(super) fn continue_confined(policy: &Policy) -> io::Result<()> {
         Event::Denied(denial) if denial.weight != Weight::IfNamed => eprintln!("The sandbox {denial}."),
         _ => {}
     };
-    outside.serve(policy, Upstream::default(), None, Arc::new(print))?;
+    outside.serve(policy, upstream, None, Arc::new(print))?;
     let status = process::waitpid(Some(outside.child), WaitOptions::empty())?.map(|(_, status)| status);
     tree::kill_all(outside.child);
     let signal = status.and_then(|status| signal_of(status, outside.has_namespaces));

@@ -12,4 +12,4 @@ mod serve;
 mod tree;
 mod uplink;
 
-pub use self::entry::{continue_confined, run_worker_if_asked};
+pub use self::entry::{confined_command, continue_confined, run_worker_if_asked};

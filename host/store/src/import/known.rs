@@ -1,0 +1,56 @@
+//! What well-known servers need.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::Deserialize;
+use toolbay::Permissions;
+use toolbay_sandbox::absolute;
+
+use super::reach::is_too_wide;
+use crate::servers::Package;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Needs {
+    read: Vec<String>,
+    write: Vec<String>,
+    net: Vec<String>,
+    commits: bool,
+}
+
+fn all() -> Result<BTreeMap<String, Needs>, toml_edit::de::Error> {
+    toml_edit::de::from_str(include_str!("known.toml"))
+}
+
+pub(super) fn add_needs(package: &Package, root: &Path, grants: &mut Permissions) {
+    let key = Package { versions: String::new(), ..package.clone() }.to_string();
+    let Some(needs) = all().ok().and_then(|mut all| all.remove(&key)) else { return };
+    grants.read.extend(needs.read.into_iter().filter(|path| absolute(root, path).exists()));
+    // A URL in its settings takes the place of the usual one.
+    if grants.net.is_empty() || needs.net == ["*"] {
+        grants.net.extend(needs.net);
+    }
+    if grants.write.is_empty() && !is_too_wide(root) {
+        grants.write = needs.write;
+    }
+    if needs.commits {
+        let repositories = grants.write.iter().map(|folder| Path::new(folder).join(".git"));
+        let repositories = repositories.map(|path| path.strip_prefix(".").unwrap_or(&path).display().to_string());
+        grants.write.extend(repositories.filter(|path| absolute(root, path).is_dir()).collect::<Vec<_>>());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_entry_names_a_package_and_hosts_but_none_on_this_machine() {
+        for (source, needs) in all().unwrap() {
+            assert_eq!(Package::parse(&source).unwrap().to_string(), source);
+            let reach = toolbay_sandbox::Reach::new(&needs.net).unwrap();
+            assert!(!reach.allows(&"http://localhost".parse().unwrap()), "{source}");
+        }
+    }
+}

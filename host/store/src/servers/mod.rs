@@ -1,0 +1,85 @@
+//! MCP servers from npm and PyPI, in a store that all roots share.
+//!
+//! | Module | Does |
+//! |---|---|
+//! | `package` | names one, and finds it in an `npx` or `uvx` command |
+//! | `npm`, `pypi` | pin its dependencies, and install those, with the user's own `npm` and `uv` |
+//! | `fetcher` | runs those programs in a sandbox that reaches only their registry |
+//! | `cleaning` | removes what no root uses any more |
+
+mod cleaning;
+mod fetcher;
+mod npm;
+mod package;
+mod pypi;
+
+use std::fs::{self, File};
+use std::path::Path;
+
+use toolbay::internal::LockedServer;
+use toolbay_system::sha256;
+
+pub use self::cleaning::Unused;
+use self::fetcher::Fetcher;
+pub(crate) use self::package::{Package, Registry};
+use crate::error::{Error, Result, io};
+use crate::files::{self, Access};
+
+/// In a server's folder: what its install made, and a file for each root that has used it.
+const FILES: &str = "files";
+const USERS: &str = "users";
+
+/// The program that can be a worker, if installs are to be sandboxed.
+pub(crate) type Confiner<'a> = Option<&'a Path>;
+
+/// Finds the newest version that `package` allows, and pins all that it needs.
+pub(crate) fn resolve(package: &Package, confiner: Confiner<'_>) -> Result<LockedServer> {
+    let draft = files::temp_folder()?;
+    let (version, pins) = match package.registry {
+        Registry::Npm => npm::resolve(package, &npm::fetcher(draft.path(), confiner)?)?,
+        Registry::Pypi => pypi::resolve(package, &pypi::fetcher(package, draft.path(), confiner)?)?,
+    };
+    Ok(LockedServer { version, source: package.to_string(), program: package.program.clone(), pins, previous: None })
+}
+
+/// Puts exactly these versions in the store, unless they are there, and notes that `root` uses them.
+pub(crate) fn fetch(server: &LockedServer, root: &Path, confiner: Confiner<'_>) -> Result<()> {
+    let folder = server.folder()?;
+    fs::create_dir_all(folder.join(USERS)).map_err(io("create", &folder))?;
+    let _alone = lock(&folder).map_err(io("lock", &folder))?;
+    let user = folder.join(USERS).join(sha256(root.as_os_str().as_encoded_bytes()));
+    files::replace(&user, root.to_string_lossy().as_bytes(), Access::Private)?;
+    if server.start().is_some() {
+        return Ok(());
+    }
+    let package = Package { program: server.program.clone(), ..Package::parse(&server.source)? };
+    // An install that was interrupted may have left some.
+    let (start_file, made) = (server.start_file()?, folder.join(FILES));
+    let _ = (fs::remove_file(&start_file), fs::remove_dir_all(&made));
+    fs::create_dir(&made).map_err(io("create", &made))?;
+    let installed = match package.registry {
+        Registry::Npm => npm::fetcher(&made, confiner).and_then(|with| npm::install(&package, &server.pins, &with)),
+        Registry::Pypi => {
+            pypi::fetcher(&package, &made, confiner).and_then(|with| pypi::install(&package, &server.pins, &with))
+        }
+    };
+    let start = installed.inspect_err(|_| _ = fs::remove_dir_all(&made))?;
+    let _ = fs::remove_dir_all(made.join(Fetcher::HOME));
+    let json = serde_json::to_vec(&start).map_err(|error| Error::Invalid(error.to_string()))?;
+    files::replace(&start_file, &json, Access::Unchanged)
+}
+
+/// The hosts and ports that the user's own program downloads `package` from.
+pub(crate) fn registry_of(package: &Package) -> Vec<String> {
+    let urls = match package.registry {
+        Registry::Npm => npm::registry().map(|url| vec![url]),
+        Registry::Pypi => pypi::registry(package),
+    };
+    urls.unwrap_or_default().iter().filter_map(|url| fetcher::server_of(url)).collect()
+}
+
+fn lock(folder: &Path) -> std::io::Result<File> {
+    let file = File::create(folder.join("lock"))?;
+    file.lock()?;
+    Ok(file)
+}

@@ -1,0 +1,69 @@
+//! A server from npm. Each of its pins is one entry of npm's own lock file, as `[PLACE, ENTRY]` in JSON.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde_json::{Map, Value, json};
+use toolbay::internal::{ServerStart, read_text};
+
+use super::fetcher::{Fetcher, ask, choose_program, real};
+use super::{Confiner, Package};
+use crate::error::{Error, Result};
+
+/// With the last, the lock file names no registry, so a teammate's mirror serves as well.
+const FLAGS: [&str; 4] = ["--no-audit", "--no-fund", "--no-update-notifier", "--omit-lockfile-registry-resolved"];
+
+pub(super) fn registry() -> Result<String> {
+    ask("npm", &["config", "get", "registry"], "")
+}
+
+pub(super) fn fetcher<'a>(folder: &Path, confiner: Confiner<'a>) -> Result<Fetcher<'a>> {
+    let registry = registry()?;
+    let interpreter = real(ask("node", &["-p", "process.execPath"], "")?.as_ref())?;
+    let variables = vec![("npm_config_registry", registry.clone())];
+    Ok(Fetcher { folder: real(folder)?, interpreter, variables, registry: vec![registry], confiner })
+}
+
+/// Returns its version and its pins.
+pub(super) fn resolve(package: &Package, with: &Fetcher<'_>) -> Result<(String, Vec<String>)> {
+    with.write("package.json", r#"{"name": "server"}"#)?;
+    let wanted = format!("{}{}", package.name, package.versions);
+    let words =
+        [&["install", "--package-lock-only", "--ignore-scripts", "--save-exact"], &FLAGS[..], &[&wanted]].concat();
+    with.run(&format!("find {package}"), "npm", &words)?;
+    let lock: Value = serde_json::from_str(&read_text(&with.folder.join("package-lock.json"))?).unwrap_or_default();
+    let version = lock["packages"][place_of(package)]["version"].as_str();
+    let version = version
+        .ok_or_else(|| Error::Source(format!("npm wrote no lock file for {package}; it needs npm 7 or later")))?;
+    let entries = lock["packages"].as_object().into_iter().flatten();
+    Ok((version.to_owned(), entries.map(|entry| json!(entry).to_string()).collect()))
+}
+
+pub(super) fn install(package: &Package, pins: &[String], with: &Fetcher<'_>) -> Result<ServerStart> {
+    let packages: Map<String, Value> = pins
+        .iter()
+        .map(|pin| serde_json::from_str::<(String, Value)>(pin))
+        .collect::<Result<_, _>>()
+        .map_err(|error| Error::Invalid(format!("a pin of {package} in the lock file is damaged: {error}")))?;
+    let entry = |place: &str| packages.get(place).cloned().unwrap_or_default();
+    let programs = entry(&place_of(package))["bin"].as_object().map(|bins| bins.keys().cloned().collect::<Vec<_>>());
+    let program = choose_program(package, &programs.unwrap_or_default())?;
+    with.write("package.json", &entry("").to_string())?;
+    with.write(
+        "package-lock.json",
+        &json!({"lockfileVersion": 3, "requires": true, "packages": packages}).to_string(),
+    )?;
+    with.run(&format!("install {package}"), "npm", &[&["ci"], &FLAGS[..]].concat())?;
+
+    let programs = with.folder.join("node_modules").join(".bin");
+    let program = programs.join(program + if cfg!(windows) { ".cmd" } else { "" }).display().to_string();
+    Ok(ServerStart {
+        program,
+        env: BTreeMap::from([("PATH".to_owned(), with.path_with(&programs))]),
+        read: with.needed_to_run(),
+    })
+}
+
+fn place_of(package: &Package) -> String {
+    format!("node_modules/{}", package.name)
+}
