@@ -5,6 +5,7 @@ import faulthandler
 import json
 import os
 import re
+import shutil
 import socket
 import subprocess
 import sys
@@ -181,3 +182,23 @@ def start_wine():
     Path(os.environ["WINEPREFIX"]).mkdir(parents=True, exist_ok=True)
     for start in [["wineserver", "-p60"], ["wine", "wineboot"]]:
         subprocess.run(start, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=start[0] == "wine")
+
+
+@contextlib.contextmanager
+def postgres():
+    """Yields the folder of its programs, and the port of a server with the user `tester`."""
+    port = free_port()
+    # Postgres does not run as root, and its folder may be closed to anyone else.
+    user = {"user": 65534} if os.geteuid() == 0 else {}
+    with tempfile.TemporaryDirectory() as place, contextlib.chdir(place):
+        os.chmod(place, 0o777)
+        installed = Path(shutil.copytree(Path(os.environ["POSTGRES"]).parent, Path(place, "postgres"), symlinks=True))
+        output(installed / "bin/initdb", "--username=tester", "--auth=trust", "data", **user)
+        command = [installed / "bin/postgres", "-D", "data", "-h", "127.0.0.1", "-p", str(port), "-k", ""]
+        with subprocess.Popen(command, stderr=subprocess.DEVNULL, **user) as server:
+            try:
+                ready = [installed / "bin/pg_isready", "-q", "-h", "127.0.0.1", "-p", str(port)]
+                eventually("Postgres is ready", lambda: subprocess.run(ready, check=False).returncode == 0)
+                yield installed, port
+            finally:
+                server.terminate()

@@ -10,7 +10,7 @@ use crate::tools;
 
 type Prepare = fn() -> Result<Command>;
 
-const CHECKS: [(&str, Prepare); 25] = [
+const CHECKS: [(&str, Prepare); 26] = [
     ("providers", || python("providers")),
     ("conformance", with_node),
     ("typescript", with_node),
@@ -36,14 +36,16 @@ const CHECKS: [(&str, Prepare); 25] = [
     ("index", || tools::system(&[("nginx", "nginx-light"), ("minisign", "minisign")]).map(|()| command("python3"))),
     ("documents", || tools::fonts().and_then(|()| python("documents"))),
     ("servers", || add_node(python("servers")?)),
+    ("packages", || add_node(python("servers")?)),
     ("python-tools", || python("python-tools")),
     ("tutorial", with_actionlint),
     ("archive", with_archive),
 ];
 
 /// These take too long for every change: they download a model, compilers or a large program, or build the command again.
-const ONLY_BY_NAME: [(&str, Prepare); 10] = [
+const ONLY_BY_NAME: [(&str, Prepare); 11] = [
     ("toolchains", with_toolchains),
+    ("popular", with_popular_servers),
     ("finding", with_many_servers),
     ("compilers", with_compilers),
     ("libreoffice", || tools::libreoffice().and_then(|()| python("documents"))),
@@ -127,6 +129,13 @@ fn with_ollama() -> Result<Command> {
 
 fn with_postgres() -> Result<Command> {
     let mut python = command("python3");
+    python.env("POSTGRES", tools::conda("postgres", "postgresql=17")?);
+    Ok(python)
+}
+
+fn with_popular_servers() -> Result<Command> {
+    tools::system(&[("chromium", "chromium")])?;
+    let mut python = add_node(python("servers")?)?;
     python.env("POSTGRES", tools::conda("postgres", "postgresql=17")?);
     Ok(python)
 }

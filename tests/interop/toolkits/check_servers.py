@@ -92,15 +92,3 @@ with new_user():
         eventually("the server listens again", lambda: is_listening(port))
         assert (said := session.call("echo", message="again")) == "Echo: again", said
         session.close()
-
-with new_user() as home:
-    import_servers(
-        {
-            "time": {"command": "uvx", "args": ["mcp-server-time@2026.10.19"]},
-            "memory": {"command": "npx", "args": ["-y", "@modelcontextprotocol/server-memory@2026.8.31"]},
-        }
-    )
-    assert "UTC" in output("toolbay", "--root", ".", "call", "get_current_time", "timezone=UTC")
-    assert "entities" in output("toolbay", "--root", ".", "call", "read_graph")
-    [state] = home.glob(".local/share/toolbay/state/*/mcp")
-    assert (state / "time/home/.cache/uv").is_dir() and (state / "memory/home/.npm/_npx").is_dir()

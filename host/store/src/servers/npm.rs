@@ -10,8 +10,8 @@ use super::fetcher::{Fetcher, ask, choose_program, real};
 use super::{Confiner, Package};
 use crate::error::{Error, Result};
 
-/// With the last, the lock file names no registry, so a teammate's mirror serves as well.
-const FLAGS: [&str; 4] = ["--no-audit", "--no-fund", "--no-update-notifier", "--omit-lockfile-registry-resolved"];
+/// npm would wait a minute before its last try. With the last flag, the lock file names no registry, so a teammate's mirror serves as well.
+const FLAGS: [&str; 5] = ["--fetch-retry-maxtimeout=10000", "--no-audit", "--no-fund", "--no-update-notifier", "--omit-lockfile-registry-resolved"];
 
 pub(super) fn registry() -> Result<String> {
     ask("npm", &["config", "get", "registry"], "")

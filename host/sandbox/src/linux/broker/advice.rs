@@ -118,8 +118,9 @@ fn weight(policy: &Policy, action: Action, path: &Path) -> Weight {
     }
     let is_of_the_system =
         OF_THE_SYSTEM.iter().any(|folder| path.starts_with(folder)) && !path.starts_with(&policy.root);
-    // Even `git status` tries to refresh the index.
-    if is_on_the_way || path.ends_with("index.lock") || (is_of_the_system && action != Action::Run) {
+    // Even `git status` tries to refresh the index, and a wheel's OpenSSL looks for settings where it was built.
+    let is_a_habit = path.ends_with("index.lock") || path.ends_with("openssl.cnf");
+    if is_on_the_way || is_a_habit || (is_of_the_system && action != Action::Run) {
         return Weight::OnFailure;
     }
     Weight::Always
