@@ -129,6 +129,19 @@ fn connect_prints_settings_that_start_a_working_server() {
 }
 
 #[test]
+fn the_help_has_each_command_once_and_in_a_group() {
+    let s = Scratch::default();
+    let help = s.cli(&["--help"]).exits(0).out;
+    assert_has!(help, "Get tools:", "Write and publish a toolkit:", "--root");
+    s.cli(&["manual", s.root.to_str().unwrap()]).exits(0);
+    let pages = s.sh("ls toolbay-*.1");
+    assert!(pages.lines().count() > 25);
+    for command in pages.lines().map(|page| page.trim_start_matches("toolbay-").trim_end_matches(".1")) {
+        assert_eq!(help.matches(&format!("\n  {command} ")).count(), 1, "{command}");
+    }
+}
+
+#[test]
 fn the_example_app_runs() {
     let s = Scratch::default();
     let ran = Ran::of(s.plugin("math").program(binary("examples/embed")).arg(s.plugin_path("")), "").exits(0);

@@ -10,7 +10,7 @@ use crate::tools;
 
 type Prepare = fn() -> Result<Command>;
 
-const CHECKS: [(&str, Prepare); 26] = [
+const CHECKS: [(&str, Prepare); 28] = [
     ("providers", || python("providers")),
     ("conformance", with_node),
     ("typescript", with_node),
@@ -37,6 +37,8 @@ const CHECKS: [(&str, Prepare); 26] = [
     ("documents", || tools::fonts().and_then(|()| python("documents"))),
     ("servers", || add_node(python("servers")?)),
     ("packages", || add_node(python("servers")?)),
+    ("login", || add_node(command("python3"))),
+    ("scripts", || add_node(python("servers")?)),
     ("python-tools", || python("python-tools")),
     ("tutorial", with_actionlint),
     ("archive", with_archive),

@@ -28,7 +28,10 @@ fn driver(task: &str) -> Result<Command> {
 pub fn bench(names: &[String]) -> Result {
     let is_wanted = |wanted: &str| names.is_empty() || names.iter().any(|name| name == wanted);
     if is_wanted("sandbox") {
-        sandbox()?;
+        script("sandbox", "pytest")?;
+    }
+    if is_wanted("mount") {
+        script("servers", "servers")?;
     }
     let others: Vec<&String> = names.iter().filter(|name| *name != "sandbox").collect();
     if others.is_empty() && !names.is_empty() {
@@ -45,12 +48,12 @@ pub fn bench(names: &[String]) -> Result {
     run(driver.args(others).env("PYTHON", python.join("python")))
 }
 
-fn sandbox() -> Result {
+fn script(name: &str, environment: &str) -> Result {
     build_for_release()?;
     let path = tools::node()?;
-    let mut python = command(tools::python("pytest")?.join("python"));
+    let mut python = command(tools::python(environment)?.join("python"));
     python.env("TOOLBAY_BUILT", target("release")?).env("NPM_FOLDER", tools::npm(&path)?).env("PATH", path);
-    run(python.args(["-B", "tests/bench/sandbox.py"]))
+    run(python.args(["-B", &format!("tests/bench/{name}.py")]))
 }
 
 pub fn soak(names: &[String]) -> Result {

@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::builder::{PathBufValueParser, PossibleValuesParser, TypedValueParser};
+use clap::builder::{PathBufValueParser, PossibleValue, PossibleValuesParser, TypedValueParser};
 use clap::{ArgAction, Args, Parser, Subcommand, ValueEnum, value_parser};
 use toolbay::{Dialect, Isolation};
+use toolbay_store::clients::{CLIENTS, Client};
 
 /// Loads tools for AI agents from native plugins.
 #[derive(Parser)]
@@ -91,10 +92,17 @@ pub enum Command {
     },
     /// Serve the tools over MCP, and follow changes to plugins and settings
     Serve(ServeArgs),
-    /// Print an MCP client's settings for this root
+    /// Print or write an MCP client's settings for this root
     Connect {
         /// The client
-        client: Client,
+        #[arg(value_parser = clients())]
+        client: &'static Client,
+        /// Put the entry into the client's file, and keep a copy of the old one
+        #[arg(long)]
+        write: bool,
+        /// Also switch off the client's own entries for the servers that were imported, without being asked
+        #[arg(short, long, requires = "write")]
+        yes: bool,
     },
     /// Have a model do a task with the tools
     Run {
@@ -129,7 +137,7 @@ pub enum Command {
     },
     /// Add the servers of an MCP client's settings, or the tools of a Python file or package, each in a sandbox
     Import {
-        /// The client's JSON file, a .py file, or a package's folder
+        /// The client's file, a .py file, or a package's folder
         file: PathBuf,
         /// Accept the grants that it proposes without being asked
         #[arg(short, long)]
@@ -140,6 +148,13 @@ pub enum Command {
         /// Print JSON
         #[arg(long)]
         json: bool,
+    },
+    /// Log in to a remote MCP server, with OAuth
+    Login(LoginArgs),
+    /// Delete a remote server's login from this machine
+    Logout {
+        /// The server's toolkit
+        name: String,
     },
     /// Fetch an installed plugin again, or all of them
     Update {
@@ -282,6 +297,24 @@ pub struct AllowArgs {
 }
 
 #[derive(Args)]
+pub struct LoginArgs {
+    /// The server's toolkit
+    pub name: String,
+    /// Only print the address to open
+    #[arg(long)]
+    pub no_browser: bool,
+    /// A client that you have registered there; its secret, if any, goes in TOOLBAY_CLIENT_SECRET
+    #[arg(long, value_name = "ID")]
+    pub client_id: Option<String>,
+    /// The port of the redirect address, http://127.0.0.1:PORT/callback [default: any]
+    #[arg(long)]
+    pub port: Option<u16>,
+    /// Ask for this scope instead of those that the server names; can be repeated
+    #[arg(long)]
+    pub scope: Vec<String>,
+}
+
+#[derive(Args)]
 pub struct ServeArgs {
     /// Serve Streamable HTTP at /mcp instead of stdio: PORT for loopback, or HOST:PORT
     #[arg(long, value_name = "ADDR")]
@@ -348,7 +381,7 @@ pub struct PackArgs {
 
 #[derive(Args)]
 pub struct CheckArgs {
-    /// A library, or a plugin's folder
+    /// A library, a plugin's folder, or a project in Python or TypeScript
     #[arg(required_unless_present = "call")]
     pub file: Option<PathBuf>,
     /// Also call these tools with made-up arguments; without names, all that are not marked as harmful
@@ -407,26 +440,31 @@ pub struct AgentArgs {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-pub enum Client {
-    #[value(alias = "claude")]
-    ClaudeDesktop,
-    ClaudeCode,
-    Cursor,
-    #[value(alias = "vs-code")]
-    Vscode,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
 pub enum Language {
     Rust,
     C,
     Go,
+    #[value(alias = "py")]
+    Python,
+    #[value(alias = "ts")]
+    Typescript,
 }
 
 fn dialects() -> impl TypedValueParser<Value = Dialect> {
     let named =
         |name: String| Dialect::ALL.iter().copied().find(|dialect| dialect.name() == name).ok_or("unknown format");
     PossibleValuesParser::new(Dialect::ALL.iter().map(|dialect| dialect.name())).try_map(named)
+}
+
+fn clients() -> impl TypedValueParser<Value = &'static Client> {
+    const ALIASES: [(&str, &str); 3] = [("claude", "claude-desktop"), ("vs-code", "vscode"), ("gemini-cli", "gemini")];
+    let aliases =
+        |client: &'static Client| ALIASES.iter().filter(|(_, name)| *name == client.name).map(|(alias, _)| *alias);
+    let values = CLIENTS.iter().map(move |client| PossibleValue::new(client.name).aliases(aliases(client)));
+    PossibleValuesParser::new(values).try_map(move |name| {
+        let is_named = |client: &&'static Client| client.name == name || aliases(client).any(|alias| alias == name);
+        CLIENTS.iter().find(is_named).ok_or("unknown client")
+    })
 }
 
 fn folder() -> impl TypedValueParser<Value = PathBuf> {

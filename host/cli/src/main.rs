@@ -14,6 +14,7 @@
 
 mod cli;
 mod commands;
+mod help;
 mod logging;
 #[cfg_attr(unix, path = "os/unix.rs")]
 #[cfg_attr(windows, path = "os/windows.rs")]
@@ -25,8 +26,6 @@ mod terminal;
 mod traces;
 
 use std::process::ExitCode;
-
-use clap::Parser;
 
 use self::cli::Cli;
 use self::streams::Streams;
@@ -50,7 +49,7 @@ impl std::error::Error for Usage {}
 
 fn main() -> ExitCode {
     toolbay::run_worker_if_asked();
-    let cli = Cli::parse();
+    let cli = help::parse();
     let _traces = logging::start(&cli);
     match run(cli) {
         Ok(code) => code,

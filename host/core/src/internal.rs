@@ -10,9 +10,10 @@ pub use crate::load::{
     needed_by, plugin_at,
 };
 pub use crate::lockfile::{
-    FIRST_PARTY, Lock, Locked, LockedServer, Paths, Proposal, ServerStart, Texts, platform, server_store,
+    FIRST_PARTY, Lock, Locked, LockedServer, Paths, Proposal, Script, ServerStart, Texts, platform, server_store,
 };
 pub use crate::log::{LogEntry, LogKind, read_log};
+pub use crate::login::{Login, LoginClient, Stored};
 use crate::model::{Call, CallResult, Error, Failure, Root, Status, next_handle};
 pub use crate::model::{
     DefinitionChange, Findings, HostActivity, Tag, ToolkitActivity, data_folder, read_text, state_of_a_root,

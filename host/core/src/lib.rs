@@ -51,6 +51,7 @@ pub mod internal;
 mod load;
 mod lockfile;
 mod log;
+mod login;
 mod model;
 mod offers;
 mod os;

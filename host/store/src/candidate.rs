@@ -173,7 +173,9 @@ impl Candidate {
     /// The plugin whose files are in `folder` already.
     pub(crate) fn from_folder(folder: &Path) -> Result<Self> {
         let Library { manifest, platform } = plugin_folder::inspect(folder)?;
-        let builds = BTreeMap::from([(platform, plugin_folder::hash(folder)?)]);
+        let hash = plugin_folder::hash(folder)?;
+        let builds =
+            plugin_folder::platforms_of(&platform).into_iter().map(|platform| (platform, hash.clone())).collect();
         Ok(Self::new(manifest, builds, folder))
     }
 

@@ -40,6 +40,8 @@
 
 mod bundled;
 mod candidate;
+#[doc(hidden)]
+pub mod clients;
 mod configure;
 mod consent;
 mod error;
@@ -53,6 +55,7 @@ mod pack;
 mod package;
 mod plugin_folder;
 mod question;
+mod scripts;
 mod servers;
 mod source;
 mod store;
@@ -68,6 +71,8 @@ pub use self::index::{Listed, write_index};
 pub use self::keys::SigningKey;
 pub use self::pack::pack;
 pub use self::question::{Question, Setting};
+#[doc(hidden)]
+pub use self::scripts::{ScriptBuilder, is_a_scripted_project};
 #[doc(hidden)]
 pub use self::servers::Unused;
 #[doc(hidden)]

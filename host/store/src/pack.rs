@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use toolbay_system::sha256;
 
 use crate::error::{Error, Result, io};
-use crate::package::{ArchivedFile, FORMAT, INDEX, Index, ListedFile, SIGNATURE, path_in_package};
-use crate::plugin_folder::{self, Library, with_slashes};
+use crate::package::{ArchivedFile, FORMAT, FORMAT_OF_SCRIPTS, INDEX, Index, ListedFile, SIGNATURE, path_in_package};
+use crate::plugin_folder::{self, ANY_PLATFORM, Library, with_slashes};
 use crate::unpack::unpack;
 use crate::{Description, SigningKey, files};
 
@@ -54,7 +54,7 @@ fn read_builds(builds: &[PathBuf], signer: Option<String>, scratch: &Path) -> Re
         plugin_folder::copy(build, &folder)?;
         let Library { manifest, platform } = plugin_folder::inspect(&folder)?;
         let index = index.get_or_insert_with(|| Index {
-            format: FORMAT,
+            format: if platform == ANY_PLATFORM { FORMAT_OF_SCRIPTS } else { FORMAT },
             manifest: manifest.clone(),
             signer: signer.clone(),
             builds: BTreeMap::new(),

@@ -10,7 +10,11 @@ use serde::{Deserialize, Serialize};
 use toolbay::internal::TreeHash;
 use toolbay_abi::Manifest;
 
+use crate::plugin_folder::platforms_of;
+
 pub(crate) const FORMAT: u32 = 1;
+/// It has one build, for any platform.
+pub(crate) const FORMAT_OF_SCRIPTS: u32 = 2;
 pub(crate) const INDEX: &str = "package.json";
 pub(crate) const SIGNATURE: &str = "package.json.minisig";
 /// How every package begins. gzip's checksum does not cover the header's time, name and system, so they are fixed.
@@ -56,7 +60,8 @@ impl Index {
             for (name, file) in build {
                 tree.add(name, file.executable, &file.sha256);
             }
-            hashes.insert(platform.clone(), tree.finish());
+            let hash = tree.finish();
+            hashes.extend(platforms_of(platform).into_iter().map(|platform| (platform, hash.clone())));
         }
         hashes
     }

@@ -10,6 +10,18 @@ use toolbay_abi::Manifest;
 use crate::error::{Error, Result, io};
 use crate::files;
 
+/// The platform of a toolkit in Python or TypeScript.
+pub(crate) const ANY_PLATFORM: &str = "any";
+
+/// The platforms under which a lock file lists a build for `platform`.
+pub(crate) fn platforms_of(platform: &str) -> Vec<String> {
+    if platform != ANY_PLATFORM {
+        return vec![platform.to_owned()];
+    }
+    let systems = ["linux", "macos", "windows"];
+    ["x86_64", "aarch64"].iter().flat_map(|processor| systems.map(|system| format!("{processor}-{system}"))).collect()
+}
+
 /// What a library says of itself, read without running it.
 pub(crate) struct Library {
     pub(crate) manifest: Manifest,
@@ -47,6 +59,9 @@ pub(crate) fn hash(folder: &Path) -> Result<String> {
 
 /// Finds the one library at the top of the folder that is a plugin.
 pub(crate) fn inspect(folder: &Path) -> Result<Library> {
+    if let Some(script) = internal::Script::in_folder(folder) {
+        return Ok(Library { manifest: script.map_err(Error::Invalid)?.manifest, platform: ANY_PLATFORM.to_owned() });
+    }
     let mut plugins = Vec::new();
     let mut cause = "it holds no library".to_owned();
     for entry in list(folder)? {
@@ -71,6 +86,9 @@ fn is_top_level_library(name: &Path) -> bool {
 
 /// Copies a library, or a plugin's folder, into the empty folder `to`.
 pub(crate) fn copy(from: &Path, to: &Path) -> Result<()> {
+    if crate::is_a_scripted_project(from) {
+        return Err(Error::Invalid("that is a project; run `toolbay pack` in it, and use the package".to_owned()));
+    }
     if !from.is_dir() {
         return write_library(&read(from)?, to);
     }

@@ -20,6 +20,7 @@ impl Store {
         options: &Options,
     ) -> Result<Isolation> {
         let name = &candidate.manifest.name;
+        self.fetch_dependencies(&candidate.folder, isolation)?;
         configure::switch_on(&mut change.texts, name)?;
         let mut statuses = self.run(change, candidate, isolation)?;
         if let Some(why) = findings_of(&statuses, name).no_sandbox {

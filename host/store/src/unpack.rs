@@ -10,7 +10,9 @@ use toolbay_system::sha256;
 
 use crate::candidate::Candidate;
 use crate::error::{Error, Result};
-use crate::package::{ArchivedFile, FORMAT, GZIP_HEADER, INDEX, Index, ListedFile, SIGNATURE, path_in_package};
+use crate::package::{
+    ArchivedFile, FORMAT, FORMAT_OF_SCRIPTS, GZIP_HEADER, INDEX, Index, ListedFile, SIGNATURE, path_in_package,
+};
 use crate::{files, keys, plugin_folder};
 
 /// The most bytes in a package, or in any other download.
@@ -59,7 +61,7 @@ pub(crate) fn unpack(bytes: &[u8], folder: &Path) -> Result<Candidate> {
     }
 
     // The user is shown the manifest in the index, so the library must have the same.
-    let this_platform = internal::platform();
+    let this_platform = platform_to_take(&index);
     if index.builds.contains_key(&this_platform) {
         let library = plugin_folder::inspect(folder)?;
         if library.manifest != index.manifest || library.platform != this_platform {
@@ -71,6 +73,10 @@ pub(crate) fn unpack(bytes: &[u8], folder: &Path) -> Result<Candidate> {
     candidate.locked.signer = index.signer;
     candidate.locked.sha256 = Some(sha256(bytes));
     Ok(candidate)
+}
+
+fn platform_to_take(index: &Index) -> String {
+    if index.format == FORMAT_OF_SCRIPTS { plugin_folder::ANY_PLATFORM.to_owned() } else { internal::platform() }
 }
 
 /// Reads `package.json`, and checks its signature if it names a signer.
@@ -95,14 +101,17 @@ fn parse_index(json: &[u8]) -> Result<Index> {
     // The format is read first, since the index of another format may not parse as an `Index`.
     let value: serde_json::Value = serde_json::from_slice(json).map_err(damaged)?;
     if let Some(format) = value["format"].as_u64()
-        && format != u64::from(FORMAT)
+        && ![FORMAT, FORMAT_OF_SCRIPTS].map(u64::from).contains(&format)
     {
         return Err(Error::Invalid(format!(
-            "the package has format {format}, and this Toolbay reads format {FORMAT}; update Toolbay"
+            "the package has format {format}, and this Toolbay reads up to format {FORMAT_OF_SCRIPTS}; update Toolbay"
         )));
     }
     let index: Index = serde_json::from_value(value).map_err(damaged)?;
     for platform in index.builds.keys() {
+        if (platform == plugin_folder::ANY_PLATFORM) != (index.format == FORMAT_OF_SCRIPTS) {
+            return Err(damaged("its builds do not fit its format"));
+        }
         check_path(Path::new(platform))?;
     }
     let mut size = 0u64;
@@ -133,7 +142,7 @@ fn extract_builds(entries: &mut tar::Entries<'_, impl Read>, index: &Index, fold
         }
     }
     let largest = expected.values().map(|file| file.listed.size).max().unwrap_or(0);
-    let this_platform = internal::platform();
+    let this_platform = platform_to_take(index);
     while let Some(ArchivedFile { path, content }) = next_file(entries, largest.max(LARGEST_INDEX))? {
         let Some(Expected { platform, name, listed }) = expected.remove(&path) else {
             return Err(damaged(format_args!("{path:?} is not in its list")));

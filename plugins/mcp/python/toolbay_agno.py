@@ -34,6 +34,8 @@ def _tool(function: Any, of_toolkit: str | None) -> Tool:
     function.parameters = copy.deepcopy(function.parameters)
     function.process_entrypoint()
     schema = copy.deepcopy(function.parameters)
+    for field in schema.get("properties", {}).values():
+        _let_any_be_any(field)
     user_input = _add_user_fields(function, schema) if function.requires_user_input else []
 
     def run(call: Call) -> Any:
@@ -52,6 +54,18 @@ def _tool(function: Any, of_toolkit: str | None) -> Tool:
     told = "\n\n".join(filter(None, instructions))
     annotations = getattr(function, "annotations", None)
     return Tool(function.name, function.description or "", schema, run, flags, told, annotations)
+
+
+def _let_any_be_any(schema: Any) -> None:
+    """Agno describes `Any`, and a bare `dict`, as an object that can have no key. It then takes anything for them."""
+    if isinstance(schema, dict) and schema.get("type") == "object" and not schema.get("properties"):
+        if schema.get("additionalProperties") is False:
+            for key in ("type", "properties", "additionalProperties"):
+                schema.pop(key, None)
+        elif schema.get("additionalProperties") == {"type": "object"}:
+            schema["additionalProperties"] = True
+    for inner in schema.values() if isinstance(schema, dict) else schema if isinstance(schema, list) else []:
+        _let_any_be_any(inner)
 
 
 def _add_user_fields(function: Any, schema: dict[str, Any]) -> list[str]:

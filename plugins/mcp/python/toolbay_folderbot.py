@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import inspect
+import json
+import os
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -14,8 +16,9 @@ def find(module: ModuleType, root: Path) -> list[Tool]:
     make = getattr(module, "create_tools", None) or getattr(module, "CustomTools", None)
     if make is None or not inspect.signature(make).parameters:
         return []
+    settings = json.loads(os.environ.get("TOOLBAY_SETTINGS", "{}"))
     takes_settings = "tools_config" in inspect.signature(make).parameters
-    tools = make(root, tools_config={}) if takes_settings else make(root)
+    tools = make(root, tools_config=settings) if takes_settings else make(root)
     if not hasattr(tools, "get_tool_definitions"):
         return []
     return [_tool(tools, definition) for definition in tools.get_tool_definitions()]

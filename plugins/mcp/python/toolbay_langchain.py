@@ -7,7 +7,7 @@ import uuid
 from types import ModuleType
 from typing import Any
 
-from toolbay_tool import Call, Result, Tool, imported_class, instances, result_of, text, to_json
+from toolbay_tool import LEFT_OUT, Call, Result, Tool, imported_class, instances, result_of, text, to_json
 
 BASE = "langchain_core.tools.base"
 
@@ -16,8 +16,20 @@ def find(module: ModuleType) -> list[Tool]:
     toolkit = imported_class(BASE, "BaseToolkit")
     tools: list[Tool] = []
     for found in instances(module, (toolkit, imported_class(BASE, "BaseTool"))):
-        tools.extend(map(_tool, found.get_tools() if isinstance(found, toolkit) else [found]))
+        for tool in found.get_tools() if isinstance(found, toolkit) else [found]:
+            needed = _given_by_its_agent(tool)
+            if needed:
+                LEFT_OUT.append(f"`{tool.name}` is left out, as only a LangChain agent can give it `{needed[0]}`")
+            else:
+                tools.append(_tool(tool))
     return tools
+
+
+def _given_by_its_agent(tool: Any) -> list[str]:
+    """Its required parameters that no model fills in, such as a `ToolRuntime`."""
+    fields = getattr(tool.args_schema, "model_fields", {})
+    required = [name for name, field in fields.items() if field.is_required() and "ToolCallId" not in repr(field)]
+    return [name for name in required if name not in _schema(tool).get("properties", {})]
 
 
 def _tool(tool: Any) -> Tool:

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from toolbay_source import Source, describe
-from toolbay_tool import Call, Result, failure, joined, result_of
+from toolbay_tool import LEFT_OUT, Call, Result, failure, joined, result_of
 
 # The sandbox has no file events.
 POLL_SECONDS = 0.2
@@ -86,6 +86,8 @@ class Server:
             if awaited is not None:
                 awaited.cancel()
         elif method == "tools/list":
+            for why in LEFT_OUT:
+                self._log("warning", why)
             tools = [tool.listed() for tool in version.tools.values()]
             self._send(id=message["id"], result={"tools": tools})
         elif method == "initialize":

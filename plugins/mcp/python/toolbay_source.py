@@ -5,17 +5,19 @@ from __future__ import annotations
 import importlib
 import importlib.util
 import os
+import re
 import sys
 import traceback
 from importlib import machinery
 from pathlib import Path
 from types import ModuleType
 
+import toolbay_agents
 import toolbay_agno
 import toolbay_folderbot
 import toolbay_functions
 import toolbay_langchain
-from toolbay_tool import Tool
+from toolbay_tool import LEFT_OUT, Tool
 
 
 class NoTools(Exception):
@@ -39,10 +41,17 @@ class Source:
         # A `calendar.py` must not take the place of Python's own.
         is_taken = top.stem in sys.modules or importlib.util.find_spec(top.stem.replace(".", "_")) is not None
         self._name = f"{top.stem}_tools" if is_taken and not self._is_package else top.stem
+        if not self._is_package and self._imports_its_neighbours():
+            while (self._folder / "__init__.py").exists():
+                self._folder = self._folder.parent
+            self._name = ".".join(self._file.relative_to(self._folder).with_suffix("").parts)
         self._seen: dict[str, tuple[int, int, int] | None] = {}
         # Last, for the same reason.
         sys.path.append(str(self._folder))
         sys.path_hooks.insert(0, self._finder)
+
+    def _imports_its_neighbours(self) -> bool:
+        return self._file.is_file() and re.search(rb"^\s*from \.", self._file.read_bytes(), re.MULTILINE) is not None
 
     def _finder(self, folder: str) -> machinery.FileFinder:
         if not self._is_own(folder):
@@ -93,12 +102,15 @@ class Source:
         spec.submodule_search_locations = locations
         spec.has_location = True
         module = sys.modules[self._name] = importlib.util.module_from_spec(spec)
-        loader.exec_module(module)
+        toolbay_agents.execute(module, loader.exec_module)
         return module
 
     def _find(self, module: ModuleType) -> dict[str, Tool]:
+        LEFT_OUT.clear()
         found = toolbay_folderbot.find(module, self._root)
         found = found or [*toolbay_agno.find(module), *toolbay_langchain.find(module)]
+        if LEFT_OUT and not found:
+            raise NoTools("; ".join(LEFT_OUT))
         found = found or toolbay_functions.find(module)
         if not found:
             raise NoTools(
@@ -121,9 +133,11 @@ def _stamp(file: str) -> tuple[int, int, int] | None:
 
 
 def describe(error: BaseException) -> str:
-    """Its traceback, without the frames of this server."""
+    """Its traceback, with only the user's own lines."""
     if isinstance(error, NoTools):
         return str(error)
     report = traceback.TracebackException.from_exception(error)
-    report.stack[:] = [frame for frame in report.stack if not frame.filename.startswith("<")]
-    return "".join(report.format()).rstrip()
+    others = ("<", os.path.dirname(os.__file__))
+    own = [it for it in report.stack if not it.filename.startswith(others) and "-packages" not in it.filename]
+    report.stack[:] = own[-4:]
+    return "".join(report.format(chain=False)).rstrip()

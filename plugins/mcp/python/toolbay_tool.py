@@ -16,6 +16,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+# Why the last import did not make a tool of something.
+LEFT_OUT: list[str] = []
+
 
 @dataclasses.dataclass
 class Call:

@@ -62,6 +62,7 @@ pub fn explain(error: DynamicTransportError) -> toolbay_plugin::Error {
 #[derive(Clone)]
 pub struct Http {
     ctx: Context,
+    toolkit: Arc<str>,
     url: Arc<str>,
     headers: Arc<BTreeMap<String, String>>,
     /// The id of the session that is open, and the protocol's headers for it.
@@ -69,8 +70,14 @@ pub struct Http {
 }
 
 impl Http {
-    pub fn new(ctx: &Context, url: &str, headers: &BTreeMap<String, String>) -> Self {
-        Self { ctx: ctx.clone(), url: url.into(), headers: Arc::new(headers.clone()), session: Arc::default() }
+    pub fn new(ctx: &Context, toolkit: &str, url: &str, headers: &BTreeMap<String, String>) -> Self {
+        Self {
+            ctx: ctx.clone(),
+            toolkit: toolkit.into(),
+            url: url.into(),
+            headers: Arc::new(headers.clone()),
+            session: Arc::default(),
+        }
     }
 
     pub fn transport(&self) -> StreamableHttpClientTransport<Self> {
@@ -104,6 +111,24 @@ impl Http {
             None => request,
         }
     }
+
+    fn refused(&self, status: u16, body: &str) -> Error {
+        let has_a_token = self.headers.keys().any(|name| name.eq_ignore_ascii_case("authorization"));
+        let login = format!("`toolbay login {}`", self.toolkit);
+        let hint = match status {
+            401 | 403 if has_a_token => "; check the token in `headers`",
+            401 => &format!(
+                "; the user can run {login}, or put a token into `headers`, as in Authorization = \"Bearer ${{TOKEN}}\""
+            ),
+            403 => &format!("; if it wants more scopes, the user can run {login}"),
+            404 | 405 => "; `url` must be its Streamable HTTP endpoint, which often ends in /mcp, and not one for SSE",
+            200..300 => ", and not with MCP; check `url`",
+            _ => "",
+        };
+        let body: String = body.trim().chars().take(SHOWN_OF_A_BODY).collect();
+        let said = if body.is_empty() { body } else { format!(". It said: {body}") };
+        Error::Client(Failure(format!("the server answers with HTTP {status}{hint}{said}")))
+    }
 }
 
 impl StreamableHttpClient for Http {
@@ -130,7 +155,7 @@ impl StreamableHttpClient for Http {
             return Err(Error::SessionExpired);
         }
         let JsonRpcMessage::Request(request) = &message else {
-            return if is_success { Ok(StreamableHttpPostResponse::Accepted) } else { Err(refused(status, "")) };
+            return if is_success { Ok(StreamableHttpPostResponse::Accepted) } else { Err(self.refused(status, "")) };
         };
         let session = response.header(SESSION).map(str::to_owned);
         if is_success && is_event_stream(&response) {
@@ -150,7 +175,7 @@ impl StreamableHttpClient for Http {
                 error.id = Some(request.id.clone());
                 Ok(StreamableHttpPostResponse::Json(JsonRpcMessage::Error(error), session))
             }
-            _ => Err(refused(status, &body)),
+            _ => Err(self.refused(status, &body)),
         }
     }
 
@@ -178,18 +203,6 @@ impl StreamableHttpClient for Http {
         self.end_session();
         Ok(())
     }
-}
-
-fn refused(status: u16, body: &str) -> Error {
-    let hint = match status {
-        401 | 403 => "; put its token into `headers`, as in Authorization = \"Bearer ${TOKEN}\"",
-        404 | 405 => "; `url` must be its Streamable HTTP endpoint, which often ends in /mcp, and not one for SSE",
-        200..300 => ", and not with MCP; check `url`",
-        _ => "",
-    };
-    let body: String = body.trim().chars().take(SHOWN_OF_A_BODY).collect();
-    let said = if body.is_empty() { body } else { format!(". It said: {body}") };
-    Error::Client(Failure(format!("the server answers with HTTP {status}{hint}{said}")))
 }
 
 fn is_event_stream(response: &Stream) -> bool {

@@ -8,7 +8,8 @@ pub const USUAL_INTERPRETER: &str = if cfg!(windows) { "python" } else { "python
 
 const START: &str = include_str!("../python/start.py");
 /// Each comes after those that it imports. On Windows, a variable holds at most 32,767 characters.
-const MODULES: [(&str, &str); 7] = [
+const MODULES: [(&str, &str); 8] = [
+    ("toolbay_agents", include_str!("../python/toolbay_agents.py")),
     ("toolbay_tool", include_str!("../python/toolbay_tool.py")),
     ("toolbay_functions", include_str!("../python/toolbay_functions.py")),
     ("toolbay_agno", include_str!("../python/toolbay_agno.py")),

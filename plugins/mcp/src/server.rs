@@ -45,7 +45,9 @@ impl Server {
         let folder = setup.state_dir().ok().filter(|_| !runs_python);
         let memory = folder.map(|folder| Memory::new(folder, &config));
         let address = match &config.url {
-            Some(url) => Address::Url { url: url.clone(), headers: config.headers.clone() },
+            Some(url) => {
+                Address::Url { toolkit: setup.instance().to_owned(), url: url.clone(), headers: config.headers.clone() }
+            }
             None => Address::Program(Launcher::new(setup, &config)?),
         };
         Ok(Arc::new(Self {

@@ -30,7 +30,7 @@ const LONGEST_PAUSE_IN_LISTENING: Duration = Duration::from_secs(30);
 
 pub enum Address {
     Program(Launcher),
-    Url { url: String, headers: BTreeMap<String, String> },
+    Url { toolkit: String, url: String, headers: BTreeMap<String, String> },
 }
 
 /// A server's answer that is an error.
@@ -113,8 +113,8 @@ impl Session {
                 };
                 (opened, Some(process), None)
             }
-            Address::Url { url, headers } => {
-                let http = Http::new(ctx, url, headers);
+            Address::Url { toolkit, url, headers } => {
+                let http = Http::new(ctx, toolkit, url, headers);
                 let transport = Watched::new(http.transport(), Arc::clone(&calls), changes);
                 (
                     timeout_at(deadline, serve_client_with_lifecycle(client, transport, lifecycle)).await,

@@ -1,6 +1,7 @@
 //! Packages, and installing them.
 
 mod by_name;
+mod clients;
 pub mod consent;
 mod git_sources;
 mod importing;

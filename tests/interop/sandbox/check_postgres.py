@@ -7,4 +7,4 @@ with postgres() as (installed, port), root("shell"):
     assert sandboxed(query, read=[str(installed)], net=[f"tcp://localhost:{port}"]) == (False, "42\n")
     for net in [[], [f"localhost:{port}"], [f"tcp://localhost:{port + 1}"]]:
         failed, text = sandboxed(query, read=[str(installed)], net=net)
-        assert failed and "`net`" in text, text
+        assert failed and f"--net tcp://localhost:{port}`" in text, text

@@ -81,7 +81,7 @@ with postgres() as (_, port), new_user() as home:
     check("git", uvx("mcp-server-git"), "git_commit", commit, "committed successfully")
     database = npx(f"{official}postgres", f"postgresql://tester@localhost:{port}/postgres")
     check("postgres", database, "query", {"sql": "select 77 * 91 as n"}, "7007")
-    book = {"filepath": f"{home}/excel/a.xlsx"}
+    book = {"path": f"{home}/excel/a.xlsx"}
     check("excel", uvx("excel-mcp-server", "stdio"), "create_workbook", book, "Created")
     file = {"path": f"{home}/commander/b.txt", "content": "b"}
     check("commander", npx("@wonderwhy-er/desktop-commander"), "write_file", file, "Successfully")

@@ -66,3 +66,22 @@ with new_user():
     edited.write_text(edited.read_text().replace("rain", "snow"))
     eventually("the edit is taken up", lambda: "snow" in session.call("weather", place={"city": "Oslo"}))
     session.close()
+
+with new_user():
+    os.mkdir("project")
+    os.chdir("project")
+    shutil.copy(REPOSITORY / "tests/fixtures/python/agent_script.py", ".")
+    said = output("sh", "-c", "toolbay --root . import agent_script.py --yes 2>&1; toolbay --root . log")
+    assert "ready, with post" in said and "AGENT RAN" not in said, said
+    posted = output("toolbay", "--root", ".", "call", "post", '{"data": {"title": "foo", "n": [1]}}')
+    assert posted == "https://posts.invalid {'title': 'foo', 'n': [1]} signed\n", posted
+
+    tool = '@tool\ndef {}(a: int{}):\n    """A tool."""\n    return a\n'
+    imports = "from langchain_core.tools import tool\nfrom langchain.tools import ToolRuntime\n"
+    Path("graph.py").write_text(imports + tool.format("plain", "") + tool.format("stateful", ", runtime: ToolRuntime"))
+    said = output("sh", "-c", "toolbay --root . import graph.py --yes 2>&1")
+    assert "ready, with plain\n" in said and "`stateful` is left out" in said and "`runtime`" in said, said
+
+    Path("broken.py").write_text("import json\n\njson.loads('{')\n")
+    said = output("sh", "-c", "! toolbay --root . import broken.py --yes")
+    assert 'broken.py", line 3' in said and "decoder.py" not in said, said

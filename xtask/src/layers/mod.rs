@@ -12,7 +12,7 @@ use crate::places::workspace;
 use crate::shell::Result;
 
 /// From the top down. Two modules in one row may not import each other.
-const LAYERS: [&[&str]; 13] = [
+const LAYERS: [&[&str]; 14] = [
     &["internal"],
     &["builder"],
     &["host"],
@@ -23,7 +23,8 @@ const LAYERS: [&[&str]; 13] = [
     &["events"],
     &["toolkit"],
     &["service", "runner", "trust"],
-    &["load", "settings", "lockfile", "log"],
+    &["load", "settings", "log", "login"],
+    &["lockfile"],
     &["model"],
     &["executor", "os"],
 ];

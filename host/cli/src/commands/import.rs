@@ -27,6 +27,7 @@ pub fn run(
         let (state, words) = match outcome {
             Outcome::Skipped(why) => ("skipped", format!("skipped, as {why}")),
             Outcome::Refused(why) => ("failed", format!("not imported, as {why}")),
+            Outcome::NeedsLogin => ("needs_login", format!("needs a login; run `toolbay login {name}`")),
             Outcome::Tried(status) => {
                 tools.clone_from(&status.tools);
                 match status.state {

@@ -4,6 +4,7 @@
 //! |---|---|
 //! | `agent` | `run`, `chat` |
 //! | `install` | `install`, `update`, `rollback`, `remove`, `inspect` |
+//! | `login` | `login`, `logout` |
 //! | `publish` | `keygen`, `pack`, `index`, `push` |
 //! | `roots` | `init`, `trust` |
 //! | `running` | `status --running` |
@@ -20,6 +21,7 @@ mod import;
 mod install;
 mod list;
 mod log;
+mod login;
 mod new;
 mod publish;
 mod roots;
@@ -67,7 +69,7 @@ pub fn run(Cli { host_args, command, .. }: Cli, streams: Streams) -> Result<Exit
             let builder = host_args.builder_allowing_missing_folders()?.wait_for_servers(WAIT_FOR_SERVERS);
             serve::run(&builder.watch(true).build()?, &args, streams)?
         }
-        Command::Connect { client } => connect::run(&host_args, client, output)?,
+        Command::Connect { client, write, yes } => connect::run(&host_args, client, write, yes, &streams)?,
         Command::Install { source: None, args, .. } => install::restore(&host_args, &args, &streams)?,
         Command::Install { source: Some(source), name, server_args, args } => {
             install::install(&host_args, &source, (name, server_args), &args, &streams)?
@@ -82,6 +84,8 @@ pub fn run(Cli { host_args, command, .. }: Cli, streams: Streams) -> Result<Exit
         Command::Update { name, source, unset, args, .. } => {
             install::update(&host_args, name, source.as_deref(), unset, &args, &streams)?
         }
+        Command::Login(args) => login::login(&host_args, &args, &streams)?,
+        Command::Logout { name } => login::logout(&host_args, &name, &streams)?,
         Command::Rollback { name, yes } => install::rollback(&host_args, &name, yes, &streams)?,
         Command::Remove { name, purge, json } => install::remove(&host_args, &name, purge, json, &streams)?,
         Command::Clean { yes } => clean::run(yes, &streams)?,
@@ -91,7 +95,7 @@ pub fn run(Cli { host_args, command, .. }: Cli, streams: Streams) -> Result<Exit
         Command::Index { dir, key } => publish::index(&dir, key.as_deref(), &streams)?,
         Command::Push { package, target, replace } => publish::push(&package, &target, replace, &streams)?,
         Command::New { dir, lang } => new::run(&dir, lang)?,
-        Command::Dev { dir } => dev::run(&host_args, &dir)?,
+        Command::Dev { dir } => dev::run(&host_args, &dir, &streams)?,
         Command::Check(args) => return check::run(args, output),
         Command::CheckStep { plan } => check::run_step(&plan, output)?,
         Command::Manual { dir } => clap_mangen::generate_to(Cli::command(), dir)?,

@@ -41,6 +41,21 @@ const GO: &[(&str, &str)] = &[
     ("tools_test.go", include_str!("../../../../plugins/go/tools_test.go")),
 ];
 
+const PYTHON: &[(&str, &str)] = &[
+    (".gitignore", "__pycache__/\n/.venv/\n/greeter-*.toolbay\n/.toolbay/plugins/*.dev.*\n"),
+    ("pyproject.toml", include_str!("../../templates/python/manifest.toml")),
+    ("tests/__init__.py", ""),
+    ("tests/test_tools.py", include_str!("../../templates/python/test_tools.py")),
+    ("tools.py", include_str!("../../templates/python/tools.py")),
+];
+const TYPESCRIPT: &[(&str, &str)] = &[
+    (".gitignore", "/node_modules/\n/greeter-*.toolbay\n/.toolbay/plugins/*.dev.*\n"),
+    ("package.json", include_str!("../../templates/typescript/manifest.json")),
+    ("src/server.ts", include_str!("../../templates/typescript/server.ts")),
+    ("src/tools.ts", include_str!("../../templates/typescript/tools.ts")),
+    ("tests/tools.test.ts", include_str!("../../templates/typescript/tools.test.ts")),
+];
+
 struct ProjectFile {
     path: PathBuf,
     text: String,
@@ -65,10 +80,10 @@ pub fn run(folder: &Path, language: Language) -> Result<()> {
     }
     let test = test_command(language);
     eprintln!("Made the toolkit `{name}` in {}. In that folder:", folder.display());
-    eprintln!("  {test:<14} runs its test");
-    eprintln!("  toolbay init   makes it the root that its tools work in");
-    eprintln!("  toolbay dev    builds it on each save, and offers its tools");
-    eprintln!("  toolbay pack   builds, checks and signs it for your users");
+    eprintln!("  {test:<18} runs its test");
+    eprintln!("  toolbay init       makes it the root that its tools work in");
+    eprintln!("  toolbay dev        builds it on each save, and offers its tools");
+    eprintln!("  toolbay pack       builds, checks and signs it for your users");
     Ok(())
 }
 
@@ -76,6 +91,8 @@ fn test_command(language: Language) -> &'static str {
     match language {
         Language::Rust => "cargo test",
         Language::C | Language::Go => "make test",
+        Language::Python => "uv run -m unittest",
+        Language::Typescript => "npm install-test",
     }
 }
 
@@ -84,17 +101,18 @@ fn release_workflow(language: Language) -> String {
         Language::Rust => {
             "      - run: rustup target add x86_64-unknown-linux-gnu aarch64-unknown-linux-gnu x86_64-pc-windows-gnu\n"
         }
-        Language::C | Language::Go => "",
+        _ => "",
     };
-    let get_go = match language {
+    let get_tools = match language {
         Language::Go => "      - uses: actions/setup-go@v6\n        with:\n          go-version-file: go.mod\n",
-        Language::Rust | Language::C => "",
+        Language::Python => "      - uses: astral-sh/setup-uv@v7\n",
+        _ => "",
     };
     let checkout = "      - uses: actions/checkout@v5\n";
     include_str!("../../templates/release.yml")
         .replace("TEST_COMMAND", test_command(language))
         .replace("      - run: SET_UP_COMPILER\n", set_up)
-        .replace(checkout, &format!("{checkout}{get_go}"))
+        .replace(checkout, &format!("{checkout}{get_tools}"))
 }
 
 fn project_files(folder: &Path, name: &str, language: Language) -> Vec<ProjectFile> {
@@ -102,6 +120,8 @@ fn project_files(folder: &Path, name: &str, language: Language) -> Vec<ProjectFi
         Language::Rust => RUST,
         Language::C => C,
         Language::Go => GO,
+        Language::Python => PYTHON,
+        Language::Typescript => TYPESCRIPT,
     };
     let workflow = ProjectFile { path: folder.join(".github/workflows/release.yml"), text: release_workflow(language) };
     // A repository may have one of its own.

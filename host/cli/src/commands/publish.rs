@@ -65,6 +65,13 @@ pub fn pack(args: &PackArgs, streams: &Streams) -> Result<()> {
 /// Builds the project for each target and for this machine, and checks the last. Returns the builds, in `scratch`.
 fn build_project(args: &PackArgs, scratch: &Path) -> Result<Vec<PathBuf>> {
     let project = project::find(".".as_ref())?;
+    if toolbay_store::is_a_scripted_project(&project) {
+        // One build serves every target.
+        let folder = scratch.join("any");
+        project::build_script(&project, &folder)?;
+        super::check::before_packing(&folder, &args.set)?;
+        return Ok(vec![folder]);
+    }
     let mut targets = args.target.iter().map(|triple| Target::parse(triple)).collect::<Result<Vec<_>, _>>()?;
     // Last, so that what make leaves in the project is for this machine.
     let here = Target::this_machine();

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
-use toolbay::internal::{list_folder, needed_by};
+use toolbay::internal::{Script, list_folder, needed_by};
 
 const FOLDER: &str = "bundle";
 
@@ -35,6 +35,19 @@ impl Bundle {
             }
         }
         Ok(Self { library, others })
+    }
+
+    /// For the folder that a project in Python or TypeScript was built into.
+    pub fn of_script(folder: &Path) -> Result<Self> {
+        let files = list_folder(folder).map_err(|error| anyhow!("{error}"))?.into_iter().map(|(name, _)| name);
+        let others =
+            files.filter(|name| name.starts_with(Script::SOURCES)).map(|name| (name.clone(), folder.join(name)));
+        Ok(Self { library: folder.join(Script::FILE), others: others.collect() })
+    }
+
+    /// What a host would read to learn its manifest.
+    pub fn plugin(&self) -> &Path {
+        self.library.parent().filter(|_| self.library.ends_with(Script::FILE)).unwrap_or(&self.library)
     }
 
     pub fn is_one_file(&self) -> bool {

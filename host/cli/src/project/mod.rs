@@ -11,10 +11,12 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
+use toolbay::{Host, Root};
+use toolbay_store::{ScriptBuilder, Store};
 
 use crate::Usage;
 
-/// The nearest folder, from `start` upwards, that cargo or make can build.
+/// The nearest folder, from `start` upwards, that is a project.
 pub fn find(start: &Path) -> Result<PathBuf> {
     let start = dunce::canonicalize(start).with_context(|| format!("cannot open {}", start.display()))?;
     for folder in start.ancestors() {
@@ -23,16 +25,22 @@ pub fn find(start: &Path) -> Result<PathBuf> {
         }
     }
     let start = start.display();
-    Err(Usage(format!("{start} is in no project with a Cargo.toml or a Makefile; `toolbay new DIR` makes one")).into())
+    Err(Usage(format!("{start} is in no project with a Cargo.toml, a Makefile, or a `toolbay` table in its pyproject.toml or package.json; `toolbay new DIR` makes one")).into())
 }
 
 /// Whether `folder` is a project.
 pub fn is_one(folder: &Path) -> bool {
-    is_rust(folder) || folder.join("Makefile").is_file()
+    is_rust(folder) || toolbay_store::is_a_scripted_project(folder) || folder.join("Makefile").is_file()
 }
 
 fn is_rust(project: &Path) -> bool {
     project.join("Cargo.toml").is_file()
+}
+
+/// Builds a project in Python or TypeScript, and makes `to` its plugin's folder.
+pub fn build_script(project: &Path, to: &Path) -> Result<()> {
+    let store = Store::new(Root::at(project)?, Host::builder).on_notice(|text| eprintln!("{text}"));
+    Ok(ScriptBuilder::default().build(&store, project, to)?)
 }
 
 /// A quick build for this machine. Returns the library. The compiler's messages go to standard error.

@@ -5,6 +5,7 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use super::LoadError;
+use crate::lockfile::Script;
 use crate::model::limits::FILES_PER_PLUGIN;
 use crate::os::Stamp;
 
@@ -108,7 +109,10 @@ fn examine(path: PathBuf) -> Option<Found> {
     }
     let is_plugin = if path.is_dir() {
         visible(&path).map_or(true, |inside| {
-            inside.iter().filter_map(|file| file.file_name()).any(|file| is_own_library(file.as_ref()))
+            inside
+                .iter()
+                .filter_map(|file| file.file_name())
+                .any(|file| is_own_library(file.as_ref()) || file == Script::FILE)
         })
     } else {
         path.extension().is_some_and(|end| ["so", "dll", "dylib"].iter().any(|known| end.eq_ignore_ascii_case(known)))

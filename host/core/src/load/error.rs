@@ -18,6 +18,10 @@ pub enum LoadError {
     ListFolder(String),
     #[error("cannot read {}: {cause}", path.display())]
     Read { path: PathBuf, cause: String },
+    #[error("{0}")]
+    Script(String),
+    #[error("it is run by the plugin `mcp`, which comes with Toolbay and is missing here")]
+    NoRunner,
     #[error("{} is a broken link ({cause}); fix or remove it", path.display())]
     BrokenLink { path: PathBuf, cause: String },
     #[error("{} is not a regular file; remove it", .0.display())]

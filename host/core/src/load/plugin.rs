@@ -11,6 +11,7 @@ use toolbay_abi::{Builtin, Manifest, Permissions};
 use super::copies::{Copies, PrivateCopy};
 use super::discover::{self, Found};
 use super::{LoadError, inspect};
+use crate::lockfile::Script;
 use crate::model::Isolation;
 
 const INSPECT_BEFORE_COPYING: u64 = 8 << 20;
@@ -47,6 +48,10 @@ pub(crate) struct PluginFile {
     pub(crate) library: PathBuf,
     /// The names of the other files in its folder, which may be libraries.
     pub(crate) other_files: Vec<OsString>,
+    /// Of the user's files, which for a script are not all of the copy.
+    pub(crate) hash: String,
+    /// Set if `library` is that of `mcp`, which is to run this.
+    pub(crate) script: Option<Script>,
 }
 
 impl PluginFile {
@@ -63,23 +68,24 @@ impl Plugin {
         Arc::new(Self { manifest, code: Code::Builtin(builtin), installed: None, creating: Arc::default() })
     }
 
-    /// `before` is what the same file held when it was last read.
+    /// `before` is what the same file held when it was last read. `mcp` is the library that runs scripts.
     pub(crate) fn read(
         found: &Found,
         installed: Option<&Installed>,
         before: Option<&Self>,
         copies: &Copies,
+        mcp: Option<&Path>,
     ) -> Result<Arc<Self>, LoadError> {
         let files = found.files()?;
         // A file that is no plugin shows that in its first bytes, and copying a large one takes seconds.
         if installed.is_none() && files.iter().map(|file| file.stamp.size).sum::<u64>() > INSPECT_BEFORE_COPYING {
             find_library(found, found.folder())?;
         }
-        let copy = copies.copy(files)?;
+        let mut copy = copies.copy(files)?;
         if installed.and_then(|installed| installed.hash.as_ref()).is_some_and(|hash| hash != copy.hash()) {
             return Err(LoadError::HashDiffers);
         }
-        let (manifest, library) = find_library(found, copy.folder())?;
+        let (manifest, mut library) = find_library(found, copy.folder())?;
         if installed.is_some_and(|installed| installed.name != manifest.name) {
             return Err(LoadError::NameDiffers(manifest.name));
         }
@@ -90,7 +96,20 @@ impl Plugin {
             Some(before) if before.hash() == Some(copy.hash()) => Arc::clone(&before.creating),
             _ => Arc::default(),
         };
-        let code = Code::File(PluginFile { source: found.path.clone(), copy, library, other_files });
+        let hash = copy.hash().to_owned();
+        let script =
+            if library.ends_with(Script::FILE) { Script::in_folder(copy.folder()).and_then(Result::ok) } else { None };
+        if script.is_some() {
+            // A sandbox can read one folder of code.
+            let mcp = discover::at(mcp.ok_or(LoadError::NoRunner)?.to_owned());
+            let sources = discover::at(copy.folder().to_owned());
+            let own = sources.files()?.iter().filter(|file| file.name.starts_with(Script::SOURCES));
+            let mut both: Vec<_> = own.chain(mcp.files()?).cloned().collect();
+            both.sort_by(|one, other| one.name.cmp(&other.name));
+            copy = copies.copy(&both)?;
+            library = copy.folder().join(mcp.path.file_name().unwrap_or_default());
+        }
+        let code = Code::File(PluginFile { source: found.path.clone(), copy, library, other_files, hash, script });
         Ok(Arc::new(Self { manifest, code, installed: installed.cloned(), creating }))
     }
 
@@ -112,7 +131,11 @@ impl Plugin {
     }
 
     pub(crate) fn hash(&self) -> Option<&str> {
-        self.file().map(|file| file.copy.hash())
+        self.file().map(|file| file.hash.as_str())
+    }
+
+    pub(crate) fn script(&self) -> Option<&Script> {
+        self.file()?.script.as_ref()
     }
 }
 
@@ -124,6 +147,11 @@ pub fn plugin_at(path: &Path) -> Result<(Manifest, PathBuf), LoadError> {
 
 /// The one plugin among the files of `found`, as `folder` has them.
 fn find_library(found: &Found, folder: &Path) -> Result<(Manifest, PathBuf), LoadError> {
+    if found.is_folder
+        && let Some(script) = Script::in_folder(folder)
+    {
+        return Ok((script.map_err(LoadError::Script)?.manifest, folder.join(Script::FILE)));
+    }
     let mut plugins = Vec::new();
     let mut causes = Vec::new();
     for file in found.files()? {

@@ -3,9 +3,11 @@
 //! `format` is the lock file, `server` its entries for MCP servers, and `texts` reads it together with the settings.
 
 mod format;
+mod script;
 mod server;
 mod texts;
 
 pub use self::format::{FIRST_PARTY, Lock, Locked, platform};
+pub use self::script::Script;
 pub use self::server::{LockedServer, ServerStart, server_store};
 pub use self::texts::{Paths, Proposal, Texts};

@@ -29,6 +29,9 @@ pub struct LockedServer {
 pub struct ServerStart {
     /// A whole path.
     pub program: String,
+    /// What comes before the arguments of the settings.
+    #[serde(default)]
+    pub args: Vec<String>,
     /// Its variables, which the settings may replace.
     pub env: BTreeMap<String, String>,
     /// Its files, and those of its interpreter.
@@ -41,6 +44,16 @@ pub fn server_store() -> Result<PathBuf, Error> {
 }
 
 impl LockedServer {
+    /// The `source` of dependencies alone, whose program is their interpreter.
+    pub const OF_PYTHON: &str = "python";
+    /// The same for Node.
+    pub const OF_NODE: &str = "node";
+
+    /// Whether it has one of those two.
+    pub fn is_an_environment(&self) -> bool {
+        [Self::OF_PYTHON, Self::OF_NODE].contains(&self.source.as_str())
+    }
+
     /// Its folder in the store, whose name is a hash of all that decides its files.
     pub fn folder(&self) -> Result<PathBuf, Error> {
         let all = serde_json::json!([platform(), self.source.split(':').next(), self.program, self.pins]);

@@ -12,6 +12,7 @@ use crate::call::Audit;
 use crate::load::discover::{self, Found};
 use crate::load::{Installed, LoadError, Plugin, plugin_at};
 use crate::lockfile::{self, Lock, Locked, LockedServer, Paths, Texts};
+use crate::login::Login;
 use crate::model::{Error, Isolation, Secrets};
 use crate::settings::{self, Settings, ToolkitSettings};
 use crate::trust::{self, Choices, Gate};
@@ -82,6 +83,10 @@ impl Inputs {
                 start_from_the_store(table, server);
             }
         }
+        for (name, table) in &mut settings.toolkits {
+            let url = table.config.get("url").and_then(|url| url.as_str()?.parse().ok());
+            table.logged_in_at = url.and_then(|url| Login::of(root, name, url).ok()?.read().ok()?.made_at);
+        }
         if let Some(least) = sources.least_isolation {
             settings.defaults.isolation = settings.defaults.isolation.max(Some(least));
             for named in settings.toolkits.values_mut().filter_map(|table| table.controls.isolation.as_mut()) {
@@ -133,7 +138,7 @@ impl Inputs {
         let installed = self.lock.plugins.iter().map(|(name, locked)| find_installed(name, locked, sources, &choices));
         let named = sources.first_party.iter().filter(|name| !self.lock.plugins.contains_key(*name));
         let installed = installed.chain(named.filter_map(|name| find_first_party(name, sources)));
-        self.plugins = plugins.scan(&sources.folders, installed.collect());
+        self.plugins = plugins.scan(&sources.folders, installed.collect(), sources.bundled_library("mcp").as_deref());
         if let Some(gate) = &mut self.gate {
             let read: Vec<&Plugin> = self.plugins.by_name.values().map(|named| &*named.plugin).collect();
             gate.look_at(&sources.root, &read);
@@ -151,7 +156,7 @@ fn start_from_the_store(table: &mut ToolkitSettings, server: &LockedServer) {
         let fault = table.locate("config.command", "an installed server takes `args`, and no `command`");
         table.fault.get_or_insert(fault);
     }
-    table.config.insert("command".to_owned(), vec![start.program].into());
+    table.config.insert("command".to_owned(), [vec![start.program], start.args].concat().into());
     if let Some(env) = table.config.entry("env").or_insert(serde_json::json!({})).as_object_mut() {
         for (name, value) in start.env {
             env.entry(name).or_insert(value.into());
@@ -160,7 +165,7 @@ fn start_from_the_store(table: &mut ToolkitSettings, server: &LockedServer) {
     if table.controls.isolation.is_none_or(|isolation| isolation == Isolation::Sandbox) {
         table.also_allow.get_or_insert_default().read.extend(start.read);
     }
-    table.server_version = Some(server.version.clone());
+    table.server_version = Some(server.version.clone()).filter(|_| !server.is_an_environment());
 }
 
 /// One that the app names runs as an install would have it, unless it asks for no permission.

@@ -20,7 +20,10 @@ const LOADS_WITHIN: Duration = Duration::from_secs(10);
 /// Loads the plugin in `folder` in a sandbox that grants nothing, and makes no toolkit. `None` if it has no
 /// settings, if it does not load, or if there is no sandbox.
 pub(crate) fn peek_at_settings(root: &Root, folder: &Path, copies: &Copies, program: Option<PathBuf>) -> Option<Value> {
-    let plugin = Plugin::read(&discover::at(folder.to_owned()), None, None, copies).ok()?;
+    if let Some(script) = crate::lockfile::Script::in_folder(folder) {
+        return Some(script.ok()?.settings);
+    }
+    let plugin = Plugin::read(&discover::at(folder.to_owned()), None, None, copies, None).ok()?;
     peek_at_plugin(root, &plugin, program)
 }
 
@@ -28,6 +31,7 @@ pub(crate) fn peek_at_settings(root: &Root, folder: &Path, copies: &Copies, prog
 pub(super) fn peek_at_plugin(root: &Root, plugin: &Plugin, program: Option<PathBuf>) -> Option<Value> {
     let file = match &plugin.code {
         Code::Builtin(builtin) => return builtin.settings_schema().cloned(),
+        Code::File(file) if let Some(script) = &file.script => return Some(script.settings.clone()),
         Code::File(file) => file,
     };
     let places = Places {

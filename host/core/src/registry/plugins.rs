@@ -46,7 +46,8 @@ impl Plugins {
         Self { builtins, copies, files: HashMap::new(), made_a_copy: false }
     }
 
-    pub(super) fn scan(&mut self, folders: &[PathBuf], installed: Vec<(Found, Installed)>) -> Scan {
+    /// `mcp` is the library that runs scripts.
+    pub(super) fn scan(&mut self, folders: &[PathBuf], installed: Vec<(Found, Installed)>, mcp: Option<&Path>) -> Scan {
         let mut scan = Scan::default();
         for plugin in &self.builtins {
             scan.add(plugin, None);
@@ -62,7 +63,7 @@ impl Plugins {
             };
             let known = match before.remove(&key) {
                 Some(known) if known.found == found && known.installed == installed => known,
-                changed => self.read(found, installed, changed.and_then(|known| known.last_good)),
+                changed => self.read(found, installed, changed.and_then(|known| known.last_good), mcp),
             };
             match (&known.last_good, &known.error) {
                 (Some(plugin), Some(error)) => {
@@ -76,8 +77,14 @@ impl Plugins {
         scan
     }
 
-    fn read(&mut self, found: Found, installed: Option<Installed>, last_good: Option<Arc<Plugin>>) -> KnownFile {
-        match Plugin::read(&found, installed.as_ref(), last_good.as_deref(), &self.copies) {
+    fn read(
+        &mut self,
+        found: Found,
+        installed: Option<Installed>,
+        last_good: Option<Arc<Plugin>>,
+        mcp: Option<&Path>,
+    ) -> KnownFile {
+        match Plugin::read(&found, installed.as_ref(), last_good.as_deref(), &self.copies, mcp) {
             Ok(plugin) => {
                 self.made_a_copy |= plugin.file().is_some_and(|file| file.copy.is_new);
                 KnownFile { found, installed, last_good: Some(plugin), error: None }

@@ -18,6 +18,7 @@ use super::request::{Responder, Service};
 use super::sender::Sender;
 use crate::executor::Executor;
 use crate::log::ToolkitLog;
+use crate::login::Login;
 use crate::model::Secrets;
 
 /// What the services of all of a host's toolkits share.
@@ -38,6 +39,8 @@ pub(crate) struct ToolkitGrants<'a> {
     pub(crate) host: &'a Permissions,
     /// Where the user adds one.
     pub(crate) place: String,
+    /// Its requests to one server carry the user's token.
+    pub(crate) login: Option<Login>,
 }
 
 /// One toolkit's services.
@@ -75,7 +78,7 @@ impl HostServices {
         let mut by_name: foldhash::HashMap<&str, Box<dyn Service>> = foldhash::HashMap::default();
         by_name.insert(message::LOG, Box::new(LogService(log.clone())));
         by_name.insert(message::PROGRESS, Box::new(ProgressService));
-        by_name.extend(http::services(toolkit, grants.sandbox, &self.http_clients, log)?);
+        by_name.extend(http::services(toolkit, grants.sandbox, grants.login, &self.http_clients, log)?);
         by_name.insert(message::ASK, Box::new(AskService));
         by_name.insert(message::CALL, Box::new(nested));
         by_name.insert(message::DEFINITIONS_CHANGED, Box::new(Arc::clone(&definitions_changed)));

@@ -112,6 +112,8 @@ pub struct ToolkitSettings {
     pub(crate) lines: BTreeMap<String, usize>,
     /// Set for a server that the lock file pins.
     pub(crate) server_version: Option<String>,
+    /// When the user logged in to its remote server.
+    pub(crate) logged_in_at: Option<std::time::SystemTime>,
     /// What is wrong in the table, which fails only this toolkit.
     pub(crate) fault: Option<String>,
     /// Set if all that is wrong is that variables are not set here: the first of them.

@@ -35,6 +35,8 @@ pub(crate) enum StartError {
     TooManyTools(usize),
     #[error("its old version must stop first, and is stuck in a call; restart the host")]
     OldVersionStuck,
+    #[error("its dependencies are not on this machine; `toolbay install` fetches them")]
+    NoEnvironment,
     #[error("the host panicked while starting it; the log has the message")]
     Panicked,
 }

@@ -14,6 +14,7 @@ use toolbay_schema::{Checker, Fault, Repair};
 use super::definitions::Definitions;
 use super::{Recipe, Spec, StartError};
 use crate::log::ToolkitLog;
+use crate::login::Login;
 use crate::model::{Mishap, Root, Secrets};
 use crate::runner::{AliveGuard, Factory, Outcome, RunError, Runner};
 use crate::service::{self, HostServices, Services, ToolkitGrants};
@@ -95,7 +96,11 @@ impl Prepared {
         factory: Box<dyn Factory>,
         schema: Option<Value>,
     ) -> Result<Self, StartError> {
-        let config = check_config(name, spec, schema.as_ref())?;
+        let schema = spec.recipe.plugin.script().map(|script| script.settings.clone()).or(schema);
+        let mut config = check_config(name, spec, schema.as_ref())?;
+        if let (Some(script), Some(file)) = (spec.recipe.plugin.script(), spec.recipe.plugin.file()) {
+            config = super::script::config_for_mcp(script, file.copy.folder(), config)?;
+        }
         Ok(Self { name: name.to_owned(), recipe: spec.recipe.clone(), factory, settings_schema: schema, config })
     }
 
@@ -113,6 +118,7 @@ impl Prepared {
             sandbox: recipe.grants.as_ref(),
             host: &recipe.host_grants,
             place: recipe.place_for_grants(&name),
+            login: login_of(root, &name, &recipe, &config),
         };
         let services = Arc::new(host.for_toolkit(&name, grants, &log)?);
         let mut setup = Setup::default();
@@ -199,4 +205,10 @@ fn invalid_config(name: &str, spec: &Spec, faults: &[Fault]) -> StartError {
     }
     let path = first_wrong.or(faults.first()).map(|fault| fault.path.join(".")).unwrap_or_default();
     StartError::Settings { key: format!("config.{path}"), message: format!("in `config`, {list}") }
+}
+
+/// Only a mounted server has one.
+fn login_of(root: &Root, name: &str, recipe: &Recipe, config: &serde_json::Value) -> Option<Login> {
+    let url = config.get("url").filter(|_| recipe.plugin.manifest.name == "mcp")?.as_str()?.parse().ok()?;
+    Login::of(root, name, url).ok()
 }

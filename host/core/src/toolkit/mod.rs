@@ -24,6 +24,7 @@ mod grants;
 mod instance;
 mod names;
 mod route;
+mod script;
 mod spec;
 
 pub use self::accepted::accept_changes;

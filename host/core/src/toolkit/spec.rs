@@ -55,12 +55,15 @@ impl Spec {
         let grants = table.grants(accepted);
         let host_grants = grants.for_the_host();
         let holds_changes = changed_tools(&plugin, table) == ChangedTools::Hold;
-        let paths = Grants {
+        let mut paths = Grants {
             allow: grants.clone(),
             protect: table.protect.clone(),
             hide: table.hide.clone(),
             ..Grants::default()
         };
+        if let Some(start) = plugin.script().and_then(|script| script.environment.start()) {
+            paths.allow.read.extend(start.read);
+        }
         let mut recipe =
             Recipe { plugin, config, isolation, grants: None, host_grants, paths, max_memory: None, holds_changes };
         if isolation != Isolation::None {

@@ -52,13 +52,13 @@ impl Gate {
     pub(crate) fn look_at(&mut self, root: &Root, plugins: &[&Plugin]) {
         let files = plugins.iter().filter_map(|plugin| plugin.file());
         let own: Vec<_> = files.filter(|file| file.source.starts_with(root.plugins())).collect();
-        let new: Vec<_> = own.iter().filter(|file| !self.record.builds.contains(file.copy.hash())).collect();
+        let new: Vec<_> = own.iter().filter(|file| !self.record.builds.contains(&file.hash)).collect();
         if self.record.is_guarded || new.is_empty() {
             return;
         }
         self.tracked_plugins = tracked::among(&new.iter().map(|file| file.source.clone()).collect::<Vec<_>>());
         let untracked = new.iter().filter(|file| !self.tracked_plugins.contains(&file.source));
-        let builds: BTreeSet<String> = untracked.map(|file| file.copy.hash().to_owned()).collect();
+        let builds: BTreeSet<String> = untracked.map(|file| file.hash.clone()).collect();
         if !builds.is_empty() {
             // So that they still load once the user has committed them.
             self.record.builds.extend(builds.clone());
@@ -74,7 +74,7 @@ impl Gate {
     /// Why the toolkit `name` may not be started from `plugin`.
     pub(crate) fn holds_back(&self, name: &str, plugin: &Plugin) -> Option<String> {
         let mut gains = self.gains.get(name).unwrap_or(&self.gains_of_others).clone();
-        if let Some(file) = plugin.file().filter(|file| !self.record.builds.contains(file.copy.hash())) {
+        if let Some(file) = plugin.file().filter(|file| !self.record.builds.contains(&file.hash)) {
             let is_guarded = self.record.folders.iter().any(|folder| file.source.starts_with(folder));
             if is_guarded || self.tracked_plugins.contains(&file.source) {
                 gains.insert(0, format!("{} is new or has changed", file.source.display()));

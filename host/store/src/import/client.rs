@@ -1,4 +1,4 @@
-//! The settings of Claude Desktop, Claude Code, Cursor and VS Code.
+//! Turns the servers in an MCP client's settings into toolkits.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -11,13 +11,20 @@ use super::Mount;
 use super::reach::Reach;
 use super::values::Values;
 use crate::Setting;
+use crate::clients::entries;
+use crate::clients::formats::Format;
 use crate::error::{Error, Result, io};
 use crate::servers::Package;
 
 /// Claude Code's file holds its history too, and can grow large.
 const LARGEST_FILE: u64 = 64 << 20;
 /// The keys of a server that are carried over, or that mean nothing outside their client.
-const KNOWN_KEYS: [&str; 17] = [
+const KNOWN_KEYS: [&str; 22] = [
+    "includeTools",
+    "confirmTools",
+    "name",
+    "source",
+    "bundled",
     "command",
     "args",
     "env",
@@ -62,22 +69,8 @@ impl ClientFile {
                 "{shown} has more than 64 MiB; copy its servers to a file of their own"
             )));
         }
-        let text = read_text(file)?;
-        let settings: Value = jsonc_parser::parse_to_serde_value(&text, &jsonc_parser::ParseOptions::default())
-            .map_err(|error| {
-                let line = text.lines().nth(error.line_display() - 1).unwrap_or_default();
-                let advice = if line.contains(['“', '”']) {
-                    "; it has curly quotes, and needs straight ones"
-                } else if line.contains('\\') {
-                    "; write each backslash of a path twice"
-                } else {
-                    ""
-                };
-                Error::Invalid(format!("{shown} is not valid JSON: {error}{advice}"))
-            })?;
-
-        let mut lists = vec![&settings["mcpServers"], &settings["servers"], &settings["mcp"]["servers"]];
-        lists.push(&settings["mcp.servers"]);
+        let settings = Format::of(file).read(file, &read_text(file)?)?;
+        let mut lists = vec![&settings["mcp"]["servers"], &settings["mcp.servers"]];
         let mut other_projects = Vec::new();
         let workspace = workspace_of(file).unwrap_or_else(|| root.to_owned());
         let mut switched_off = switched_off_in(&settings, &workspace);
@@ -103,10 +96,11 @@ impl ClientFile {
                 other_projects.push(folder.clone());
             }
         }
-        let servers: Map<String, Value> = lists.into_iter().filter_map(Value::as_object).flatten().map(owned).collect();
+        let mut servers = entries::servers_in(&settings);
+        servers.extend(lists.into_iter().filter_map(Value::as_object).flatten().map(owned));
         if servers.is_empty() && other_projects.is_empty() {
             return Err(Error::Invalid(format!(
-                "{shown} names no server under `mcpServers` or `servers`; give an MCP client's settings, or a .py file"
+                "{shown} names no server under `mcpServers`, or another client's key for them; give an MCP client's settings, or a .py file"
             )));
         }
         let inputs = [&settings["inputs"], &settings["mcp"]["inputs"]].into_iter().filter_map(Value::as_array);
@@ -146,6 +140,10 @@ impl ClientFile {
             mount.notes.push("its client denies it some files, which a grant cannot say; see that its grants leave them out, and then remove `enabled = false`".to_owned());
         }
         mount.exclude = list(entry, "disabledTools")?;
+        mount.confirm = list(entry, "confirmTools")?;
+        if !entry["includeTools"].is_null() {
+            mount.include = Some(list(entry, "includeTools")?);
+        }
         let unknown: Vec<_> = fields.keys().map(String::as_str).filter(|key| !KNOWN_KEYS.contains(key)).collect();
         if !unknown.is_empty() {
             mount.notes.push(format!("not carried over: {}", unknown.join(", ")));
@@ -223,7 +221,7 @@ fn workspace_of(file: &Path) -> Option<PathBuf> {
     let file = dunce::canonicalize(file).ok()?;
     let folder = file.parent()?;
     let project = match folder.file_name()?.to_str()? {
-        ".vscode" | ".cursor" => folder.parent()?,
+        ".vscode" | ".cursor" | ".gemini" | ".codex" | ".zed" => folder.parent()?,
         _ if file.ends_with(".mcp.json") => folder,
         _ => return None,
     };

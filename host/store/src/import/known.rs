@@ -17,15 +17,26 @@ struct Needs {
     write: Vec<String>,
     net: Vec<String>,
     commits: bool,
+    args: Vec<String>,
 }
 
 fn all() -> Result<BTreeMap<String, Needs>, toml_edit::de::Error> {
     toml_edit::de::from_str(include_str!("known.toml"))
 }
 
+fn needs_of(package: &Package) -> Option<Needs> {
+    all().ok()?.remove(&Package { versions: String::new(), ..package.clone() }.to_string())
+}
+
+/// Call it only if the server is to be sandboxed.
+pub(crate) fn add_arguments(mount: &mut super::Mount) {
+    let needed = mount.package.as_ref().and_then(needs_of).unwrap_or_default().args;
+    let missing: Vec<String> = needed.into_iter().filter(|word| !mount.config.args.contains(word)).collect();
+    mount.config.args.extend(missing);
+}
+
 pub(super) fn add_needs(package: &Package, root: &Path, grants: &mut Permissions) {
-    let key = Package { versions: String::new(), ..package.clone() }.to_string();
-    let Some(needs) = all().ok().and_then(|mut all| all.remove(&key)) else { return };
+    let Some(needs) = needs_of(package) else { return };
     grants.read.extend(needs.read.into_iter().filter(|path| absolute(root, path).exists()));
     // A URL in its settings takes the place of the usual one.
     if grants.net.is_empty() || needs.net == ["*"] {

@@ -11,7 +11,7 @@
 
 pub(crate) mod client;
 mod command;
-mod known;
+pub(crate) mod known;
 mod launchers;
 pub(crate) mod python;
 mod reach;
@@ -40,10 +40,15 @@ pub(crate) struct Mount {
     pub(crate) config: Config,
     /// Set if it is to be installed, and so has `args` and no `command`.
     pub(crate) package: Option<Package>,
+    /// What a Python file needs, if it has no environment. It then has no `command`.
+    pub(crate) requirements: Vec<String>,
     pub(crate) grants: Permissions,
     pub(crate) is_disabled: bool,
     /// As the server names them.
     pub(crate) exclude: Vec<String>,
+    /// The only ones to offer, if its client had such a list.
+    pub(crate) include: Option<Vec<String>>,
+    pub(crate) confirm: Vec<String>,
     /// Its first start downloads it.
     pub(crate) is_slow_to_start: bool,
     /// What the user should know of it.
@@ -87,7 +92,7 @@ impl Mount {
     pub(crate) fn excluded_among(&self, offered: &[String]) -> Vec<String> {
         let mut names = Vec::new();
         for tool in &self.exclude {
-            let alone = tool_names(&[tool]).remove(0);
+            let alone = host_name(tool);
             let beside_another = tool_names(&[tool, &alone]).remove(0);
             names.push(if offered.contains(&beside_another) { beside_another } else { alone });
         }
@@ -115,6 +120,12 @@ impl Mount {
         if !self.exclude.is_empty() {
             set(&["exclude"], self.excluded_among(&[]).into_iter().collect())?;
         }
+        if let Some(include) = &self.include {
+            set(&["include"], include.iter().map(|tool| host_name(tool)).collect())?;
+        }
+        if !self.confirm.is_empty() {
+            set(&["confirm"], self.confirm.iter().map(|tool| host_name(tool)).collect())?;
+        }
         // The user's own edits need no accepting.
         if self.config.python.is_some() {
             set(&["changed_tools"], "accept".into())?;
@@ -124,6 +135,11 @@ impl Mount {
         }
         Ok(())
     }
+}
+
+/// A pattern stays as it is.
+fn host_name(tool: &str) -> String {
+    if tool.contains('*') { tool.to_owned() } else { tool_names(&[tool]).remove(0) }
 }
 
 fn to_toml(value: &impl Serialize) -> Result<toml_edit::Value> {
@@ -138,6 +154,9 @@ impl fmt::Display for Mount {
         write!(f, "{}{}", self.name, if self.is_disabled { "  (stays switched off)" } else { "" })?;
         match (url, python) {
             (Some(url), _) => write!(f, "\n  reaches  {}", whole(url))?,
+            (_, Some(file)) if command.is_empty() => {
+                write!(f, "\n  runs     {}\n  installs {}", whole(file), whole(&self.requirements.join(", ")))?;
+            }
             (_, Some(file)) => write!(f, "\n  runs     {}, with {}", whole(file), whole(&command.join(" ")))?,
             _ => {
                 let words = self.package.iter().map(Package::to_string).chain(command.iter().chain(args).cloned());

@@ -7,6 +7,7 @@ use super::reach::{Reach, is_too_wide};
 use super::values::literal;
 use super::{Mount, toolkit_name};
 use crate::error::{Error, Result, io};
+use crate::scripts::requirements_beside;
 
 /// Prints the program, the user's own packages if it has any, and then where it imports from.
 const DESCRIBE: &str = "\
@@ -39,7 +40,21 @@ pub(crate) fn mount(given: &Path, root: &Path) -> Result<Mount> {
     reach.add_read(if is_too_wide(folder) { &target } else { folder });
 
     let is_activated = ["VIRTUAL_ENV", "CONDA_PREFIX"].iter().any(|name| std::env::var_os(name).is_some());
-    let program = match environment_near(&target, root) {
+    let near = environment_near(&target, root);
+    mount.config.python = Some(reach.path_text(&target));
+    mount.notes.push("for its tools to write files or reach hosts, add `write` or `net` to its `also_allow`".into());
+    if near.is_none() && !is_activated {
+        mount.requirements = requirements_beside(&target)?;
+    }
+    if !mount.requirements.is_empty() && which::which("uv").is_err() {
+        let listed = std::mem::take(&mut mount.requirements).join(", ");
+        mount.notes.push(format!("it needs {listed}; with `uv` on your PATH, those are installed for it"));
+    }
+    if !mount.requirements.is_empty() {
+        reach.finish(&mut mount);
+        return Ok(mount);
+    }
+    let program = match near {
         Some(program) if !is_activated => program,
         _ => {
             let found = ["python3", "python"].iter().find_map(|name| Interpreter::on_path(name.as_ref()));
@@ -53,9 +68,7 @@ pub(crate) fn mount(given: &Path, root: &Path) -> Result<Mount> {
     let is_in_root = program.starts_with(root);
     mount.config.command =
         vec![if is_in_root { reach.path_text(&program) } else { literal(&program.to_string_lossy()) }];
-    mount.config.python = Some(reach.path_text(&target));
     reach.finish(&mut mount);
-    mount.notes.push("for its tools to write files or reach hosts, add `write` or `net` to its `also_allow`".into());
     Ok(mount)
 }
 

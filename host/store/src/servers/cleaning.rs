@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use toolbay::Root;
-use toolbay::internal::{Texts, server_store, state_of_a_root, trusted_paths};
+use toolbay::internal::{Paths, Script, Texts, server_store, state_of_a_root, trusted_paths};
 
 use super::USERS;
 use crate::error::{Result, io};
@@ -53,7 +53,10 @@ impl Unused {
 fn may_use(root: &Path, folder: &Path) -> bool {
     let Ok(root) = Root::at(root) else { return false };
     let Ok(lock) = Texts::read(&root).and_then(|texts| texts.parse_lock(&root)) else { return true };
-    let mut versions = lock.servers.values().flat_map(|server| [Some(server), server.previous.as_deref()]).flatten();
+    let plugins = [entries(&Paths::of(&root).installed), entries(&root.plugins())].concat();
+    let scripts: Vec<Script> = plugins.iter().filter_map(|plugin| Script::in_folder(plugin)?.ok()).collect();
+    let versions = lock.servers.values().flat_map(|server| [Some(server), server.previous.as_deref()]).flatten();
+    let mut versions = versions.chain(scripts.iter().map(|script| &script.environment));
     versions.any(|server| server.folder().is_ok_and(|its| its == folder))
 }
 

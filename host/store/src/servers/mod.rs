@@ -37,9 +37,43 @@ pub(crate) fn resolve(package: &Package, confiner: Confiner<'_>) -> Result<Locke
     let draft = files::temp_folder()?;
     let (version, pins) = match package.registry {
         Registry::Npm => npm::resolve(package, &npm::fetcher(draft.path(), confiner)?)?,
-        Registry::Pypi => pypi::resolve(package, &pypi::fetcher(package, draft.path(), confiner)?)?,
+        Registry::Pypi => pypi::resolve(package, &pypi::fetcher(Some(package), draft.path(), confiner)?)?,
     };
     Ok(LockedServer { version, source: package.to_string(), program: package.program.clone(), pins, previous: None })
+}
+
+/// What a project of the user's, or an author's, says that it needs.
+#[derive(Clone, PartialEq)]
+pub(crate) enum Wanted {
+    Requirements(Vec<String>),
+    /// The texts of `pyproject.toml` and `uv.lock`.
+    LockedByUv {
+        project: String,
+        lock: String,
+    },
+    /// The text of `package-lock.json` may be empty.
+    Npm {
+        dependencies: serde_json::Map<String, serde_json::Value>,
+        lock: String,
+    },
+}
+
+/// Pins all that is `wanted`.
+pub(crate) fn resolve_environment(wanted: &Wanted, confiner: Confiner<'_>) -> Result<LockedServer> {
+    let draft = files::temp_folder()?;
+    let of_python = || pypi::fetcher(None, draft.path(), confiner);
+    let (source, pins) = match wanted {
+        Wanted::Requirements(lines) => {
+            (LockedServer::OF_PYTHON, pypi::pin("find its dependencies", lines, &of_python()?)?)
+        }
+        Wanted::LockedByUv { project, lock } => {
+            (LockedServer::OF_PYTHON, pypi::pins_of_lock(project, lock, &of_python()?)?)
+        }
+        Wanted::Npm { dependencies, lock } => {
+            (LockedServer::OF_NODE, npm::pin(dependencies, lock, &npm::fetcher(draft.path(), confiner)?)?)
+        }
+    };
+    Ok(LockedServer { source: source.to_owned(), pins, ..LockedServer::default() })
 }
 
 /// Puts exactly these versions in the store, unless they are there, and notes that `root` uses them.
@@ -52,16 +86,20 @@ pub(crate) fn fetch(server: &LockedServer, root: &Path, confiner: Confiner<'_>) 
     if server.start().is_some() {
         return Ok(());
     }
-    let package = Package { program: server.program.clone(), ..Package::parse(&server.source)? };
+    let package = if server.is_an_environment() {
+        None
+    } else {
+        Some(Package { program: server.program.clone(), ..Package::parse(&server.source)? })
+    };
+    let package = package.as_ref();
     // An install that was interrupted may have left some.
     let (start_file, made) = (server.start_file()?, folder.join(FILES));
     let _ = (fs::remove_file(&start_file), fs::remove_dir_all(&made));
     fs::create_dir(&made).map_err(io("create", &made))?;
-    let installed = match package.registry {
-        Registry::Npm => npm::fetcher(&made, confiner).and_then(|with| npm::install(&package, &server.pins, &with)),
-        Registry::Pypi => {
-            pypi::fetcher(&package, &made, confiner).and_then(|with| pypi::install(&package, &server.pins, &with))
-        }
+    let installed = if package.map_or(server.source == LockedServer::OF_NODE, |it| it.registry == Registry::Npm) {
+        npm::fetcher(&made, confiner).and_then(|with| npm::install(package, &server.pins, &with))
+    } else {
+        pypi::fetcher(package, &made, confiner).and_then(|with| pypi::install(package, &server.pins, &with))
     };
     let start = installed.inspect_err(|_| _ = fs::remove_dir_all(&made))?;
     let _ = fs::remove_dir_all(made.join(Fetcher::HOME));
@@ -73,7 +111,7 @@ pub(crate) fn fetch(server: &LockedServer, root: &Path, confiner: Confiner<'_>) 
 pub(crate) fn registry_of(package: &Package) -> Vec<String> {
     let urls = match package.registry {
         Registry::Npm => npm::registry().map(|url| vec![url]),
-        Registry::Pypi => pypi::registry(package),
+        Registry::Pypi => pypi::registry(Some(package)),
     };
     urls.unwrap_or_default().iter().filter_map(|url| fetcher::server_of(url)).collect()
 }

@@ -15,7 +15,7 @@ const LIST_PROGRAMS: &str = "import importlib.metadata as m, sys\n\
                              print(*[it.name for it in m.distribution(sys.argv[1]).entry_points if it.group == 'console_scripts'])";
 
 /// The URL of the index, and then those of some files in it.
-pub(super) fn registry(package: &Package) -> Result<Vec<String>> {
+pub(super) fn registry(package: Option<&Package>) -> Result<Vec<String>> {
     let compile = ["pip", "compile", "input", "--no-header", "--no-build", "--no-deps"];
     let said = ask("uv", &[&compile[..], &["--emit-index-url"]].concat(), "")?;
     let index = said.lines().find_map(|line| line.strip_prefix("--index-url "));
@@ -23,15 +23,17 @@ pub(super) fn registry(package: &Package) -> Result<Vec<String>> {
         index.ok_or_else(|| Error::Source("`uv` does not say which index it uses; update it".to_owned()))?.to_owned(),
     ];
     // An index may keep its files on another host, which any package with a wheel shows.
-    let locks = [package.name.as_str(), "pip"]
+    let locks = package
+        .map(|package| package.name.as_str())
         .into_iter()
+        .chain(["pip"])
         .map(|name| ask("uv", &[&compile[..], &["--format", "pylock.toml"]].concat(), name));
     let lock = locks.flatten().next().unwrap_or_default();
     urls.extend(lock.split('"').find(|part| part.starts_with("http")).map(str::to_owned));
     Ok(urls)
 }
 
-pub(super) fn fetcher<'a>(package: &Package, folder: &Path, confiner: Confiner<'a>) -> Result<Fetcher<'a>> {
+pub(super) fn fetcher<'a>(package: Option<&Package>, folder: &Path, confiner: Confiner<'a>) -> Result<Fetcher<'a>> {
     let registry = registry(package)?;
     let found = ask("uv", &["python", "find", "--system"], "")?;
     let interpreter = real(ask(&found, &["-I", "-c", "import sys; print(sys._base_executable)"], "")?.as_ref())?;
@@ -45,19 +47,39 @@ pub(super) fn fetcher<'a>(package: &Package, folder: &Path, confiner: Confiner<'
 
 /// Returns its version and its pins.
 pub(super) fn resolve(package: &Package, with: &Fetcher<'_>) -> Result<(String, Vec<String>)> {
-    with.write("wanted.txt", &format!("{}{}", package.name, package.versions))?;
-    let python = with.interpreter.display().to_string();
-    let words = ["pip", "compile", "wanted.txt", "--universal", "--generate-hashes", "--no-header", "--no-annotate"];
-    with.run(&format!("find {package}"), "uv", &[&words[..], &["--python", &python, "-o", "pins.txt"]].concat())?;
-    let text = read_text(&with.folder.join("pins.txt"))?.replace("\r\n", "\n").replace("\\\n", " ");
-    let pins: Vec<String> = text.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")).collect();
+    let pins = pin(&format!("find {package}"), &[format!("{}{}", package.name, package.versions)], with)?;
     let start = format!("{}==", package.name.to_lowercase().replace(['_', '.'], "-"));
     let version = pins.iter().find_map(|pin| pin.strip_prefix(&start)?.split(' ').next());
     Ok((version.ok_or_else(|| Error::Source(format!("`uv` pinned no version of {package}")))?.to_owned(), pins))
 }
 
-pub(super) fn install(package: &Package, pins: &[String], with: &Fetcher<'_>) -> Result<ServerStart> {
-    let purpose = format!("install {package}");
+pub(super) fn pin(purpose: &str, requirements: &[String], with: &Fetcher<'_>) -> Result<Vec<String>> {
+    with.write("wanted.txt", &requirements.join("\n"))?;
+    let python = with.interpreter.display().to_string();
+    let words = ["pip", "compile", "wanted.txt", "--universal", "--generate-hashes", "--no-header", "--no-annotate"];
+    with.run(purpose, "uv", &[&words[..], &["--python", &python, "-o", "pins.txt"]].concat())?;
+    read_pins(with)
+}
+
+/// The versions that the author has tested with.
+pub(super) fn pins_of_lock(project: &str, lock: &str, with: &Fetcher<'_>) -> Result<Vec<String>> {
+    with.write("pyproject.toml", project)?;
+    with.write("uv.lock", lock)?;
+    let python = with.interpreter.display().to_string();
+    let words = ["export", "--no-default-groups", "--no-emit-project", "--no-header", "--no-annotate"];
+    with.run("read uv.lock", "uv", &[&words[..], &["--python", &python, "-o", "pins.txt"]].concat())?;
+    read_pins(with)
+}
+
+fn read_pins(with: &Fetcher<'_>) -> Result<Vec<String>> {
+    let text = read_text(&with.folder.join("pins.txt"))?.replace("\r\n", "\n").replace("\\\n", " ");
+    let lines = text.lines().filter(|line| !line.trim().is_empty());
+    Ok(lines.map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")).collect())
+}
+
+/// With no `package`, its program is the interpreter.
+pub(super) fn install(package: Option<&Package>, pins: &[String], with: &Fetcher<'_>) -> Result<ServerStart> {
+    let purpose = format!("install {}", package.map_or("its dependencies".to_owned(), Package::to_string));
     let programs = with.folder.join(".venv").join(PROGRAMS);
     let python = programs.join("python").display().to_string();
     with.write("pins.txt", &pins.join("\n"))?;
@@ -65,13 +87,17 @@ pub(super) fn install(package: &Package, pins: &[String], with: &Fetcher<'_>) ->
     let flags = ["--require-hashes", "--no-deps", "--compile-bytecode", "--link-mode=copy"];
     with.run(&purpose, "uv", &[&["pip", "install", "--python", &python, "-r", "pins.txt"], &flags[..]].concat())?;
 
-    let offered = with.run(&purpose, &python, &["-c", LIST_PROGRAMS, &package.name])?;
-    let program = choose_program(package, &offered.split_whitespace().map(str::to_owned).collect::<Vec<_>>())?;
+    let mut program = "python".to_owned();
+    if let Some(package) = package {
+        let offered = with.run(&purpose, &python, &["-c", LIST_PROGRAMS, &package.name])?;
+        program = choose_program(package, &offered.split_whitespace().map(str::to_owned).collect::<Vec<_>>())?;
+    }
     let program = programs.join(program + std::env::consts::EXE_SUFFIX).display().to_string();
     // Its modules are compiled where they are, for every root.
     let env = [("PATH", with.path_with(&programs)), ("PYTHONPYCACHEPREFIX", String::new())];
     Ok(ServerStart {
         program,
+        args: Vec::new(),
         env: BTreeMap::from(env.map(|(name, value)| (name.to_owned(), value))),
         read: with.needed_to_run(),
     })

@@ -40,6 +40,8 @@ impl Imported {
 pub enum Outcome {
     /// It has a table, and this is how that runs.
     Tried(Box<Status>),
+    /// It has a table, and its server refuses to answer without a login.
+    NeedsLogin,
     /// It is not to be imported.
     Skipped(String),
     /// It cannot be imported.
@@ -98,6 +100,9 @@ impl Store {
 
         let mut declined = None;
         for mut mount in std::mem::take(&mut plan.mounts) {
+            if isolation == Isolation::Sandbox && !plan.converted.contains(&mount.name) {
+                crate::import::known::add_arguments(&mut mount);
+            }
             match self.agree_and_fetch(&mut change, &mount, isolation) {
                 Ok(()) => {}
                 Err(error) => {
@@ -152,6 +157,9 @@ impl Store {
         }
         statuses.retain(|status| added.contains(&status.name) || plan.known.contains(&status.name));
         let tried = statuses.into_iter().map(|status| {
+            if status.cause.as_ref().is_some_and(|cause| cause.contains("`toolbay login ")) {
+                return Imported::new(status.name, Outcome::NeedsLogin);
+            }
             let entries = read_log(&self.root, Some(&status.name)).into_iter();
             let denied =
                 entries.filter(|entry| entry.kind == LogKind::Denied && entry.time > began).map(|entry| entry.text);
@@ -172,6 +180,11 @@ impl Store {
             let server = self.resolve_server(package, isolation)?;
             self.fetch_server(&server, isolation)?;
             change.lock.servers.insert(mount.name.clone(), server);
+        } else if !mount.requirements.is_empty() {
+            let wanted = servers::Wanted::Requirements(mount.requirements.clone());
+            let environment = servers::resolve_environment(&wanted, self.confiner(isolation))?;
+            self.fetch_server(&environment, isolation)?;
+            change.lock.servers.insert(mount.name.clone(), environment);
         }
         Ok(())
     }
@@ -324,6 +337,11 @@ fn convert(texts: &mut Texts, mount: &Mount) -> Result<()> {
 fn plan_python(mut mount: Mount, texts: &Texts, taken: &mut BTreeSet<String>, plan: &mut Plan) {
     let mut mounted = configure::tables(texts, PLUGIN).into_iter();
     match mounted.find(|(_, table)| table["config"]["python"].as_str() == mount.config.python.as_deref()) {
+        // Its requirements may have changed.
+        Some((name, _)) if !mount.requirements.is_empty() => {
+            plan.converted.push(name.clone());
+            plan.mounts.push(Mount { name, ..mount });
+        }
         Some((name, _)) => plan.known.push(name),
         None => {
             mount.name = take_name(&mount.name, taken);

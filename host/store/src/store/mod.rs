@@ -6,6 +6,7 @@ mod allow;
 mod by_name;
 mod import;
 mod install;
+mod login;
 mod restore;
 mod servers;
 

@@ -95,7 +95,10 @@ impl Store {
         let is_here = follows_toolbay || change.is_intact(build);
         let mut description = self.describe(name, locked);
         let isolation = isolation.unwrap_or(description.isolation);
-        if is_here && isolation == description.isolation {
+        let folder = Paths::of(&self.root).installed.join(build);
+        let script = internal::Script::in_folder(&folder).and_then(Result::ok);
+        let has_its_dependencies = script.is_none_or(|script| script.environment.start().is_some());
+        if is_here && has_its_dependencies && isolation == description.isolation {
             return Ok(false);
         }
         description.isolation = isolation;
@@ -104,6 +107,7 @@ impl Store {
         if !is_here {
             self.fetch_again(change, name, locked, build)?;
         }
+        self.fetch_dependencies(&folder, isolation)?;
         let trusted = change.check_trusted(name);
         change.set_isolation(build, isolation)?;
         match trusted {

@@ -43,6 +43,10 @@ impl Store {
         };
         match added.outcome {
             Outcome::Skipped(why) | Outcome::Refused(why) => Err(Error::Source(why)),
+            Outcome::NeedsLogin => {
+                (self.notice)(&format!("The server wants a login; run `toolbay login {}`.", added.name));
+                self.describe_server(&Texts::read(&self.root)?, &added.name)
+            }
             Outcome::Tried(status) if status.state != State::Ready => Err(Error::Unfit(format!(
                 "`{0}` is installed, and does not start: {1}\n`toolbay update {0} --set env.KEY=VALUE` gives it a variable, and `toolbay remove {0}` removes it",
                 status.name,
@@ -63,7 +67,7 @@ impl Store {
         change.check_trusted(PLUGIN)?;
         let isolation = options.isolation.unwrap_or(self.describe_server(&change.texts, name)?.isolation);
         let before = (change.texts.clone(), change.lock.clone());
-        if let Some(old) = change.lock.servers.get(name).cloned() {
+        if let Some(old) = change.lock.servers.get(name).filter(|old| !old.is_an_environment()).cloned() {
             let named = Package::parse(source.unwrap_or(&old.source))?;
             let is_the_same_package =
                 Package::parse(&old.source).is_ok_and(|it| (it.registry, &it.name) == (named.registry, &named.name));
@@ -144,6 +148,7 @@ impl Store {
         own.retain(|secret| !configure::stored_secrets(&change.texts.settings).contains(secret));
         change.texts.variables = configure::without_variables(&change.texts.variables, &own);
         change.commit()?;
+        self.delete_logins(name)?;
         change.set_isolation(&key_of_toolkit(name), Isolation::Sandbox)?;
         if was_trusted { change.accept(PLUGIN) } else { Ok(()) }
     }
@@ -224,6 +229,9 @@ impl Store {
         source: Option<&str>,
         isolation: Isolation,
     ) -> Result<Option<String>> {
+        if old.is_an_environment() {
+            return Ok(None);
+        }
         let new = self.resolve_server(&Package::parse(source.unwrap_or(&old.source))?, isolation)?;
         Ok((new.pins != old.pins).then_some(new.version))
     }
@@ -260,20 +268,20 @@ impl Store {
         servers::resolve(package, self.confiner(isolation))
     }
 
-    pub(super) fn fetch_server(&self, server: &LockedServer, isolation: Isolation) -> Result<()> {
+    pub(crate) fn fetch_server(&self, server: &LockedServer, isolation: Isolation) -> Result<()> {
         if server.start().is_none() {
-            (self.notice)(&format!(
-                "Fetching version {} of {}, with {} packages …",
-                server.version,
-                server.source,
-                server.pins.len()
-            ));
+            let what = if server.is_an_environment() {
+                "its dependencies".to_owned()
+            } else {
+                format!("version {} of {}", server.version, server.source)
+            };
+            (self.notice)(&format!("Fetching {what} ({} packages) …", server.pins.len()));
         }
         servers::fetch(server, self.root.path(), self.confiner(isolation))
     }
 
     /// Other roots run what is in the store in a sandbox, so an install has one wherever the system can give it.
-    fn confiner(&self, isolation: Isolation) -> Confiner<'_> {
+    pub(crate) fn confiner(&self, isolation: Isolation) -> Confiner<'_> {
         let can_be_had = isolation == Isolation::Sandbox || toolbay_sandbox::examine().unavailable.is_none();
         can_be_had.then_some(&self.bundled)
     }

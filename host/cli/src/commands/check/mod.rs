@@ -2,13 +2,14 @@
 //!
 //! This process only reads: the file, and the `definitions`. All that runs the plugin is one of the
 //! `steps`, each in a `child` of its own, which calls it as a `toolkit`. `sample` makes arguments, and
-//! `features` tries its events, resources and prompts.
+//! `features` tries its events, resources and prompts. A `script` is tried in a host instead.
 
 mod child;
 mod definitions;
 mod features;
 mod report;
 mod sample;
+mod script;
 mod steps;
 mod toolkit;
 
@@ -36,8 +37,13 @@ pub fn run(mut args: CheckArgs, output: &File) -> Result<ExitCode> {
     if file.join("Cargo.toml").is_file() {
         return Err(Usage(format!("{} is a crate; name its library in target/release/", file.display())).into());
     }
-    let path = dunce::canonicalize(&file)
+    let mut path = dunce::canonicalize(&file)
         .map_err(|error| Usage(format!("cannot open {}: {error}; name a built plugin", file.display())))?;
+    let scratch = tempfile::tempdir()?;
+    if toolbay_store::is_a_scripted_project(&path) {
+        crate::project::build_script(&path, scratch.path())?;
+        path = scratch.path().to_owned();
+    }
     let mut report = Report::new(args.seed);
     let stop = signals::stop_token()?;
     let examined = examine(&path, &args, &mut report, &stop);
@@ -62,6 +68,9 @@ pub fn before_packing(path: &Path, set: &[(String, String)]) -> Result<()> {
 
 /// Stops where the checks that are left depend on one that failed.
 fn examine(path: &Path, args: &CheckArgs, report: &mut Report, stop: &CancellationToken) -> Result<()> {
+    if let Some(Ok(script)) = toolbay::internal::Script::in_folder(path) {
+        return script::examine(path, &script, args, report);
+    }
     let (manifest, library) = match toolbay::internal::plugin_at(path) {
         Ok(found) => found,
         Err(cause) => {
@@ -93,16 +102,23 @@ fn examine(path: &Path, args: &CheckArgs, report: &mut Report, stop: &Cancellati
     report.add("messages", found);
 
     let tools: Vec<ToolDefinition> = serde_json::from_value(listed)?;
-    report.add("names", definitions::names(&tools));
-    report.add("descriptions", definitions::descriptions(&tools));
-    if report.add("schemas", definitions::schemas(&tools)).is_none() {
-        return Ok(());
-    }
-    report.add("dialects", definitions::dialects(&tools));
-    if let Some(named) = &args.call {
-        report.add("calls", check_calls(&children, &tools, named, args.seed)?);
+    if let (true, Some(named)) = (check_definitions(&tools, report), &args.call) {
+        let call =
+            |tool: &ToolDefinition, arguments| Ok(children.run(Step::Call(Box::new(tool.clone()), arguments))?.faults);
+        report.add("calls", check_calls(call, &tools, named, args.seed)?);
     }
     Ok(())
+}
+
+/// Returns whether arguments can be made for them.
+fn check_definitions(tools: &[ToolDefinition], report: &mut Report) -> bool {
+    report.add("names", definitions::names(tools));
+    report.add("descriptions", definitions::descriptions(tools));
+    if report.add("schemas", definitions::schemas(tools)).is_none() {
+        return false;
+    }
+    report.add("dialects", definitions::dialects(tools));
+    true
 }
 
 fn check_manifest(manifest: &Manifest) -> Findings {
@@ -158,7 +174,13 @@ fn check_settings(schema: &Value, given: &[(String, String)]) -> Findings {
     }
 }
 
-fn check_calls(children: &Children, tools: &[ToolDefinition], named: &[String], seed: u64) -> Result<Findings> {
+/// `call` returns the faults of one call.
+fn check_calls(
+    call: impl Fn(&ToolDefinition, Value) -> Result<Vec<String>>,
+    tools: &[ToolDefinition],
+    named: &[String],
+    seed: u64,
+) -> Result<Findings> {
     if let Some(unknown) = named.iter().find(|name| !tools.iter().any(|tool| tool.name == **name)) {
         let known = tools.iter().map(|tool| tool.name.as_str()).collect::<Vec<_>>().join(", ");
         return Err(Usage(format!("--call names `{unknown}`, and the plugin's tools are: {known}")).into());
@@ -176,7 +198,7 @@ fn check_calls(children: &Children, tools: &[ToolDefinition], named: &[String], 
         }
         for arguments in samples {
             let context = format!("`{name}` with {arguments}");
-            let faults = children.run(Step::Call(Box::new(tool.clone()), arguments))?.faults;
+            let faults = call(tool, arguments)?;
             found.faults.extend(faults.iter().map(|fault| format!("{context}: {fault}")));
             if !faults.is_empty() {
                 break;

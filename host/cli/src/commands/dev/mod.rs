@@ -12,15 +12,17 @@ use std::path::Path;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
+use toolbay_store::{ScriptBuilder, is_a_scripted_project};
 
 use self::offer::Offer;
 use self::watch::Watcher;
-use crate::cli::HostArgs;
+use crate::cli::{HostArgs, InstallArgs};
 use crate::project::bundle::Bundle;
+use crate::streams::Streams;
 use crate::terminal::printable;
 use crate::{os, project, signals};
 
-pub fn run(host_args: &HostArgs, start: &Path) -> Result<()> {
+pub fn run(host_args: &HostArgs, start: &Path, streams: &Streams) -> Result<()> {
     let project = project::find(start)?;
     let root = host_args.root()?;
     let stop = signals::stop_token()?;
@@ -30,13 +32,23 @@ pub fn run(host_args: &HostArgs, start: &Path) -> Result<()> {
         .and_then(|()| dunce::canonicalize(&folder))
         .with_context(|| format!("cannot make {}", folder.display()))?;
     let mut offer = Offer::new(&project, &folder, &root)?;
+    let store = super::install::store(host_args, &InstallArgs::default(), streams)?;
+    let mut scripts = ScriptBuilder::default();
     let mut watcher = Watcher::new(&project, &root);
     eprintln!("Watching {}. Each build goes to {}, until Ctrl-C.", project.display(), folder.display());
 
     while let Some(changed) = watcher.wait_for_change(&stop) {
         let began = Instant::now();
-        let built =
-            project::build(&project, &changed).and_then(|library| offer.replace(&Bundle::of(&project, library)?));
+        let draft = tempfile::tempdir()?;
+        let bundle = if is_a_scripted_project(&project) {
+            scripts
+                .build(&store, &project, draft.path())
+                .map_err(Into::into)
+                .and_then(|()| Bundle::of_script(draft.path()))
+        } else {
+            project::build(&project, &changed).and_then(|library| Bundle::of(&project, library))
+        };
+        let built = bundle.and_then(|bundle| offer.replace(&bundle));
         if stop.is_cancelled() {
             break;
         }

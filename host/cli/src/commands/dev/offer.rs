@@ -38,7 +38,7 @@ impl<'a> Offer<'a> {
     /// Offers `build` instead of the last.
     pub fn replace(&mut self, build: &Bundle) -> Result<Manifest> {
         let library = build.library.as_path();
-        let (manifest, _) = plugin_at(library).map_err(|error| anyhow!("{error}"))?;
+        let (manifest, _) = plugin_at(build.plugin()).map_err(|error| anyhow!("{error}"))?;
         let name = &manifest.name;
         // A host loads neither of two plugins that have one name.
         if Texts::read(self.root)?.parse_lock(self.root)?.plugins.contains_key(name) {

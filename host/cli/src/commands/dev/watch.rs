@@ -84,5 +84,6 @@ fn is_source(entry: &ignore::DirEntry) -> bool {
         matches!(&*name, "target" | "Cargo.lock") && entry.path().with_file_name("Cargo.toml").exists();
     let is_bundled = entry.path().parent().is_some_and(|folder| folder.ends_with("bundle"));
     let is_built = name.ends_with(DLL_SUFFIX) && !is_bundled;
-    !is_cargo_output && !is_built && ![".o", ".log", "~"].iter().any(|suffix| name.ends_with(suffix))
+    let is_installed = matches!(&*name, "node_modules" | "__pycache__" | "venv");
+    !is_installed && !is_cargo_output && !is_built && ![".o", ".log", "~"].iter().any(|suffix| name.ends_with(suffix))
 }

@@ -57,6 +57,8 @@ pub(super) enum HttpError {
     Client(reqwest::Error),
     #[error("cannot reach {origin}: {}", with_causes(cause))]
     Unreachable { origin: String, cause: reqwest::Error },
+    #[error("cannot use the login: {0}; if that lasts, run `toolbay login` again")]
+    Login(#[from] std::io::Error),
     #[error("the response broke off: {}", with_causes(.0))]
     BrokeOff(reqwest::Error),
     #[error("the response is larger than the limit of {} MiB; ask for less", HTTP_BODY_BYTES >> 20)]

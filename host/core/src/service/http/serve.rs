@@ -16,9 +16,11 @@ use super::budget::{Budget, LARGEST_HEAD};
 use super::clients::{Clients, OpenClients};
 use super::error::HttpError;
 use super::exchange::{Received, exchange, head_of, read_whole};
+use super::logged_in;
 use super::streams::{CloseService, ReadService, Streams};
 use crate::executor::block_on;
 use crate::log::ToolkitLog;
+use crate::login::Login;
 use crate::service::Sender;
 use crate::service::request::{Responder, Service, parse};
 
@@ -35,6 +37,7 @@ struct HttpService {
 
 struct Exchanges {
     clients: Clients,
+    login: Option<Login>,
     log: ToolkitLog,
     budget: Budget,
     streams: Arc<Streams>,
@@ -46,12 +49,14 @@ type NamedService = (&'static str, Box<dyn Service>);
 pub(in crate::service) fn services(
     toolkit: &str,
     grants: Option<&Permissions>,
+    login: Option<Login>,
     open: &Arc<OpenClients>,
     log: &ToolkitLog,
 ) -> Result<[NamedService; 4], InvalidNetGrant> {
     let streams = Arc::new(Streams::default());
     let exchanges = Arc::new(Exchanges {
         clients: Clients::new(toolkit, grants, open)?,
+        login,
         log: log.clone(),
         budget: Budget::new(),
         streams: Arc::clone(&streams),
@@ -77,11 +82,8 @@ impl Service for HttpService {
             if request.at_stop {
                 // It is sent before this returns, as the host may end right after its toolkit.
                 let sent = async {
-                    tokio::time::timeout(
-                        LONGEST_REQUEST_AT_STOP,
-                        exchange(&self.exchanges.clients, &self.exchanges.log, request, message.bytes.to_vec()),
-                    )
-                    .await
+                    tokio::time::timeout(LONGEST_REQUEST_AT_STOP, self.exchanges.send(request, message.bytes.to_vec()))
+                        .await
                 };
                 let _nobody_to_tell = block_on(pin!(sender.executor.enter(sent)));
             }
@@ -126,6 +128,15 @@ impl Service for HttpService {
 }
 
 impl Exchanges {
+    async fn send(&self, request: HttpRequest, body: Vec<u8>) -> Result<reqwest::Response, HttpError> {
+        match &self.login {
+            Some(login) if logged_in::is_for(login, &request) => {
+                logged_in::exchange(login, &self.clients, &self.log, request, body).await
+            }
+            _ => exchange(&self.clients, &self.log, request, body).await,
+        }
+    }
+
     /// The request's timeout includes its wait for a turn. With `stream_ends`, the response stays open until either fires.
     async fn run(
         &self,
@@ -137,13 +148,10 @@ impl Exchanges {
         let in_turn = async {
             let turn = self.budget.turn_to_send().await;
             let Some(ends) = stream_ends else {
-                return Ok((
-                    read_whole(exchange(&self.clients, &self.log, request, body).await?, &self.budget).await?,
-                    turn,
-                ));
+                return Ok((read_whole(self.send(request, body).await?, &self.budget).await?, turn));
             };
             let place = self.streams.reserve()?;
-            let response = exchange(&self.clients, &self.log, request, body).await?;
+            let response = self.send(request, body).await?;
             let mut head = head_of(&response);
             head.stream = Some(self.streams.add(response, place, ends));
             Ok((Received { head, body: Vec::new(), room: None }, turn))
