@@ -79,7 +79,8 @@ impl Session {
             Ok(session) => session,
             Err(first) if first.was_refused => {
                 let discover = ClientLifecycleMode::Discover { preferred_versions: vec![ProtocolVersion::LATEST] };
-                attempt(discover).await.map_err(|_| first.error)?
+                // A server that only has the newer handshake says only now what else is wrong, as that it wants a login.
+                attempt(discover).await.map_err(|second| if second.was_refused { first.error } else { second.error })?
             }
             Err(first) => {
                 if let Address::Program(launcher) = address {

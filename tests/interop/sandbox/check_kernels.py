@@ -110,7 +110,8 @@ guest.write_text(GUEST.format(subjects=f"{SUBJECTS} {SKIPPED}", **words))
 failed = []
 for version in VERSIONS:
     kernel = kernel_of(version)
-    qemu = ["qemu-system-x86_64", "-accel", "kvm" if os.access("/dev/kvm", os.W_OK) else "tcg", "-cpu", "qemu64"]
+    # Inside another virtual machine, KVM may hang.
+    qemu = ["qemu-system-x86_64", "-accel", "tcg", "-cpu", "qemu64"]
     qemu += ["-smp", "2", "-m", "3G", "-nic", "none", "-nographic", "-no-reboot"]
     qemu += ["-kernel", next(kernel.glob("boot/vmlinuz-*")), "-initrd", first_files(kernel, guest)]
     qemu += ["-append", "console=ttyS0 quiet panic=-1 mitigations=off"]

@@ -92,4 +92,4 @@ with postgres() as (_, port), new_user() as home:
     browser = npx("@playwright/mcp", "--headless", "--executable-path", "/usr/bin/chromium")
     check("playwright", browser, "browser_navigate", {"url": url}, "Page URL", 1)
     serena = uvx("--from", "serena-agent", "serena", "start-mcp-server", "--project", f"{home}/serena")
-    check("serena", serena, "get_symbols_overview", {"relative_path": "a.ts"}, "tide", 1)
+    check("serena", serena, "serena_repl", {"session": "a", "code": "s.lsp.get_symbols_overview('a.ts')"}, "tide")

@@ -30,8 +30,8 @@ def attempt():
 
 if __name__ == "__main__":
     context = json.loads(os.environ.get("MCP_CONFORMANCE_CONTEXT", "{}"))
-    os.environ["TOOLBAY_CLIENT_SECRET"] = context.get("client_secret", "")
     with new_user():
+        os.environ["TOOLBAY_CLIENT_SECRET"] = context.get("client_secret", "")
         subprocess.run(["toolbay", "install", f"mcp+{sys.argv[1]}", "--name", "far", "--yes"], check=False)
         for _ in range(MOST_LOGINS):
             if "toolbay login far" not in attempt():

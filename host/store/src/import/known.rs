@@ -8,7 +8,7 @@ use toolbay::Permissions;
 use toolbay_sandbox::absolute;
 
 use super::reach::is_too_wide;
-use crate::servers::Package;
+use crate::servers::{Package, Registry};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -17,6 +17,7 @@ struct Needs {
     write: Vec<String>,
     net: Vec<String>,
     commits: bool,
+    installs_from_npm: bool,
     args: Vec<String>,
 }
 
@@ -41,6 +42,9 @@ pub(super) fn add_needs(package: &Package, root: &Path, grants: &mut Permissions
     // A URL in its settings takes the place of the usual one.
     if grants.net.is_empty() || needs.net == ["*"] {
         grants.net.extend(needs.net);
+    }
+    if needs.installs_from_npm {
+        grants.net.extend(crate::servers::registry_of(&Package { registry: Registry::Npm, ..package.clone() }));
     }
     if grants.write.is_empty() && !is_too_wide(root) {
         grants.write = needs.write;
