@@ -10,7 +10,7 @@ use crate::tools;
 
 type Prepare = fn() -> Result<Command>;
 
-const CHECKS: [(&str, Prepare); 28] = [
+const CHECKS: [(&str, Prepare); 29] = [
     ("providers", || python("providers")),
     ("conformance", with_node),
     ("typescript", with_node),
@@ -39,6 +39,7 @@ const CHECKS: [(&str, Prepare); 28] = [
     ("packages", || add_node(python("servers")?)),
     ("login", || add_node(command("python3"))),
     ("scripts", || add_node(python("servers")?)),
+    ("customers", || with_package("customers")),
     ("python-tools", || python("python-tools")),
     ("tutorial", with_actionlint),
     ("archive", with_archive),

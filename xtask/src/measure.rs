@@ -57,10 +57,23 @@ fn script(name: &str, environment: &str) -> Result {
 }
 
 pub fn soak(names: &[String]) -> Result {
-    let parts = ["calls", "messages", "retired", "stalled", "overload", "bytes", "sandboxes", "growth", "valgrind"];
+    let parts = [
+        "calls",
+        "messages",
+        "retired",
+        "stalled",
+        "overload",
+        "bytes",
+        "sandboxes",
+        "growth",
+        "customers",
+        "valgrind",
+    ];
     shell::run_each(&parts.map(|name| (name, ())), names, |name, ()| match name {
         "valgrind" => valgrind(),
         "growth" => growth(),
+        "customers" => shell::build()
+            .and_then(|()| run(crate::python::with_package("pytest")?.args(["-B", "tests/bench/customers.py"]))),
         _ => run(driver("soak")?.arg(name).env("XDG_DATA_HOME", empty(target("soak")?)?)),
     })
 }

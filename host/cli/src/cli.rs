@@ -175,6 +175,12 @@ pub enum Command {
     Rollback {
         /// The plugin
         name: String,
+        /// Set one of that version's settings; can be repeated
+        #[arg(long, value_name = "KEY=VALUE", value_parser = key_and_value)]
+        set: Vec<(String, String)>,
+        /// Take a key out of its settings; can be repeated
+        #[arg(long, value_name = "KEY")]
+        unset: Vec<String>,
         /// Fetch that version without asking, if it is not here
         #[arg(short, long)]
         yes: bool,

@@ -8,7 +8,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use toolbay_abi::Builtin;
+use toolbay_abi::{Builtin, Permissions};
 
 use crate::call::{CallDefaults, CallPath, DynHook, Hook, RouteTable};
 use crate::events::EventBus;
@@ -38,6 +38,7 @@ pub struct HostBuilder {
     root: Option<PathBuf>,
     is_trusted: bool,
     pub(crate) least_isolation: Option<Isolation>,
+    pub(crate) max_permissions: Option<Permissions>,
     pub(crate) first_party: Vec<String>,
     folders: Vec<PathBuf>,
     builtins: Vec<Builtin>,
@@ -67,6 +68,13 @@ impl HostBuilder {
     /// Accepts all that a repository tracks in the root. It is for an app that ships its own.
     pub fn trust(mut self, trust: bool) -> Self {
         self.is_trusted = trust;
+        self
+    }
+
+    /// The most that any plugin gets, whatever an install, a setting or a file in the root says. Each runs in the sandbox,
+    /// and one that would have more does not start. The settings can name only the variables of `env` in the app's environment.
+    pub fn max_permissions(mut self, most: Permissions) -> Self {
+        self.max_permissions = Some(most);
         self
     }
 
@@ -210,7 +218,8 @@ impl HostBuilder {
             root: root.clone(),
             uses_root,
             is_trusted: self.is_trusted,
-            least_isolation: self.least_isolation,
+            least_isolation: self.max_permissions.as_ref().map(|_| Isolation::Sandbox).or(self.least_isolation),
+            max_permissions: self.max_permissions,
             first_party: self.first_party,
             folders,
             overrides: self.overrides,

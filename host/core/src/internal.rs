@@ -23,7 +23,7 @@ use crate::runner::Outcome;
 pub use crate::runner::{confined_command, continue_confined};
 pub use crate::running::running_hosts;
 use crate::service::Caller;
-pub use crate::settings::{expand, raw_section, section, variables_in_file, variables_named};
+pub use crate::settings::{beyond_ceiling, expand, raw_section, section, variables_in_file, variables_named};
 pub use crate::toolkit::accept_changes;
 pub use crate::trust::{
     Overview, PluginRights, accept_build, accept_lack_of_broker, accept_plugin, choose_isolation, chosen_isolation,
@@ -46,6 +46,11 @@ pub fn confine(mut builder: HostBuilder, first_party: &[String], least: Option<c
     builder.first_party = first_party.to_vec();
     builder.least_isolation = least;
     builder
+}
+
+/// What [`HostBuilder::max_permissions`] has set.
+pub fn ceiling_of(builder: HostBuilder) -> Option<crate::Permissions> {
+    builder.max_permissions
 }
 
 /// The file that holds the token which `serve --http` makes for a root that names none.

@@ -22,6 +22,9 @@ pub struct Recipe {
     first_party: Vec<String>,
     pub(crate) worker: PathBuf,
     isolation: Option<String>,
+    /// JSON.
+    max_permissions: String,
+    idle_timeout: Option<f64>,
     /// JSON: the settings of each toolkit.
     config: String,
     audit: Option<PathBuf>,
@@ -42,6 +45,11 @@ impl Recipe {
     pub fn builders(&self, outside_calls: &Arc<Mailbox>) -> PyResult<impl Fn() -> HostBuilder + Send + Sync + use<>> {
         let mode = self.isolation.as_deref().map(isolation).transpose()?;
         let config: BTreeMap<String, Map<String, Value>> = parse(&self.config)?;
+        let most: Option<toolbay::Permissions> = parse(&self.max_permissions)?;
+        let idle_timeout = self.idle_timeout.map(std::time::Duration::try_from_secs_f64).transpose().ok();
+        let idle_timeout = idle_timeout.filter(|time| time.is_none_or(|time| !time.is_zero()));
+        let idle_timeout =
+            idle_timeout.ok_or_else(|| PyValueError::new_err("`idle_timeout` takes seconds above zero"))?;
         let recipe = self.clone();
         let outside_calls = Arc::clone(outside_calls);
         Ok(move || {
@@ -50,6 +58,10 @@ impl Recipe {
                 builder = builder.plugins(folder);
             }
             builder = toolbay::internal::confine(builder.trust(recipe.trust), &recipe.first_party, mode);
+            if let Some(most) = &most {
+                builder = builder.max_permissions(most.clone());
+            }
+            builder = builder.defaults(move |defaults| defaults.idle_timeout = idle_timeout.or(defaults.idle_timeout));
             for (toolkit, values) in config.clone() {
                 builder = builder.configure(&toolkit, move |table| table.config.extend(values.clone()));
             }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use pyo3::prelude::*;
 use serde::Deserialize;
+use serde_json::json;
 use toolbay::Root;
 use toolbay_store::{Error, Options, Store};
 use toolbay_system::with_causes;
@@ -19,6 +20,7 @@ use crate::mailbox::Inbox;
 #[pyclass(frozen, module = "toolbay._native")]
 pub struct Installer {
     store: Store,
+    root: Root,
     /// What the callback raised, which counts as a no.
     raised: Arc<Mutex<Option<PyErr>>>,
 }
@@ -29,6 +31,7 @@ struct Keywords {
     sha256: Option<String>,
     isolation: Option<String>,
     settings: Vec<(String, String)>,
+    unset: Vec<String>,
 }
 
 fn options(json: &str) -> PyResult<Options> {
@@ -38,6 +41,7 @@ fn options(json: &str) -> PyResult<Options> {
     options.sha256 = given.sha256;
     options.isolation = given.isolation.as_deref().map(isolation).transpose()?;
     options.set = given.settings;
+    options.unset = given.unset;
     Ok(options)
 }
 
@@ -57,7 +61,7 @@ impl Installer {
 
 #[pymethods]
 impl Installer {
-    /// `approve` gets the text of each question, and whether it is routine. It runs on the caller's thread.
+    /// `approve` gets the text of each question, whether it is routine, and its plugin as JSON. It runs on the caller's thread.
     #[new]
     fn new(recipe: Recipe, outside_calls: &Inbox, approve: Py<PyAny>) -> PyResult<Self> {
         let no_root =
@@ -66,17 +70,26 @@ impl Installer {
         let raised = Arc::new(Mutex::new(None));
         let keep = Arc::clone(&raised);
         let program = recipe.worker.clone();
-        let store = Store::new(root, recipe.builders(&outside_calls.0)?)
+        let store = Store::new(root.clone(), recipe.builders(&outside_calls.0)?)
             .bundled_with(&program)
             .on_notice(|notice| tracing::warn!("{notice}"))
             .on_question(move |question| {
                 let _visit = Visit::begin_detached();
                 let agreed = Python::attach(|py| {
-                    approve.call1(py, (question.to_string(), question.is_routine()))?.is_truthy(py)
+                    approve
+                        .call1(
+                            py,
+                            (
+                                question.to_string(),
+                                question.is_routine(),
+                                question.plugin().map(|it| json!(it).to_string()),
+                            ),
+                        )?
+                        .is_truthy(py)
                 });
                 agreed.map_err(|error| *keep.lock() = Some(error)).unwrap_or(false)
             });
-        Ok(Self { store, raised })
+        Ok(Self { store, root, raised })
     }
 
     /// Returns the plugin's name.
@@ -89,6 +102,37 @@ impl Installer {
     fn update(&self, py: Python<'_>, name: &str, source: Option<&str>, keywords: &str) -> PyResult<bool> {
         let options = options(keywords)?;
         Ok(self.run(py, |store| store.update(name, source, &options))?.is_some())
+    }
+
+    /// Returns the version.
+    fn rollback(&self, py: Python<'_>, name: &str, keywords: &str) -> PyResult<String> {
+        let options = options(keywords)?;
+        Ok(self.run(py, |store| store.rollback_with(name, &options))?.version)
+    }
+
+    fn configure(&self, py: Python<'_>, toolkit: &str, keywords: &str) -> PyResult<()> {
+        let options = options(keywords)?;
+        self.run(py, |store| store.configure(toolkit, &options))
+    }
+
+    fn allow(&self, py: Python<'_>, toolkit: &str, grants: &str, remove: bool) -> PyResult<()> {
+        let grants = parse(grants)?;
+        self.run(
+            py,
+            |store| if remove { store.disallow(toolkit, &grants) } else { store.allow(toolkit, &grants).map(drop) },
+        )
+    }
+
+    fn inspect(&self, py: Python<'_>, source: &str) -> PyResult<String> {
+        Ok(json!(self.run(py, |store| store.inspect(source))?).to_string())
+    }
+
+    fn search(&self, py: Python<'_>, words: Vec<String>) -> PyResult<String> {
+        Ok(json!(self.run(py, |store| store.search(&words))?).to_string())
+    }
+
+    fn log(&self, toolkit: Option<&str>) -> String {
+        json!(toolbay::internal::read_log(&self.root, toolkit)).to_string()
     }
 
     fn remove(&self, py: Python<'_>, name: &str, purge: bool) -> PyResult<()> {

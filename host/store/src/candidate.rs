@@ -152,14 +152,23 @@ pub(crate) struct Candidate {
     pub(crate) needs: BTreeMap<String, String>,
 }
 
+/// A grant that follows a renamed setting follows its old key too.
+fn with_old_keys(manifest: &Manifest) -> Permissions {
+    let mut grants = manifest.permissions.clone();
+    for (old, new) in &manifest.renamed_settings {
+        let mut text = serde_json::json!(manifest.permissions).to_string();
+        for end in ["}", ":"] {
+            text = text.replace(&format!("{{config.{new}{end}"), &format!("{{config.{old}{end}"));
+        }
+        grants.add(&serde_json::from_str(&text).unwrap_or_default());
+    }
+    grants
+}
+
 impl Candidate {
     pub(crate) fn new(manifest: Manifest, builds: BTreeMap<String, String>, folder: &Path) -> Self {
-        let locked = Locked {
-            version: manifest.version.clone(),
-            allow: manifest.permissions.clone(),
-            builds,
-            ..Locked::default()
-        };
+        let locked =
+            Locked { version: manifest.version.clone(), allow: with_old_keys(&manifest), builds, ..Locked::default() };
         Self {
             manifest,
             locked,

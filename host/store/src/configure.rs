@@ -115,6 +115,33 @@ fn is_secret(schema: &Value, path: &[&str]) -> bool {
         || path.iter().any(|key| looks_secret(key) || *key == "headers")
 }
 
+/// Writes `unset` and `set` of the options. A key that the table has under an old name keeps that, so that the
+/// version before still runs.
+pub(crate) fn apply(
+    texts: &mut Texts,
+    toolkit: &str,
+    found: &toolbay::internal::Findings,
+    options: &crate::Options,
+) -> Result<()> {
+    let settings: Value = toml_edit::de::from_str(&texts.settings).unwrap_or_default();
+    let renamed = found.renamed_settings.iter();
+    let in_use: Vec<_> =
+        renamed.filter(|(old, _)| settings["toolkits"][toolkit]["config"].get(old).is_some()).collect();
+    let as_written =
+        |key: &String| in_use.iter().find(|(_, new)| *new == key).map_or(key.clone(), |(old, _)| (*old).clone());
+    let mut schema = found.settings_schema.clone().unwrap_or_default();
+    for (old, new) in &in_use {
+        schema["properties"][*old] = schema["properties"][*new].clone();
+    }
+    for key in &options.unset {
+        unset_setting(texts, toolkit, &as_written(key))?;
+    }
+    for (key, value) in &options.settings() {
+        set(texts, toolkit, &schema, &as_written(key), value)?;
+    }
+    Ok(())
+}
+
 /// Sets `prefix`, or a dotted key of `config`. The value is written as text, which a host converts to the type in
 /// the schema. A secret goes to `.env`, and the settings get a `${NAME}` that refers to it.
 pub(crate) fn set(texts: &mut Texts, toolkit: &str, schema: &Value, key: &str, value: &str) -> Result<()> {

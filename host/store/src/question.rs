@@ -29,6 +29,15 @@ pub enum Question<'a> {
 }
 
 impl Question<'_> {
+    /// The plugin, or its new version, that it is about.
+    pub fn plugin(&self) -> Option<&Description> {
+        match self {
+            Self::Unverified(found) | Self::Install(found) | Self::StillUnconfined(found) => Some(found),
+            Self::Update(_, new) | Self::Older(_, new) => Some(new),
+            Self::Build(_) | Self::Unconfined(_) | Self::Import(_) | Self::StaleIndex(_) => None,
+        }
+    }
+
     /// Whether a blanket `--yes` may answer it. The others give up a protection, and need an answer of their own.
     pub fn is_routine(&self) -> bool {
         !matches!(self, Self::Unverified(_) | Self::Unconfined(_) | Self::Older(..) | Self::StaleIndex(_))

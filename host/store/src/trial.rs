@@ -29,24 +29,34 @@ impl Store {
             statuses = self.run(change, candidate, isolation)?;
         }
 
-        let schema = findings_of(&statuses, name).settings_schema.unwrap_or_default();
+        let mut found = findings_of(&statuses, name);
+        found.renamed_settings.clone_from(&candidate.manifest.renamed_settings);
+        let schema = found.settings_schema.clone().unwrap_or_default();
         let before = change.texts.clone();
-        for key in &options.unset {
-            configure::unset_setting(&mut change.texts, name, key)?;
-        }
-        for (key, value) in &options.settings() {
-            configure::set(&mut change.texts, name, &schema, key, value)?;
-        }
-        let has_only_instances = configure::has_only_instances(&change.texts, name);
-        let missing = if has_only_instances { Vec::new() } else { configure::missing(&change.texts, name, &schema) };
-        for setting in missing {
-            let key = &setting.name;
-            let Some(value) = (self.setting)(&setting) else {
-                return Err(Error::Unfit(format!("`{name}` needs the setting `{key}`; pass --set {key}=VALUE")));
-            };
-            configure::set(&mut change.texts, name, &schema, key, &configure::literal(&value))?;
-        }
+        configure::apply(&mut change.texts, name, &found, options)?;
         if change.texts != before {
+            statuses = self.run(change, candidate, isolation)?;
+        }
+        // It may have a setting under an old key, or from the app.
+        let has_enough = status_of(&statuses, name).is_some_and(|status| status.state == State::Ready);
+        let mut missing = configure::missing(&change.texts, name, &schema);
+        let table = configure::tables(&change.texts, name).remove(name).unwrap_or_default();
+        let has_old_key = |key: &String| {
+            found.renamed_settings.iter().any(|(old, new)| new == key && table["config"].get(old).is_some())
+        };
+        missing.retain(|setting| {
+            !has_enough && !has_old_key(&setting.name) && !configure::has_only_instances(&change.texts, name)
+        });
+        for (at, setting) in missing.iter().enumerate() {
+            let Some(value) = (self.setting)(setting) else {
+                let keys = || missing[at..].iter().map(|setting| &setting.name);
+                let needed: Vec<_> = keys().map(|key| format!("the setting `{key}`")).collect();
+                let flags: Vec<_> = keys().map(|key| format!("--set {key}=VALUE")).collect();
+                return Err(Error::Unfit(format!("`{name}` needs {}; pass {}", needed.join(" and "), flags.join(" "))));
+            };
+            configure::set(&mut change.texts, name, &schema, &setting.name, &configure::literal(&value))?;
+        }
+        if !missing.is_empty() {
             statuses = self.run(change, candidate, isolation)?;
         }
 

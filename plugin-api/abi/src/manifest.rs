@@ -29,6 +29,9 @@ pub struct Manifest {
     /// Someone else defines its tools, and may change them while the plugin stays the same. A host reports that.
     #[serde(default, rename = "trackChanges", skip_serializing_if = "is_false")]
     pub track_changes: bool,
+    /// For each key that an earlier version had in its `config`, the one that it is read as now.
+    #[serde(default, rename = "renamedSettings", skip_serializing_if = "std::collections::BTreeMap::is_empty")]
+    pub renamed_settings: std::collections::BTreeMap<String, String>,
 }
 
 impl Manifest {

@@ -43,11 +43,20 @@ impl Manifest {
             "dynamic" => self.is_dynamic = flag(option)?,
             key @ ("worker" | "exclusive") => add(&mut self.flags, key, flag(option)?.to_string(), option)?,
             "track_changes" => add(&mut self.flags, "trackChanges", flag(option)?.to_string(), option)?,
+            "renamed_settings" => {
+                let mut pairs = Vec::new();
+                option.parse_nested_meta(|old| {
+                    let new: LitStr = old.value()?.parse()?;
+                    add(&mut pairs, &old.path.require_ident()?.to_string(), json_string(&new.value()), &old)
+                })?;
+                let pairs: Vec<String> = pairs.iter().map(Member::to_json).collect();
+                add(&mut self.flags, "renamedSettings", format!("{{{}}}", pairs.join(",")), option)?;
+            }
             "tools_from" => self.tools_from = Some(option.value()?.parse()?),
             key => {
                 return Err(option.error(format!(
                     "unknown option `{key}`; a toolkit takes name, version, description, instructions, \
-                     permissions(…), worker, exclusive, dynamic, track_changes, tools_from"
+                     permissions(…), worker, exclusive, dynamic, track_changes, renamed_settings(…), tools_from"
                 )));
             }
         }

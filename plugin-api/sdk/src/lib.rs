@@ -126,6 +126,7 @@ pub use toolbay_macros::tool;
 /// | `permissions(services = […], tools = […], events = […], state)` | what it asks of the host |
 /// | `tools = […]` | more tools, listed as for [`tools!`] |
 /// | `tools_from = Self::tools` | a `fn(self: &Arc<Self>) -> Tools` makes its tools, in place of `#[tool]` methods |
+/// | `renamed_settings(old = "new")` | a host reads the old key of its `config` as the new one |
 /// | `track_changes` | someone else defines its tools, so a host tells the user when one changes |
 /// | `dynamic` | its tools [change](Context::definitions_changed), so the settings may name one that it lacks for now |
 /// | `worker` | ask for a worker process by default |

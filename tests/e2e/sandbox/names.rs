@@ -25,7 +25,8 @@ fn a_secret_cannot_be_read_replaced_moved_linked_or_removed_whenever_it_was_made
                 let advice = format!("toolbay allow shell --read {secret}`");
                 assert_has!(inside.sh(&format!("cat {secret}")).unwrap_err(), "Permission denied", advice);
                 assert_has!(refusal(&mut inside, "read_file", json!({"path": secret})), "toolbay allow files --read");
-                refusal(&mut inside, "write_file", json!({"path": secret, "content": "x"}));
+                let said = refusal(&mut inside, "write_file", json!({"path": secret, "content": "x"}));
+                assert_has!(said, format!("--write {secret}"));
                 let ways = format!(
                     "s={secret}; (echo x > $s) || mv notes.txt $s || mv $s out || ln $s out || rm -f $s || chmod 0 $s \
                      || (ln -sf $s link && cat link) || mv packages node_modules"

@@ -126,9 +126,16 @@ pub fn update(
     fail_with(failures)
 }
 
-pub fn rollback(host_args: &HostArgs, name: &str, yes: bool, streams: &Streams) -> Result<()> {
-    let store = store(host_args, &InstallArgs { yes, ..InstallArgs::default() }, streams)?;
-    report("Went back to", &store.rollback(name)?);
+pub fn rollback(
+    host_args: &HostArgs,
+    name: &str,
+    unset: Vec<String>,
+    args: &InstallArgs,
+    streams: &Streams,
+) -> Result<()> {
+    let mut options = options(args);
+    options.unset = unset;
+    report("Went back to", &store(host_args, args, streams)?.rollback_with(name, &options)?);
     Ok(())
 }
 

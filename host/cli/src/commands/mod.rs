@@ -38,7 +38,7 @@ use anyhow::Result;
 use clap::CommandFactory;
 use toolbay::{Host, HostBuilder, Root};
 
-use crate::cli::{Cli, Command, HostArgs};
+use crate::cli::{Cli, Command, HostArgs, InstallArgs};
 use crate::streams::Streams;
 use crate::{Usage, terminal};
 
@@ -86,7 +86,9 @@ pub fn run(Cli { host_args, command, .. }: Cli, streams: Streams) -> Result<Exit
         }
         Command::Login(args) => login::login(&host_args, &args, &streams)?,
         Command::Logout { name } => login::logout(&host_args, &name, &streams)?,
-        Command::Rollback { name, yes } => install::rollback(&host_args, &name, yes, &streams)?,
+        Command::Rollback { name, set, unset, yes } => {
+            install::rollback(&host_args, &name, unset, &InstallArgs { yes, set, ..InstallArgs::default() }, &streams)?
+        }
         Command::Remove { name, purge, json } => install::remove(&host_args, &name, purge, json, &streams)?,
         Command::Clean { yes } => clean::run(yes, &streams)?,
         Command::Inspect { what, json } => install::inspect(&host_args, what.as_deref(), json, &streams)?,

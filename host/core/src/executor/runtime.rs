@@ -1,10 +1,11 @@
-//! The runtime that drives one host's deadlines and HTTP, and has threads for its sync tools.
+//! The runtime that drives a host's deadlines and HTTP, and has threads for its sync tools.
 
 use std::pin::{Pin, pin};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, Weak};
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
+use arc_swap::ArcSwapOption;
 use tokio::runtime::{Builder, Runtime};
 
 use super::fork::ForkGuard;
@@ -13,15 +14,20 @@ use super::pool::Pool;
 /// For each thread that runs a plugin's code. Code in C expects the stack that a C thread has.
 const STACK: usize = 8 << 20;
 
-/// Starts its threads on first use, and ends them when its last clone is dropped.
+/// Starts its threads on first use, or joins those of the process's other hosts. They end with the last that uses them.
 #[derive(Clone, Default)]
-pub(crate) struct Executor(Arc<Threads>);
+pub(crate) struct Executor(Arc<OfOneHost>);
+
+#[derive(Default)]
+struct OfOneHost {
+    threads: OnceLock<Arc<Threads>>,
+    fork_guard: ForkGuard,
+}
 
 #[derive(Default)]
 struct Threads {
     runtime: OnceLock<Runtime>,
     pool: Arc<Pool>,
-    fork_guard: ForkGuard,
 }
 
 impl Executor {
@@ -29,9 +35,22 @@ impl Executor {
         &self.0.fork_guard
     }
 
-    fn runtime(&self) -> &Runtime {
-        self.0.runtime.get_or_init(|| {
+    fn threads(&self) -> &Threads {
+        // It takes no lock, which a `fork` could leave held.
+        static SHARED: ArcSwapOption<(ForkGuard, Weak<Threads>)> = ArcSwapOption::const_empty();
+        self.0.threads.get_or_init(|| {
             self.0.fork_guard.note_threads();
+            let shared = SHARED.load_full().filter(|shared| !shared.0.is_inherited());
+            shared.and_then(|shared| shared.1.upgrade()).unwrap_or_else(|| {
+                let threads = Arc::default();
+                SHARED.store(Some(Arc::new((self.0.fork_guard.clone(), Arc::downgrade(&threads)))));
+                threads
+            })
+        })
+    }
+
+    fn runtime(&self) -> &Runtime {
+        self.threads().runtime.get_or_init(|| {
             Builder::new_multi_thread()
                 .worker_threads(1)
                 // Each toolkit's `max_concurrent` is the real bound: a shared one would let one toolkit starve the rest.
@@ -55,7 +74,7 @@ impl Executor {
 
     /// Runs `work` on another thread, where it may block for as long as it likes.
     pub(crate) fn spawn_blocking(&self, work: impl FnOnce() + Send + 'static) {
-        self.0.pool.run(self.runtime().handle(), Box::new(work));
+        self.threads().pool.run(self.runtime().handle(), Box::new(work));
     }
 
     /// Runs `task` on a thread of its own. That suits the app's futures, which could hold up every deadline if

@@ -6,10 +6,13 @@
 //! Processes share the cache. Each holds a shared lock on every copy that it uses, and on the
 //! cache while it makes one; pruning takes them exclusively.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock, Weak};
+
+use parking_lot::Mutex;
 
 use toolbay_system::expand_home;
 
@@ -40,7 +43,7 @@ pub(crate) struct PrivateCopy {
     hash: String,
     /// It did not exist before, so it may have replaced one that nobody needs now.
     pub(crate) is_new: bool,
-    in_use: File,
+    in_use: Arc<File>,
 }
 
 impl PrivateCopy {
@@ -99,8 +102,8 @@ impl Copies {
                 (hash, is_new)
             }
         };
-        let in_use = share(&copies.join(&hash)).map_err(failed)?;
-        os::keep_descriptors_free(&in_use);
+        let in_use = share_with_other_hosts(&copies.join(&hash)).map_err(failed)?;
+        os::keep_descriptors_free(&*in_use);
         let cache = copies.parent().unwrap_or(copies).to_owned();
         Ok(PrivateCopy { cache, folder: files_of(copies, &hash), hash, is_new, in_use })
     }
@@ -171,6 +174,22 @@ fn share(folder: &Path) -> io::Result<File> {
     let lock = lock_file(folder)?;
     lock.lock_shared()?;
     Ok(lock)
+}
+
+/// The same, with one descriptor for all the hosts of this process.
+fn share_with_other_hosts(folder: &Path) -> io::Result<Arc<File>> {
+    static HELD: Mutex<BTreeMap<PathBuf, Weak<File>>> = Mutex::new(BTreeMap::new());
+    let lock = Arc::new(share(folder)?);
+    // A `fork` may have left it held.
+    let Some(mut held) = HELD.try_lock() else { return Ok(lock) };
+    held.retain(|_, file| file.strong_count() > 0);
+    let stamp = |file: &File| file.metadata().ok().map(|facts| os::Stamp::of(&facts));
+    // The cache may have been deleted since.
+    let same = held.get(folder).and_then(Weak::upgrade).filter(|file| stamp(file) == stamp(&lock));
+    Ok(same.unwrap_or_else(|| {
+        held.insert(folder.to_owned(), Arc::downgrade(&lock));
+        lock
+    }))
 }
 
 fn lock_file(folder: &Path) -> io::Result<File> {

@@ -74,6 +74,8 @@ impl Status {
 /// What an install needs to know of a toolkit that it has tried. It is no part of the API.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Findings {
+    /// As its manifest has them.
+    pub renamed_settings: std::collections::BTreeMap<String, String>,
     /// The schema of the plugin's settings, once its library has been opened.
     pub settings_schema: Option<serde_json::Value>,
     /// Each tool that it lost to another toolkit, and that toolkit.

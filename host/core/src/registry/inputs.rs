@@ -1,9 +1,11 @@
 //! All that a plan is made from, as it was last read.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use toolbay_system::with_causes;
+use toolbay_abi::Permissions;
+use toolbay_system::{looks_secret, with_causes};
 
 use super::Sources;
 use super::adjustments::Adjustments;
@@ -13,8 +15,9 @@ use crate::load::discover::{self, Found};
 use crate::load::{Installed, LoadError, Plugin, plugin_at};
 use crate::lockfile::{self, Lock, Locked, LockedServer, Paths, Texts};
 use crate::login::Login;
-use crate::model::{Error, Isolation, Secrets};
+use crate::model::{Error, Isolation, Root, Secrets};
 use crate::settings::{self, Settings, ToolkitSettings};
+use crate::toolkit::Recipe;
 use crate::trust::{self, Choices, Gate};
 
 #[derive(Default)]
@@ -35,11 +38,14 @@ pub(super) struct Inputs {
     texts: Texts,
     /// The build that an install is trying, which the user is being asked about.
     proposed: Option<String>,
+    /// The root, and the most that the app lets a toolkit have.
+    ceiling: Option<(PathBuf, Permissions)>,
 }
 
 impl Inputs {
     /// On an error, the last good settings stay.
     pub(super) fn read_settings(&mut self, sources: &Sources, secrets: &Secrets) -> Result<(), Error> {
+        self.ceiling = sources.max_permissions.clone().map(|most| (sources.root.path().to_owned(), most));
         let read = self.replace_settings(sources, secrets);
         // A mistake in the file must not keep the app from switching a toolkit off.
         if read.is_err() {
@@ -70,12 +76,23 @@ impl Inputs {
             self.lock = lock.clone();
         }
         let mut settings = settings::read(root, &texts.settings, &texts.variables, secrets)?;
+        if let Some(most) = &sources.max_permissions {
+            check_reach_of_settings(root, &texts, &settings, most)?;
+        }
         let choices = Choices::read(root);
         for (name, table) in settings.toolkits.iter_mut().filter(|(_, table)| table.controls.isolation.is_none()) {
             table.controls.isolation = choices.for_imported(root, name, table.plugin.as_deref());
         }
+        let from_the_file = settings.toolkits.clone();
         for change in &sources.overrides {
             change(&mut settings);
+        }
+        for (name, table) in &settings.toolkits {
+            let is_the_apps =
+                |key: &str| from_the_file.get(name).and_then(|it| it.config.get(key)) != table.config.get(key);
+            for (key, value) in table.config.iter().filter(|(key, _)| looks_secret(key) && is_the_apps(key)) {
+                secrets.add(key, value.as_str().unwrap_or_default());
+            }
         }
         for (name, server) in &lock.servers {
             if let Some(table) = settings.toolkits.get_mut(name).filter(|table| table.plugin.as_deref() == Some("mcp"))
@@ -115,6 +132,13 @@ impl Inputs {
         Ok(())
     }
 
+    /// Why the app lets no toolkit be made by `recipe`.
+    pub(super) fn beyond_ceiling(&self, recipe: &Recipe) -> Option<String> {
+        let (root, most) = self.ceiling.as_ref().filter(|_| recipe.plugin.file().is_some())?;
+        let Some(grants) = &recipe.grants else { return Some("this app runs plugins only in the sandbox".to_owned()) };
+        settings::beyond_ceiling(root, most, grants)
+    }
+
     /// Why the toolkit `name` may not be started from `plugin` until the user trusts the root again.
     pub(super) fn held_back(&self, name: &str, plugin: &Plugin) -> Option<String> {
         if let Some(Installed { hash, allow, .. }) = &plugin.installed {
@@ -144,6 +168,25 @@ impl Inputs {
             gate.look_at(&sources.root, &read);
         }
     }
+}
+
+/// Under a ceiling, the root's files must not get at the app's environment, or have the host write elsewhere.
+fn check_reach_of_settings(root: &Root, texts: &Texts, settings: &Settings, most: &Permissions) -> Result<(), Error> {
+    let refuse = |message| Err(Error::Settings { file: root.settings(), line: None, message });
+    let is_the_apps = |name: &String| std::env::var_os(name).is_some() && !most.env.contains(name);
+    if let Some(name) = settings::variables_named(&texts.settings).into_iter().find(is_the_apps) {
+        return refuse(format!(
+            "${{{name}}} is a variable of the app's, which `env` of its `max_permissions` does not list"
+        ));
+    }
+    if settings
+        .audit
+        .as_ref()
+        .is_some_and(|file| !toolbay_sandbox::Trace::of(&root.path().join(file)).destination.starts_with(root.path()))
+    {
+        return refuse("this app lets the settings name an audit file only inside the root".to_owned());
+    }
+    Ok(())
 }
 
 /// Gives the table of an installed server the command and the grants that it needs on this machine.

@@ -46,6 +46,7 @@ pub(super) fn peek_at_plugin(root: &Root, plugin: &Plugin, program: Option<PathB
         plugin: plugin.name().to_owned(),
         symbols: Symbols::Global,
         is_exclusive: false,
+        idle_timeout: None,
         max_memory: Some(DEFAULT_MAX_MEMORY),
         grants: Some(Grants::default()),
         places: Box::new(move || places.clone()),

@@ -108,7 +108,9 @@ fn decide(name: &str, inputs: &Inputs, entries: &Entries) -> ToolkitPlan {
         (Action::Stop, Condition::Disabled { misspelt: None })
     } else if let Some(fault) = table.fault.as_ref().or(unusable_file) {
         (fallback, Condition::Blocked(fault.clone()))
-    } else if let Some(why) = inputs.held_back(name, &wanted.recipe.plugin) {
+    } else if let Some(why) =
+        inputs.beyond_ceiling(&wanted.recipe).or_else(|| inputs.held_back(name, &wanted.recipe.plugin))
+    {
         (fallback, Condition::Blocked(why))
     } else if let Some(failure) = &entry.failure
         && has_same_inputs(failure, name, &wanted, entries)

@@ -23,6 +23,7 @@ pub(crate) struct Sources {
     pub(crate) is_trusted: bool,
     /// No file can give a toolkit less.
     pub(crate) least_isolation: Option<Isolation>,
+    pub(crate) max_permissions: Option<toolbay_abi::Permissions>,
     /// The first-party plugins that the app names.
     pub(crate) first_party: Vec<String>,
     /// The plugins folders.

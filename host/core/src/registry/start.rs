@@ -169,6 +169,7 @@ impl Start {
             symbols: if recipe.isolation == Isolation::None { Symbols::Private } else { Symbols::Global },
             is_exclusive: recipe.is_exclusive(),
             max_memory: recipe.max_memory,
+            idle_timeout: recipe.idle_timeout,
             grants: self.spec.sandbox_grants(&self.name).map(|grants| Grants {
                 may_lack_broker: Choices::read(&self.context.sources.root).may_lack_broker(&self.name),
                 ..grants

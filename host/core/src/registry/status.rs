@@ -41,6 +41,7 @@ pub(super) fn describe(name: &str, plan: &ToolkitPlan, entry: &Entry) -> Status 
     let shown = entry.toolkit.as_ref().map(|toolkit| &toolkit.spec).or(plan.wanted.as_ref());
     if let Some(Spec { recipe, settings }) = shown {
         status.plugin = Some(recipe.plugin.name().to_owned());
+        status.findings.renamed_settings.clone_from(&recipe.plugin.manifest.renamed_settings);
         status.version = Some(settings.server_version.as_ref().unwrap_or(&recipe.plugin.manifest.version).clone());
         status.isolation = recipe.isolation;
         status.path = recipe.plugin.file().map(|file| file.source.clone());

@@ -3,12 +3,14 @@
 //! `read` turns its text into `values`. It takes each key as an `entry` of the right type, in which
 //! `variables` fills in `${NAME}`. A `section` is a table that a front end reads.
 
+mod ceiling;
 mod entry;
 mod read;
 mod section;
 mod values;
 mod variables;
 
+pub use self::ceiling::beyond_ceiling;
 pub use self::read::{raw_section, section};
 pub(crate) use self::read::{read, read_for_showing};
 pub(crate) use self::values::Settings;

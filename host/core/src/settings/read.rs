@@ -11,8 +11,17 @@ use super::variables::Variables;
 use super::{ChangedTools, Controls, Settings, ToolkitSettings};
 use crate::model::{Error, Isolation, Root, Secrets, line_at};
 
-const CONTROLS: [&str; 8] =
-    ["timeout", "max_output", "max_concurrent", "cache_size", "repair", "inline", "isolation", "max_memory"];
+const CONTROLS: [&str; 9] = [
+    "timeout",
+    "max_output",
+    "max_concurrent",
+    "cache_size",
+    "repair",
+    "inline",
+    "isolation",
+    "max_memory",
+    "idle_timeout",
+];
 const TOOLKIT: [&str; 15] = [
     "plugin",
     "enabled",
@@ -119,6 +128,7 @@ fn control(controls: &mut Controls, entry: &Entry<'_>, other_keys: &[&str]) -> R
         "max_concurrent" => controls.max_concurrent = Some(entry.count()?),
         "cache_size" => controls.cache_size = Some(entry.size()?),
         "max_memory" => controls.max_memory = Some(entry.size()?),
+        "idle_timeout" => controls.idle_timeout = Some(entry.duration()?),
         "repair" => controls.repair = Some(entry.flag()?),
         "inline" => controls.inline = Some(entry.flag()?),
         "isolation" => {

@@ -39,6 +39,8 @@ pub struct Controls {
     pub isolation: Option<Isolation>,
     /// The bytes that a worker and its children may have in use. Default: 1 GiB.
     pub max_memory: Option<usize>,
+    /// How long a worker may have no work before it is stopped, until the next call. Default: for ever.
+    pub idle_timeout: Option<Duration>,
 }
 
 impl Controls {
@@ -51,6 +53,7 @@ impl Controls {
             repair: self.repair.or(defaults.repair),
             inline: self.inline.or(defaults.inline),
             isolation: self.isolation.or(defaults.isolation),
+            idle_timeout: self.idle_timeout.or(defaults.idle_timeout),
             max_memory: self.max_memory.or(defaults.max_memory),
         }
     }

@@ -37,6 +37,8 @@ pub(crate) struct Recipe {
     pub(crate) paths: Grants,
     /// `None` in this process.
     pub(crate) max_memory: Option<usize>,
+    /// `None` in this process too.
+    pub(crate) idle_timeout: Option<std::time::Duration>,
     /// Whether a tool that has changed is held back.
     pub(crate) holds_changes: bool,
 }
@@ -45,7 +47,13 @@ impl Spec {
     pub(crate) fn new(plugin: Arc<Plugin>, table: &ToolkitSettings, defaults: &Controls) -> Self {
         let isolation = isolation_of(&plugin, table, defaults);
         let settings = ToolkitSettings { controls: table.controls.or(defaults), ..table.clone() };
-        let config = with_home_expanded(&table.config, &plugin.manifest.permissions);
+        let mut config = table.config.clone();
+        for (old, new) in &plugin.manifest.renamed_settings {
+            if let Some(value) = config.shift_remove(old) {
+                config.entry(new).or_insert(value);
+            }
+        }
+        let config = with_home_expanded(&config, &plugin.manifest.permissions);
         let accepted = match &plugin.installed {
             Some(installed) => Some(&installed.allow),
             None if isolation == Isolation::Sandbox => None,
@@ -64,9 +72,19 @@ impl Spec {
         if let Some(start) = plugin.script().and_then(|script| script.environment.start()) {
             paths.allow.read.extend(start.read);
         }
-        let mut recipe =
-            Recipe { plugin, config, isolation, grants: None, host_grants, paths, max_memory: None, holds_changes };
+        let mut recipe = Recipe {
+            plugin,
+            config,
+            isolation,
+            grants: None,
+            host_grants,
+            paths,
+            max_memory: None,
+            idle_timeout: None,
+            holds_changes,
+        };
         if isolation != Isolation::None {
+            recipe.idle_timeout = settings.controls.idle_timeout;
             recipe.max_memory = Some(settings.controls.max_memory.unwrap_or(DEFAULT_MAX_MEMORY));
         }
         if isolation == Isolation::Sandbox {
@@ -189,6 +207,7 @@ impl PartialEq for Recipe {
             && self.host_grants == other.host_grants
             && self.paths == other.paths
             && self.max_memory == other.max_memory
+            && self.idle_timeout == other.idle_timeout
             && self.holds_changes == other.holds_changes
     }
 }

@@ -20,10 +20,11 @@ from ._errors import (
     ToolkitError,
 )
 from ._host import Host
+from ._managing import InstallQuestion
 from ._native import Result
 
 if TYPE_CHECKING:
-    from ._types import Caller, Confirmation, Invocation, Pending, Progress, Question, Status, Tool
+    from ._types import Caller, Confirmation, Description, Invocation, Pending, Progress, Question, Status, Tool
 else:
 
     def __getattr__(name: str) -> object:
@@ -39,10 +40,12 @@ __all__ = [
     "Caller",
     "ClosedError",
     "Confirmation",
+    "Description",
     "Error",
     "ForkedError",
     "Host",
     "InstallError",
+    "InstallQuestion",
     "Invocation",
     "Pending",
     "Progress",

@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Any
 from . import _background, _bundled, _native
 from ._blocking import BlockingCall, wait_for
 from ._callbacks import Callbacks, is_async
-from ._errors import InstallError
-from ._inputs import as_list, call_options, calls_in, check_text, checked_fields, install_keywords
+from ._inputs import as_list, call_options, calls_in, check_text, checked_fields
 from ._json import dumps
 from ._lifetime import Lifetime, follow
+from ._managing import AnyPath, Managing, read_catalog
 from ._native import Result
 from ._recipe import Recipe
 
@@ -27,7 +27,6 @@ if TYPE_CHECKING:
     from ._types import (
         Arguments,
         CallOptions,
-        Catalog,
         Dialect,
         Hook,
         Isolation,
@@ -40,10 +39,8 @@ if TYPE_CHECKING:
         Tool,
     )
 
-AnyPath = str | os.PathLike[str]
 
-
-class Host:
+class Host(Managing):
     """Loads toolkits, and calls their tools. Any number of threads and event loops may share one.
 
     Args:
@@ -53,6 +50,8 @@ class Host:
         plugins: More folders of plugins, or names of first-party plugins, such as "math". One of those that asks for
             any permission is sandboxed.
         isolation: Where the toolkits run. The settings can give one more isolation, but not less.
+        max_permissions: The most that any plugin gets, as in {"net": ["*"], "state": True}. All are then sandboxed.
+        idle_timeout: Seconds without work after which a worker is stopped, until the next call.
         config: The settings of each toolkit, laid over those in the file.
         audit: A file, relative to the root, that gets a line for each call.
         watch: Reload whenever a plugin or the settings change.
@@ -70,6 +69,8 @@ class Host:
         trust: bool = False,
         plugins: Iterable[AnyPath] = (),
         isolation: Isolation | None = None,
+        max_permissions: Mapping[str, Any] | None = None,
+        idle_timeout: float | None = None,
         config: Mapping[str, Mapping[str, Any]] | None = None,
         audit: AnyPath | None = None,
         watch: bool = False,
@@ -90,6 +91,8 @@ class Host:
             first_party=list(dict.fromkeys(str(given) for given in plugins if _bundled.bundled_folder(given))),
             worker=_bundled.PROGRAM,
             isolation=isolation,
+            max_permissions=dumps(max_permissions),
+            idle_timeout=idle_timeout,
             config=dumps(config or {}),
             audit=None if audit is None else os.fspath(audit),
             watch=watch,
@@ -150,21 +153,21 @@ class Host:
     @property
     def tools(self) -> list[Tool]:
         """The tools that it offers now, by name."""
-        return list(self._native.catalog(_read_catalog).tools.values())
+        return list(self._native.catalog(read_catalog).tools.values())
 
     def tool(self, name: str) -> Tool | None:
         """The tool of that name, if it offers one now."""
-        return self._native.catalog(_read_catalog).tools.get(name)
+        return self._native.catalog(read_catalog).tools.get(name)
 
     @property
     def statuses(self) -> list[Status]:
         """How each toolkit is doing. One that fails to load is here, and raises nothing."""
-        return list(self._native.catalog(_read_catalog).statuses)
+        return list(self._native.catalog(read_catalog).statuses)
 
     @property
     def instructions(self) -> str | None:
         """The toolkits' guidance for the model, to add to a system prompt."""
-        return self._native.catalog(_read_catalog).instructions
+        return self._native.catalog(read_catalog).instructions
 
     def call(self, tool: str, arguments: Arguments = None, **keywords: Unpack[CallOptions]) -> Result:
         """Calls a tool and blocks, without the GIL. Ctrl-C cancels the call.
@@ -334,11 +337,6 @@ class Host:
         with self._lifetime.app_loop.blocked():
             return json.loads(self._native.request(method, name, dumps(arguments or {})))
 
-    def reload(self) -> None:
-        """Looks at the plugins and the settings again, and waits until what has changed has started or failed."""
-        with self._lifetime.app_loop.blocked():
-            self._native.reload()
-
     def enable(self, toolkit: str) -> None:
         """Switches a toolkit on, for as long as this host lives."""
         with self._lifetime.app_loop.blocked():
@@ -349,82 +347,10 @@ class Host:
         with self._lifetime.app_loop.blocked():
             self._native.set_enabled(toolkit, False)
 
-    def configure(self, toolkit: str, config: Mapping[str, Any]) -> None:
-        """Changes keys of a toolkit's `config`, for as long as this host lives."""
-        with self._lifetime.app_loop.blocked():
-            self._native.configure(toolkit, dumps(config))
-
     def settings_schema(self, toolkit: str) -> Schema | None:
         """The JSON Schema of a toolkit's `config`."""
         schema: Schema | None = json.loads(self._native.settings_schema(toolkit))
         return schema
-
-    def install(
-        self,
-        source: AnyPath,
-        *,
-        yes: bool = False,
-        approve: Callable[[str], bool] | None = None,
-        settings: Mapping[str, object] | None = None,
-        isolation: Isolation | None = None,
-        signer: str | None = None,
-        sha256: str | None = None,
-    ) -> str:
-        """Installs a plugin in the root, sandboxed, and loads it. Returns its name.
-
-        Args:
-            source: The name of a first-party plugin, or whatever `toolbay install` takes.
-            yes: Accept what it asks for. This skips no signature check, and never turns the sandbox off.
-            approve: Gets the text of each question that `yes` leaves open, and returns True to go on.
-            settings: Values for its `config`, or a `prefix`. A secret is stored in `.toolbay/.env`.
-            isolation: In place of the sandbox.
-            signer: The public key, or its file, that must have signed the package.
-            sha256: The hash that the package or the library must have.
-        """
-        keywords = install_keywords(settings, isolation, signer, sha256)
-        name: str = self._change_root(yes, approve, lambda store: store.install(os.fspath(source), keywords))
-        return name
-
-    def update(
-        self,
-        name: str,
-        source: AnyPath | None = None,
-        *,
-        yes: bool = False,
-        approve: Callable[[str], bool] | None = None,
-    ) -> bool:
-        """Fetches an installed plugin again, from its source or a new one. False if it was up to date."""
-        new_source = None if source is None else os.fspath(source)
-        keywords = install_keywords(None, None, None, None)
-        return bool(self._change_root(yes, approve, lambda store: store.update(name, new_source, keywords)))
-
-    def remove(self, name: str, *, purge: bool = False) -> None:
-        """Removes an installed plugin. `purge` also deletes its private state."""
-        self._change_root(False, None, lambda store: store.remove(name, purge))
-
-    def _change_root(
-        self, yes: bool, approve: Callable[[str], bool] | None, change: Callable[[_native.Installer], Any]
-    ) -> Any:
-        def decide(question: str, is_routine: bool) -> bool:
-            if yes and is_routine:
-                return True
-            if approve is not None and approve(question) is True:
-                return True
-            fix = "pass yes=True, or approve=" if is_routine else "pass signer=, sha256= or isolation=, or approve="
-            raise InstallError(f"{question}\nNothing was changed" + ("." if approve else f"; to go on, {fix}."))
-
-        # A host that is closed or inherited must raise before anything is written.
-        self._native.catalog(_read_catalog)
-        with self._lifetime.app_loop.blocked():
-            changed = change(_native.Installer(self._lifetime.recipe, self._lifetime.inbox, decide))
-        self.reload()
-        return changed
-
-
-def _read_catalog(text: str) -> Catalog:
-    from ._types import Catalog
-
-    return Catalog.read(text)
 
 
 @functools.cache

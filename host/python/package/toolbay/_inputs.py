@@ -73,10 +73,15 @@ def calls_in(dialect: Dialect, reply: Any) -> list[tuple[str, str, str | None]]:
 
 
 def install_keywords(
-    settings: Mapping[str, object] | None, isolation: str | None, signer: str | None, sha256: str | None
+    settings: Mapping[str, object] | None,
+    isolation: str | None = None,
+    signer: str | None = None,
+    sha256: str | None = None,
 ) -> str:
-    texts = [
-        (key, os.fspath(value) if isinstance(value, (str, os.PathLike)) else dumps(value))
-        for key, value in (settings or {}).items()
-    ]
-    return dumps({"settings": texts, "isolation": isolation, "signer": signer, "sha256": sha256})
+    texts, unset = [], []
+    for key, value in (settings or {}).items():
+        if value is None:
+            unset.append(key)
+        else:
+            texts.append((key, os.fspath(value) if isinstance(value, (str, os.PathLike)) else dumps(value)))
+    return dumps({"settings": texts, "unset": unset, "isolation": isolation, "signer": signer, "sha256": sha256})

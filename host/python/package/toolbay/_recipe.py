@@ -12,6 +12,8 @@ class Recipe(NamedTuple):
     first_party: list[str]
     worker: str
     isolation: str | None
+    max_permissions: str
+    idle_timeout: float | None
     config: str
     audit: str | None
     watch: bool

@@ -15,6 +15,21 @@ Isolation: TypeAlias = Literal["none", "process", "sandbox"]
 
 
 @dataclass(frozen=True)
+class Description:
+    """What is known of a plugin without running it. A `{config.KEY}` in `permissions` follows that setting."""
+
+    name: str
+    version: str
+    description: str
+    source: str
+    sha256: str | None
+    signer: str | None
+    platforms: list[str]
+    permissions: dict[str, Any]
+    isolation: Isolation
+
+
+@dataclass(frozen=True)
 class Tool:
     """One tool on offer."""
 

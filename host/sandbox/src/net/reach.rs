@@ -57,6 +57,34 @@ impl Reach {
         })
     }
 
+    /// Whether all that `entry` of another `net` would allow is allowed here.
+    pub fn covers(&self, entry: &str) -> bool {
+        let Some(other) = Entry::parse(entry) else { return false };
+        let fits = |own: &Option<u16>, port: &Option<u16>| own.is_none() || own == port;
+        let has_host = |host: &Host, port: Option<u16>| {
+            self.0.iter().any(|own| match (own, host) {
+                (Entry::Host(name, own), _) => name == host && fits(own, &port),
+                (Entry::Tcp(name, own), _) => name == host && port == Some(*own),
+                (Entry::Below(domain, own), Host::Domain(name)) => name.ends_with(domain) && fits(own, &port),
+                (Entry::Public(own), _) => {
+                    let url = Url::parse(&format!("http://{host}"));
+                    url.is_ok_and(|url| url.host().is_some_and(|host| may_be_public(&host))) && fits(own, &port)
+                }
+                _ => false,
+            })
+        };
+        match &other {
+            Entry::Url(url) => self.allows(url),
+            Entry::Host(host, port) => has_host(host, *port),
+            Entry::Tcp(host, port) => has_host(host, Some(*port)),
+            Entry::Below(_, port) | Entry::Public(port) => self.0.iter().any(|own| match (own, &other) {
+                (Entry::Public(own), _) => fits(own, port),
+                (Entry::Below(above, own), Entry::Below(domain, _)) => domain.ends_with(above) && fits(own, port),
+                _ => false,
+            }),
+        }
+    }
+
     /// Whether any bytes at all may go to this server. A grant with a path never allows that, as nobody could see
     /// which paths are asked for.
     #[cfg(any(test, target_os = "linux"))]

@@ -30,6 +30,8 @@ struct Table {
     permissions: Permissions,
     #[serde(default)]
     settings: Map<String, Value>,
+    #[serde(default, rename = "renamedSettings")]
+    renamed_settings: std::collections::BTreeMap<String, String>,
 }
 
 impl Project {
@@ -79,6 +81,7 @@ impl Project {
         let mut manifest = Manifest::new(name, text("version")?);
         manifest.description = text("description").unwrap_or_default().to_owned();
         manifest.permissions = read.permissions;
+        manifest.renamed_settings = read.renamed_settings;
         // Its interpreter is a program, and needs a home.
         (manifest.worker, manifest.permissions.run, manifest.permissions.state) = (true, true, true);
         let entry = read.entry.trim_start_matches("./").trim_end_matches('/').to_owned();

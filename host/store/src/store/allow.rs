@@ -18,6 +18,7 @@ impl Store {
     /// Grants `toolkit` more. Paths are from the root. Returns the grants as the settings now have them.
     pub fn allow(&self, toolkit: &str, grants: &Permissions) -> Result<Permissions> {
         let grants = self.checked(grants)?;
+        self.check_ceiling(toolkit, &grants)?;
         let mut change = self.begin()?;
         let plugin = self.plugin_of(&change.texts, toolkit)?;
         change.check_trusted(&plugin)?;
@@ -115,7 +116,7 @@ impl Store {
         Ok(grants)
     }
 
-    fn plugin_of(&self, texts: &Texts, toolkit: &str) -> Result<String> {
+    pub(super) fn plugin_of(&self, texts: &Texts, toolkit: &str) -> Result<String> {
         let table =
             internal::raw_section(&texts.settings, "toolkits").map(|mut all| all[toolkit].take()).unwrap_or_default();
         let in_the_folder = || {

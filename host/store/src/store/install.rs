@@ -20,6 +20,7 @@ impl Store {
     /// Installs by name, as `files`, `notes@1.2` or `team/notes`; or from a library, a plugin's folder, a
     /// package, a crate's folder, or a git, HTTPS or `oci://` URL; or an MCP server, as `npm:NAME`, `pypi:NAME` or `mcp+URL`.
     pub fn install(&self, source: &str, options: &Options) -> Result<Description> {
+        self.check_isolation(options.isolation)?;
         if names_a_server(source) {
             return self.install_server(source, options);
         }
@@ -56,6 +57,7 @@ impl Store {
 
     /// Fetches a plugin again from its source, or from a new one. `None` if it is up to date.
     pub fn update(&self, name: &str, source: Option<&str>, options: &Options) -> Result<Option<Description>> {
+        self.check_isolation(options.isolation)?;
         if self.is_a_server(name)? {
             return self.update_server(name, source, options);
         }
@@ -177,6 +179,7 @@ impl Store {
     ) -> Result<Option<String>> {
         // A plugin that cannot run here is refused before any question about it.
         candidate.check_runs_here()?;
+        self.check_ceiling(&candidate.manifest.name, &candidate.manifest.permissions)?;
         let Locked { signer, sha256, .. } = &candidate.locked;
         if let Some(given) = &options.signer {
             let wanted = keys::public_key(given)?;

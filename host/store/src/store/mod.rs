@@ -9,6 +9,7 @@ mod install;
 mod login;
 mod restore;
 mod servers;
+mod settings;
 
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
@@ -191,7 +192,29 @@ impl Store {
 
     /// Fails unless the answer is yes.
     pub(crate) fn ask(&self, question: Question<'_>) -> Result<()> {
+        let leaves_the_sandbox = matches!(question, Question::Build(_) | Question::Unconfined(_));
+        if leaves_the_sandbox {
+            self.check_isolation(Some(Isolation::Process))?;
+        }
         if (self.question)(&question) { Ok(()) } else { Err(Error::Declined(question.how_to_agree().to_owned())) }
+    }
+
+    /// Fails if the app has a ceiling, and `grants` go past it. A host checks those that follow a setting.
+    fn check_ceiling(&self, name: &str, grants: &toolbay::Permissions) -> Result<()> {
+        let Some(most) = internal::ceiling_of((self.host)()) else { return Ok(()) };
+        match internal::beyond_ceiling(self.root.path(), &most, &grants.filled_in(&Default::default())) {
+            Some(why) => Err(Error::Unfit(format!("`{name}` asks for too much, so nothing was changed: {why}"))),
+            None => Ok(()),
+        }
+    }
+
+    fn check_isolation(&self, isolation: Option<Isolation>) -> Result<()> {
+        if isolation.is_some_and(|it| it != Isolation::Sandbox) && internal::ceiling_of((self.host)()).is_some() {
+            return Err(Error::Unfit(
+                "this app runs others' code only in the sandbox, so nothing was changed".to_owned(),
+            ));
+        }
+        Ok(())
     }
 
     /// Puts a plugin's files in the folder `draft`. It asks first if that takes a build.

@@ -8,11 +8,12 @@ use toolbay::internal::{self, Locked, Paths};
 use toolbay_system::with_causes;
 
 use super::installed_version;
+use crate::candidate::Candidate;
 use crate::error::{Error, Result};
 use crate::name::Name;
 use crate::source::Source;
 use crate::transaction::Transaction;
-use crate::{Description, Question, Store};
+use crate::{Description, Options, Question, Store};
 
 impl Store {
     /// Installs exactly what the lock file names and is missing or changed here, and returns those. The
@@ -48,6 +49,11 @@ impl Store {
     /// Goes back to the version before the last update, with its grants and no less isolation than now.
     /// Doing it again returns to the later version.
     pub fn rollback(&self, name: &str) -> Result<Description> {
+        self.rollback_with(name, &Options::default())
+    }
+
+    /// The same, with `set` and `unset` of the options. Nothing changes unless that version starts.
+    pub fn rollback_with(&self, name: &str, options: &Options) -> Result<Description> {
         if self.is_a_server(name)? {
             return self.roll_server_back(name);
         }
@@ -63,9 +69,15 @@ impl Store {
         if let Some(build) = earlier.builds.get(&internal::platform()) {
             change.set_isolation(build, stricter)?;
         }
-        let description = self.describe(name, &earlier).with_settings(&self.root, &change.texts);
+        let description = self.describe(name, &earlier);
+        let folder = Paths::of(&self.root).installed.join(earlier.consent_key());
+        let has_its_own_files = self.follows_toolbay(name, &earlier).is_none();
         earlier.previous = Some(Box::new(current));
         change.lock.plugins.insert(name.to_owned(), *earlier);
+        if has_its_own_files {
+            self.try_out(&mut change, &Candidate::from_folder(&folder)?, stricter, options)?;
+        }
+        let description = description.with_settings(&self.root, &change.texts);
         change.commit()?;
         change.accept(name)?;
         Ok(description)

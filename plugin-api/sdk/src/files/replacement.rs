@@ -81,7 +81,8 @@ impl Replacement {
                 Ok(metadata) if !metadata.is_file() => return Err(io::Error::other("it is not a regular file")),
                 other => other?,
             };
-            let file = replacement.folder.open(name)?.into_std();
+            // A sandbox names the grant for what it refuses, and one to read would not be enough.
+            let file = replacement.folder.open(name).inspect_err(|_| drop(replacement.open_to_write()))?.into_std();
             // Whoever had the lock may have put another file in its place.
             if system::try_lock(&file) && system::is_at(&file, &replacement.folder, name) {
                 wait_for_writers(&file);

@@ -35,6 +35,7 @@ pub(crate) struct WorkerLauncher {
     /// Whether two of its workers must never run at once.
     pub(crate) is_exclusive: bool,
     pub(crate) max_memory: Option<usize>,
+    pub(crate) idle_timeout: Option<Duration>,
     /// `None` runs it with all the user's rights.
     pub(crate) grants: Option<Grants>,
     /// What the sandbox must protect. Asked again for each start, as the files may have changed.

@@ -65,6 +65,8 @@ struct State {
     /// Set once those have changed. It then takes no more work either.
     is_outdated: bool,
     work_announced: Option<Instant>,
+    /// How many pieces of work it has been given and has answered.
+    activity: u64,
     /// Set when the host ends it, which is no crash.
     killed_for: Option<&'static str>,
     ended: Option<WorkerEnded>,
@@ -139,6 +141,7 @@ impl Process {
             self.channel.child.denials();
             state.denials.clear();
         }
+        state.activity += 1;
         state.is_shared = !state.waiting.is_empty();
         state.waiting.insert(request.id, (request.on_outcome, request.denied));
         if state.work_announced.is_none_or(|last| last.elapsed() > ANNOUNCE_WORK_EVERY) {
@@ -159,6 +162,18 @@ impl Process {
             state.on_crash = None;
             self.end_if_drained(&mut state);
         }
+    }
+
+    /// Stops it if it has done nothing since `seen` was last set here. Returns whether it takes no more work.
+    pub(super) fn retire_if_idle(&self, seen: &mut u64) -> bool {
+        let mut state = self.state.lock();
+        let was_idle = std::mem::replace(seen, state.activity) == state.activity && state.waiting.is_empty();
+        if was_idle && !state.is_outdated {
+            state.is_outdated = true;
+            state.on_crash = None;
+            self.end_if_drained(&mut state);
+        }
+        was_idle
     }
 
     pub(super) fn is_running(&self, handle: u64) -> bool {
@@ -246,6 +261,7 @@ impl Process {
             Kind::Answer => {
                 let mut state = self.state.lock();
                 let (on_outcome, denied) = state.waiting.remove(&frame.id).ok_or(io::ErrorKind::InvalidData)?;
+                state.activity += 1;
                 self.tell_denials(&mut state, denied.as_ref());
                 // A stuck call has ended after all, so its toolkit can be destroyed as any other.
                 if state.stuck.remove(&frame.id) {

@@ -1,6 +1,6 @@
 //! Runs a toolkit in one worker after another.
 //!
-//! After a crash, the next call starts a new worker. So it does when a cancelled call will not stop, or when the
+//! After a crash, the next call starts a new worker. So it does when a cancelled call will not stop, after an idle time, or when the
 //! sandbox no longer fits the files; the old worker then lives until its other calls have ended. A call that a
 //! worker was given is never given to another.
 
@@ -64,8 +64,15 @@ impl Factory for WorkerFactory {
     ) -> Result<Arc<dyn Runner>, RunError> {
         let Self { launcher, opened, on_parked } = *self;
         launcher.create(&opened.process, setup, Some(Arc::clone(&inbox)))?;
-        let supervisor =
-            Arc::new(Supervisor { launcher, setup: setup.to_vec(), inbox, on_parked, state: Mutex::default(), guard });
+        let supervisor = Arc::new_cyclic(|itself| Supervisor {
+            itself: itself.clone(),
+            launcher,
+            setup: setup.to_vec(),
+            inbox,
+            on_parked,
+            state: Mutex::default(),
+            guard,
+        });
         supervisor.watch_for_crash(&opened.process);
         supervisor.state.lock().current = Some(opened.process);
         Ok(supervisor)
@@ -73,6 +80,7 @@ impl Factory for WorkerFactory {
 }
 
 struct Supervisor {
+    itself: std::sync::Weak<Self>,
     launcher: WorkerLauncher,
     setup: Vec<u8>,
     inbox: Arc<dyn Inbox>,
@@ -172,6 +180,7 @@ impl Supervisor {
                 unsent.push(request);
             }
         }
+        self.stop_when_idle(&process.0);
         state.current = Some(process);
         state.restarts += 1;
         drop(state);
@@ -217,6 +226,29 @@ impl Supervisor {
         Ok(process)
     }
 
+    /// Looks once in each `idle_timeout`, which costs a call nothing. So a worker may be idle for up to twice as long.
+    fn stop_when_idle(&self, process: &Arc<Process>) {
+        let Some(timeout) = self.launcher.idle_timeout else { return };
+        let (supervisor, process) = (self.itself.clone(), Arc::downgrade(process));
+        self.launcher.executor.spawn(async move {
+            let mut seen = 0;
+            while process.upgrade().is_some_and(|process| !process.retire_if_idle(&mut seen)) {
+                tokio::time::sleep(timeout).await;
+            }
+            if let Some((supervisor, process)) = supervisor.upgrade().zip(process.upgrade()) {
+                let executor = supervisor.launcher.executor.clone();
+                let supervisor = Arc::downgrade(&supervisor);
+                executor.spawn_blocking(move || {
+                    process.gone.wait(Instant::now() + EXITS_WITHIN);
+                    // That closes its descriptors, and kills it if it is still there.
+                    let Some(supervisor) = supervisor.upgrade() else { return };
+                    let old = supervisor.state.lock().current.take_if(|current| Arc::ptr_eq(&current.0, &process));
+                    drop(old);
+                });
+            }
+        });
+    }
+
     fn watch_for_crash(self: &Arc<Self>, process: &Process) {
         let supervisor = Arc::downgrade(self);
         process.on_crash(move |how| {
@@ -254,8 +286,10 @@ fn fail_for_want_of_a_worker(request: Request, text: &str) {
 impl Runner for Supervisor {
     fn definitions(&self) -> Result<Vec<u8>, RunError> {
         let process = self.state.lock().current.as_ref().map(|process| Arc::clone(&process.0));
-        let json = self.launcher.definitions(&*process.ok_or(RunError::NoDefinitions)?)?;
+        let process = process.ok_or(RunError::NoDefinitions)?;
+        let json = self.launcher.definitions(&process)?;
         self.state.lock().definitions = sha256(&json);
+        self.stop_when_idle(&process);
         Ok(json)
     }
 

@@ -1,0 +1,141 @@
+"""An app that takes its customers' plugins: its ceiling, what it can ask of a root, and what an idle customer costs."""
+
+import asyncio
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+import toolbay
+from conftest import eventually, library
+
+REPOSITORY = Path(__file__).resolve().parents[2]
+
+
+def open_host(root, **options):
+    root.hosts.append(toolbay.Host(root.path, **options))
+    return root.hosts[-1]
+
+
+def build(root, answer, required, **manifest):
+    """The plugin `x`, whose one tool gives `answer`, and which takes just the settings `required`."""
+    properties = {key: {"type": "string"} for key in required}
+    schema = {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
+    more = "".join(f",{json.dumps(key)}:{json.dumps(value)}" for key, value in manifest.items())
+    texts = {"NAME": "x", "ANSWER": answer, "FLAGS": more}
+    file = root.path.parent / f"{answer}.so"
+    command = ["cc", "-shared", "-fPIC", f"-I{REPOSITORY}/plugin-api/abi/include", "-o", file]
+    defines = [f"-D{name}={json.dumps(text)}" for name, text in texts.items()]
+    defines.append(f"-DSETTINGS=TOOLBAY_OK, {json.dumps(json.dumps(schema))}")
+    subprocess.run([*command, *defines, REPOSITORY / "tests/fixtures/c/answer.c"], check=True)
+    return file
+
+
+@pytest.mark.parametrize(
+    "asked",
+    [
+        {"net": ["localhost:8080"]},
+        {"net": ["10.0.0.1"]},
+        {"read": ["."]},
+        {"read": ["data/../../other"]},
+        {"read": ["data/.env"]},
+        {"write": ["data/.envrc"]},
+        {"services": ["*"]},
+        {"env": ["HOME"]},
+        {"run": True},
+    ],
+)
+def test_no_install_update_grant_or_file_goes_past_the_ceiling(root, asked):
+    host = open_host(root, max_permissions={"net": ["*"], "services": ["orders.*"], "write": ["data"]})
+    within = {"net": ["*.a.invalid:443", "https://b.invalid/v1"], "services": ["orders.get"], "read": ["data/a"]}
+    greedy = build(root, "greedy", [], permissions=asked)
+    with pytest.raises(toolbay.InstallError, match="this app lets no toolkit"):
+        host.install(greedy, approve=lambda _: pytest.fail("nobody is asked"))
+    host.install(build(root, "modest", [], permissions=within), yes=True)
+    with pytest.raises(toolbay.InstallError, match="this app lets no toolkit"):
+        host.update("x", greedy, yes=True)
+    [(key, value)] = asked.items()
+    if key not in ("services", "run"):
+        with pytest.raises(toolbay.InstallError, match="this app lets no toolkit"):
+            host.allow("x", **asked)
+    (root.path / ".toolbay/config.toml").write_text(f"[toolkits.x]\nalso_allow.{key} = {json.dumps(value)}")
+    [status] = open_host(root, max_permissions={"net": ["*"], "services": ["orders.*"], "write": ["data"]}).statuses
+    assert status.state == "failed" and "this app lets no toolkit" in status.cause
+
+
+def test_under_a_ceiling_nothing_leaves_the_sandbox_or_gets_the_apps_variables(root, monkeypatch):
+    host = open_host(root.add("math", "isolation = 'none'"), max_permissions={})
+    assert [(status.state, status.isolation) for status in host.statuses] == [("ready", "sandbox")]
+    with pytest.raises(toolbay.InstallError, match="sandbox"):
+        host.install(build(root, "one", []), yes=True, isolation="process")
+    with pytest.raises(toolbay.InstallError, match="sandbox"):
+        host.install(REPOSITORY / "plugins/journal", yes=True)
+    monkeypatch.setenv("APP_KEY", "private")
+    (root.path / ".toolbay/.env").write_text("APP_KEY=mine")
+    (root.path / ".toolbay/config.toml").write_text("[toolkits.math]\nprefix = '${APP_KEY}'")
+    with pytest.raises(toolbay.SettingsError, match="APP_KEY"):
+        open_host(root, max_permissions={})
+    (root.path / ".toolbay/config.toml").write_text("[audit]\nfile = '../elsewhere'")
+    with pytest.raises(toolbay.SettingsError, match="audit"):
+        open_host(root, max_permissions={})
+
+
+def test_an_app_gets_values_and_can_keep_a_secret_off_the_disk(root):
+    package = build(root, "one", ["token"], permissions={"net": ["a.invalid"]})
+    host = open_host(root, config={"x": {"token": "private-token"}})
+    assert host.inspect(package).permissions["net"] == ["a.invalid"]
+    asked = []
+    assert asyncio.run(host.ainstall(package, approve=lambda question: asked.append(question) is None)) == "x"
+    assert asked[0].plugin.name == "x" and asked[0].permissions["net"] == ["a.invalid"] and "a.invalid" in asked[0]
+    assert host.call("x").text == "one"
+    assert not any(b"private-token" in file.read_bytes() for file in root.path.rglob("*") if file.is_file())
+    assert [found["name"] for found in host.search("sqlite")] == ["sqlite"]
+
+    host.install(library("files"), yes=True)
+    (root.path / ".env").write_text("KEY=1")
+    assert host.call("read_file", {"path": ".env"}).is_error
+    eventually(lambda: any(entry["kind"] == "denied" for entry in host.log("files")))
+    host.allow("files", read=[".env"])
+    assert "KEY=1" in host.call("read_file", {"path": ".env"}).text
+
+
+def test_settings_are_renamed_added_and_dropped_across_an_update_and_a_rollback(root):
+    host, other = open_host(root), open_host(root, watch=True)
+    with pytest.raises(toolbay.InstallError, match="`url`.*`old`"):
+        host.install(build(root, "one", ["url", "old"]), yes=True)
+    host.install(build(root, "one", ["url", "old"]), yes=True, settings={"url": "a.invalid", "old": "1"})
+    renamed = {"renamedSettings": {"url": "server"}, "permissions": {"net": ["{config.server}"]}}
+    host.update("x", build(root, "two", ["server", "new"], **renamed), yes=True, settings={"new": "1", "old": None})
+    eventually(lambda: other.call("x").text == "two")
+
+    with pytest.raises(toolbay.InstallError, match="old"):
+        host.rollback("x")
+    assert host.call("x").text == "two"
+    with pytest.raises(toolbay.InstallError, match="nothing was changed"):
+        host.configure("x", {"unknown": "1"}, store=True)
+    host.configure("x", {"server": "b.invalid"}, store=True)
+    assert 'url = "b.invalid"' in (root.path / ".toolbay/config.toml").read_text()
+    host.rollback("x", settings={"old": "1", "new": None})
+    eventually(lambda: other.call("x").text == "one")
+
+
+def test_idle_customers_keep_no_worker_thread_or_descriptor(root):
+    def held():
+        children = "".join(file.read_text() for file in Path("/proc/self/task").glob("*/children"))
+        return len(children.split()), len(os.listdir("/proc/self/fd"))
+
+    def add_customer(name):
+        (root.path / name / ".toolbay/plugins").mkdir(parents=True)
+        (root.path / name / ".toolbay/plugins/x.so").symlink_to(plugin)
+        root.hosts.append(toolbay.Host(root.path / name, max_permissions={}, idle_timeout=0.1))
+        assert root.hosts[-1].call("x").text == "one"
+
+    plugin, children = build(root, "one", []), held()[0]
+    add_customer("first")
+    eventually(lambda: held()[0] <= children)
+    descriptors = held()[1]
+    for number in range(20):
+        add_customer(str(number))
+    eventually(lambda: held()[0] <= children and held()[1] <= descriptors)
+    assert all(host.call("x").text == "one" for host in root.hosts)
