@@ -97,6 +97,12 @@ with tempfile.TemporaryDirectory() as top:
     print(f"| ten servers, idle: memory | {ours:.0f} MiB | {theirs:.0f} MiB | {ours / theirs:.2f} of it |")
     before = int(run("du", "-sk", top).split()[0])
     run("cp", "-a", f"{top}/ten", f"{top}/second")
-    run("sh", "-ec", f"cd {top}/second; rm -rf .toolbay/installed; {TOOLBAY} --root . install --yes; {TOOLBAY} --root . list")
-    print(f"| a second root with those ten: disk | {(int(run('du', '-sk', top).split()[0]) - before) / 1000:.1f} MB | | |")
+    run(
+        "sh",
+        "-ec",
+        f"cd {top}/second; rm -rf .toolbay/installed; {TOOLBAY} --root . install --yes; {TOOLBAY} --root . list",
+    )
+    print(
+        f"| a second root with those ten: disk | {(int(run('du', '-sk', top).split()[0]) - before) / 1000:.1f} MB | | |"
+    )
     os.chdir("/")

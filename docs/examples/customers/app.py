@@ -34,7 +34,9 @@ def host_of(authorization: Annotated[str, Header()]) -> toolbay.Host:
             root = Path("customers", name)
             (root / "uploads").mkdir(parents=True, exist_ok=True)
             services = {"orders.list": lambda _caller, _input: ORDERS.get(name, [])}
-            hosts[name] = toolbay.Host(root, max_permissions=MOST, idle_timeout=300, services=services)
+            hosts[name] = toolbay.Host(
+                root, max_permissions=MOST, idle_timeout=300, services=services
+            )
     # The app's other worker may have installed something.
     hosts[name].reload()
     return hosts[name]
@@ -60,7 +62,12 @@ async def upload(host: Customer, request: Request) -> dict[str, Any]:
     file = host.root / "uploads" / hashlib.sha256(content).hexdigest()
     await asyncio.to_thread(file.write_bytes, content)
     found = await host.ainspect(file)
-    return {"id": file.name, "name": found.name, "version": found.version, "permissions": found.permissions}
+    return {
+        "id": file.name,
+        "name": found.name,
+        "version": found.version,
+        "permissions": found.permissions,
+    }
 
 
 @app.post("/packages/{package}/install")

@@ -115,13 +115,14 @@ fn is_secret(schema: &Value, path: &[&str]) -> bool {
         || path.iter().any(|key| looks_secret(key) || *key == "headers")
 }
 
-/// Writes `unset` and `set` of the options. A key that the table has under an old name keeps that, so that the
+/// Takes the keys `unset` out, and sets `values`. A key that the table has under an old name keeps that, so that the
 /// version before still runs.
 pub(crate) fn apply(
     texts: &mut Texts,
     toolkit: &str,
     found: &toolbay::internal::Findings,
-    options: &crate::Options,
+    unset: &[String],
+    values: &[(String, String)],
 ) -> Result<()> {
     let settings: Value = toml_edit::de::from_str(&texts.settings).unwrap_or_default();
     let renamed = found.renamed_settings.iter();
@@ -133,10 +134,10 @@ pub(crate) fn apply(
     for (old, new) in &in_use {
         schema["properties"][*old] = schema["properties"][*new].clone();
     }
-    for key in &options.unset {
+    for key in unset {
         unset_setting(texts, toolkit, &as_written(key))?;
     }
-    for (key, value) in &options.settings() {
+    for (key, value) in values {
         set(texts, toolkit, &schema, &as_written(key), value)?;
     }
     Ok(())

@@ -25,6 +25,9 @@
 //! | `name`, `bundled`, `index` | find a plugin by its name: among those that come with Toolbay, or in an index |
 //! | `import` | turns an MCP client's settings, or a Python file, into tables of the `mcp` plugin |
 //! | `servers` | fetches MCP servers from npm and PyPI into the store that all roots share |
+//! | `clients` | knows each client's file, for `import` and `connect` |
+//! | `project`, `scripts` | read a project in Python or TypeScript; build it into a plugin's folder |
+//! | `formats` | reads and edits others' JSON, TOML and YAML |
 //! | `candidate` | describes a fetched plugin without running it |
 //! | `consent` | completes the settings that decide its grants, for the question |
 //! | `trial` | runs it as it would be installed |
@@ -46,6 +49,7 @@ mod configure;
 mod consent;
 mod error;
 mod files;
+mod formats;
 mod import;
 mod index;
 mod keys;
@@ -54,6 +58,7 @@ mod name;
 mod pack;
 mod package;
 mod plugin_folder;
+mod project;
 mod question;
 mod scripts;
 mod servers;
@@ -70,9 +75,11 @@ pub use self::error::Error;
 pub use self::index::{Listed, write_index};
 pub use self::keys::SigningKey;
 pub use self::pack::pack;
+#[doc(hidden)]
+pub use self::project::is_a_scripted_project;
 pub use self::question::{Question, Setting};
 #[doc(hidden)]
-pub use self::scripts::{ScriptBuilder, is_a_scripted_project};
+pub use self::scripts::ScriptBuilder;
 #[doc(hidden)]
 pub use self::servers::Unused;
 #[doc(hidden)]

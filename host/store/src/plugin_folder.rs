@@ -86,9 +86,6 @@ fn is_top_level_library(name: &Path) -> bool {
 
 /// Copies a library, or a plugin's folder, into the empty folder `to`.
 pub(crate) fn copy(from: &Path, to: &Path) -> Result<()> {
-    if crate::is_a_scripted_project(from) {
-        return Err(Error::Invalid("that is a project; run `toolbay pack` in it, and use the package".to_owned()));
-    }
     if !from.is_dir() {
         return write_library(&read(from)?, to);
     }

@@ -33,7 +33,7 @@ impl Store {
         found.renamed_settings.clone_from(&candidate.manifest.renamed_settings);
         let schema = found.settings_schema.clone().unwrap_or_default();
         let before = change.texts.clone();
-        configure::apply(&mut change.texts, name, &found, options)?;
+        configure::apply(&mut change.texts, name, &found, &options.unset, &options.settings())?;
         if change.texts != before {
             statuses = self.run(change, candidate, isolation)?;
         }

@@ -23,7 +23,15 @@ AGENTS = {
     "langchain_classic.agents.agent": "AgentExecutor",
 }
 RUNS = ["run", "print_response", "cli_app", "invoke", "stream", "serve"]
-DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Import, ast.ImportFrom, ast.Assign, ast.AnnAssign)
+DEFINITIONS = (
+    ast.FunctionDef,
+    ast.AsyncFunctionDef,
+    ast.ClassDef,
+    ast.Import,
+    ast.ImportFrom,
+    ast.Assign,
+    ast.AnnAssign,
+)
 
 # A tool may well run an agent on another thread, while an edit is imported on this one.
 _importing = threading.local()

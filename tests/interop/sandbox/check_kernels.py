@@ -15,7 +15,8 @@ FOLDER, ARCHIVE, TESTS = (Path(os.environ[name]) for name in ["KERNELS", "TOOLBA
 WORKSPACE = Path(__file__).resolve().parents[3]
 VERSIONS = os.environ.get("KERNEL_VERSIONS", "6.1 6.12").split()
 SYSTEMS = os.environ.get("KERNEL_SYSTEMS", "plain no-namespaces docker")
-SUBJECTS = "sandbox::names sandbox::broker sandbox::programs sandbox::allow no_proxy_variable machines_own_proxy"
+ALL = "sandbox::names sandbox::broker sandbox::programs sandbox::allow no_proxy_variable machines_own_proxy"
+SUBJECTS = os.environ.get("KERNEL_TESTS", ALL)
 # The first needs a fixture of the debug build. The second only fills the log, which takes minutes here.
 SKIPPED = "--skip with_no_sandbox --skip the_log_has"
 MODULES = ["virtio_pci", "9pnet_virtio", "9p"]

@@ -6,7 +6,6 @@ import sys
 from pathlib import Path
 
 from harness import new_user, output, refusal
-
 from shipping.tutorials import follow
 
 os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"

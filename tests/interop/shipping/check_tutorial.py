@@ -5,7 +5,6 @@ import shutil
 from pathlib import Path
 
 from harness import BUILT, new_user, output
-
 from shipping.tutorials import follow
 
 with new_user("bin"):

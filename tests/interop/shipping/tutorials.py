@@ -38,7 +38,7 @@ def follow(page, files):
         for kind, block in blocks:
             if kind in files:
                 texts[kind] = f"{texts[kind]}\n{block}" if kind in texts else block
-                built = lambda log=log: len(re.findall("is ready| failed: ", log()))  # noqa: E731
+                built = lambda log=log: len(re.findall("is ready| failed: ", log()))
                 before = built()
                 Path(files[kind]).write_text(texts[kind])
                 eventually("the next build", lambda built=built, before=before: built() > before)

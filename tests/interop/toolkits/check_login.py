@@ -13,7 +13,6 @@ from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
 from harness import Session, eventually, free_port, is_listening, new_user, output, refusal, started
-
 from toolkits.login_client import log_in
 
 MODULES = Path(os.environ["NPM_FOLDER"], "node_modules")
@@ -67,7 +66,9 @@ class Rotating(http.server.BaseHTTPRequestHandler):
     def give_tokens(self, form):
         time.sleep(0.3)
         assert form["resource"] == f"{url}/mcp"
-        if form["grant_type"] == "refresh_token" and (self.has_ended or form["refresh_token"] != f"refresh-{self.number}"):
+        if form["grant_type"] == "refresh_token" and (
+            self.has_ended or form["refresh_token"] != f"refresh-{self.number}"
+        ):
             Rotating.has_ended = True
             return self.answer(400, {"error": "invalid_grant"})
         Rotating.number, Rotating.is_valid, Rotating.has_ended = self.number + 1, True, False
@@ -75,7 +76,11 @@ class Rotating(http.server.BaseHTTPRequestHandler):
         return self.answer(200, {"token_type": "bearer", "expires_in": 3600, **tokens})
 
     def speak_mcp(self, message):
-        hello = {"protocolVersion": "2025-11-25", "capabilities": {"tools": {}}, "serverInfo": {"name": "a", "version": "1"}}
+        hello = {
+            "protocolVersion": "2025-11-25",
+            "capabilities": {"tools": {}},
+            "serverInfo": {"name": "a", "version": "1"},
+        }
         result = {
             "initialize": hello,
             "tools/list": {"tools": [{"name": "tide", "inputSchema": {"type": "object"}}]},
@@ -154,7 +159,9 @@ with new_user() as home:
 with new_user():
     ports = free_port(), free_port()
     example = MODULES / "@modelcontextprotocol/sdk/dist/esm/examples/server/simpleStreamableHttp.js"
-    with started("env", f"MCP_PORT={ports[0]}", f"MCP_AUTH_PORT={ports[1]}", "node", example, "--oauth", "--oauth-strict"):
+    with started(
+        "env", f"MCP_PORT={ports[0]}", f"MCP_AUTH_PORT={ports[1]}", "node", example, "--oauth", "--oauth-strict"
+    ):
         eventually("the server listens", lambda: all(map(is_listening, ports)))
         output("toolbay", "install", f"mcp+http://localhost:{ports[0]}/mcp", "--name", "demo", "--yes")
         log_in("demo")

@@ -111,7 +111,10 @@ with new_user() as home:
     output("toolbay", "install", "npm:mcp-server-tide", "--yes", "--set", "env.API_TOKEN=0123456789", "--", "--fast")
     output("toolbay", "install", "pypi:wave", "--yes")
     assert answers() == ["1.0.0 10 --fast", "1.0"]
-    assert [(it["name"], it["version"]) for it in toolbay_json("status", "--json")] == [("tide", "1.0.0"), ("wave", "1.0")]
+    assert [(it["name"], it["version"]) for it in toolbay_json("status", "--json")] == [
+        ("tide", "1.0.0"),
+        ("wave", "1.0"),
+    ]
     [installed] = home.glob(".local/share/toolbay-servers/*/files/node_modules/mcp-server-tide")
     assert (installed / "ran").exists() and not (installed / "secret.txt").exists() and not (home / "escaped").exists()
     for file in [".toolbay/config.toml", ".toolbay/toolbay.lock"]:
@@ -146,9 +149,13 @@ with new_user() as home:
 
     new_root("earlier")
     output("toolbay", "install", "mcp", "--yes")
-    table = f"plugin = 'mcp'\nconfig.command = ['npx', '-y', 'mcp-server-tide@1.1.0', 'x']\nalso_allow.net = ['{url[7:]}']"
+    table = (
+        f"plugin = 'mcp'\nconfig.command = ['npx', '-y', 'mcp-server-tide@1.1.0', 'x']\nalso_allow.net = ['{url[7:]}']"
+    )
     Path(".toolbay/config.toml").write_text(f"[toolkits.tide]\n{table}\n")
-    Path("client.json").write_text(json.dumps({"mcpServers": {"tide": {"command": "npx", "args": ["mcp-server-tide"]}}}))
+    Path("client.json").write_text(
+        json.dumps({"mcpServers": {"tide": {"command": "npx", "args": ["mcp-server-tide"]}}})
+    )
     assert "tide: ready" in output("toolbay", "import", "client.json", "--yes")
     assert output("toolbay", "call", "of_node").split() == ["1.1.0", "x"]
     assert not any(word in Path(".toolbay/config.toml").read_text() for word in ["npx", "127.0.0.1"])

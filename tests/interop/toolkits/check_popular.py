@@ -40,7 +40,9 @@ def attempt(tool, arguments):
     session = Session("toolbay", "serve")
     answer = session.request("tools/call", {"name": tool, "arguments": arguments})
     session.close()
-    return "".join(block.get("text", "") for block in answer["result"]["content"]) if "result" in answer else str(answer)
+    return (
+        "".join(block.get("text", "") for block in answer["result"]["content"]) if "result" in answer else str(answer)
+    )
 
 
 def check(name, entry, tool, arguments, expected, allows=0):
@@ -88,7 +90,9 @@ with postgres() as (_, port), new_user() as home:
     notion = npx("@notionhq/notion-mcp-server", NOTION_TOKEN="0123456789", BASE_URL=url)
     check("notion", notion, "API-get-self", {}, "From loopback")
     # A grant of every site leaves out this machine's.
-    check("fetch", uvx("mcp-server-fetch", "--allow-private-ips"), "fetch", {"url": url, "raw": True}, "From loopback", 1)
+    check(
+        "fetch", uvx("mcp-server-fetch", "--allow-private-ips"), "fetch", {"url": url, "raw": True}, "From loopback", 1
+    )
     browser = npx("@playwright/mcp", "--headless", "--executable-path", "/usr/bin/chromium")
     check("playwright", browser, "browser_navigate", {"url": url}, "Page URL", 1)
     serena = uvx("--from", "serena-agent", "serena", "start-mcp-server", "--project", f"{home}/serena")

@@ -51,7 +51,7 @@ pub(crate) struct PluginFile {
     /// Of the user's files, which for a script are not all of the copy.
     pub(crate) hash: String,
     /// Set if `library` is that of `mcp`, which is to run this.
-    pub(crate) script: Option<Script>,
+    pub(crate) script: Option<Box<Script>>,
 }
 
 impl PluginFile {
@@ -97,8 +97,11 @@ impl Plugin {
             _ => Arc::default(),
         };
         let hash = copy.hash().to_owned();
-        let script =
-            if library.ends_with(Script::FILE) { Script::in_folder(copy.folder()).and_then(Result::ok) } else { None };
+        let script = if library.ends_with(Script::FILE) {
+            Script::in_folder(copy.folder()).and_then(Result::ok).map(Box::new)
+        } else {
+            None
+        };
         if script.is_some() {
             // A sandbox can read one folder of code.
             let mcp = discover::at(mcp.ok_or(LoadError::NoRunner)?.to_owned());
@@ -135,7 +138,7 @@ impl Plugin {
     }
 
     pub(crate) fn script(&self) -> Option<&Script> {
-        self.file()?.script.as_ref()
+        self.file()?.script.as_deref()
     }
 }
 

@@ -7,7 +7,7 @@ use toolbay_abi::Permissions;
 
 use crate::model::{Error, Root, line_at};
 
-use super::LockedServer;
+use super::server::{LockedServer, platform};
 
 /// The version of the lock file's format.
 const FORMAT: u32 = 1;
@@ -46,11 +46,6 @@ pub struct Locked {
     pub builds: BTreeMap<String, String>,
     /// The version to which `rollback` returns.
     pub previous: Option<Box<Locked>>,
-}
-
-/// Such as `x86_64-linux`.
-pub fn platform() -> String {
-    format!("{}-{}", std::env::consts::ARCH, std::env::consts::OS)
 }
 
 impl Lock {

@@ -7,7 +7,7 @@ mod script;
 mod server;
 mod texts;
 
-pub use self::format::{FIRST_PARTY, Lock, Locked, platform};
+pub use self::format::{FIRST_PARTY, Lock, Locked};
 pub use self::script::Script;
-pub use self::server::{LockedServer, ServerStart, server_store};
+pub use self::server::{LockedServer, ServerStart, platform, server_store};
 pub use self::texts::{Paths, Proposal, Texts};

@@ -6,7 +6,6 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use toolbay_system::sha256;
 
-use super::platform;
 use crate::model::{Error, data_folder};
 
 /// One installed version of a server.
@@ -36,6 +35,11 @@ pub struct ServerStart {
     pub env: BTreeMap<String, String>,
     /// Its files, and those of its interpreter.
     pub read: Vec<String>,
+}
+
+/// Such as `x86_64-linux`.
+pub fn platform() -> String {
+    format!("{}-{}", std::env::consts::ARCH, std::env::consts::OS)
 }
 
 /// It is beside the data folder, as sandboxes may read in it.

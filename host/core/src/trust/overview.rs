@@ -10,7 +10,7 @@ use super::tracked;
 use crate::load::{discover, hash_folder, plugin_at};
 use crate::lockfile::Texts;
 use crate::model::{Error, Isolation, Root};
-use crate::settings::{self, ToolkitSettings};
+use crate::settings::{self};
 
 /// Each line holds text from the root's files.
 #[derive(Debug, Default)]
@@ -110,7 +110,7 @@ pub fn rights_of_plugin(
     let mut settings = settings::read_for_showing(root, &texts.settings, &texts.variables).unwrap_or_default();
     settings.toolkits.retain(|name, table| table.plugin.as_deref().unwrap_or(name) == plugin);
     let has_only_instances = !settings.toolkits.is_empty() && !settings.toolkits.contains_key(plugin);
-    settings.toolkits.entry(plugin.to_owned()).or_insert_with(ToolkitSettings::default);
+    settings.toolkits.entry(plugin.to_owned()).or_default();
 
     let mut rights = PluginRights { isolation: Isolation::Sandbox, grants: Vec::new(), has_own_grants: false };
     let mut granted = Permissions::default();

@@ -163,7 +163,9 @@ class Managing:
         self._lifetime.native.catalog(read_catalog)
         return _native.Installer(self._lifetime.recipe, self._lifetime.inbox, decide)
 
-    def _change_root(self, yes: bool, approve: Approve | None, change: Callable[[_native.Installer], Returned]) -> Returned:
+    def _change_root(
+        self, yes: bool, approve: Approve | None, change: Callable[[_native.Installer], Returned]
+    ) -> Returned:
         root = self._open_root(yes, approve)
         with self._lifetime.app_loop.blocked():
             changed = change(root)

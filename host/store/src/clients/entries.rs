@@ -3,7 +3,7 @@
 use serde_json::{Map, Value, json};
 use toolbay_system::is_variable_name;
 
-use super::{CLIENTS, Client};
+use super::table::{CLIENTS, Client};
 
 /// How a client is to start Toolbay.
 pub struct Launch {

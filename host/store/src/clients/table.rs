@@ -1,6 +1,6 @@
 //! What differs between clients.
 
-use super::formats::Format;
+use crate::formats::Format;
 
 /// An MCP client.
 pub struct Client {

@@ -12,8 +12,8 @@ use super::reach::Reach;
 use super::values::Values;
 use crate::Setting;
 use crate::clients::entries;
-use crate::clients::formats::Format;
 use crate::error::{Error, Result, io};
+use crate::formats::Format;
 use crate::servers::Package;
 
 /// Claude Code's file holds its history too, and can grow large.

@@ -7,7 +7,7 @@ use super::reach::{Reach, is_too_wide};
 use super::values::literal;
 use super::{Mount, toolkit_name};
 use crate::error::{Error, Result, io};
-use crate::scripts::requirements_beside;
+use crate::project::requirements_beside;
 
 /// Prints the program, the user's own packages if it has any, and then where it imports from.
 const DESCRIBE: &str = "\

@@ -135,6 +135,11 @@ impl Store {
                 "`{source}` is taken for the file here; for the plugin of that name, write {source}@latest"
             ));
         }
+        if crate::project::is_a_scripted_project(source.as_ref()) {
+            return Err(Error::Invalid(
+                "that is a project; run `toolbay pack` in it, and install the package".to_owned(),
+            ));
+        }
         let source = Source::parse(source, Path::new("."))?;
         let candidate = self.fetch(&source, draft)?;
         if let Some(caveat) = source.caveat(self.root.path()) {

@@ -14,7 +14,7 @@ impl Store {
         let own = |statuses: Vec<toolbay::Status>| statuses.into_iter().find(|status| status.name == toolkit);
         let before = own(self.try_texts(change.proposed()?)?);
         let found = before.as_ref().map(findings).cloned().unwrap_or_default();
-        configure::apply(&mut change.texts, toolkit, &found, options)?;
+        configure::apply(&mut change.texts, toolkit, &found, &options.unset, &options.settings())?;
         if let Some(cause) = own(self.try_texts(change.proposed()?)?).and_then(|status| status.cause) {
             return Err(Error::Unfit(format!("`{toolkit}` would not work, so nothing was changed: {cause}")));
         }

@@ -22,7 +22,14 @@ impl Task {
         let there = libc::iovec { iov_base: address as *mut libc::c_void, iov_len: length };
         // SAFETY: the kernel writes at most `length` bytes to `bytes`, and checks the other address itself.
         let read = unsafe { libc::process_vm_readv(self.0.as_raw_pid(), &here, 1, &there, 1, 0) };
-        if usize::try_from(read) == Ok(length) { Ok(bytes) } else { Err(Errno::FAULT) }
+        // Docker 20 refuses that call, and not this slower way.
+        let read = if read < 0 && std::io::Error::last_os_error().raw_os_error() == Some(libc::EPERM) {
+            let memory = rustix::fs::open(format!("/proc/{}/mem", self.0), OFlags::CLOEXEC, Mode::empty());
+            memory.and_then(|memory| rustix::io::pread(memory, &mut bytes[..], address)).ok()
+        } else {
+            usize::try_from(read).ok()
+        };
+        if read == Some(length) { Ok(bytes) } else { Err(Errno::FAULT) }
     }
 
     /// Unlike the task's number, this never comes to mean another process.

@@ -8,15 +8,15 @@ use toolbay::Permissions;
 use toolbay::internal::read_text;
 use toolbay_abi::Manifest;
 
-use crate::clients::formats::Format;
 use crate::error::{Error, Result};
+use crate::formats::Format;
 use crate::servers::Wanted;
 
-pub(super) struct Project {
-    pub(super) manifest: Manifest,
-    pub(super) entry: String,
-    pub(super) settings: Value,
-    pub(super) wanted: Wanted,
+pub(crate) struct Project {
+    pub(crate) manifest: Manifest,
+    pub(crate) entry: String,
+    pub(crate) settings: Value,
+    pub(crate) wanted: Wanted,
 }
 
 /// `[tool.toolbay]`, or `"toolbay"`.
@@ -34,9 +34,14 @@ struct Table {
     renamed_settings: std::collections::BTreeMap<String, String>,
 }
 
+/// Whether `folder` has a `pyproject.toml` or a `package.json` with a manifest.
+pub fn is_a_scripted_project(folder: &Path) -> bool {
+    !matches!(Project::read(folder), Ok(None))
+}
+
 impl Project {
     /// `None` if `folder` has no manifest of Toolbay's.
-    pub(super) fn read(folder: &Path) -> Result<Option<Self>> {
+    pub(crate) fn read(folder: &Path) -> Result<Option<Self>> {
         let file = folder.join("pyproject.toml");
         let whole = read_if_for_toolbay(&file)?;
         if let Some(table) = whole["tool"].get("toolbay") {

@@ -1,4 +1,4 @@
-//! Reads a client's file, and changes one value in it, keeping its comments and its layout.
+//! Reads JSON, TOML or YAML, and changes one value in it, keeping its comments and its layout.
 
 use std::path::Path;
 
@@ -71,7 +71,7 @@ impl Format {
     }
 
     /// `text` with `value` at `path`, or nothing there. It fails unless all else reads back the same.
-    pub(super) fn with_value(self, text: &str, path: &[&str], value: Option<&Value>) -> Result<String, String> {
+    pub(crate) fn with_value(self, text: &str, path: &[&str], value: Option<&Value>) -> Result<String, String> {
         let (key, tables) = path.split_last().ok_or(UNUSUAL)?;
         let mut expected = self.parse(text)?;
         let mut table = expected.as_object_mut().ok_or(UNUSUAL)?;

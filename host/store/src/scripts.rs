@@ -1,26 +1,18 @@
 //! Builds a Python or TypeScript project into a plugin's folder: its sources, its manifest and its pinned dependencies.
 
-mod project;
-
 use std::fs;
 use std::path::Path;
 
 use toolbay::Isolation;
 use toolbay::internal::{LockedServer, Script};
 
-use self::project::Project;
-pub(crate) use self::project::requirements_beside;
 use crate::error::{Error, Result, io};
+use crate::project::Project;
 use crate::servers::{self, Wanted};
 use crate::{Store, files};
 
 /// Nobody needs these to run it, or they are made from the others.
 const NO_SOURCES: [&str; 6] = ["node_modules", "__pycache__", "uv.lock", "package-lock.json", "venv", "tests"];
-
-/// Whether `folder` has a `pyproject.toml` or a `package.json` with a manifest.
-pub fn is_a_scripted_project(folder: &Path) -> bool {
-    !matches!(Project::read(folder), Ok(None))
-}
 
 /// Builds one project again and again. It asks the registry only when the dependencies change.
 #[derive(Default)]

@@ -1,0 +1,120 @@
+//! Finds a client's file, and puts Toolbay into it.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+use toolbay::Root;
+use toolbay::internal::{Texts, data_folder, read_text};
+use toolbay_system::sha256;
+
+use super::entries::Launch;
+use super::table::{Client, Switch};
+use crate::configure;
+use crate::error::{Error, Result};
+use crate::files::{self, Access};
+use crate::import::{PLUGIN, client::is_toolbay, toolkit_name};
+
+const OWN_NAME: &str = "toolbay";
+
+impl Client {
+    /// The first of its files that exists, or else the first. With it, whether that serves all projects.
+    pub fn file(&self, root: &Root) -> (PathBuf, bool) {
+        let home = dirs::home_dir().unwrap_or_default();
+        let is_a_project = root.path() != home && !data_folder().is_ok_and(|data| root.path().starts_with(data));
+        let mut files = Vec::new();
+        files.extend(self.in_project.filter(|_| is_a_project).map(|file| (root.path().join(file), false)));
+        files.extend(self.for_all.iter().map(|file| (place(file, &home), true)));
+        files.iter().find(|(file, _)| file.exists()).unwrap_or(&files[0]).clone()
+    }
+
+    /// A file of this client's with only Toolbay in it.
+    pub fn settings_for(&self, launch: &Launch) -> Result<String> {
+        self.format.with_value("", &[self.list, OWN_NAME], Some(&self.entry_for(launch))).map_err(Error::Invalid)
+    }
+
+    /// The servers in `file` that `root` has imported, and that the client still starts by itself.
+    pub fn imported(&self, file: &Path, root: &Root) -> Result<Vec<String>> {
+        let settings = self.format.read(file, &read_text(file)?)?;
+        let tables = configure::tables(&Texts::read(root)?, PLUGIN);
+        let mut names = Vec::new();
+        for (name, entry) in self.servers_in(&settings) {
+            let toolkit = toolkit_name(&name);
+            let table = tables.get(&toolkit).or_else(|| tables.get(&format!("{toolkit}_mcp")));
+            let is_on = |entry: &Value| entry["enabled"] != false && entry["disabled"] != true;
+            if table.is_some_and(is_on) && is_on(&entry) && !is_toolbay(&name, &entry) {
+                names.push(name);
+            }
+        }
+        Ok(names)
+    }
+
+    /// Puts Toolbay into `file`, and switches off the servers `replaced`. Returns where the old file is kept, if it changed.
+    pub fn connect(&self, file: &Path, launch: &Launch, replaced: &[String]) -> Result<Option<PathBuf>> {
+        let before = read_text(file)?;
+        let settings = self.format.read(file, &before)?;
+        let mut text = before.clone();
+        let mut set = |path: &[&str], value: Option<&Value>| -> Result<()> {
+            let cannot =
+                |why| Error::Unfit(format!("{} was not changed, as {why}; add the entry by hand", file.display()));
+            text = self.format.with_value(&text, path, value).map_err(cannot)?;
+            Ok(())
+        };
+        let own = &settings[self.list][OWN_NAME];
+        if own.is_object() {
+            // What the user has added to the entry stays, their values of its variables too.
+            for (key, value) in self.entry_for(launch).as_object().into_iter().flatten() {
+                match (value, &own[key]) {
+                    (Value::Object(variables), Value::Object(old)) => {
+                        for (name, value) in variables.iter().filter(|(name, _)| !old.contains_key(*name)) {
+                            set(&[self.list, OWN_NAME, key, name], Some(value))?;
+                        }
+                    }
+                    _ => set(&[self.list, OWN_NAME, key], Some(value))?,
+                }
+            }
+        } else {
+            set(&[self.list, OWN_NAME], Some(&self.entry_for(launch)))?;
+        }
+        let mut excluded = settings["mcp"]["excluded"].as_array().cloned().unwrap_or_default();
+        for name in replaced {
+            match self.switch {
+                Switch::Key(key, value) => set(&[self.list, name, key], Some(&json!(value)))?,
+                Switch::ExcludedList => {
+                    excluded.push(json!(name));
+                    set(&["mcp", "excluded"], Some(&json!(excluded)))?;
+                }
+                Switch::None => set(&[self.list, name], None)?,
+            }
+        }
+        if text == before {
+            return Ok(None);
+        }
+        let copy = if file.exists() { Some(keep_a_copy(file)?) } else { None };
+        if read_text(file)? != before {
+            return Err(Error::Unfit(format!("{} has changed meanwhile; run this again", file.display())));
+        }
+        files::replace(file, text.as_bytes(), Access::Unchanged)?;
+        Ok(copy)
+    }
+}
+
+/// It may hold secrets, so it is not left where git would find it.
+fn keep_a_copy(file: &Path) -> Result<PathBuf> {
+    let bytes = std::fs::read(file).map_err(crate::error::io("read", file))?;
+    let copy = data_folder()?.join("copies").join(&sha256(&bytes)[..12]).join(file.file_name().unwrap_or_default());
+    files::replace(&copy, &bytes, Access::Private)?;
+    Ok(copy)
+}
+
+fn place(file: &str, home: &Path) -> PathBuf {
+    let (start, rest) = file.split_once('/').unwrap_or_default();
+    let given = |variable: &str| std::env::var_os(variable).filter(|folder| !folder.is_empty()).map(PathBuf::from);
+    let folder = match start {
+        "SYSTEM" => dirs::config_dir(),
+        "XDG" if cfg!(windows) => dirs::config_dir(),
+        "XDG" => given("XDG_CONFIG_HOME").or_else(|| Some(home.join(".config"))),
+        "CODEX" => given("CODEX_HOME").or_else(|| Some(home.join(".codex"))),
+        _ => None,
+    };
+    folder.unwrap_or_else(|| home.to_owned()).join(rest)
+}
