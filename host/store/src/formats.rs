@@ -202,7 +202,12 @@ mod tests {
             TestRunner::deterministic().run(&(paths, "[ -~é\n]{0,8}", any::<bool>()), |(path, text, is_a_table)| {
                 let value = if is_a_table { json!({"k": [text]}) } else { json!(text) };
                 for (format, before) in files {
-                    let after = format.with_value(before, path, Some(&value)).unwrap();
+                    let after = format.with_value(before, path, Some(&value));
+                    // The file's own line ends would change such a text, so it is refused.
+                    if format == Format::Toml && text.contains('\n') && after.is_err() {
+                        continue;
+                    }
+                    let after = after.unwrap();
                     assert!(after.contains(" one") && after.contains(" two"), "{after}");
                     assert_eq!(format.parse(&after).unwrap().pointer(&format!("/{}", path.join("/"))), Some(&value));
                 }

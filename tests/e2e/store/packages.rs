@@ -107,7 +107,7 @@ fn a_bad_package_is_refused_with_its_cause_before_anything_is_installed() {
             "too large",
         ),
         (&unsigned, &|files| edit_index(files, |index| index["manifest"]["name"] = json!("y")), "another manifest"),
-        (&unsigned, &|files| edit_index(files, |index| index["format"] = json!(2)), "format 2"),
+        (&unsigned, &|files| edit_index(files, |index| index["format"] = json!(3)), "format 3"),
         (&foreign, &|_| {}, "only for riscv64-linux"),
     ];
     for (original, spoil, told) in cases {
