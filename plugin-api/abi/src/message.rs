@@ -20,6 +20,8 @@ pub const HTTP_READ: &str = "http.read";
 pub const HTTP_CLOSE: &str = "http.close";
 /// The name of the [`Ask`] message.
 pub const ASK: &str = "ask";
+/// Fails for a hidden path, which is the message's JSON.
+pub const PATH_READ: &str = "path.read";
 /// The name of the [`CallTool`] message.
 pub const CALL: &str = "call";
 /// How the name of a [`CallService`] message begins. The service's name follows.
@@ -74,6 +76,9 @@ pub struct Setup {
     /// What the user has said of single paths.
     #[serde(skip_serializing_if = "PathRules::is_empty")]
     pub paths: PathRules,
+    /// Whether the host answers [`PATH_READ`].
+    #[serde(default, rename = "judgesPaths", skip_serializing_if = "crate::is_false")]
+    pub judges_paths: bool,
 }
 
 /// What lifts the rules for guarded and hidden names, and what adds to them.

@@ -53,30 +53,42 @@ pub(crate) fn inside(root: &Path, path: &Path) -> Result<PathBuf> {
 /// Refuses what the sandbox does, for a toolkit that has none.
 #[derive(Debug)]
 pub(crate) struct Rules {
-    names: Names,
+    /// Made on first use, so that a plugin that never asks carries none of their code.
+    names: std::sync::OnceLock<Names>,
+    paths: message::PathRules,
     root: PathBuf,
     toolkit: String,
     /// The sandbox refuses these paths itself, and its refusal goes to the user's log too.
-    is_brokered: bool,
+    pub(crate) is_brokered: bool,
 }
 
 impl Rules {
     pub(crate) fn new(setup: &message::Setup) -> Self {
         let root = canonicalize(&setup.root).unwrap_or_else(|_| setup.root.clone());
         let is_brokered = std::env::var_os(names::BROKERED).is_some();
-        Self { names: Names::new(&root, &setup.paths), root, toolkit: setup.instance.clone(), is_brokered }
+        Self {
+            names: Default::default(),
+            paths: setup.paths.clone(),
+            root,
+            toolkit: setup.instance.clone(),
+            is_brokered,
+        }
+    }
+
+    fn names(&self) -> &Names {
+        self.names.get_or_init(|| Names::new(&self.root, &self.paths))
     }
 
     pub(crate) fn is_hidden(&self, real: &Path) -> bool {
-        self.names.refusal_to_read(real).is_some()
+        self.names().refusal_to_read(real).is_some()
     }
 
     pub(crate) fn check_read(&self, real: &Path) -> Result<()> {
-        if self.is_brokered { Ok(()) } else { self.explain("read", real, self.names.refusal_to_read(real)) }
+        if self.is_brokered { Ok(()) } else { self.explain("read", real, self.names().refusal_to_read(real)) }
     }
 
     pub(crate) fn check_change(&self, real: &Path) -> Result<()> {
-        if self.is_brokered { Ok(()) } else { self.explain("write", real, self.names.refusal_to_change(real)) }
+        if self.is_brokered { Ok(()) } else { self.explain("write", real, self.names().refusal_to_change(real)) }
     }
 
     /// A folder moves with all that is in it.
@@ -97,12 +109,6 @@ impl Rules {
 
     fn explain(&self, flag: &str, real: &Path, refusal: Option<Refusal>) -> Result<()> {
         let Some(refusal) = refusal else { return Ok(()) };
-        let shown = |path: &Path| path.strip_prefix(&self.root).unwrap_or(path).display().to_string();
-        let mut text = format!("`{}` is refused, as {refusal}", shown(real));
-        if let Some(path) = refusal.lifted_by().first() {
-            let word = names::as_one_word(&shown(path));
-            text += &format!(". The user can allow it with: toolbay allow {} --{flag} {word}", self.toolkit);
-        }
-        bail!(text)
+        bail!(self.names().explain(&self.toolkit, flag, real, &refusal))
     }
 }

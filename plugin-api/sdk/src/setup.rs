@@ -64,7 +64,9 @@ impl Setup {
     /// The same as [`Context::path`](crate::Context::path).
     pub fn path(&self, path: impl AsRef<Path>) -> Result<PathBuf> {
         let real = crate::paths::inside(self.root(), path.as_ref())?;
-        self.rules.check_read(&real)?;
+        if self.from_host.judges_paths && !self.rules.is_brokered {
+            self.host.request(toolbay_abi::message::PATH_READ, &real.to_string_lossy(), &[])?.wait()?;
+        }
         Ok(real)
     }
 }

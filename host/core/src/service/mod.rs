@@ -12,6 +12,7 @@
 //! | `log`, `progress`, `http` | logs, progress reports and HTTP |
 //! | `app`, `app_function` | the app's own services |
 //! | `ask`, `nested` | a question to a person; a call of another tool |
+//! | `paths` | whether a path is hidden |
 //! | `changes` | a toolkit's word that its definitions, or one of its resources, have changed |
 
 mod app;
@@ -21,6 +22,7 @@ mod changes;
 mod http;
 mod log;
 mod nested;
+mod paths;
 mod progress;
 mod request;
 mod sender;

@@ -41,6 +41,8 @@ pub(crate) struct ToolkitGrants<'a> {
     pub(crate) place: String,
     /// Its requests to one server carry the user's token.
     pub(crate) login: Option<Login>,
+    pub(crate) root: &'a std::path::Path,
+    pub(crate) paths: &'a message::PathRules,
 }
 
 /// One toolkit's services.
@@ -79,6 +81,12 @@ impl HostServices {
         by_name.insert(message::LOG, Box::new(LogService(log.clone())));
         by_name.insert(message::PROGRESS, Box::new(ProgressService));
         by_name.extend(http::services(toolkit, grants.sandbox, grants.login, &self.http_clients, log)?);
+        let paths = super::paths::PathService {
+            toolkit: toolkit.to_owned(),
+            names: toolbay_abi::names::Names::new(grants.root, grants.paths),
+            only_inside: grants.sandbox.map(|_| [&grants.paths.read[..], &grants.paths.write].concat()),
+        };
+        by_name.insert(message::PATH_READ, Box::new(paths));
         by_name.insert(message::ASK, Box::new(AskService));
         by_name.insert(message::CALL, Box::new(nested));
         by_name.insert(message::DEFINITIONS_CHANGED, Box::new(Arc::clone(&definitions_changed)));

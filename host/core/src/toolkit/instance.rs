@@ -114,7 +114,10 @@ impl Prepared {
         guard: AliveGuard,
     ) -> Result<Arc<Instance>, StartError> {
         let Self { name, recipe, factory, settings_schema, config } = self;
+        let paths = recipe.paths.path_rules(root.path());
         let grants = ToolkitGrants {
+            root: root.path(),
+            paths: &paths,
             sandbox: recipe.grants.as_ref(),
             host: &recipe.host_grants,
             place: recipe.place_for_grants(&name),
@@ -128,7 +131,7 @@ impl Prepared {
         setup.services.clone_from(&services.on_offer);
         setup.state_dir = state_dir;
         setup.holds_changes = recipe.holds_changes;
-        setup.paths = recipe.paths.path_rules(root.path());
+        (setup.paths, setup.judges_paths) = (paths, true);
         setup.config = config;
         setup.log_level = service::log_level();
         let setup = serde_json::to_vec(&setup).map_err(StartError::UnsendableSetup)?;

@@ -114,6 +114,19 @@ impl Names {
         if is_a_new_file { None } else { Some(Refusal::Hidden(hidden)) }
     }
 
+    /// Words a refusal for a model. `flag` is `read` or `write`.
+    pub fn explain(&self, toolkit: &str, flag: &str, path: &Path, refusal: &Refusal) -> String {
+        let shown = |path: &Path| path.strip_prefix(&self.root).unwrap_or(path).display().to_string();
+        let mut text = format!("`{}` is refused, as {refusal}", shown(path));
+        if let Some(path) = refusal.lifted_by().first() {
+            text += &format!(
+                ". The user can allow it with: toolbay allow {toolkit} --{flag} {}",
+                as_one_word(&shown(path))
+            );
+        }
+        text
+    }
+
     /// Whether `path` itself may be refused. It is quick, for a search that has judged the folders above.
     pub fn may_refuse(&self, path: &Path) -> bool {
         is_special(path)
