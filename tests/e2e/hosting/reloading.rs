@@ -96,6 +96,8 @@ fn an_old_build_leaves_no_thread_descriptor_or_process(s: &Scratch) {
         &[],
         json!({}),
     );
+    // What answers this starts late, and has threads of its own.
+    eventually("it reports", || s.cli(&["status", "--running"]).out.contains("kit"));
     let mut swap = |name: &str| {
         let loads = session.log().matches("ready").count();
         s.write(s.plugin_path("kit.so"), kit_build(name));
