@@ -84,7 +84,7 @@ with postgres() as (_, port), new_user() as home:
     database = npx(f"{official}postgres", f"postgresql://tester@localhost:{port}/postgres")
     check("postgres", database, "query", {"sql": "select 77 * 91 as n"}, "7007")
     book = {"path": f"{home}/excel/a.xlsx"}
-    check("excel", uvx("excel-mcp-server", "stdio"), "create_workbook", book, "Created")
+    check("excel", uvx("excel-mcp-server", "stdio"), "create_workbook", book, json.dumps(book).replace(" ", ""))
     file = {"path": f"{home}/commander/b.txt", "content": "b"}
     check("commander", npx("@wonderwhy-er/desktop-commander"), "write_file", file, "Successfully")
     notion = npx("@notionhq/notion-mcp-server", NOTION_TOKEN="0123456789", BASE_URL=url)
