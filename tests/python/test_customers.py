@@ -120,6 +120,15 @@ def test_settings_are_renamed_added_and_dropped_across_an_update_and_a_rollback(
     eventually(lambda: other.call("x").text == "one")
 
 
+def test_a_stored_setting_is_not_tried_beside_a_plugin_that_waits_for_trust(root):
+    host = open_host(root)
+    host.install(build(root, "one", ["url"]), yes=True, settings={"url": "a"})
+    (root.path / ".toolbay/plugins/math.so").symlink_to(library("math"))
+    subprocess.run("git init -q && git add -f .toolbay/plugins", shell=True, cwd=root.path, check=True)
+    with pytest.raises(toolbay.InstallError, match="toolbay trust"):
+        host.configure("x", {"url": "b"}, store=True)
+
+
 def test_idle_customers_keep_no_worker_thread_or_descriptor(root):
     def held():
         children = "".join(file.read_text() for file in Path("/proc/self/task").glob("*/children"))

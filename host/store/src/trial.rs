@@ -85,7 +85,11 @@ impl Store {
     pub(crate) fn try_texts(&self, texts: Texts) -> Result<Vec<Status>> {
         let proposal =
             Proposal { texts, build: "none".to_owned(), folder: PathBuf::new(), isolation: Isolation::Sandbox };
-        // The caller has checked that all but its own change was accepted.
+        // The trial trusts the whole root, so that the caller's own change can run. Nothing else may wait.
+        let waiting = toolbay::internal::overview(&self.root).waiting;
+        if !waiting.is_empty() {
+            return Err(Error::Unfit(format!("run `toolbay trust` first, as this waits: {}", waiting.join("; "))));
+        }
         let host = propose((self.host)().root(&self.root).trust(true), proposal).build()?;
         Ok(host.catalog().statuses().to_vec())
     }
