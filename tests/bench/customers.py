@@ -28,7 +28,7 @@ with tempfile.TemporaryDirectory() as top:
     for number in range(CUSTOMERS):
         Path(top, str(number), ".toolbay/plugins").mkdir(parents=True)
         Path(top, str(number), ".toolbay/plugins/math.so").symlink_to(plugin)
-        hosts.append(toolbay.Host(f"{top}/{number}", max_permissions={}, idle_timeout=0.1))
+        hosts.append(toolbay.Host(f"{top}/{number}", max_permissions={}, watch=True, idle_timeout=0.1))
     for number, host in enumerate(hosts):
         assert host.call("add", {"a": number, "b": 1}).text == str(number + 1)
     # A thread with no work ends after ten seconds.
@@ -37,5 +37,9 @@ with tempfile.TemporaryDirectory() as top:
     each = (memory - before[3]) / CUSTOMERS
     print(f"idle: {workers} workers, {threads} threads, {descriptors} descriptors, {each:.0f} KiB each")
     assert workers == 0 and threads < 20 and descriptors < 50 and each < 1024
+    # The last host still follows its files.
+    Path(top, str(CUSTOMERS - 1), ".toolbay/plugins/math.so").unlink()
+    time.sleep(0.5)
+    assert not hosts[-1].tools and hosts[0].tools
     for host in hosts:
         host.close()

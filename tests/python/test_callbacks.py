@@ -193,6 +193,7 @@ def test_a_plugins_log_arrives_in_logging(each, caplog):
     eventually(lambda: any("the note is 100%s" in record.getMessage() for record in caplog.records))
     record = next(record for record in caplog.records if "the note is" in record.getMessage())
     assert (record.name, record.levelno) == ("toolbay.plugin.kit", logging.WARNING)
+    assert record.root == str(each.path)
 
 
 def test_an_awaited_hook_may_give_up_on_next_or_run_several(root):

@@ -18,17 +18,17 @@ def open_host(root, **options):
     return root.hosts[-1]
 
 
-def build(root, answer, required, **manifest):
+def build(root, answer, required, name="x", properties=None, flags=(), **manifest):
     """The plugin `x`, whose one tool gives `answer`, and which takes just the settings `required`."""
-    properties = {key: {"type": "string"} for key in required}
+    properties = properties or {key: {"type": "string"} for key in required}
     schema = {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
     more = "".join(f",{json.dumps(key)}:{json.dumps(value)}" for key, value in manifest.items())
-    texts = {"NAME": "x", "ANSWER": answer, "FLAGS": more}
+    texts = {"NAME": name, "ANSWER": answer, "FLAGS": more}
     file = root.path.parent / f"{answer}.so"
     command = ["cc", "-shared", "-fPIC", f"-I{REPOSITORY}/plugin-api/abi/include", "-o", file]
     defines = [f"-D{name}={json.dumps(text)}" for name, text in texts.items()]
     defines.append(f"-DSETTINGS=TOOLBAY_OK, {json.dumps(json.dumps(schema))}")
-    subprocess.run([*command, *defines, REPOSITORY / "tests/fixtures/c/answer.c"], check=True)
+    subprocess.run([*command, *defines, *flags, REPOSITORY / "tests/fixtures/c/answer.c"], check=True)
     return file
 
 
@@ -148,3 +148,115 @@ def test_idle_customers_keep_no_worker_thread_or_descriptor(root):
         add_customer(str(number))
     eventually(lambda: held()[0] <= children and held()[1] <= descriptors)
     assert all(host.call("x").text == "one" for host in root.hosts)
+
+
+def test_hosts_that_watch_share_one_watcher_and_each_follows_its_own_root(root, caplog):
+    def held():
+        links = [os.path.realpath(link) for link in Path("/proc/self/fd").iterdir()]
+        return sum("inotify" in link for link in links), sum(link.endswith((".lock", ".new")) for link in links)
+
+    roots = [root.path.parent / f"customer{number}" for number in range(20)]
+    for path in roots:
+        (path / ".toolbay/plugins").mkdir(parents=True)
+        root.hosts.append(toolbay.Host(path, watch=True))
+    hosts = root.hosts[-20:]
+    command = [Path(toolbay.__file__).with_name("bin") / "toolbay", "status", "--running", "--json", "--root"]
+
+    def running(number):
+        return [host["pid"] for host in json.loads(subprocess.check_output([*command, roots[number]]))]
+
+    assert running(19) == running(0) == [os.getpid()]
+    assert held() == (1, 1)
+    hosts[0].close()
+    assert (running(0), running(1)) == ([], [os.getpid()])
+
+    os.symlink(library("math"), roots[7] / ".toolbay/plugins/math.so")
+    (roots[8] / ".toolbay/plugins/broken.so").write_text("no library")
+    eventually(lambda: hosts[7].tools and any("failed" in record.getMessage() for record in caplog.records))
+    assert [number for number in range(1, 20) if hosts[number].tools] == [7]
+    assert {record.root for record in caplog.records} == {str(roots[8])}
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        "[indexes.a]\nurl = '${APP_KEY}'\nsigner = ''",
+        "[toolkits.x]\nenabled = false\nconfig.a = '${APP_KEY}'",
+        '[agent]\nsystem = "\\u0024{APP_KEY}"',
+    ],
+)
+def test_no_table_gets_a_variable_of_the_apps(root, monkeypatch, settings):
+    monkeypatch.setenv("APP_KEY", "private")
+    host = open_host(root, max_permissions={})
+    (root.path / ".toolbay/config.toml").write_text(settings)
+    for use in (host.reload, host.search):
+        with pytest.raises(toolbay.SettingsError, match="variable of the app's"):
+            use()
+
+
+def test_a_link_in_the_root_moves_neither_the_ceiling_nor_the_secrets(root):
+    other = root.path.parent / "other"
+    (other / "public").mkdir(parents=True)
+    (root.path / "private").mkdir()
+    host = open_host(root, max_permissions={"read": ["public"]})
+    for target, asked in [(other, "../other"), ("private", "private"), ("private", "public")]:
+        (root.path / "public").unlink(missing_ok=True)
+        (root.path / "public").symlink_to(target)
+        with pytest.raises(toolbay.InstallError, match="this app lets no toolkit"):
+            host.install(build(root, "one", [], permissions={"read": [asked]}), yes=True)
+    (root.path / ".toolbay/.env").symlink_to(other / ".env")
+    with pytest.raises(toolbay.SettingsError, match="leads out of the root"):
+        host.reload()
+
+
+def test_what_the_app_gives_its_own_toolkit_reaches_no_other_plugin(root):
+    config = {"api": {"base_url": "https://a.invalid", "headers": {"Authorization": "Bearer private-key"}}}
+    host = open_host(root, max_permissions={"net": ["*"]}, plugins=["api"], config=config)
+    with pytest.raises(toolbay.Error, match="`api` of its own"):
+        host.install(build(root, "one", [], name="api"), yes=True)
+    host.install(build(root, "one", []), yes=True)
+    (root.path / ".toolbay/config.toml").write_text("[toolkits.api]\nplugin = 'x'")
+    with pytest.raises(toolbay.SettingsError, match="another plugin"):
+        host.reload()
+
+
+def test_a_mistake_in_the_ceiling_is_named(root):
+    with pytest.raises(ValueError, match="`nett`"):
+        open_host(root, max_permissions={"nett": ["*"]})
+    with pytest.raises(toolbay.SettingsError, match="max_permissions.*bad entry"):
+        open_host(root, max_permissions={"net": ["bad entry!", "*"]})
+
+
+def test_a_plugin_that_prints_its_settings_puts_none_of_the_apps_secrets_in_the_log(root):
+    config = {"headers": {"Authorization": "Bearer private-1"}, "url": "db://u:private-2@a", "pin": "private-3"}
+    properties = {"headers": {}, "url": {}, "pin": {"writeOnly": True}, "api_key": {}}
+    prints = ['-DAT_CREATE=fprintf(stderr, "%.*s\\n", (int)setup.len, setup.ptr)']
+    host = open_host(root, config={"x": config})
+    host.install(build(root, "one", [], properties=properties, flags=prints), yes=True)
+    host.configure("x", {"api_key": "private-4"})
+    eventually(lambda: "api_key" in str(host.log("x")))
+    assert "private-" not in str(asyncio.run(host.alog("x")))
+
+
+def test_a_stored_secret_stays_out_of_the_settings_and_goes_with_its_key(root):
+    host = open_host(root)
+    package = build(root, "one", [], properties={"auth": {"type": "object"}})
+    host.install(package, yes=True, settings={"auth": {"password": "private", "tries": 1}})
+    assert "private" not in (root.path / ".toolbay/config.toml").read_text()
+    host.configure("x", {"auth": None}, store=True)
+    assert "private" not in (root.path / ".toolbay/.env").read_text()
+
+
+def test_a_renamed_setting_keeps_its_value_and_a_trial_has_what_the_app_has_set(root):
+    host = open_host(root)
+    host.install(build(root, "one", ["dir"], permissions={"write": ["{config.dir}"]}), yes=True, settings={"dir": "a"})
+    second = {"renamedSettings": {"dir": "folder"}, "permissions": {"write": ["{config.folder}"]}}
+    properties = {"folder": {"type": "string", "default": "notes"}, "new": {}}
+    host.update("x", build(root, "two", [], properties=properties, **second), yes=True)
+    assert "notes" not in (root.path / ".toolbay/config.toml").read_text()
+    host.configure("x", {"new": 1})
+    with pytest.raises(toolbay.InstallError, match="`new`"):
+        host.rollback("x")
+    with pytest.raises(toolbay.InstallError, match="hide the stored value"):
+        host.configure("x", {"new": 2}, store=True)
+    assert [(status.state, host.call("x").text) for status in host.statuses] == [("ready", "two")]

@@ -75,6 +75,10 @@ async def install(host: Customer, package: str, settings: dict[str, str]) -> str
     file = host.root / "uploads" / package
     if not package.isalnum() or not file.is_file():
         raise HTTPException(404)
+    name = (await host.ainspect(file)).name
+    if any(status.name == name for status in host.statuses):
+        await host.aupdate(name, file, settings=settings, yes=True)
+        return name
     return await host.ainstall(file, settings=settings, yes=True)
 
 

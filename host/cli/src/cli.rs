@@ -371,8 +371,8 @@ pub struct PackArgs {
     /// Also build the project for this system, such as aarch64-unknown-linux-gnu; can be repeated
     #[arg(long, value_name = "TRIPLE", conflicts_with = "builds")]
     pub target: Vec<String>,
-    /// A setting for the check of the project; can be repeated
-    #[arg(long, value_name = "KEY=VALUE", value_parser = key_and_value, conflicts_with = "builds")]
+    /// A setting for the check; can be repeated
+    #[arg(long, value_name = "KEY=VALUE", value_parser = key_and_value)]
     pub set: Vec<(String, String)>,
     /// The package [default: NAME-VERSION.toolbay]
     #[arg(short, long, value_name = "FILE")]

@@ -1,7 +1,10 @@
 //! The log on standard error.
 
-use std::io;
+use std::{fmt, io};
 
+use tracing::field::{Field, Visit};
+use tracing_subscriber::field::{RecordFields, VisitOutput};
+use tracing_subscriber::fmt::format::{DefaultVisitor, FormatFields, Writer};
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 use tracing_subscriber::{EnvFilter, Layer};
@@ -19,8 +22,10 @@ pub fn start(cli: &Cli) -> Option<Exporter> {
     let colour = console::colors_enabled_stderr();
     let log = match (cli.log_format, &cli.command) {
         (LogFormat::Json, _) => log.json().flatten_event(true).with_span_list(false).boxed(),
-        (LogFormat::Text, Command::Serve(_)) => log.with_ansi(colour).with_target(false).boxed(),
-        (LogFormat::Text, _) => log.with_ansi(colour).with_target(false).without_time().boxed(),
+        (LogFormat::Text, Command::Serve(_)) => {
+            log.fmt_fields(WithoutRoot).with_ansi(colour).with_target(false).boxed()
+        }
+        (LogFormat::Text, _) => log.fmt_fields(WithoutRoot).with_ansi(colour).with_target(false).without_time().boxed(),
     };
     match Exporter::from_environment() {
         Some(Ok(exporter)) => {
@@ -38,6 +43,21 @@ pub fn start(cli: &Cli) -> Option<Exporter> {
             }
             None
         }
+    }
+}
+
+/// A command has one root, so naming it on each line would only be in a reader's way.
+struct WithoutRoot;
+
+impl<'a> FormatFields<'a> for WithoutRoot {
+    fn format_fields<R: RecordFields>(&self, writer: Writer<'a>, fields: R) -> fmt::Result {
+        let mut usual = DefaultVisitor::new(writer, true);
+        fields.record(&mut |field: &Field, value: &dyn fmt::Debug| {
+            if field.name() != "root" {
+                usual.record_debug(field, value);
+            }
+        });
+        usual.finish()
     }
 }
 

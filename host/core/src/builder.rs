@@ -210,6 +210,9 @@ impl HostBuilder {
     pub fn build(self) -> Result<Host, Error> {
         let root = Root::at(self.root.as_deref().unwrap_or(Path::new(".")))?;
         let uses_root = self.root.is_some();
+        if let Some(Err(error)) = self.max_permissions.as_ref().map(|most| toolbay_sandbox::Reach::new(&most.net)) {
+            return Err(Error::Ceiling(error.to_string()));
+        }
         let mut folders = if uses_root { vec![root.plugins()] } else { Vec::new() };
         for folder in &self.folders {
             folders.push(std::path::absolute(folder).map_err(Error::io("find the plugins folder", folder))?);
@@ -245,7 +248,7 @@ impl HostBuilder {
             secrets: secrets.clone(),
             fork_guard: executor.fork_guard().clone(),
         });
-        let events = Arc::new(EventBus::new(secrets.clone()));
+        let events = Arc::new(EventBus::new(&root, secrets.clone()));
         let resource_updates = ResourceUpdateSender::new(ResourceUpdates::QUEUE_LENGTH);
         let path = Arc::downgrade(&calls);
         let services = HostServices::new(secrets, executor, self.services, path, resource_updates.clone());
@@ -257,12 +260,12 @@ impl HostBuilder {
 
         if let Some(watch) = watch {
             parts.calls.fork_guard.note_threads();
-            let no_thread = || Error::io("start a thread to watch", parts.root.path());
-            let watcher = watch.start(move || registry.reload_in_background()).map_err(no_thread())?;
+            let watcher = watch.start(move || registry.reload_in_background());
             let mut reporter = None;
             if uses_root {
                 let routes = Arc::clone(&parts.calls.routes);
-                reporter = Some(Reporter::start(parts.root.clone(), routes).map_err(no_thread())?);
+                let started = Reporter::start(parts.root.clone(), routes);
+                reporter = Some(started.map_err(Error::io("start a thread to watch", parts.root.path()))?);
             }
             *parts.watcher.lock() = Some((watcher, reporter));
         }

@@ -23,7 +23,9 @@ use crate::runner::Outcome;
 pub use crate::runner::{confined_command, continue_confined};
 pub use crate::running::running_hosts;
 use crate::service::Caller;
-pub use crate::settings::{beyond_ceiling, expand, raw_section, section, variables_in_file, variables_named};
+pub use crate::settings::{
+    beyond_ceiling, check_files_under_ceiling, expand, raw_section, section, variables_in_file, variables_named,
+};
 pub use crate::toolkit::accept_changes;
 pub use crate::trust::{
     Overview, PluginRights, accept_build, accept_lack_of_broker, accept_plugin, choose_isolation, chosen_isolation,

@@ -68,6 +68,9 @@ pub struct LogEntry {
 pub(crate) struct ToolkitLog {
     folder: Option<PathBuf>,
     toolkit: String,
+    /// For the records that go to `tracing`.
+    #[serde(skip)]
+    pub(crate) root: String,
     #[serde(skip)]
     recent: Arc<Mutex<Option<Recent>>>,
 }
@@ -84,7 +87,7 @@ impl ToolkitLog {
             .record_in(FOLDER)
             .ok()
             .filter(|folder| ToolDefinition::is_valid_name(toolkit) && folder.to_str().is_some());
-        Self { folder, toolkit: toolkit.to_owned(), recent: Arc::default() }
+        Self { folder, toolkit: toolkit.to_owned(), root: root.path().display().to_string(), recent: Arc::default() }
     }
 
     pub(crate) fn add(&self, kind: LogKind, text: &str) {

@@ -1,87 +1,111 @@
 //! Lets `toolbay status --running` look into each host that watches a root.
 //!
-//! Each such host holds a lock on a file in the user's data folder, which ends with its process. Beside it is its
+//! Each such host has a file in the user's data folder, with a lock that ends with its process. Beside it is its
 //! report, which it writes anew when the folder's file `question` changes. So a host opens no socket, and
-//! sleeps while nobody asks.
+//! has no thread while nobody asks.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, mpsc};
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant, SystemTime};
 
+use parking_lot::Mutex;
+
 use crate::call::{RouteTable, Snapshot, Target};
+use crate::executor::PerProcess;
 use crate::model::{CallActivity, Error, HostActivity, RUNNING, Root, Status, ToolkitActivity, next_handle, time_now};
 use crate::os;
 use crate::toolkit::Instance;
-use crate::watch::Watch;
+use crate::watch::{Watch, Watcher};
 
 const QUESTION: &str = "question";
 /// A host makes itself known only after this, so that a short command leaves nothing behind.
 const DELAY: Duration = Duration::from_millis(250);
 const PATIENCE: Duration = Duration::from_secs(3);
 
-enum Signal {
-    Asked,
-    Stop,
-}
-
 /// Answers until it is dropped.
 pub(crate) struct Reporter {
-    sender: mpsc::Sender<Signal>,
-    thread: Option<std::thread::JoinHandle<()>>,
+    stop: mpsc::Sender<()>,
+    starting: Option<JoinHandle<Option<(Watcher, Presence)>>>,
 }
 
+/// A host's locked file, which is removed on drop.
+struct Presence {
+    file: PathBuf,
+    all: Arc<Mutex<LockedFiles>>,
+}
+
+/// Those of this process. Where they can be, they are names of one file, which takes one descriptor.
+type LockedFiles = BTreeMap<PathBuf, Arc<File>>;
+
 impl Reporter {
-    pub(crate) fn start(root: Root, routes: Arc<RouteTable>) -> std::io::Result<Self> {
-        let (sender, signals) = mpsc::channel();
-        let for_the_watch = sender.clone();
-        let thread = std::thread::Builder::new().name("toolbay-report".to_owned()).spawn(move || {
-            if let Err(error) = report(&root, &routes, for_the_watch, &signals) {
-                tracing::debug!("`toolbay status --running` will not show this host: {error}");
+    pub(crate) fn start(root: Root, routes: Arc<RouteTable>) -> io::Result<Self> {
+        let (stop, stopped) = mpsc::channel();
+        let started = time_now();
+        let starting = std::thread::Builder::new().name("toolbay-report".to_owned()).spawn(move || {
+            if stopped.recv_timeout(DELAY).is_ok() {
+                return None;
             }
+            let failed = |error: &Error| tracing::debug!("`toolbay status --running` will not show this host: {error}");
+            report(&root, routes, started).inspect_err(failed).ok()
         })?;
-        Ok(Self { sender, thread: Some(thread) })
+        Ok(Self { stop, starting: Some(starting) })
     }
 }
 
 impl Drop for Reporter {
     fn drop(&mut self) {
-        let _ = self.sender.send(Signal::Stop);
+        let _ = self.stop.send(());
         // It may be this very thread, if it held the last reference to a toolkit that held the host.
-        if let Some(thread) = self.thread.take().filter(|it| it.thread().id() != std::thread::current().id()) {
-            let _ = thread.join();
+        if let Some(thread) = self.starting.take().filter(|it| it.thread().id() != std::thread::current().id()) {
+            drop(thread.join());
         }
     }
 }
 
-fn report(
-    root: &Root,
-    routes: &RouteTable,
-    sender: mpsc::Sender<Signal>,
-    signals: &mpsc::Receiver<Signal>,
-) -> Result<(), Error> {
-    let started = time_now();
-    if signals.recv_timeout(DELAY).is_ok() {
-        return Ok(());
-    }
+fn report(root: &Root, routes: Arc<RouteTable>, started: String) -> Result<(Watcher, Presence), Error> {
     let folder = root.record_in(RUNNING)?;
     let file = folder.join(format!("{}-{}.lock", std::process::id(), next_handle()));
-    let lock = os::private_folder(&folder).and_then(|()| os::lock_file(&file.with_extension("new")));
-    // It is locked before it has the name by which others find it.
-    let _lock = lock
-        .and_then(|lock| lock.lock().and_then(|()| fs::rename(file.with_extension("new"), &file)).map(|()| lock))
-        .map_err(Error::io("write", &file))?;
-    let _watcher = Watch::new(Vec::new(), vec![folder.join(QUESTION)], None)
-        .start(move || _ = sender.send(Signal::Asked))
-        .map_err(Error::io("start a thread to watch", &folder))?;
-    loop {
+    let presence = Presence::at(&file).map_err(Error::io("write", &file))?;
+    let watch = Watch::new(Vec::new(), vec![folder.join(QUESTION)], None);
+    let answer = move || {
         let question = fs::read_to_string(folder.join(QUESTION)).unwrap_or_default();
         let answer = serde_json::json!([question, describe(&routes.snapshot(), &started)]);
         let _ = fs::write(file.with_extension("json"), answer.to_string());
-        if !matches!(signals.recv(), Ok(Signal::Asked)) {
-            forget(&file);
-            return Ok(());
-        }
+    };
+    answer();
+    Ok((watch.start(answer), presence))
+}
+
+impl Presence {
+    fn at(file: &Path) -> io::Result<Self> {
+        static ALL: PerProcess<Mutex<LockedFiles>> = PerProcess::new();
+        os::private_folder(file.parent().unwrap_or(file))?;
+        let all = ALL.get();
+        let mut files = all.lock();
+        let lock = match files.first_key_value() {
+            Some((other, lock)) if fs::hard_link(other, file).is_ok() => Arc::clone(lock),
+            _ => {
+                let lock = os::lock_file(&file.with_extension("new"))?;
+                // It is locked before it has the name by which others find it.
+                lock.lock()?;
+                fs::rename(file.with_extension("new"), file)?;
+                Arc::new(lock)
+            }
+        };
+        files.insert(file.to_owned(), lock);
+        drop(files);
+        Ok(Self { file: file.to_owned(), all })
+    }
+}
+
+impl Drop for Presence {
+    fn drop(&mut self) {
+        self.all.lock().remove(&self.file);
+        forget(&self.file);
     }
 }
 

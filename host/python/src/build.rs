@@ -7,7 +7,7 @@ use std::sync::Arc;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use serde_json::{Map, Value};
-use toolbay::{Host, HostBuilder, Isolation};
+use toolbay::{Host, HostBuilder, Isolation, Permissions};
 
 use crate::callbacks::{self, PythonHook};
 use crate::errors::parse;
@@ -40,12 +40,22 @@ pub fn isolation(name: &str) -> PyResult<Isolation> {
     modes.into_iter().find(|mode| mode.to_string() == name).ok_or_else(unknown)
 }
 
+/// A manifest may have keys that only a later Toolbay knows. Here, one is a mistake.
+fn ceiling(json: &str) -> PyResult<Option<Permissions>> {
+    let known: Vec<&str> = Permissions::default().slots().iter().map(|(key, _)| *key).collect();
+    let given: Option<Map<String, Value>> = parse(json)?;
+    if let Some(key) = given.iter().flat_map(Map::keys).find(|key| !known.contains(&key.as_str())) {
+        return Err(PyValueError::new_err(format!("`max_permissions` has no `{key}`; it has {}", known.join(", "))));
+    }
+    parse(json)
+}
+
 impl Recipe {
     /// Returns a function that makes builders, each without a root, a watcher or an audit file.
     pub fn builders(&self, outside_calls: &Arc<Mailbox>) -> PyResult<impl Fn() -> HostBuilder + Send + Sync + use<>> {
         let mode = self.isolation.as_deref().map(isolation).transpose()?;
         let config: BTreeMap<String, Map<String, Value>> = parse(&self.config)?;
-        let most: Option<toolbay::Permissions> = parse(&self.max_permissions)?;
+        let most = ceiling(&self.max_permissions)?;
         let idle_timeout = self.idle_timeout.map(std::time::Duration::try_from_secs_f64).transpose().ok();
         let idle_timeout = idle_timeout.filter(|time| time.is_none_or(|time| !time.is_zero()));
         let idle_timeout =

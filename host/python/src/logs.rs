@@ -17,8 +17,8 @@ use crate::{bell, exit};
 const MOST_WAITING: usize = 10_000;
 const WARNING: u8 = 30;
 
-/// The level in `logging`'s numbers, the toolkit if a plugin wrote it, and the text.
-type Line = (u8, Option<String>, String);
+/// The level in `logging`'s numbers, the toolkit if a plugin wrote it, the text, and the host's root.
+type Line = (u8, Option<String>, String, Option<String>);
 
 static QUEUE: LazyLock<ArcSwap<Mutex<Queue>>> = LazyLock::new(ArcSwap::default);
 /// The lines that `logging` does not have yet.
@@ -60,9 +60,9 @@ impl<S: Subscriber> Layer<S> for ToPython {
         event.record(&mut fields);
         let level = number(*event.metadata().level());
         let line = match fields.toolkit {
-            toolkit if event.metadata().target() == "toolbay::plugin" => (level, toolkit, fields.text),
-            Some(toolkit) => (level, None, format!("{toolkit}: {}", fields.text)),
-            None => (level, None, fields.text),
+            toolkit if event.metadata().target() == "toolbay::plugin" => (level, toolkit, fields.text, fields.root),
+            Some(toolkit) => (level, None, format!("{toolkit}: {}", fields.text), fields.root),
+            None => (level, None, fields.text, fields.root),
         };
         let queue = QUEUE.load();
         let mut queue = queue.lock();
@@ -80,6 +80,7 @@ impl<S: Subscriber> Layer<S> for ToPython {
 
 #[derive(Default)]
 struct Fields {
+    root: Option<String>,
     toolkit: Option<String>,
     text: String,
 }
@@ -88,15 +89,16 @@ impl Visit for Fields {
     fn record_str(&mut self, field: &Field, value: &str) {
         match field.name() {
             "toolkit" | "plugin" => self.toolkit = Some(value.to_owned()),
+            "root" => self.root = Some(value.to_owned()),
             _ => self.record_debug(field, &value),
         }
     }
 
     fn record_debug(&mut self, field: &Field, value: &dyn Debug) {
-        if field.name() == "message" {
-            self.text.insert_str(0, &format!("{value:?}"));
-        } else {
-            let _ = write!(self.text, " {}={value:?}", field.name());
+        match field.name() {
+            "message" => self.text.insert_str(0, &format!("{value:?}")),
+            "root" => self.root = Some(format!("{value:?}")),
+            name => _ = write!(self.text, " {name}={value:?}"),
         }
     }
 }

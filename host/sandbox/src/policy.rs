@@ -183,7 +183,7 @@ impl Policy {
     pub fn environment(&self) -> Vec<(&str, OsString)> {
         let mut variables = vec![("TMPDIR", TEMPORARY.into())];
         variables.extend(self.variables.iter().map(|(name, value)| (name.as_str(), value.clone())));
-        for name in &self.grants.allow.env {
+        for name in self.grants.allow.env.iter().map(String::as_str).chain(["RUST_BACKTRACE"]) {
             if let Some(value) = std::env::var_os(name) {
                 variables.push((name, value));
             }

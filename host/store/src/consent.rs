@@ -3,6 +3,7 @@
 use serde_json::Value;
 use toolbay::Permissions;
 use toolbay::internal::Texts;
+use toolbay_abi::Manifest;
 use toolbay_abi::host::settings_in;
 
 use crate::configure;
@@ -31,8 +32,13 @@ pub(crate) fn for_toolchains(root: &std::path::Path) -> Permissions {
     grants
 }
 
-/// Each toolkit of a plugin, with a setting that its `permissions` name and that its table lacks.
-pub(crate) fn unset_in_grants(texts: &Texts, plugin: &str, permissions: &Permissions) -> Vec<(String, String)> {
+/// Each toolkit of a plugin, with a setting that its permissions name and that its table lacks, under any name.
+pub(crate) fn unset_in_grants(texts: &Texts, manifest: &Manifest) -> Vec<(String, String)> {
+    let Manifest { name: plugin, permissions, renamed_settings, .. } = manifest;
+    let has = |table: &Value, key: &str| {
+        let mut old_keys = renamed_settings.iter().filter(|(_, new)| *new == key);
+        table["config"].get(key).is_some() || old_keys.any(|(old, _)| table["config"].get(old).is_some())
+    };
     let mut tables = configure::tables(texts, plugin);
     if tables.is_empty() {
         tables.insert(plugin.to_owned(), Value::Null);
@@ -40,8 +46,7 @@ pub(crate) fn unset_in_grants(texts: &Texts, plugin: &str, permissions: &Permiss
     let mut unset = Vec::new();
     for grant in permissions.grants() {
         for key in settings_in(grant.entry().unwrap_or_default()) {
-            let lacking =
-                tables.iter().filter(|(_, table)| table["config"].get(key).is_none() && table.get("allow").is_none());
+            let lacking = tables.iter().filter(|(_, table)| !has(table, key) && table.get("allow").is_none());
             unset.extend(lacking.map(|(toolkit, _)| (toolkit.clone(), key.to_owned())));
         }
     }

@@ -141,8 +141,9 @@ impl<'a> Transaction<'a> {
         // Only now does nothing need the secrets that others have replaced.
         let mut replaced = configure::stored_secrets(&self.before.settings);
         replaced.retain(|name| !configure::stored_secrets(&after.settings).contains(name));
-        if variables_changed && !replaced.is_empty() {
-            self.write_variables(&configure::without_variables(&after.variables, &replaced))?;
+        let still_needed = configure::without_variables(&after.variables, &replaced);
+        if still_needed != after.variables {
+            self.write_variables(&still_needed)?;
         }
         self.remove_unused_builds();
         Ok(())

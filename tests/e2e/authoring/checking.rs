@@ -111,8 +111,10 @@ fn a_file_that_cannot_load_fails_before_it_runs() {
     crate::hosting::loading::folder_with_library(&s, "linking", "libhelper.so", "x");
     let folder = s.plugin_path("linking");
     let library = folder.read_dir().unwrap().flatten().find(|file| file.file_name() != "libhelper.so").unwrap().path();
+    check(&s, &library, &[]).exits(0);
+    check(&s, &folder, &[]).exits(0);
+    std::fs::remove_file(folder.join("libhelper.so")).unwrap();
     assert_fails(check(&s, &library, &[]), "symbols", "libhelper.so");
-    assert!(with_status(&check(&s, &folder, &[]), "passed").iter().any(|(name, _)| name == "symbols"));
     assert_has!(check(&s, Path::new("missing.so"), &[]).exits(2).err, "cannot open missing.so");
 }
 
@@ -192,8 +194,11 @@ fn a_check_that_is_stopped_leaves_no_child_and_no_file() {
     let file = s.c_plugin("a.so", "a", &["-DAT_LOAD=pause()"]).plugin_path("a.so");
     let mut command = s.command(&["check", file.to_str().unwrap(), "--timeout", "10m"]);
     let mut check = Started(command.env("TMPDIR", &scratch).spawn().unwrap());
-    let children = || processes_with(scratch.to_str().unwrap()).len();
-    eventually("a step runs", || children() == 1);
+    let children = || processes_with(scratch.to_str().unwrap());
+    let has_loaded =
+        |pid: &u32| std::fs::read_to_string(format!("/proc/{pid}/maps")).is_ok_and(|it| it.contains("/a.so"));
+    eventually("a step hangs in the plugin", || children().iter().any(has_loaded));
     check.signal(rustix::process::Signal::TERM);
-    assert_eq!((check.exit_code(), children(), scratch.read_dir().unwrap().count()), (Some(130), 0, 0));
+    assert_eq!((check.exit_code(), scratch.read_dir().unwrap().count()), (Some(130), 0));
+    eventually("the sandbox's processes have followed the step", || children().is_empty());
 }

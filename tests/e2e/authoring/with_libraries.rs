@@ -51,3 +51,29 @@ fn pack_builds_checks_and_signs_all_of_it() {
     pack(&["--output", "../broken.toolbay"]).exits(1);
     assert!(!s.outside("broken.toolbay").exists());
 }
+
+#[test]
+fn a_library_that_is_named_is_checked_and_packed_with_those_that_it_links_to() {
+    let s = Scratch::default();
+    project(&s);
+    s.sh("make -C ../kit");
+    s.cli(&["check", "kit/libkit.so"]).exits(0);
+    assert_has!(s.cli(&["pack", "kit/libkit.so", "--unsigned", "--output", "kit.toolbay"]).exits(0).err, "lifecycle");
+    assert_has!(s.sh("tar tzf ../kit.toolbay"), "/libkit.so", "/libhelper.so");
+
+    s.write("../kit/toolkit.c", s.read("../kit/toolkit.c").replace("!linked_answer()", "linked_answer()"));
+    s.sh("make -B -C ../kit");
+    s.cli(&["pack", "kit/libkit.so", "--unsigned", "--output", "broken.toolbay"]).exits(1);
+    assert!(!s.outside("broken.toolbay").exists());
+}
+
+#[test]
+fn pack_names_each_hidden_file_that_it_leaves_out() {
+    let s = Scratch::default();
+    project(&s);
+    s.write("../kit/bundle/lib/.libs/x", "").write("../built/lib/.libs/x", "");
+    let in_the_project = Ran::of(s.command(&["pack", "--unsigned"]).current_dir(s.outside("kit")), "");
+    assert_has!(in_the_project.exits(0).err, "bundle/lib/.libs is left out");
+    s.sh("cp ../kit/libkit.so ../kit/libhelper.so ../built");
+    assert_has!(s.cli(&["pack", "built", "--unsigned"]).exits(0).err, "built/lib/.libs is left out");
+}

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use toolbay::Isolation;
-use toolbay_tests::{Scratch, Stdio, assert_has, eventually};
+use toolbay_tests::{Ran, Scratch, Stdio, assert_has, eventually};
 
 #[test]
 fn status_shows_each_running_host_as_it_is_now() {
@@ -37,4 +37,26 @@ fn a_tool_that_succeeds_after_its_timeout_gets_a_second_audit_line(s: &Scratch) 
     let lines: Vec<Value> = s.read("audit").lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     assert_eq!([&lines[0]["outcome"], &lines[1]["outcome"]], ["timeout", "ok"]);
     assert_eq!([&lines[0]["late"], &lines[1]["late"]], [&Value::Null, &json!(true)]);
+}
+
+#[test]
+fn an_author_learns_where_a_worker_crashed_or_panicked_and_which_process_to_debug() {
+    for mode in [Isolation::Process, Isolation::Sandbox] {
+        let s = Scratch::new(mode);
+        s.toolkit("unruly", "", "").toolkit("kit", "", "");
+        let crashed = s.cli(&["call", "crash", "how=segfault"]).exits(1);
+        let said = crashed.out + &crashed.err;
+        let offset = said.split("unruly.so+").nth(1).unwrap().split([')', '\n']).next().unwrap();
+        let library = toolbay_tests::library("fixture_unruly");
+        assert_has!(s.sh(&format!("addr2line -Cfie {} {offset}", library.display())), "read_volatile");
+
+        Ran::of(s.command(&["call", "panic"]).env("RUST_BACKTRACE", "1"), "").exits(1);
+        assert_has!(s.cli(&["log", "kit"]).exits(0).out, "stack backtrace:", "toolbay_fixture_kit::");
+
+        let mut server = Stdio::open(&s, &[], json!({}));
+        server.call("attempt", json!({"what": "reserve"}));
+        let hosts = s.cli(&["status", "--running", "--json"]).json();
+        let unruly = hosts[0]["toolkits"].as_array().unwrap().iter().find(|it| it["name"] == "unruly").unwrap();
+        assert_has!(std::fs::read_to_string(format!("/proc/{}/maps", unruly["workers"][0])).unwrap(), "unruly.so");
+    }
 }

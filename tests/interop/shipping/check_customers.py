@@ -53,5 +53,8 @@ with new_user(), socket.create_server(("127.0.0.1", 0)) as listener:
             api = upload("bob", "api")
             assert "this app lets no toolkit" in post("bob", f"/packages/{api['id']}/install", {"base_url": url})
             assert post("bob", f"/packages/{api['id']}/install", {"base_url": "https://a.invalid"}) == "api"
+            # The same plugin again is an update.
+            assert post("bob", f"/packages/{api['id']}/install", {"base_url": "https://b.invalid"}) == "api"
+            assert "b.invalid" in Path("customers/bob/.toolbay/config.toml").read_text()
         finally:
             server.terminate()

@@ -8,7 +8,7 @@ use toolbay::internal::CLibrary;
 use toolbay_store::SigningKey;
 
 use crate::cli::PackArgs;
-use crate::project::bundle::Bundle;
+use crate::project::bundle::{Bundle, warn_of_hidden_files};
 use crate::project::release::{GET_ZIG, OLDEST_GLIBC, Target};
 use crate::streams::Streams;
 use crate::terminal::{Person, print, printable};
@@ -42,14 +42,8 @@ pub fn keygen(file: Option<PathBuf>, streams: &Streams) -> Result<()> {
 pub fn pack(args: &PackArgs, streams: &Streams) -> Result<()> {
     let key = if args.unsigned { None } else { Some(open_key(args.key.as_deref(), streams)?) };
     let scratch = tempfile::tempdir()?;
-    let builds = if args.builds.is_empty() { build_project(args, scratch.path())? } else { args.builds.clone() };
-    for folder in args.builds.iter().filter(|build| project::is_one(build)) {
-        eprintln!(
-            "warning: every file of the project {} is packed as it is. To build it, and pack only the plugin, run \
-             `toolbay pack` there with no path.",
-            printable(&folder.display().to_string())
-        );
-    }
+    let builds =
+        if args.builds.is_empty() { build_project(args, scratch.path())? } else { take_builds(args, scratch.path())? };
     let packed = toolbay_store::pack(&builds, key.as_ref(), args.output.as_deref())?;
     eprintln!("{}", printable(&packed.to_string()));
     let needs = packed.needs.values().filter_map(|text| CLibrary::parse(text));
@@ -62,6 +56,30 @@ pub fn pack(args: &PackArgs, streams: &Streams) -> Result<()> {
     Ok(print(&streams.output, &packed.source)?)
 }
 
+/// The builds that are named, each library with those beside it that it links to. One that can run here is checked.
+fn take_builds(args: &PackArgs, scratch: &Path) -> Result<Vec<PathBuf>> {
+    let mut builds = Vec::new();
+    for (number, build) in args.builds.iter().enumerate() {
+        if project::is_one(build) {
+            eprintln!(
+                "warning: every file of the project {} is packed as it is. To build it, and pack only the plugin, run \
+                 `toolbay pack` there with no path.",
+                printable(&build.display().to_string())
+            );
+        }
+        if build.is_file() {
+            builds.push(Bundle::of_library(build.clone())?.gathered_in(&scratch.join(number.to_string()))?);
+        } else {
+            warn_of_hidden_files(build);
+            builds.push(build.clone());
+        }
+    }
+    if let Some(own) = builds.iter().find(|build| toolbay::internal::plugin_at(build).is_ok()) {
+        super::check::before_packing(&dunce::canonicalize(own)?, &args.set, false)?;
+    }
+    Ok(builds)
+}
+
 /// Builds the project for each target and for this machine, and checks the last. Returns the builds, in `scratch`.
 fn build_project(args: &PackArgs, scratch: &Path) -> Result<Vec<PathBuf>> {
     let project = project::find(".".as_ref())?;
@@ -69,7 +87,7 @@ fn build_project(args: &PackArgs, scratch: &Path) -> Result<Vec<PathBuf>> {
         // One build serves every target.
         let folder = scratch.join("any");
         project::build_script(&project, &folder)?;
-        super::check::before_packing(&folder, &args.set)?;
+        super::check::before_packing(&folder, &args.set, true)?;
         return Ok(vec![folder]);
     }
     let mut targets = args.target.iter().map(|triple| Target::parse(triple)).collect::<Result<Vec<_>, _>>()?;
@@ -88,7 +106,7 @@ fn build_project(args: &PackArgs, scratch: &Path) -> Result<Vec<PathBuf>> {
         builds.push(if bundle.is_one_file() { library } else { folder });
     }
     match builds.last().filter(|_| can_be_checked) {
-        Some(own) => super::check::before_packing(own, &args.set)?,
+        Some(own) => super::check::before_packing(own, &args.set, true)?,
         None => eprintln!("None of the builds can run here, so none was checked."),
     }
     Ok(builds)

@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow};
 use toolbay::internal::{Script, list_folder, needed_by};
 
+use crate::terminal::printable;
+
 const FOLDER: &str = "bundle";
 
 pub struct Bundle {
@@ -17,13 +19,20 @@ pub struct Bundle {
 
 impl Bundle {
     pub fn of(project: &Path, library: PathBuf) -> Result<Self> {
-        let mut others = BTreeMap::new();
+        let mut bundle = Self::of_library(library)?;
         let folder = project.join(FOLDER);
         if folder.is_dir() {
             for (name, _) in list_folder(&folder).map_err(|error| anyhow!("in {FOLDER}/, {error}"))? {
-                others.insert(name.clone(), folder.join(name));
+                bundle.others.entry(name.clone()).or_insert(folder.join(name));
             }
+            warn_of_hidden_files(&folder);
         }
+        Ok(bundle)
+    }
+
+    /// For a library that is named by itself.
+    pub fn of_library(library: PathBuf) -> Result<Self> {
+        let mut others = BTreeMap::new();
         let mut unread = vec![library.clone()];
         while let Some(file) = unread.pop() {
             for needed in needed_by(&fs::read(&file).with_context(|| format!("cannot read {}", file.display()))?) {
@@ -54,6 +63,15 @@ impl Bundle {
         self.others.is_empty()
     }
 
+    /// The plugin as a host would get it: the library, or `folder` with a copy of all its files.
+    pub fn gathered_in(self, folder: &Path) -> Result<PathBuf> {
+        if self.is_one_file() {
+            return Ok(self.library);
+        }
+        self.copy_to(folder)?;
+        Ok(folder.to_owned())
+    }
+
     /// Makes `folder` the plugin's folder.
     pub fn copy_to(&self, folder: &Path) -> Result<()> {
         let own = (Path::new(self.library.file_name().unwrap_or_default()), &self.library);
@@ -64,5 +82,17 @@ impl Bundle {
                 .with_context(|| format!("cannot copy {} to {}", file.display(), folder.display()))?;
         }
         Ok(())
+    }
+}
+
+/// A name that starts with a dot is no part of a plugin, wherever it is in the plugin's folder.
+pub fn warn_of_hidden_files(folder: &Path) {
+    for entry in folder.read_dir().into_iter().flatten().flatten() {
+        if entry.file_name().as_encoded_bytes().starts_with(b".") {
+            let path = printable(&entry.path().display().to_string()).to_string();
+            eprintln!("warning: {path} is left out, as its name starts with a dot; rename it if the plugin needs it");
+        } else if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+            warn_of_hidden_files(&entry.path());
+        }
     }
 }

@@ -9,7 +9,7 @@ use serde::Serialize;
 use toolbay_abi::message::Event;
 
 use super::queue::{Emitted, Queue, Subscription};
-use crate::model::Secrets;
+use crate::model::{Root, Secrets};
 
 /// The host's event for a catalog that differs from the last.
 pub(crate) const CATALOG_CHANGED: &str = "toolbay.catalog_changed";
@@ -20,6 +20,8 @@ pub(crate) const CALL_FINISHED: &str = "toolbay.call_finished";
 const DRAINED_WITHIN: Duration = Duration::from_millis(500);
 
 pub(crate) struct EventBus {
+    /// The host's, for the log.
+    pub(crate) root: String,
     queues: RwLock<BTreeMap<String, Arc<Queue>>>,
     /// The losses of queues that are closed, by toolkit.
     lost_before: Mutex<BTreeMap<String, u64>>,
@@ -27,8 +29,13 @@ pub(crate) struct EventBus {
 }
 
 impl EventBus {
-    pub(crate) fn new(secrets: Secrets) -> Self {
-        Self { queues: RwLock::default(), lost_before: Mutex::default(), secrets }
+    pub(crate) fn new(root: &Root, secrets: Secrets) -> Self {
+        Self {
+            root: root.path().display().to_string(),
+            queues: RwLock::default(),
+            lost_before: Mutex::default(),
+            secrets,
+        }
     }
 
     /// Says who listens from now on, by the name of each toolkit. One that did before keeps its queue, and so does
@@ -41,7 +48,7 @@ impl EventBus {
             queue.hold();
         }
         for (name, subscription) in subscriptions {
-            let new_queue = |name: &String| Arc::new(Queue::new(name, self.secrets.clone()));
+            let new_queue = |name: &String| Arc::new(Queue::new(&self.root, name, self.secrets.clone()));
             queues.entry(name).or_insert_with_key(new_queue).subscribe(subscription);
         }
         drop(queues);

@@ -41,6 +41,7 @@ impl Subscription {
 }
 
 pub(super) struct Queue {
+    root: String,
     toolkit: String,
     state: Mutex<State>,
     idle: Condvar,
@@ -63,8 +64,9 @@ struct State {
 }
 
 impl Queue {
-    pub(super) fn new(toolkit: &str, secrets: Secrets) -> Self {
+    pub(super) fn new(root: &str, toolkit: &str, secrets: Secrets) -> Self {
         Self {
+            root: root.to_owned(),
             toolkit: toolkit.to_owned(),
             state: Mutex::default(),
             idle: Condvar::new(),
@@ -154,7 +156,7 @@ impl Queue {
             Ok(None) => {}
             Ok(Some(error)) => {
                 let error = shorten(&self.secrets.hidden(error), 2000).replace(char::is_control, " ");
-                tracing::warn!(toolkit = self.toolkit, "its listener for `{name}` failed: {error}");
+                tracing::warn!(root = self.root, toolkit = self.toolkit, "its listener for `{name}` failed: {error}");
             }
             Err(_) if self.closed.is_cancelled() => {}
             Err(cause) => self.note_loss(1, &format!("`{name}` was not handled. {cause}")),
@@ -183,7 +185,7 @@ impl Queue {
         state.logged = Some((Instant::now(), lost));
         drop(state);
         let why = self.secrets.hidden(why.to_owned());
-        tracing::warn!(toolkit = self.toolkit, lost, "it has lost an event: {why}");
+        tracing::warn!(root = self.root, toolkit = self.toolkit, lost, "it has lost an event: {why}");
     }
 
     /// Makes sure that the log has the whole count once a flood is over.
@@ -193,7 +195,7 @@ impl Queue {
         let Some((_, logged)) = state.logged.as_mut().filter(|(_, logged)| *logged < lost) else { return };
         *logged = lost;
         drop(state);
-        tracing::warn!(toolkit = self.toolkit, lost, "it has lost {lost} events in all");
+        tracing::warn!(root = self.root, toolkit = self.toolkit, lost, "it has lost {lost} events in all");
     }
 
     pub(super) fn lost(&self) -> u64 {

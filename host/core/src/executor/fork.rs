@@ -1,8 +1,10 @@
 //! A process that is made by `fork` inherits a host's memory, but none of its threads.
 #![allow(unsafe_code, reason = "registers a handler for `fork`")]
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Weak};
+
+use arc_swap::ArcSwapOption;
 
 /// One more in a child than in its parent. Reading it is far quicker than asking for the process id.
 static GENERATION: AtomicUsize = AtomicUsize::new(1);
@@ -27,6 +29,27 @@ impl ForkGuard {
     pub(crate) fn is_inherited(&self) -> bool {
         let generation = self.generation.load(Ordering::Relaxed);
         generation != NO_THREADS && generation != GENERATION.load(Ordering::Relaxed)
+    }
+}
+
+/// A value that a process's hosts share, for as long as one of them holds it. A forked child gets a new one.
+///
+/// It takes no lock, which a fork could leave held. So hosts that start at the same moment may each make their own.
+pub(crate) struct PerProcess<T>(ArcSwapOption<(ForkGuard, Weak<T>)>);
+
+impl<T: Default> PerProcess<T> {
+    pub(crate) const fn new() -> Self {
+        Self(ArcSwapOption::const_empty())
+    }
+
+    pub(crate) fn get(&self) -> Arc<T> {
+        let of_this_process = self.0.load_full().filter(|shared| !shared.0.is_inherited());
+        of_this_process.and_then(|shared| shared.1.upgrade()).unwrap_or_else(|| {
+            let (guard, value) = (ForkGuard::default(), Arc::default());
+            guard.note_threads();
+            self.0.store(Some(Arc::new((guard, Arc::downgrade(&value)))));
+            value
+        })
     }
 }
 

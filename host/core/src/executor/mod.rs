@@ -10,6 +10,6 @@ mod fork;
 mod pool;
 mod runtime;
 
-pub(crate) use self::fork::ForkGuard;
+pub(crate) use self::fork::{ForkGuard, PerProcess};
 pub(crate) use self::pool::may_block;
 pub(crate) use self::runtime::{Executor, block_on, plugin_thread};

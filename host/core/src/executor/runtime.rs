@@ -1,14 +1,13 @@
 //! The runtime that drives a host's deadlines and HTTP, and has threads for its sync tools.
 
 use std::pin::{Pin, pin};
-use std::sync::{Arc, OnceLock, Weak};
+use std::sync::{Arc, OnceLock};
 use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
-use arc_swap::ArcSwapOption;
 use tokio::runtime::{Builder, Runtime};
 
-use super::fork::ForkGuard;
+use super::fork::{ForkGuard, PerProcess};
 use super::pool::Pool;
 
 /// For each thread that runs a plugin's code. Code in C expects the stack that a C thread has.
@@ -36,16 +35,10 @@ impl Executor {
     }
 
     fn threads(&self) -> &Threads {
-        // It takes no lock, which a `fork` could leave held.
-        static SHARED: ArcSwapOption<(ForkGuard, Weak<Threads>)> = ArcSwapOption::const_empty();
+        static THREADS: PerProcess<Threads> = PerProcess::new();
         self.0.threads.get_or_init(|| {
             self.0.fork_guard.note_threads();
-            let shared = SHARED.load_full().filter(|shared| !shared.0.is_inherited());
-            shared.and_then(|shared| shared.1.upgrade()).unwrap_or_else(|| {
-                let threads = Arc::default();
-                SHARED.store(Some(Arc::new((self.0.fork_guard.clone(), Arc::downgrade(&threads)))));
-                threads
-            })
+            THREADS.get()
         })
     }
 

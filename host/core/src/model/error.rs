@@ -18,6 +18,9 @@ pub enum Error {
         /// What is wrong, and the fix.
         message: String,
     },
+    /// [`max_permissions`](crate::HostBuilder::max_permissions) has an entry that grants nothing.
+    #[error("in `max_permissions`: {0}")]
+    Ceiling(String),
     /// A root that was found by looking upward has not been trusted.
     #[error(
         "{} holds a .toolbay folder that you have not trusted, and its plugins would run with all your rights; \

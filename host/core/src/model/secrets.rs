@@ -6,7 +6,7 @@ use std::sync::Arc;
 use aho_corasick::AhoCorasick;
 use parking_lot::RwLock;
 use serde_json::Value;
-use toolbay_system::{has_a_secret_word, looks_random};
+use toolbay_system::{has_a_secret_word, is_secret_field, looks_random};
 
 /// A shorter value is no secret, and hiding each `1` or `on` would garble every message.
 const SHORTEST: usize = 4;
@@ -40,6 +40,28 @@ impl Secrets {
                 known.placeholders.push(format!("${{{name}}}"));
                 known.finder.take();
             }
+        }
+    }
+
+    /// Adds the secrets in a toolkit's setting that no `${NAME}` has brought, such as those that the app gives it.
+    pub(crate) fn add_setting(&self, key: &str, value: &Value, schema: &Value) {
+        match value {
+            Value::Object(fields) => {
+                fields.iter().for_each(|(key, field)| self.add_setting(key, field, &schema["properties"][key]));
+            }
+            Value::Array(items) => items.iter().for_each(|item| self.add_setting(key, item, schema)),
+            // The host converts such a text for the plugin.
+            Value::String(text) if let Ok(object @ Value::Object(_)) = serde_json::from_str(text) => {
+                self.add_setting(key, &object, schema);
+            }
+            Value::String(text) => {
+                let password = url::Url::parse(text).ok().and_then(|url| url.password().map(str::to_owned));
+                let secret = password.or_else(|| is_secret_field(key, schema).then(|| text.clone()));
+                if let Some(secret) = secret.filter(|secret| self.0.read().find_in(secret).is_empty()) {
+                    self.add(key, &secret);
+                }
+            }
+            _ => {}
         }
     }
 

@@ -176,7 +176,8 @@ impl Offers<'_> {
         for (source, list) in sources.iter().zip(join_all(running).await) {
             if let Err(error) = &list {
                 let cause = shorten(&error.to_string(), 2000).replace(char::is_control, " ");
-                tracing::warn!(toolkit = source.name, "its {key} are left out: {cause}");
+                let root = source.endpoint.as_ref().map(|endpoint| &endpoint.instance.log.root);
+                tracing::warn!(root, toolkit = source.name, "its {key} are left out: {cause}");
                 let text = format!("`{}` did not list its {key}: {cause}", source.name);
                 lists.failure.get_or_insert(OfferError::Failed(text));
             }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use toolbay_abi::Permissions;
-use toolbay_system::{looks_secret, with_causes};
+use toolbay_system::with_causes;
 
 use super::Sources;
 use super::adjustments::Adjustments;
@@ -15,7 +15,7 @@ use crate::load::discover::{self, Found};
 use crate::load::{Installed, LoadError, Plugin, plugin_at};
 use crate::lockfile::{self, Lock, Locked, LockedServer, Paths, Texts};
 use crate::login::Login;
-use crate::model::{Error, Isolation, Root, Secrets};
+use crate::model::{Error, Isolation, Secrets};
 use crate::settings::{self, Settings, ToolkitSettings};
 use crate::toolkit::Recipe;
 use crate::trust::{self, Choices, Gate};
@@ -77,22 +77,15 @@ impl Inputs {
         }
         let mut settings = settings::read(root, &texts.settings, &texts.variables, secrets)?;
         if let Some(most) = &sources.max_permissions {
-            check_reach_of_settings(root, &texts, &settings, most)?;
+            settings::check_files_under_ceiling(root, &texts.settings, most)?;
+            check_nothing_is_taken_over(sources, &settings, &lock)?;
         }
         let choices = Choices::read(root);
         for (name, table) in settings.toolkits.iter_mut().filter(|(_, table)| table.controls.isolation.is_none()) {
             table.controls.isolation = choices.for_imported(root, name, table.plugin.as_deref());
         }
-        let from_the_file = settings.toolkits.clone();
         for change in &sources.overrides {
             change(&mut settings);
-        }
-        for (name, table) in &settings.toolkits {
-            let is_the_apps =
-                |key: &str| from_the_file.get(name).and_then(|it| it.config.get(key)) != table.config.get(key);
-            for (key, value) in table.config.iter().filter(|(key, _)| looks_secret(key) && is_the_apps(key)) {
-                secrets.add(key, value.as_str().unwrap_or_default());
-            }
         }
         for (name, server) in &lock.servers {
             if let Some(table) = settings.toolkits.get_mut(name).filter(|table| table.plugin.as_deref() == Some("mcp"))
@@ -170,21 +163,26 @@ impl Inputs {
     }
 }
 
-/// Under a ceiling, the root's files must not get at the app's environment, or have the host write elsewhere.
-fn check_reach_of_settings(root: &Root, texts: &Texts, settings: &Settings, most: &Permissions) -> Result<(), Error> {
-    let refuse = |message| Err(Error::Settings { file: root.settings(), line: None, message });
-    let is_the_apps = |name: &String| std::env::var_os(name).is_some() && !most.env.contains(name);
-    if let Some(name) = settings::variables_named(&texts.settings).into_iter().find(is_the_apps) {
-        return refuse(format!(
-            "${{{name}}} is a variable of the app's, which `env` of its `max_permissions` does not list"
-        ));
-    }
-    if settings
-        .audit
-        .as_ref()
-        .is_some_and(|file| !toolbay_sandbox::Trace::of(&root.path().join(file)).destination.starts_with(root.path()))
-    {
+/// Under a ceiling, a root must not have the host write elsewhere, or lead what the app gives a toolkit to another plugin.
+fn check_nothing_is_taken_over(sources: &Sources, settings: &Settings, lock: &Lock) -> Result<(), Error> {
+    let refuse = |message| Err(Error::Settings { file: sources.root.settings(), line: None, message });
+    if settings.audit.as_ref().is_some_and(|file| settings::leads_out_of(&sources.root, file)) {
         return refuse("this app lets the settings name an audit file only inside the root".to_owned());
+    }
+    for name in &sources.first_party {
+        if lock.plugins.get(name).is_some_and(|locked| !locked.is_first_party()) {
+            return refuse(format!("this app has a plugin `{name}` of its own, so no other can have that name"));
+        }
+    }
+    let mut from_the_app = Settings::default();
+    for change in &sources.overrides {
+        change(&mut from_the_app);
+    }
+    for (name, apps) in &from_the_app.toolkits {
+        let plugin = settings.toolkits.get(name).and_then(|table| table.plugin.as_ref());
+        if apps.plugin.is_none() && plugin.is_some_and(|plugin| plugin != name) {
+            return refuse(format!("this app configures `{name}`, so [toolkits.{name}] cannot name another plugin"));
+        }
     }
     Ok(())
 }

@@ -123,7 +123,7 @@ impl Publisher {
             recorders: has_recorders.then(|| Arc::new(Recorders { audit: inputs.audit.clone(), events })),
             is_shut_down: false,
         });
-        log_changes(&before, &catalog);
+        log_changes(&self.events.root, &before, &catalog);
         // Lists of resources do not count: they may change whenever a listener says so, and it would hear itself.
         let has_changed = || before.tools != catalog.tools || before.statuses != catalog.statuses;
         if self.events.is_heard(CATALOG_CHANGED) && has_changed() {
@@ -203,28 +203,28 @@ fn only_in<'a>(catalog: &'a Catalog, other: &Catalog) -> Vec<&'a str> {
     catalog.tools().iter().map(|tool| tool.name()).filter(|name| other.tool(name).is_none()).collect()
 }
 
-fn log_changes(before: &Catalog, now: &Catalog) {
+fn log_changes(root: &str, before: &Catalog, now: &Catalog) {
     if let Some(fault) = now.settings_fault()
         && before.settings_fault() != Some(fault)
     {
-        tracing::warn!("{fault}; the last good settings stay in force");
+        tracing::warn!(root, "{fault}; the last good settings stay in force");
     }
     for status in now.statuses().iter().filter(|status| !named(before, &status.name).contains(status)) {
         let toolkit = status.name.as_str();
         let state = status.state;
         let cause = status.cause.as_deref().unwrap_or_default();
         match state {
-            State::Failed | State::Parked => tracing::warn!(toolkit, "{state}: {cause}"),
-            State::Stale => tracing::warn!(toolkit, "the last good version still serves: {cause}"),
-            _ => tracing::info!(toolkit, version = status.version, cause = status.cause, "{state}"),
+            State::Failed | State::Parked => tracing::warn!(root, toolkit, "{state}: {cause}"),
+            State::Stale => tracing::warn!(root, toolkit, "the last good version still serves: {cause}"),
+            _ => tracing::info!(root, toolkit, version = status.version, cause = status.cause, "{state}"),
         }
         for line in &status.diagnostics {
-            tracing::warn!(toolkit, "{line}");
+            tracing::warn!(root, toolkit, "{line}");
         }
     }
     for old in before.statuses() {
         if named(now, &old.name).is_empty() {
-            tracing::info!(toolkit = old.name, "removed");
+            tracing::info!(root, toolkit = old.name, "removed");
         }
     }
 }

@@ -94,6 +94,10 @@ impl Start {
         let state_dir = self.state_dir()?;
         let factory = self.open(&state_dir)?;
         *settings_schema = factory.settings_schema()?;
+        let schema = settings_schema.as_ref().unwrap_or(&Value::Null);
+        for (key, value) in &self.spec.recipe.config {
+            self.context.secrets.add_setting(key, value, &schema["properties"][key]);
+        }
         let prepared = Prepared::new(&self.name, &self.spec, factory, settings_schema.clone())?;
 
         // Only now that the new version has loaded, and its settings are valid, is the old one stopped.

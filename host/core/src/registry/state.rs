@@ -206,7 +206,8 @@ impl State {
         let Err(error) = installed else { return };
         if pending.is_restore {
             let cause = self.context.secrets.hidden(error.to_string());
-            tracing::warn!(toolkit = name, "the old version did not start again: {cause}");
+            let root = self.context.sources.root.path().display();
+            tracing::warn!(%root, toolkit = name, "the old version did not start again: {cause}");
             entry.toolkit = None;
         } else {
             siblings.extend(pending.siblings);
@@ -282,7 +283,8 @@ fn take_up_new_definitions(name: &str, entry: &mut Entry, context: &StartContext
     if let Some(instance) = toolkit.instance()
         && let Err(error) = install(name, entry, instance, &spec, context)
     {
-        tracing::warn!(toolkit = name, "its tools stay as they were: {}", context.secrets.hidden(error.to_string()));
+        let cause = context.secrets.hidden(error.to_string());
+        tracing::warn!(root = %context.sources.root.path().display(), toolkit = name, "its tools stay as they were: {cause}");
     }
 }
 

@@ -22,7 +22,7 @@ impl Service for LogService {
         let text = sender.clean(log.message);
         let call = sender.call(log.call);
         let _in_call = call.as_ref().map(|call| call.span.enter());
-        let level = emit(log.level, &sender.toolkit, &text);
+        let level = emit(log.level, &self.0.root, &sender.toolkit, &text);
         match &call {
             Some(call) => call.report(|| Event::Log { level, message: text }),
             // Such as what a mounted server prints.
@@ -34,11 +34,11 @@ impl Service for LogService {
 }
 
 /// Returns the level in `tracing`'s terms.
-fn emit(level: Level, toolkit: &str, text: &str) -> tracing::Level {
+fn emit(level: Level, root: &str, toolkit: &str, text: &str) -> tracing::Level {
     // `tracing` wants each event's level at compile time.
     macro_rules! emit {
         ($level:ident) => {{
-            tracing::event!(target: TARGET, tracing::Level::$level, toolkit, "{text}");
+            tracing::event!(target: TARGET, tracing::Level::$level, root, toolkit, "{text}");
             tracing::Level::$level
         }};
     }

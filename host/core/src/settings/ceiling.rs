@@ -7,13 +7,21 @@ use toolbay_abi::host::Grant;
 use toolbay_abi::message::PathRules;
 use toolbay_abi::names::Names;
 use toolbay_sandbox::{Reach, Trace, absolute};
+use toolbay_system::variables_in;
+
+use crate::model::{Error, Root};
 
 /// Why a toolkit in `root` may not have `grants`; `None` if `most` covers them all.
 pub fn beyond_ceiling(root: &Path, most: &Permissions, grants: &Permissions) -> Option<String> {
     let real = |path: &String| Trace::of(&absolute(root, path)).destination;
+    // A link in the root is the customer's, and must not move the ceiling.
+    let is_where_written = |path: &&String| {
+        let written = absolute(root, path);
+        !written.starts_with(root) || written.iter().any(|part| part == "..") || real(path) == written
+    };
     let mut rules = PathRules::default();
-    rules.read = most.read.iter().map(real).collect();
-    rules.write = most.write.iter().map(real).collect();
+    rules.read = most.read.iter().filter(is_where_written).map(real).collect();
+    rules.write = most.write.iter().filter(is_where_written).map(real).collect();
     // Naming a hidden or guarded path would lift what a grant of its folder leaves out.
     let names = Names::new(root, &rules);
     let is_inside = |path: &Path, folders: &[PathBuf]| folders.iter().any(|folder| path.starts_with(folder));
@@ -32,7 +40,30 @@ pub fn beyond_ceiling(root: &Path, most: &Permissions, grants: &Permissions) -> 
         }
         _ => false,
     };
+    let mut but_for_paths = most.clone();
+    (but_for_paths.read, but_for_paths.write) = Default::default();
     let beyond: Vec<String> =
-        grants.missing_from(most).iter().filter(|grant| !is_covered(grant)).map(Grant::to_string).collect();
+        grants.missing_from(&but_for_paths).iter().filter(|grant| !is_covered(grant)).map(Grant::to_string).collect();
     (!beyond.is_empty()).then(|| format!("this app lets no toolkit {}", beyond.join(", or ")))
+}
+
+/// Under a ceiling, the root's files must not get at the app's environment, or at files elsewhere. `text` is that of the
+/// settings.
+pub fn check_files_under_ceiling(root: &Root, text: &str, most: &Permissions) -> Result<(), Error> {
+    let refuse = |message| Err(Error::Settings { file: root.settings(), line: None, message });
+    let settings: serde_json::Value = toml_edit::de::from_str(text).unwrap_or_default();
+    let is_the_apps = |name: &&str| std::env::var_os(name).is_some() && !most.env.iter().any(|listed| listed == name);
+    if let Some(name) = variables_in(&settings.to_string()).find(is_the_apps) {
+        return refuse(format!(
+            "${{{name}}} is a variable of the app's, which `env` of its `max_permissions` does not list"
+        ));
+    }
+    match [root.settings(), root.variables(), root.lock_file()].iter().find(|file| leads_out_of(root, file)) {
+        Some(file) => refuse(format!("{} leads out of the root, which this app does not allow", file.display())),
+        None => Ok(()),
+    }
+}
+
+pub(crate) fn leads_out_of(root: &Root, path: &Path) -> bool {
+    !Trace::of(&root.path().join(path)).destination.starts_with(root.path())
 }

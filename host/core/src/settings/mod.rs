@@ -10,7 +10,8 @@ mod section;
 mod values;
 mod variables;
 
-pub use self::ceiling::beyond_ceiling;
+pub(crate) use self::ceiling::leads_out_of;
+pub use self::ceiling::{beyond_ceiling, check_files_under_ceiling};
 pub use self::read::{raw_section, section};
 pub(crate) use self::read::{read, read_for_showing};
 pub(crate) use self::values::Settings;

@@ -181,7 +181,11 @@ impl DefinitionsReader {
                 Ok(()) => (self.on_change)(),
                 Err(error) => {
                     let cause = self.secrets.hidden(error.to_string()).replace(char::is_control, " ");
-                    tracing::warn!(toolkit = instance.name, "its tools stay as they were: {cause}");
+                    tracing::warn!(
+                        root = instance.log.root,
+                        toolkit = instance.name,
+                        "its tools stay as they were: {cause}"
+                    );
                 }
             }
             drop(instance);

@@ -1,7 +1,9 @@
-//! File events in, "look again" out. Between changes its thread sleeps.
+//! File events in, "look again" out. Between changes, a host has no thread for this.
 //!
-//! `watcher` waits for events, and `interest` works out which folders to watch and which events matter.
+//! `events` are the system's, `watcher` looks after them, and `interest` works out which folders to watch and which
+//! events matter.
 
+mod events;
 mod interest;
 mod watcher;
 

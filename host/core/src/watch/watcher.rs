@@ -1,39 +1,24 @@
-//! Waits for file events, or polls where there are none.
+//! Looks again after file events, or polls where there are none.
 
-use std::io;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::PathBuf;
-use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
-use std::thread::JoinHandle;
+use std::sync::{Arc, Weak};
+use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
 
-use notify::{EventKindMask, RecommendedWatcher, RecursiveMode, Watcher as _};
-use parking_lot::Mutex;
+use parking_lot::{Condvar, Mutex, MutexGuard};
 
+use super::events::Subscription;
 use super::interest::Interest;
 use crate::executor::plugin_thread;
 use crate::load::discover::{self, Found};
-use crate::os::{self, Stamp};
+use crate::os::Stamp;
 
 /// A save is several events, and some tools remove a file just before they write it again.
 const QUIET: Duration = Duration::from_millis(40);
 /// A file that keeps changing must not hold the others back.
 const LONGEST_WAIT: Duration = Duration::from_millis(150);
 const POLL: Duration = Duration::from_secs(1);
-
-enum Signal {
-    Changed,
-    Stop,
-}
-
-/// Why there are no file events.
-#[derive(Debug, thiserror::Error)]
-enum NoEvents {
-    #[error("{} is on a network file system", .0.display())]
-    Remote(PathBuf),
-    #[error(transparent)]
-    Refused(#[from] notify::Error),
-}
 
 /// Notes changes from the moment that it is made.
 pub(crate) struct Watch {
@@ -42,10 +27,8 @@ pub(crate) struct Watch {
     files: Vec<PathBuf>,
     /// Set where there are no events.
     poll: Option<Duration>,
-    sender: Sender<Signal>,
-    signals: Receiver<Signal>,
-    events: Option<RecommendedWatcher>,
-    interest: Arc<Mutex<Interest>>,
+    signals: Arc<Signals>,
+    events: Option<Subscription>,
     seen: Seen,
 }
 
@@ -56,55 +39,50 @@ struct Seen {
     files: Vec<Option<Stamp>>,
 }
 
-/// Stops watching on drop.
-pub(crate) struct Watcher {
-    sender: Sender<Signal>,
-    thread: Option<JoinHandle<()>>,
+/// A watch that has been started. It has a thread only while it polls, or has a change to look at.
+struct Started {
+    watch: Watch,
+    look_again: Box<dyn Fn() + Send>,
 }
+
+#[derive(Default)]
+struct Signals {
+    state: Mutex<State>,
+    changed: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    has_a_change: bool,
+    is_stopped: bool,
+    /// Where the watch is while no thread has it.
+    at_rest: Option<Started>,
+    taken_by: Option<ThreadId>,
+}
+
+/// Stops watching on drop, and waits for a look that has begun.
+pub(crate) struct Watcher(Arc<Signals>);
 
 impl Watch {
     /// With `poll`, it looks at that interval, and asks for no events.
     pub(crate) fn new(folders: Vec<PathBuf>, files: Vec<PathBuf>, poll: Option<Duration>) -> Self {
-        let (sender, signals) = mpsc::channel();
-        let mut watch = Self {
-            folders,
-            files,
-            poll,
-            sender,
-            signals,
-            events: None,
-            interest: Arc::default(),
-            seen: Seen::default(),
-        };
+        let mut watch = Self { folders, files, poll, signals: Arc::default(), events: None, seen: Seen::default() };
         watch.renew();
         watch.seen = watch.look();
         watch
     }
 
-    /// Calls `look_again` on a thread of its own after each change.
-    pub(crate) fn start(mut self, look_again: impl Fn() + Send + 'static) -> io::Result<Watcher> {
-        let sender = self.sender.clone();
-        let thread = plugin_thread("toolbay-watch").spawn(move || {
-            while self.wait() {
-                self.renew();
-                let now = self.look();
-                if now != self.seen {
-                    self.seen = now;
-                    look_again();
-                }
-            }
-        })?;
-        Ok(Watcher { sender, thread: Some(thread) })
-    }
-
-    /// Returns when it is time to look; false to stop.
-    fn wait(&self) -> bool {
-        let mut signal = self.signals.recv_timeout(self.poll.unwrap_or(Duration::MAX));
-        let began = Instant::now();
-        while matches!(signal, Ok(Signal::Changed)) && began.elapsed() < LONGEST_WAIT {
-            signal = self.signals.recv_timeout(QUIET);
+    /// Calls `look_again` after each change, on a thread where it may wait.
+    pub(crate) fn start(self, look_again: impl Fn() + Send + 'static) -> Watcher {
+        let signals = Arc::clone(&self.signals);
+        let polls = self.poll.is_some();
+        let mut state = signals.state.lock();
+        state.at_rest = Some(Started { watch: self, look_again: Box::new(look_again) });
+        if polls || state.has_a_change {
+            signals.start_a_thread();
         }
-        !matches!(signal, Ok(Signal::Stop) | Err(RecvTimeoutError::Disconnected))
+        drop(state);
+        Watcher(signals)
     }
 
     fn look(&self) -> Seen {
@@ -118,59 +96,89 @@ impl Watch {
             return;
         }
         let interest = Interest::of(&self.folders, &self.files);
-        if let Err(cause) = self.subscribe(&interest) {
-            tracing::warn!("looking for changes once a second, as there are no file events: {cause}");
-            self.events = None;
-            self.poll = Some(POLL);
-        } else if interest != Interest::of(&self.folders, &self.files) {
-            // A folder appeared before its parent was watched.
-            let _ = self.sender.send(Signal::Changed);
-        }
-    }
-
-    fn subscribe(&mut self, interest: &Interest) -> Result<(), NoEvents> {
-        let before = std::mem::replace(&mut *self.interest.lock(), interest.clone());
-        let events = match &mut self.events {
-            Some(events) => events,
-            None => self.events.insert(listen(Arc::clone(&self.interest), self.sender.clone())?),
-        };
-        // A path may name another folder than it did, so none of the old watches is kept.
-        for folder in before.watched() {
-            let _ = events.unwatch(folder);
-        }
-        for folder in interest.watched() {
-            if os::lacks_file_events(folder) {
-                return Err(NoEvents::Remote(folder.to_owned()));
-            }
-            match events.watch(folder, RecursiveMode::NonRecursive) {
-                Ok(()) => {}
-                Err(error) if folder.exists() => return Err(error.into()),
-                // It has just gone.
-                Err(_) => _ = self.sender.send(Signal::Changed),
+        let signals = Arc::downgrade(&self.signals);
+        match Subscription::new(interest.clone(), Arc::new(move || Signals::note_a_change(&signals))) {
+            Ok(subscription) => self.events = Some(subscription),
+            Err(cause) => {
+                tracing::warn!("looking for changes once a second, as there are no file events: {cause}");
+                self.events = None;
+                self.poll = Some(POLL);
             }
         }
-        Ok(())
+        // A folder may have appeared before its parent was watched.
+        if interest != Interest::of(&self.folders, &self.files) {
+            self.signals.state.lock().has_a_change = true;
+        }
     }
 }
 
-fn listen(interest: Arc<Mutex<Interest>>, sender: Sender<Signal>) -> notify::Result<RecommendedWatcher> {
-    let on_event = move |event: notify::Result<notify::Event>| {
-        let matters = match event {
-            Ok(event) => event.need_rescan() || event.paths.iter().any(|path| interest.lock().covers(path)),
-            Err(_) => true,
-        };
-        if matters {
-            let _ = sender.send(Signal::Changed);
+impl Signals {
+    fn note_a_change(signals: &Weak<Self>) {
+        let Some(signals) = signals.upgrade() else { return };
+        let mut state = signals.state.lock();
+        let is_the_first = !std::mem::replace(&mut state.has_a_change, true);
+        if is_the_first && state.at_rest.is_some() {
+            state.has_a_change = signals.start_a_thread();
         }
-    };
-    RecommendedWatcher::new(on_event, notify::Config::default().with_event_kinds(EventKindMask::CORE))
+        signals.changed.notify_all();
+    }
+
+    /// Returns false if the system refuses one. The next change then tries again.
+    fn start_a_thread(self: &Arc<Self>) -> bool {
+        let signals = Arc::clone(self);
+        let thread = plugin_thread("toolbay-watch").spawn(move || signals.work());
+        thread.inspect_err(|error| tracing::error!("cannot start a thread to look at a change: {error}")).is_ok()
+    }
+
+    /// Takes the watch, looks until no change is left, and puts it back.
+    fn work(&self) {
+        let mut state = self.state.lock();
+        let Some(mut started) = state.at_rest.take() else { return };
+        state.taken_by = Some(thread::current().id());
+        while !state.is_stopped && (state.has_a_change || started.watch.poll.is_some()) {
+            if let Some(interval) = started.watch.poll {
+                self.changed.wait_for(&mut state, interval);
+            }
+            let began = Instant::now();
+            while std::mem::take(&mut state.has_a_change) && began.elapsed() < LONGEST_WAIT && !state.is_stopped {
+                self.changed.wait_for(&mut state, QUIET);
+            }
+            if !state.is_stopped {
+                // After a panic too, the watch must come back for its owner to stop it.
+                MutexGuard::unlocked(&mut state, || drop(catch_unwind(AssertUnwindSafe(|| started.look()))));
+            }
+        }
+        if state.is_stopped {
+            MutexGuard::unlocked(&mut state, || drop(started));
+        } else {
+            state.at_rest = Some(started);
+        }
+        state.taken_by = None;
+        self.changed.notify_all();
+    }
+}
+
+impl Started {
+    fn look(&mut self) {
+        self.watch.renew();
+        let now = self.watch.look();
+        if now != self.watch.seen {
+            self.watch.seen = now;
+            (self.look_again)();
+        }
+    }
 }
 
 impl Drop for Watcher {
     fn drop(&mut self) {
-        let _ = self.sender.send(Signal::Stop);
-        if let Some(thread) = self.thread.take() {
-            let _ = thread.join();
-        }
+        let mut state = self.0.state.lock();
+        state.is_stopped = true;
+        self.0.changed.notify_all();
+        // It may be this very thread, if a look held the last reference to a toolkit that held the host.
+        self.0.changed.wait_while(&mut state, |state| state.taken_by.is_some_and(|id| id != thread::current().id()));
+        let started = state.at_rest.take();
+        // Ending a subscription waits for the thread that reports events, which may need this lock.
+        drop(state);
+        drop(started);
     }
 }

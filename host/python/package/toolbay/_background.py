@@ -51,13 +51,19 @@ def flush_logs() -> None:
     with _lock:
         lines, dropped = _native.take_logs()
         try:
-            for level, toolkit, text in lines:
+            for level, toolkit, text, root in lines:
                 own = logger.getChild(f"plugin.{toolkit}") if toolkit else logger
-                own.log(level, "%s", text)
+                own.log(level, "%s", text, extra={"root": root})
             if dropped:
                 logger.warning("%d log lines were dropped, as they came faster than `logging` took them", dropped)
         finally:
             _native.logs_handled(len(lines))
+
+
+def _with_a_root(record: logging.LogRecord) -> bool:
+    """Lets a format name `%(root)s`, also for a record that is about no one host."""
+    vars(record).setdefault("root", None)
+    return True
 
 
 def _after_fork() -> None:
@@ -68,6 +74,7 @@ def _after_fork() -> None:
     _native.after_fork()
 
 
+logger.addFilter(_with_a_root)
 atexit.register(_native.AtExit())
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_after_fork)

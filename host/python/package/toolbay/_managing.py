@@ -65,11 +65,19 @@ class Managing:
 
         With `store`, they go into the root's settings, for every host; `None` then takes a key out.
         """
+        recipe = self._lifetime.recipe
+        in_memory = json.loads(recipe.config)
         if store:
+            if hidden := sorted(set(config) & set(in_memory.get(toolkit, {}))):
+                fix = "store it through a host that does not set it"
+                raise InstallError(f"this host sets `{hidden[0]}` itself, which would hide the stored value; {fix}")
             self._change_root(False, None, lambda root: root.configure(toolkit, install_keywords(config)))
             return
         with self._lifetime.app_loop.blocked():
             self._lifetime.native.configure(toolkit, dumps(config))
+        # An update or a rollback must be tried with the settings that the toolkit really has.
+        in_memory.setdefault(toolkit, {}).update(config)
+        self._lifetime.recipe = recipe._replace(config=dumps(in_memory))
 
     def install(
         self,
@@ -181,6 +189,7 @@ class Managing:
     aallow = in_a_thread(allow)
     ainspect = in_a_thread(inspect)
     asearch = in_a_thread(search)
+    alog = in_a_thread(log)
 
 
 def read_catalog(text: str) -> Catalog:

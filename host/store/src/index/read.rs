@@ -39,7 +39,7 @@ struct Table {
     signer: String,
 }
 
-pub(crate) fn configured(root: &Root) -> Result<Vec<Address>> {
+pub(crate) fn configured(root: &Root, texts: &Texts) -> Result<Vec<Address>> {
     let table = json!({
         "type": "object",
         "properties": {"url": {"type": "string"}, "signer": {"type": "string"}},
@@ -47,7 +47,6 @@ pub(crate) fn configured(root: &Root) -> Result<Vec<Address>> {
         "additionalProperties": false,
     });
     let schema = json!({"type": "object", "additionalProperties": table});
-    let texts = Texts::read(root)?;
     let section = internal::section(root, &texts.settings, &texts.variables, "indexes", schema)?;
     let tables: BTreeMap<String, Table> = serde_json::from_value(section.unwrap_or_default()).unwrap_or_default();
     tables.into_iter().map(|(name, table)| Address::new(name, &table, root.path())).collect()

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde::Serialize;
-use toolbay::internal::{FIRST_PARTY, Locked, Texts};
+use toolbay::internal::{self, FIRST_PARTY, Locked, Texts};
 use toolbay_schema::suggest::nearest;
 
 use super::installed_version;
@@ -41,7 +41,7 @@ impl Store {
         if all.is_empty() {
             (self.notice)("This program came without Toolbay's own plugins; `toolbay install files` says what to do.");
         }
-        for address in index::configured(&self.root)? {
+        for address in self.indexes()? {
             let mut newest: BTreeMap<String, Listed> = BTreeMap::new();
             for listed in
                 address.packages(&|why| self.only_tell(why))?.into_iter().filter(|listed| listed.obstacle().is_none())
@@ -178,8 +178,16 @@ impl Store {
         Ok(())
     }
 
+    fn indexes(&self) -> Result<Vec<Address>> {
+        let texts = Texts::read(&self.root)?;
+        if let Some(most) = internal::ceiling_of((self.host)()) {
+            internal::check_files_under_ceiling(&self.root, &texts.settings, &most)?;
+        }
+        index::configured(&self.root, &texts)
+    }
+
     fn index_named(&self, index: &str) -> Result<Address> {
-        index::configured(&self.root)?.into_iter().find(|address| address.name == index).ok_or_else(|| {
+        self.indexes()?.into_iter().find(|address| address.name == index).ok_or_else(|| {
             Error::Source(format!(
                 "cannot find a folder or an index `{index}`; an index is [indexes.{index}] in .toolbay/config.toml, \
                  with its `url` and its `signer`"
@@ -200,7 +208,7 @@ impl Store {
                 return Ok(Found { listed: choose(name, vec![listed])?, index: None });
             }
             Some(Origin::Bundled) => Vec::new(),
-            None => index::configured(&self.root)?,
+            None => self.indexes()?,
         };
 
         let mut others = Vec::new();

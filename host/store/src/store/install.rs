@@ -162,7 +162,7 @@ impl Store {
         for (key, value) in &options.settings() {
             configure::set(&mut preview, name, &Value::Null, key, value)?;
         }
-        let unset = consent::unset_in_grants(&preview, name, &candidate.manifest.permissions);
+        let unset = consent::unset_in_grants(&preview, &candidate.manifest);
         if !unset.is_empty()
             && let Some(schema) = internal::peek_at_settings((self.host)(), &self.root, &candidate.folder)
         {

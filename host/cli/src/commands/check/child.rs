@@ -72,7 +72,7 @@ impl Children {
         let Subject { library, manifest, setup, .. } = &self.subject;
         let mut grants = Grants { toolkit: manifest.name.clone(), may_lack_broker: true, ..Grants::default() };
         (grants.allow.write, grants.allow.run) = (vec![".".to_owned()], manifest.permissions.run);
-        grants.allow.env = ["PATH", "LANG", "TZ", "RUST_BACKTRACE"].map(str::to_owned).to_vec();
+        grants.allow.env = ["PATH", "LANG", "TZ"].map(str::to_owned).to_vec();
         grants.allow.env.extend(manifest.permissions.env.clone());
         add_paths(&setup.config, &mut grants.allow.read);
         let code = dunce::canonicalize(library.parent().unwrap_or(library))?;

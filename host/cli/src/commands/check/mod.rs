@@ -27,6 +27,7 @@ pub use self::child::run_step;
 use self::report::{Findings, Report};
 use self::steps::Step;
 use crate::cli::CheckArgs;
+use crate::project::bundle::Bundle;
 use crate::terminal::print;
 use crate::{Usage, signals};
 
@@ -43,6 +44,8 @@ pub fn run(mut args: CheckArgs, output: &File) -> Result<ExitCode> {
     if toolbay_store::is_a_scripted_project(&path) {
         crate::project::build_script(&path, scratch.path())?;
         path = scratch.path().to_owned();
+    } else if path.is_file() {
+        path = Bundle::of_library(path)?.gathered_in(scratch.path())?;
     }
     let mut report = Report::new(args.seed);
     let stop = signals::stop_token()?;
@@ -55,12 +58,15 @@ pub fn run(mut args: CheckArgs, output: &File) -> Result<ExitCode> {
     Ok(u8::from(!report.has_passed()).into())
 }
 
-/// Fails unless the plugin at `path` passes, with these settings.
-pub fn before_packing(path: &Path, set: &[(String, String)]) -> Result<()> {
+/// Fails unless the plugin at `path` passes, with these settings. One that need not start may lack settings or a server.
+pub fn before_packing(path: &Path, set: &[(String, String)], must_start: bool) -> Result<()> {
     let timeout = std::time::Duration::from_secs(10);
     let args = CheckArgs { file: None, call: None, seed: 0, set: set.to_vec(), timeout, json: false };
     let mut report = Report::new(args.seed);
     examine(path, &args, &mut report, &CancellationToken::new())?;
+    if !must_start {
+        report.make_warnings_of(&["settings", "create"]);
+    }
     eprintln!("{}", crate::terminal::printable(&report.to_string()));
     anyhow::ensure!(report.has_passed(), "the plugin fails its check, so nothing was packed");
     Ok(())

@@ -84,6 +84,12 @@ impl Report {
         value
     }
 
+    pub(super) fn make_warnings_of(&mut self, checks: &[&str]) {
+        for (_, found) in self.done.iter_mut().filter(|(name, _)| checks.contains(name)) {
+            found.warnings.append(&mut found.faults);
+        }
+    }
+
     pub(super) fn has_passed(&self) -> bool {
         self.done.iter().all(|(_, found)| found.faults.is_empty())
     }

@@ -7,7 +7,7 @@
 //! | `launcher` | the host | starts a worker, and has it load its plugin |
 //! | `process` | the host | one worker: its frames, what it owes answers to, and how it ended |
 //! | `channel`, `output`, `child` | the host | writes to it; passes on what it prints; starts and ends it on each system |
-//! | `frame`, `config` | both | what crosses between the two |
+//! | `frame`, `config`, `tree` | both | what crosses between the two; the processes below a keeper |
 //! | `inside` | the worker | confines itself, loads the plugin, and serves |
 
 mod channel;
@@ -21,6 +21,8 @@ mod output;
 mod probe;
 mod process;
 mod supervisor;
+#[cfg(target_os = "linux")]
+mod tree;
 
 pub use self::inside::{confined_command, continue_confined, run_worker_if_asked};
 pub(crate) use self::launcher::WorkerLauncher;

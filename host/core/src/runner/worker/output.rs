@@ -33,8 +33,8 @@ pub(super) fn pass_on(pipe: PipeReader, output: Output, secrets: &Secrets, log: 
             os::log_line(format!("{line}\n").as_bytes());
             log.add(LogKind::Printed, &line);
         }
-        // Rust follows a panic's message with a note on backtraces.
-        if !line.is_empty() && !line.starts_with("note: ") {
+        // Rust follows a panic's message with its backtrace, or a note on how to get one.
+        if !line.is_empty() && !["note: ", "stack backtrace:", "  "].iter().any(|start| line.starts_with(start)) {
             last_line = line;
         }
     }

@@ -41,7 +41,6 @@ pub(super) struct Request {
 }
 
 pub(super) struct Process {
-    pub(super) id: u32,
     channel: Arc<Channel>,
     state: Mutex<State>,
     /// Unset for a worker that only tries its plugin.
@@ -115,8 +114,7 @@ impl Process {
         let running = AliveGuard::default();
         let state = Mutex::new(State { basis, ..State::default() });
         let (inbox, confinement) = Default::default();
-        let process =
-            Arc::new(Self { id: channel.child.id(), channel, state, inbox, confinement, gone: running.watch() });
+        let process = Arc::new(Self { channel, state, inbox, confinement, gone: running.watch() });
         let owned = OwnedProcess(Arc::clone(&process));
 
         let (sender, last_line) = mpsc::channel();
@@ -128,6 +126,10 @@ impl Process {
             process.report_end(ended, running);
         })?;
         Ok(owned)
+    }
+
+    pub(super) fn id(&self) -> u32 {
+        self.channel.child.id()
     }
 
     /// Gives the request back, unsent, if this worker takes no more work.

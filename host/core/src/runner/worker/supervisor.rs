@@ -260,7 +260,7 @@ impl Supervisor {
 
     fn note_crash(&self, cause: &str) {
         let cause = self.launcher.secrets.hidden(cause.to_owned());
-        tracing::warn!(plugin = self.launcher.plugin, "{cause}");
+        tracing::warn!(root = self.launcher.log.root, plugin = self.launcher.plugin, "{cause}");
         self.launcher.log.add(LogKind::Crashed, &cause);
         self.state.lock().last_crash = Some(Mishap::now(&cause));
         self.state.lock().crashes.note_crash(&cause);
@@ -349,7 +349,7 @@ impl Runner for Supervisor {
     fn workers(&self) -> Workers {
         let state = self.state.lock();
         let alive = state.current.iter().chain(&state.draining).filter(|process| !process.gone.is_stopped());
-        let workers = alive.map(|process| process.id).collect();
+        let workers = alive.map(|process| process.id()).collect();
         Workers { workers, restarts: state.restarts, last_crash: state.last_crash.clone() }
     }
 

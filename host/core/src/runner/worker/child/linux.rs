@@ -13,6 +13,8 @@ use parking_lot::Mutex;
 use rustix::net::{RecvFlags, SendFlags, recv, send};
 use toolbay_sandbox::Denial;
 
+use crate::runner::worker::tree;
+
 /// More than the lifeline's buffer holds.
 const MOST_HEARD: usize = 4 << 20;
 
@@ -28,12 +30,13 @@ pub(crate) struct Child {
     /// What the keeper has written, from the start of a line that is not whole yet.
     heard: Mutex<Vec<u8>>,
     keeper: Mutex<std::process::Child>,
+    keeper_id: u32,
 }
 
 impl Child {
-    /// That of the keeper, whose child is the worker.
+    /// That of the process which holds the plugin, or of its keeper while there is none.
     pub(crate) fn id(&self) -> u32 {
-        self.keeper.lock().id()
+        tree::worker_of(self.keeper_id as i32).map_or(self.keeper_id, |worker| worker as u32)
     }
 
     /// The keeper learns `max_memory` from the config.
@@ -42,7 +45,8 @@ impl Child {
         let (lifeline, their_lifeline) = UnixStream::pair()?;
         command.arg0("toolbay").process_group(0);
         command.stdin(OwnedFd::from(their_socket)).stdout(OwnedFd::from(their_lifeline));
-        Ok(Self { socket, lifeline, heard: Mutex::default(), keeper: Mutex::new(command.spawn()?) })
+        let keeper = command.spawn()?;
+        Ok(Self { socket, lifeline, heard: Mutex::default(), keeper_id: keeper.id(), keeper: Mutex::new(keeper) })
     }
 
     /// Writes what it can without waiting, and says how much that was.

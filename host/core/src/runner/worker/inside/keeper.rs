@@ -17,10 +17,10 @@ use rustix::net::{SendFlags, send};
 use rustix::process::{self, Pid, Signal, WaitOptions, WaitStatus};
 use toolbay_sandbox::{Event, Fork, Inside, Outside, Policy, Upstream, Weight};
 
+use super::fault;
 use super::serve::{self, BeforeCall};
-use super::tree;
 use crate::runner::worker::config::{KeeperConfig, WorkerConfig};
-use crate::runner::worker::frame;
+use crate::runner::worker::{frame, tree};
 
 /// How often memory is looked at: for a second after a call or a change, and otherwise.
 const BUSY: Duration = Duration::from_millis(20);
@@ -138,6 +138,7 @@ fn become_worker(socket: UnixStream, config: &WorkerConfig, inside: Option<Insid
         return reap_until_end_of(worker);
     }
     block_signals(&[]);
+    fault::report_faults();
     // With no terminal of its own, it can neither read the user's nor type into it.
     process::setsid()?;
     let mut first_answer = Ok(None);

@@ -1,4 +1,4 @@
-//! All the processes below this one. As it is their subreaper, none can slip out from under it.
+//! All the processes below a keeper. As it is their subreaper, none can slip out from under it.
 
 use std::fs;
 
@@ -27,6 +27,14 @@ fn children(parent: i32) -> Vec<i32> {
         .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
         .filter(|pid| status(*pid, &["PPid:"]) == parent as usize)
         .collect()
+}
+
+/// The process that holds the plugin: the keeper's first child, or its child if that is the first of a PID namespace.
+pub(super) fn worker_of(keeper: i32) -> Option<i32> {
+    let child = *children(keeper).first()?;
+    let status = fs::read_to_string(format!("/proc/{child}/status")).ok()?;
+    let is_a_namespaces_first = status.lines().any(|line| line.starts_with("NSpid:") && line.ends_with("\t1"));
+    if is_a_namespaces_first { children(child).first().copied() } else { Some(child) }
 }
 
 /// The sum of some fields of a process's status.
