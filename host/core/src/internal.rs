@@ -16,7 +16,8 @@ pub use crate::log::{LogEntry, LogKind, read_log};
 pub use crate::login::{Login, LoginClient, Stored};
 use crate::model::{Call, CallResult, Error, Failure, Root, Status, next_handle};
 pub use crate::model::{
-    DefinitionChange, Findings, HostActivity, Tag, ToolkitActivity, data_folder, read_text, state_of_a_root,
+    DefinitionChange, Findings, HostActivity, Tag, ToolkitActivity, data_folder, logins_of_a_root, read_text,
+    state_of_a_root,
 };
 pub use crate::os::{log_line, take_streams};
 use crate::runner::Outcome;
@@ -29,7 +30,8 @@ pub use crate::settings::{
 pub use crate::toolkit::accept_changes;
 pub use crate::trust::{
     Overview, PluginRights, accept_build, accept_lack_of_broker, accept_plugin, choose_isolation, chosen_isolation,
-    forget_tools, grants_of_toolkit, key_of_toolkit, overview, rights_of_plugin, trusted_paths, waiting_for_trust,
+    forget_tools, grants_of_toolkit, key_of_toolkit, overview, rights_of_plugin, tell_hosts, trusted_paths,
+    waiting_for_trust,
 };
 
 /// Opens the library of the plugin `name` as a host does in its own process. This runs its initialisers.

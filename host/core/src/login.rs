@@ -13,7 +13,7 @@ use serde_json::Value;
 use toolbay_system::{Access, client_for, replace_file, sha256, with_causes};
 use url::{Url, form_urlencoded};
 
-use crate::model::{Error, Root};
+use crate::model::{Error, Root, logins_of_a_root};
 
 const LONGEST_RENEWAL: Duration = Duration::from_secs(20);
 const LARGEST_ANSWER: usize = 1 << 20;
@@ -83,7 +83,7 @@ impl Login {
 
     /// Holds the toolkit's logins at each URL that it has had.
     pub fn folder(root: &Root, toolkit: &str) -> Result<PathBuf, Error> {
-        Ok(root.record_in("logins")?.join(sha256(toolkit.as_bytes())))
+        Ok(logins_of_a_root(root.path())?.join(sha256(toolkit.as_bytes())))
     }
 
     /// Empty if nothing is kept.

@@ -122,9 +122,27 @@ fn requirements_in(folder: &Path, pyproject: &Value) -> Result<Vec<String>> {
     if let Some(listed) = pyproject["project"].get("dependencies") {
         return Vec::deserialize(listed).map_err(|_| Error::Invalid("`dependencies` is no list of texts".to_owned()));
     }
-    let text = read_text(&folder.join("requirements.txt"))?.replace("\r\n", "\n").replace("\\\n", " ");
-    let lines = text.lines().map(|line| line.split(" #").next().unwrap_or_default().trim());
-    Ok(lines.filter(|line| !line.is_empty() && !line.starts_with('#')).map(str::to_owned).collect())
+    requirements_of_file(&folder.join("requirements.txt"), 0)
+}
+
+/// With those of each file that it names by `-r`.
+fn requirements_of_file(file: &Path, depth: usize) -> Result<Vec<String>> {
+    const DEEPEST: usize = 8;
+    let mut requirements = Vec::new();
+    for line in read_text(file)?.replace("\r\n", "\n").replace("\\\n", " ").lines() {
+        let line = line.split(" #").next().unwrap_or_default().trim();
+        if let Some(name) = line.strip_prefix("--requirement").or(line.strip_prefix("-r")) {
+            let other = file.with_file_name(name.trim_start_matches(['=', ' ']));
+            if !other.is_file() || depth == DEEPEST {
+                let (file, other) = (file.display(), other.display());
+                return Err(Error::Invalid(format!("{file} names {other}, which is missing or leads in a circle")));
+            }
+            requirements.extend(requirements_of_file(&other, depth + 1)?);
+        } else if !line.is_empty() && !line.starts_with('#') {
+            requirements.push(line.to_owned());
+        }
+    }
+    Ok(requirements)
 }
 
 /// What the Python file or package `target` says that it needs: in its inline metadata, or in a file beside it.
@@ -145,4 +163,22 @@ pub(crate) fn requirements_beside(target: &Path) -> Result<Vec<String>> {
     }
     let file = folder.join("pyproject.toml");
     requirements_in(folder, &Format::Toml.read(&file, &read_text(&file)?)?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_of_requirements_brings_those_that_it_names() {
+        let folder = tempfile::tempdir().unwrap();
+        let write = |name: &str, text: &str| std::fs::write(folder.path().join(name), text).unwrap();
+        std::fs::create_dir(folder.path().join("more")).unwrap();
+        write("requirements.txt", "a # first\r\n-r more/base.txt\r\n");
+        write("more/base.txt", "--requirement=last.txt\nc");
+        write("more/last.txt", "b");
+        assert_eq!(requirements_in(folder.path(), &Value::Null).unwrap(), ["a", "b", "c"]);
+        write("more/last.txt", "-r base.txt");
+        assert!(requirements_in(folder.path(), &Value::Null).unwrap_err().to_string().contains("circle"));
+    }
 }

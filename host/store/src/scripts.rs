@@ -63,7 +63,11 @@ fn copy_sources(folder: &Path, to: &Path) -> Result<()> {
             && !entry.path().join("pyvenv.cfg").exists()
             && entry.path().extension().is_none_or(|end| end != "toolbay")
     };
-    for entry in ignore::WalkBuilder::new(folder).parents(false).require_git(false).filter_entry(is_a_source).build() {
+    // In a repository, the files above count as they do for git.
+    let is_in_a_repository =
+        dunce::canonicalize(folder).is_ok_and(|real| real.ancestors().any(|it| it.join(".git").exists()));
+    let mut walk = ignore::WalkBuilder::new(folder);
+    for entry in walk.parents(is_in_a_repository).require_git(is_in_a_repository).filter_entry(is_a_source).build() {
         let entry = entry.map_err(|error| Error::Invalid(format!("cannot list the project: {error}")))?;
         let (file, kind) = (entry.path(), entry.file_type());
         if kind.is_some_and(|kind| kind.is_dir()) {

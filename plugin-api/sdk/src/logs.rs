@@ -4,6 +4,7 @@
 
 use std::fmt::Write;
 use std::sync::Mutex;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU8, Ordering};
 
 use tracing::field::{Field, Visit};
@@ -27,6 +28,13 @@ pub(crate) fn forward(setup: &Setup) {
     let _ = tracing::subscriber::set_global_default(ToHost);
 }
 
+static QUIET: OnceLock<&'static str> = OnceLock::new();
+
+/// Drops the `tracing` events of one library, for a plugin that reports that library's failures in its own words.
+pub fn ignore_logs_of(library: &'static str) {
+    QUIET.get_or_init(|| library);
+}
+
 struct ToHost;
 
 impl Subscriber for ToHost {
@@ -36,6 +44,7 @@ impl Subscriber for ToHost {
 
     fn enabled(&self, metadata: &Metadata<'_>) -> bool {
         metadata.is_event()
+            && QUIET.get().is_none_or(|library| !metadata.target().starts_with(library))
             && crate::context::level_of(*metadata.level()) as u8 <= MOST_DETAILED.load(Ordering::Relaxed)
     }
 

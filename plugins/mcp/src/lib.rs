@@ -52,6 +52,7 @@ struct Mount {
 )]
 impl Mount {
     fn new(setup: &Setup, config: Config) -> Result<Self> {
+        toolbay_plugin::bridge::ignore_logs_of("rmcp");
         let mount = Self { server: Server::new(setup, config)? };
         if !mount.server.is_listed() {
             toolbay_plugin::runtime()?.block_on(mount.server.session())?;

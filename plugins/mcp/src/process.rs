@@ -51,7 +51,8 @@ impl Launcher {
         if program.components().count() > 1 {
             program = folder.join(program);
         }
-        let mut arguments: Vec<OsString> = words.chain(&config.args).map(OsString::from).collect();
+        let mut arguments: Vec<OsString> =
+            words.chain(&config.args).map(|word| with_places(word, setup)).collect::<Result<_>>()?;
         let mut variables = missing_variables(setup, &program)?;
         // Many programs look for their settings where they start, and fail if they may not.
         if let (None, Some(home)) = (&config.cwd, variables.get(OsStr::new("HOME")))
@@ -62,7 +63,9 @@ impl Launcher {
         if let Some(target) = &config.python {
             python::add_server(&mut arguments, &mut variables, &setup.root().join(target), setup.root());
         }
-        variables.extend(config.env.iter().map(|(name, value)| (name.into(), value.into())));
+        for (name, value) in &config.env {
+            variables.insert(name.into(), with_places(value, setup)?);
+        }
         Ok(Self { program, arguments, variables, folder })
     }
 
@@ -113,6 +116,15 @@ impl Launcher {
         let pipes = Pipes::new(ctx.clone(), stdin, stdout)?;
         Ok((Process { group: Mutex::new(Some(group)), input: pipes.input(), output, error_reader }, pipes))
     }
+}
+
+/// Fills in the folders whose paths differ between a team's machines.
+fn with_places(text: &str, setup: &Setup) -> Result<OsString> {
+    let mut text = text.replace("{toolbay.root}", &setup.root().to_string_lossy());
+    if text.contains("{toolbay.state}") {
+        text = text.replace("{toolbay.state}", &setup.state_dir()?.to_string_lossy());
+    }
+    Ok(text.into())
 }
 
 /// The sandbox passes on no `HOME` and no `PATH`, and few programs run without. The home is a private one, which

@@ -103,6 +103,9 @@ fn allow_edits_the_settings_and_accepts_only_its_own_edit() {
     p.run(&[&["allow", "shell", "--remove", "--write", "."], &grants[..]].concat()).exits(0);
     assert_eq!(p.serve().sh("cat notes.txt").unwrap(), "one");
     p.serve().sh("touch new").unwrap_err();
+    p.run(&["allow", "shell", "--read", "a${B}"]).exits(0);
+    p.run(&["allow", "shell", "--remove", "--read", "a${B}"]).exits(0);
+    assert!(!settings().contains("{B}"));
     let before = settings();
     for (words, said) in [
         (&["shell", "--remove", "--read", "sub"][..], "has no grant"),

@@ -1,6 +1,6 @@
 //! `import` and `connect --write`, on the file of each client.
 
-use serde_json::json;
+use serde_json::{Value, json};
 use toolbay_tests::{Ran, Scratch, assert_has, workspace};
 
 /// Each has the server `odd`, of which the client offers `echo` and not `crash`.
@@ -76,6 +76,7 @@ fn each_clients_servers_are_imported_with_its_precautions_and_then_replaced_by_t
         assert_has!(run(&["connect", client, "--write", "--yes"]).err, "kept as");
         let after = std::fs::read_to_string(&file).unwrap();
         assert_has!(after, "Mine.", "127.0.0.1:1/mcp", "server.py", "PASSED", "\"serve\"");
+        assert!(!after.contains("PUT THE VALUE"), "{after}");
         let again = run(&["connect", client, "--write"]).err;
         assert!(!again.contains("kept as") && !again.contains("still starts"), "{client}: {again}");
         assert_has!(run(&import).out, "toolbay: skipped, as it is Toolbay itself");
@@ -94,4 +95,62 @@ fn connect_makes_a_missing_file_keeps_what_the_user_added_and_leaves_a_broken_on
         assert_has!(s.write(".mcp.json", broken).cli(&["connect", "claude-code", "--write"]).exits(1).err, ".mcp.json");
         assert_eq!(s.read(".mcp.json"), broken);
     }
+}
+
+/// A client's file with the fixture server as `odd`, which gets these arguments and variables.
+fn with_odd(s: &Scratch, file: &str, arguments: &[&str], env: Value) {
+    let source = std::fs::read_to_string(workspace().join("tests/fixtures/python/server.py")).unwrap();
+    let server = s.outside("odd/server.py");
+    let args = [&[server.to_str().unwrap()], arguments].concat();
+    s.write(&server, format!("import os; os.environ['NOTES'] = os.devnull\n{source}"));
+    s.write(
+        file,
+        json!({"mcpServers": {"odd": {"command": "/usr/bin/python3", "args": args, "env": env}}}).to_string(),
+    );
+}
+
+#[test]
+fn connect_switches_off_only_an_entry_that_toolbay_really_runs() {
+    let s = Scratch::default();
+    with_odd(&s, ".mcp.json", &[], json!({}));
+    let servers: Value = serde_json::from_str(&s.read(".mcp.json")).unwrap();
+    let broken = json!({"command": "/bin/false"});
+    s.write(".mcp.json", json!({"mcpServers": {"odd": servers["mcpServers"]["odd"], "broken": broken}}).to_string());
+    s.cli(&["import", "my café/.mcp.json", "--yes"]).exits(1);
+    s.write(".cursor/mcp.json", json!({"mcpServers": {"odd": {"command": "docker", "args": ["run"]}}}).to_string());
+    assert!(!s.cli(&["connect", "cursor", "--write", "--yes"]).exits(0).err.contains("switched off"));
+    assert_has!(s.read(".cursor/mcp.json"), "docker");
+    assert_has!(
+        s.cli(&["connect", "claude-code", "--write", "--yes"]).exits(0).err,
+        "entries for odd are switched off"
+    );
+    assert_has!(s.read(".mcp.json"), "/bin/false");
+}
+
+#[test]
+fn an_imported_table_has_no_secret_and_no_path_of_this_machines_root_or_home() {
+    let s = Scratch::default();
+    let arguments = ["--conn", "Server=${UNSET:-db};Password=hunter2;", "--db-path=~/a.db", "${userHome}/b c/d.txt"];
+    let env = json!({"OUT_DIR": "${workspaceFolder}/out", "HEADERS": r#"{"Authorization":"Bearer hunter3","V":"${UNSET:-1}"}"#});
+    with_odd(&s, ".mcp.json", &arguments, env);
+    s.cli(&["import", "my café/.mcp.json", "--yes"]).exits(0);
+    let settings = s.read(".toolbay/config.toml");
+    assert_has!(settings, "--db-path=${HOME}/a.db", "${HOME}/b c/d.txt", "{toolbay.root}/out");
+    assert!(!settings.contains("hunter"), "{settings}");
+    assert!(!s.cli(&["connect", "claude-desktop"]).exits(0).out.contains("HOME"));
+}
+
+#[test]
+fn importing_again_asks_before_it_replaces_a_secret_and_never_leads_to_another_server() {
+    let s = Scratch::default();
+    let import = |url: &str, flags: &[&str]| {
+        with_odd(&s, ".mcp.json", &[url], json!({}));
+        s.cli(&[&["import", "my café/.mcp.json"], flags].concat());
+        s.read(".toolbay/.env")
+    };
+    assert_has!(import("postgres://u:first@db.invalid/a", &["--yes"]), "first");
+    assert_has!(import("postgres://u:second@other.invalid/a", &["--yes"]), "first");
+    assert_has!(import("postgres://u:second@db.invalid/b", &["--yes"]), "first");
+    assert_has!(import("postgres://u:second@db.invalid/a", &[]), "first");
+    assert_has!(import("postgres://u:second@db.invalid/a", &["--yes"]), "second");
 }

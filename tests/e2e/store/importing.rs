@@ -79,7 +79,7 @@ fn the_variables_of_each_client_are_rewritten_and_connect_names_those_that_are_n
         "X:$${A}",
         r#"LOG_LEVEL = "plain""#,
         "${TOOLBAY_ODD_API_KEY}",
-        "my café/out/notes.jsonl"
+        "{toolbay.root}/out/notes.jsonl"
     );
 
     s.write(".toolbay/.env", "TOOLBAY_ODD_API_KEY=k\n");

@@ -2,7 +2,9 @@
 
 import json
 import os
+import subprocess
 import sys
+import time
 from pathlib import Path
 
 from harness import new_user, output, refusal
@@ -22,6 +24,20 @@ def greeting():
 
 with new_user():
     follow("docs/tutorial-python.md", {"toml": "pyproject.toml", "python": "tools.py"})
+
+with new_user():
+    output("sh", "-ec", "mkdir top; cd top; git init -q; toolbay init; toolbay new hello --lang python")
+    os.chdir("top/hello")
+    Path("../.gitignore").write_text("local.py")
+    Path("local.py").write_text("KEY = 1")
+    output("toolbay", "pack", "--unsigned", "--output", "../../package")
+    assert [name in output("tar", "tzf", "../../package") for name in ["tools.py", "local.py"]] == [True, False]
+    # Accepting a build wakes the root's hosts, which is no save.
+    with subprocess.Popen(["toolbay", "dev"], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as dev:
+        next(line for line in dev.stdout if "Built" in line)
+        time.sleep(3)
+        dev.terminate()
+        assert "Built" not in dev.stdout.read()
 
 with new_user() as home:
     output("sh", "-ec", "toolbay keygen; toolbay new hello --lang python; mkdir -p user; echo private > user/a.txt")

@@ -53,24 +53,25 @@ class Quiet(http.server.SimpleHTTPRequestHandler):
         pass
 
 
-def publish_to_npm(version, server=NODE_SERVER):
+def publish_to_npm(version, server=NODE_SERVER, name="mcp-server-tide", folder="."):
     # Its install script runs, and can touch only its own folder.
     script = f"touch ran; touch {home}/escaped; cp {home}/secret.txt .; true"
-    about = {"name": "mcp-server-tide", "version": version, "bin": {"tide": "a.js"}, "scripts": {"install": script}}
+    about = {"name": name, "version": version, "bin": {"tide": "a.js"}, "scripts": {"install": script}}
     file = site / f"tide-{version}.tgz"
     with tarfile.open(file, "w:gz") as packed:
-        for name, text in {"package.json": json.dumps(about), "a.js": server.replace("VERSION", version)}.items():
-            entry = tarfile.TarInfo(f"package/{name}")
+        for member, text in {"package.json": json.dumps(about), "a.js": server.replace("VERSION", version)}.items():
+            entry = tarfile.TarInfo(f"package/{member}")
             entry.size, entry.mode = len(text), 0o755
             packed.addfile(entry, io.BytesIO(text.encode()))
     digest = base64.b64encode(hashlib.sha512(file.read_bytes()).digest()).decode()
-    versions[version] = {**about, "dist": {"tarball": f"{url}/{file.name}", "integrity": f"sha512-{digest}"}}
-    listing = {"name": about["name"], "dist-tags": {"latest": version}, "versions": versions}
-    (site / about["name"]).write_text(json.dumps(listing))
+    listed = versions.setdefault((folder, name), {})
+    listed[version] = {**about, "dist": {"tarball": f"{url}/{file.name}", "integrity": f"sha512-{digest}"}}
+    (site / folder / name).parent.mkdir(parents=True, exist_ok=True)
+    (site / folder / name).write_text(json.dumps({"name": name, "dist-tags": {"latest": version}, "versions": listed}))
 
 
-def publish_to_pypi(version):
-    folder = site / "simple/wave"
+def publish_to_pypi(version, index="simple"):
+    folder = site / index / "wave"
     folder.mkdir(parents=True, exist_ok=True)
     with zipfile.ZipFile(folder / f"wave-{version}-py3-none-any.whl", "w") as wheel:
         wheel.writestr("wave_server.py", PYTHON_SERVER.replace("VERSION", version))
@@ -146,6 +147,33 @@ with new_user() as home:
         assert "`tide` needs" in output("sh", "-c", "toolbay install --yes 2>&1")
         shutil.copy(home / "project/.toolbay/.env", ".toolbay/.env")
         assert answers() == ["1.0.0 10 --fast", "1.1"]
+
+    # The user's own registry for a scope, and their own index, come before the usual ones.
+    with new_user():
+        publish_to_npm("3.0.0", name="@team/tide")
+        publish_to_npm("2.0.0", name="@team/tide", folder="private")
+        publish_to_pypi("0.5", index="own")
+        Path(".npmrc").write_text(f"@team:registry={url}/private/")
+        Path(".config/uv").mkdir(parents=True)
+        Path(".config/uv/uv.toml").write_text(f"[[index]]\nurl = '{url}/own'")
+        output("sh", "-ec", "mkdir root; cd root; git init -q; toolbay init")
+        os.chdir("root")
+        assert "no signer" in refusal("toolbay", "install", "npm:@team/tide", "--yes", "--sha256", "0")
+        output("toolbay", "install", "npm:@team/tide", "--yes", "--set", "env.API_TOKEN=secret", "--", str(Path.cwd()))
+        output("toolbay", "install", "pypi:wave", "--yes")
+        assert answers() == [f"2.0.0 6 {Path.cwd()}", "0.5"]
+        output("toolbay", "update", "tide", "--unset", "env.API_TOKEN")
+        assert "secret" not in Path(".toolbay/.env").read_text()
+        entry = {"command": "npx", "args": ["a"], "env": {"NPM_CONFIG_REGISTRY": url}}
+        Path("client.json").write_text(json.dumps({"mcpServers": {"a": entry}}))
+        assert "names a registry" in output("sh", "-c", "! toolbay import client.json --yes 2>&1")
+
+        # Asking for the sandbox accepts nothing that a pull has brought.
+        settings = Path(".toolbay/config.toml")
+        settings.write_text(settings.read_text().replace('"sandbox"', '"process"', 1))
+        output("git", "add", "-A")
+        assert "toolbay trust" in refusal("toolbay", "install", "--isolation", "sandbox", "--yes")
+        assert "toolbay trust" in output("sh", "-c", "! toolbay status 2>&1")
 
     new_root("earlier")
     output("toolbay", "install", "mcp", "--yes")

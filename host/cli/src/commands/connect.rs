@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use toolbay::internal::{Texts, variables_in_file, variables_named};
-use toolbay::{CancellationToken, Root};
+use toolbay::{CancellationToken, Host, Root, State};
 use toolbay_store::clients::{Client, Launch};
 
 use crate::cli::HostArgs;
@@ -22,12 +22,12 @@ pub fn run(host_args: &HostArgs, client: &Client, write: bool, yes: bool, stream
     let variables = Vec::from_iter(variables_needed(&root)?);
     if !variables.is_empty() {
         eprintln!(
-            "The settings need {} from the environment, and a client passes on few variables by itself. Have it pass \
-             them as its entry does, or set them in .toolbay/.env.",
+            "The settings need {} from the environment, and a client passes on few variables by itself. Set them in \
+             .toolbay/.env, or see that the client's entry passes them.",
             variables.join(", ")
         );
     }
-    let launch = Launch { command: absolute(&std::env::current_exe()?)?, args, variables };
+    let mut launch = Launch { command: absolute(&std::env::current_exe()?)?, args, variables };
     let (file, is_for_all) = client.file(&root);
     if is_for_all {
         eprintln!("{} serves all projects, and each will get the tools of {}.", file.display(), root.path().display());
@@ -35,7 +35,11 @@ pub fn run(host_args: &HostArgs, client: &Client, write: bool, yes: bool, stream
         eprintln!("The entry names {}; in a file for all projects, each would get its tools.", root.path().display());
     }
     if write {
-        return write_entry(client, &file, &root, &launch, yes, streams);
+        // A placeholder would count as the variable's value.
+        if !client.can_pass_variables() {
+            launch.variables.clear();
+        }
+        return write_entry(client, &file, &host_args.host()?, &launch, yes, streams);
     }
     if let Some(token) = toolbay::internal::token_file(&root).ok().and_then(|file| std::fs::read_to_string(file).ok()) {
         eprintln!("A client of `toolbay serve --http` sends this instead: Authorization: Bearer {token}");
@@ -44,8 +48,11 @@ pub fn run(host_args: &HostArgs, client: &Client, write: bool, yes: bool, stream
     Ok(print(&streams.output, client.settings_for(&launch)?.trim_end())?)
 }
 
-fn write_entry(client: &Client, file: &Path, root: &Root, launch: &Launch, yes: bool, streams: &Streams) -> Result<()> {
-    let mut replaced = client.imported(file, root)?;
+fn write_entry(client: &Client, file: &Path, host: &Host, launch: &Launch, yes: bool, streams: &Streams) -> Result<()> {
+    let catalog = host.catalog();
+    let ready = catalog.statuses().iter().filter(|status| status.state == State::Ready);
+    let mut replaced =
+        client.imported(file, host.root(), &ready.map(|status| status.name.clone()).collect::<Vec<_>>())?;
     let names = one_line(&replaced.join(", "));
     let question = format!("Toolbay runs {names} now. Switch off the client's own entries for them?");
     let agrees = |person: Person| person.agrees(&question, &CancellationToken::new());
@@ -55,6 +62,9 @@ fn write_entry(client: &Client, file: &Path, root: &Root, launch: &Launch, yes: 
     }
     if let Some(copy) = client.connect(file, launch, &replaced)? {
         eprintln!("The old file is kept as {}.", copy.display());
+    }
+    if !replaced.is_empty() {
+        eprintln!("The client's own entries for {names} are switched off.");
     }
     eprintln!("{} starts Toolbay. Restart the client.", file.display());
     Ok(())

@@ -1,8 +1,6 @@
 //! `init` and `trust`.
 
-use std::fs::File;
 use std::path::PathBuf;
-use std::time::SystemTime;
 
 use anyhow::{Result, bail, ensure};
 use toolbay::internal::{Overview, accept_changes, accept_lack_of_broker, findings, overview};
@@ -79,8 +77,7 @@ pub fn trust_toolkit(host: &Host, name: &str, streams: &Streams) -> Result<()> {
         }
     }
     accept_changes(host.root(), status.plugin.as_deref().unwrap_or(name), name, changes)?;
-    // This has running hosts look again. One without a settings file does so at its next reload.
-    let _ = File::options().append(true).open(host.root().settings()).and_then(|it| it.set_modified(SystemTime::now()));
+    toolbay::internal::tell_hosts(host.root());
     eprintln!("You have accepted these changes to `{name}`.");
     Ok(())
 }

@@ -53,7 +53,7 @@ pub(crate) use self::report::Listener;
 pub(crate) use self::result::texts;
 pub use self::result::{CallResult, Failure, Pending};
 pub(crate) use self::root::RUNNING;
-pub use self::root::{Root, data_folder, state_of_a_root};
+pub use self::root::{Root, data_folder, logins_of_a_root, state_of_a_root};
 pub use self::scope::Tag;
 pub(crate) use self::scope::{CallScope, Origin, next_handle};
 pub(crate) use self::secrets::Secrets;

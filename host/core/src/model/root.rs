@@ -12,6 +12,7 @@ use crate::os;
 
 /// The folder in the user's data folder that holds the private state of every toolkit.
 const STATE: &str = "state";
+const LOGINS: &str = "logins";
 /// The folder there in which running hosts report.
 pub(crate) const RUNNING: &str = "running";
 
@@ -112,6 +113,11 @@ impl Root {
 /// The folder with the private state of all toolkits of the root at `path`, which need not exist any more.
 pub fn state_of_a_root(path: &Path) -> Result<PathBuf, Error> {
     Root(path.to_owned()).record_in(STATE)
+}
+
+/// The same for their logins.
+pub fn logins_of_a_root(path: &Path) -> Result<PathBuf, Error> {
+    Root(path.to_owned()).record_in(LOGINS)
 }
 
 impl AsRef<Path> for Root {

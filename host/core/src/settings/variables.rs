@@ -38,12 +38,10 @@ pub fn variables_named(text: &str) -> BTreeSet<String> {
     for table in tables.filter(|table| table["enabled"] != false).chain([&settings["defaults"], &settings["audit"]]) {
         names.extend(variables_in(&table.to_string()).map(str::to_owned));
         let passed = ["allow", "also_allow"].into_iter().filter_map(|key| table[key]["env"].as_array()).flatten();
-        // Every client passes on these two.
-        names.extend(
-            passed.filter_map(Value::as_str).filter(|name| !["PATH", "HOME"].contains(name)).map(str::to_owned),
-        );
+        names.extend(passed.filter_map(Value::as_str).map(str::to_owned));
     }
-    names.retain(|name| is_variable_name(name));
+    // Every client passes on these two.
+    names.retain(|name| is_variable_name(name) && name != "PATH" && name != "HOME");
     names
 }
 
@@ -90,7 +88,9 @@ impl<'a> Variables<'a> {
                         continue;
                     }
                     let value = value.ok_or_else(|| ExpandError::NotSet(name.to_owned()))?;
-                    self.secrets.add(name, &value);
+                    if name != "HOME" {
+                        self.secrets.add(name, &value);
+                    }
                     expanded.push_str(&value);
                 }
             }

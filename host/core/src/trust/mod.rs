@@ -31,7 +31,9 @@ pub use self::choices::{chosen_isolation, key_of_toolkit};
 pub(crate) use self::gate::{Gate, can_others_change};
 pub use self::overview::{Overview, PluginRights, grants_of_toolkit, overview, rights_of_plugin, waiting_for_trust};
 pub(crate) use self::record::{AcceptedTools, accept_tools, accepted_tools, is_guarded};
-pub use self::record::{accept_build, accept_lack_of_broker, accept_plugin, choose_isolation, forget_tools};
+pub use self::record::{
+    accept_build, accept_lack_of_broker, accept_plugin, choose_isolation, forget_tools, tell_hosts,
+};
 pub(crate) use self::repositories::guard_if_git_is_granted;
 pub use self::roots::trusted_paths;
 pub(crate) use self::stored::record_file;

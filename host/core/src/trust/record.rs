@@ -237,8 +237,8 @@ fn accept(root: &Root, change: impl FnOnce(&mut Record)) -> Result<(), Error> {
     Ok(())
 }
 
-/// Running hosts watch these files, and not the record.
-fn tell_hosts(root: &Root) {
+/// Has running hosts reload, after a change to something that they do not watch, such as the record.
+pub fn tell_hosts(root: &Root) {
     let touch = |file: &PathBuf| File::options().append(true).open(file)?.set_modified(SystemTime::now());
     let plugins = discover::scan(&[root.plugins()]).into_iter().map(|found| found.path);
     let _ = [root.lock_file(), root.settings()].into_iter().chain(plugins).any(|file| touch(&file).is_ok());

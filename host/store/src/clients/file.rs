@@ -8,11 +8,13 @@ use toolbay::internal::{Texts, data_folder, read_text};
 use toolbay_system::sha256;
 
 use super::entries::Launch;
-use super::table::{Client, Switch};
+use super::table::{Client, PLACEHOLDER, Switch};
 use crate::configure;
 use crate::error::{Error, Result};
 use crate::files::{self, Access};
-use crate::import::{PLUGIN, client::is_toolbay, toolkit_name};
+use crate::import::client::{is_the_same_server, is_toolbay};
+use crate::import::{PLUGIN, toolkit_name};
+use crate::servers::Package;
 
 const OWN_NAME: &str = "toolbay";
 
@@ -27,21 +29,31 @@ impl Client {
         files.iter().find(|(file, _)| file.exists()).unwrap_or(&files[0]).clone()
     }
 
+    /// Whether its entry can name a variable, without its value.
+    pub fn can_pass_variables(&self) -> bool {
+        self.reference != PLACEHOLDER || self.keys.iter().any(|(usual, _)| *usual == "passed")
+    }
+
     /// A file of this client's with only Toolbay in it.
     pub fn settings_for(&self, launch: &Launch) -> Result<String> {
         self.format.with_value("", &[self.list, OWN_NAME], Some(&self.entry_for(launch))).map_err(Error::Invalid)
     }
 
-    /// The servers in `file` that `root` has imported, and that the client still starts by itself.
-    pub fn imported(&self, file: &Path, root: &Root) -> Result<Vec<String>> {
+    /// The servers in `file` that the client still starts by itself, and that one of the toolkits `ready` runs too.
+    pub fn imported(&self, file: &Path, root: &Root, ready: &[String]) -> Result<Vec<String>> {
         let settings = self.format.read(file, &read_text(file)?)?;
-        let tables = configure::tables(&Texts::read(root)?, PLUGIN);
+        let texts = Texts::read(root)?;
+        let (tables, lock) = (configure::tables(&texts, PLUGIN), texts.parse_lock(root)?);
         let mut names = Vec::new();
         for (name, entry) in self.servers_in(&settings) {
             let toolkit = toolkit_name(&name);
-            let table = tables.get(&toolkit).or_else(|| tables.get(&format!("{toolkit}_mcp")));
-            let is_on = |entry: &Value| entry["enabled"] != false && entry["disabled"] != true;
-            if table.is_some_and(is_on) && is_on(&entry) && !is_toolbay(&name, &entry) {
+            let runs_it = |toolkit: &String| {
+                let package = lock.servers.get(toolkit).and_then(|server| Package::parse(&server.source).ok());
+                let is_the_same = |table| is_the_same_server(&entry, table, package, &texts.variables);
+                ready.contains(toolkit) && tables.get(toolkit).is_some_and(is_the_same)
+            };
+            let is_on = entry["enabled"] != false && entry["disabled"] != true;
+            if is_on && [format!("{toolkit}_mcp"), toolkit].iter().any(runs_it) && !is_toolbay(&name, &entry) {
                 names.push(name);
             }
         }

@@ -29,6 +29,8 @@ pub(crate) enum Switch {
     None,
 }
 
+pub(super) const PLACEHOLDER: &str = "PUT THE VALUE OF NAME HERE";
+
 const USUAL: Client = Client {
     name: "",
     in_project: None,
@@ -37,7 +39,7 @@ const USUAL: Client = Client {
     list: "mcpServers",
     keys: &[],
     also: "{}",
-    reference: "PUT THE VALUE OF NAME HERE",
+    reference: PLACEHOLDER,
     switch: Switch::None,
 };
 const STDIO: &str = r#"{"type": "stdio"}"#;

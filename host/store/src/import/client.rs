@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value};
-use toolbay::internal::{read_text, variables_in_file};
+use toolbay::internal::{expand, read_text, variables_in_file};
 use toolbay_system::expand_home;
 
 use super::Mount;
@@ -168,6 +168,12 @@ impl ClientFile {
 
         let mut words = command(entry)?;
         if let Some((package, count)) = Package::run_by(&words) {
+            if let Some(variable) = env.keys().find(|variable| names_a_registry(variable)) {
+                return Err(format!(
+                    "its {variable} names a registry, and an install uses only those of your own npm or uv; add it to \
+                     their settings, and take it out of the entry"
+                ));
+            }
             words.drain(..count);
             mount.package = Some(package);
         }
@@ -207,6 +213,12 @@ fn switched_off_in(settings: &Value, workspace: &Path) -> Vec<String> {
     names
 }
 
+fn names_a_registry(variable: &str) -> bool {
+    let name = variable.to_lowercase();
+    (name.starts_with("npm_config_") && name.ends_with("registry"))
+        || (name.starts_with("uv_") && name.contains("index"))
+}
+
 fn denies_files(table: &Value) -> bool {
     let rules = &table["sandbox"]["filesystem"];
     ["denyRead", "denyWrite"].iter().any(|key| rules[key].as_array().is_some_and(|paths| !paths.is_empty()))
@@ -227,6 +239,25 @@ fn workspace_of(file: &Path) -> Option<PathBuf> {
     };
     // `~/.cursor/mcp.json` is for every project.
     (Some(project) != dirs::home_dir().as_deref()).then(|| project.to_owned())
+}
+
+/// Whether `entry` reaches the same address as `table`, or runs the same package or program.
+pub(crate) fn is_the_same_server(entry: &Value, table: &Value, package: Option<Package>, variables: &str) -> bool {
+    if let Some(url) = ["url", "serverUrl", "httpUrl"].iter().find_map(|key| entry[key].as_str()) {
+        let ours = table["config"]["url"].as_str();
+        return ours == Some(url) || ours.and_then(|ours| expand(variables, ours)).is_some_and(|ours| ours == url);
+    }
+    let theirs = command(entry).unwrap_or_default();
+    if let Some(ours) = package {
+        return Package::run_by(&theirs).is_some_and(|(it, _)| (it.registry, it.name) == (ours.registry, ours.name));
+    }
+    let ours = list(&table["config"], "command").unwrap_or_default();
+    // An import gives paths in another form, and moves secrets out.
+    let is_the_same = |(ours, theirs): (&String, &String)| {
+        [ours, theirs].iter().any(|word| word.contains("${"))
+            || Path::new(ours).file_stem() == Path::new(theirs).file_stem()
+    };
+    !ours.is_empty() && ours.len() == theirs.len() && ours.iter().zip(&theirs).all(is_the_same)
 }
 
 /// Whether the entry starts Toolbay, or reaches it, which would then mount itself without end.

@@ -17,15 +17,16 @@ pub(super) fn add_grants(mut reach: Reach<'_>, mount: &mut Mount, workspace: &Pa
     }
     for written in mount.config.command.iter_mut().skip(1).chain(&mut mount.config.args) {
         let word = reach.value(written);
-        // In the sandbox, `~` would be its private home.
-        if let Some(at) = written.find("~/").filter(|at| *at == 0 || written[..*at].ends_with('=')) {
-            written.replace_range(at..=at, "${HOME}");
-        }
+        make_portable(written, reach.root);
         let option = word.split_once('=').filter(|(name, _)| name.starts_with('-'));
         needs_folder |= reach.add_value(option.map_or(&word, |(_, value)| value), &folder, false);
     }
-    for (name, value) in &mount.config.env {
-        let value = reach.value(value);
+    for (name, written) in &mut mount.config.env {
+        let value = reach.value(written);
+        // That is read again below, to find the program.
+        if name != "PATH" {
+            make_portable(written, reach.root);
+        }
         if ["PATH", "PYTHONPATH", "NODE_PATH"].contains(&name.as_str()) {
             let listed = std::env::split_paths(&value).filter(|listed| !is_too_wide(listed));
             listed.for_each(|listed| reach.add_read(&folder.join(listed)));
@@ -40,7 +41,7 @@ pub(super) fn add_grants(mut reach: Reach<'_>, mount: &mut Mount, workspace: &Pa
     if let Some(package) = mount.package.clone() {
         let root = reach.root;
         reach.finish(mount);
-        return known::add_needs(&package, root, &mut mount.grants);
+        return known::add_needs(&package, root, mount);
     }
     let given = PathBuf::from(reach.value(&mount.config.command[0]));
     let name = given.file_stem().unwrap_or_default().to_string_lossy().into_owned();
@@ -55,4 +56,17 @@ pub(super) fn add_grants(mut reach: Reach<'_>, mount: &mut Mount, workspace: &Pa
     }
     launchers::add_needs(&name, &mut reach, mount);
     reach.finish(mount);
+}
+
+/// Has a path in the root or the home folder, alone or after `=`, hold for a teammate too. In the sandbox, `~` would be
+/// the server's private home.
+fn make_portable(word: &mut String, root: &Path) {
+    let start = if word.starts_with('-') { word.find('=').map_or(0, |at| at + 1) } else { 0 };
+    let home = std::env::var("HOME").ok().filter(|home| home.len() > 1);
+    let of_home = home.into_iter().flat_map(|home| [(home, "${HOME}"), ("~".to_owned(), "${HOME}")]);
+    for (folder, name) in [(root.display().to_string(), "{toolbay.root}")].into_iter().chain(of_home) {
+        if word[start..].strip_prefix(&folder).is_some_and(|rest| rest.is_empty() || rest.starts_with('/')) {
+            return word.replace_range(start..start + folder.len(), name);
+        }
+    }
 }

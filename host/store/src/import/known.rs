@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde::Deserialize;
-use toolbay::Permissions;
 use toolbay_sandbox::absolute;
 
 use super::reach::is_too_wide;
@@ -19,6 +18,7 @@ struct Needs {
     commits: bool,
     installs_from_npm: bool,
     args: Vec<String>,
+    env: BTreeMap<String, String>,
 }
 
 fn all() -> Result<BTreeMap<String, Needs>, toml_edit::de::Error> {
@@ -36,8 +36,12 @@ pub(crate) fn add_arguments(mount: &mut super::Mount) {
     mount.config.args.extend(missing);
 }
 
-pub(super) fn add_needs(package: &Package, root: &Path, grants: &mut Permissions) {
+pub(super) fn add_needs(package: &Package, root: &Path, mount: &mut super::Mount) {
     let Some(needs) = needs_of(package) else { return };
+    for (name, value) in needs.env {
+        mount.config.env.entry(name).or_insert(value);
+    }
+    let grants = &mut mount.grants;
     grants.read.extend(needs.read.into_iter().filter(|path| absolute(root, path).exists()));
     // A URL in its settings takes the place of the usual one.
     if grants.net.is_empty() || needs.net == ["*"] {

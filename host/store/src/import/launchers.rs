@@ -66,5 +66,9 @@ fn add_npm(reach: &mut Reach<'_>, mount: &mut Mount) -> Option<()> {
     let registry = output_of("npm", &["config", "get", "registry"])?;
     reach.add_url(&registry);
     set(mount, "npm_config_registry", &registry);
+    for (key, url) in crate::servers::registries_of_scopes().ok()? {
+        reach.add_url(&url);
+        set(mount, &format!("npm_config_{key}"), &url);
+    }
     Some(())
 }

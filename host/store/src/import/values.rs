@@ -12,6 +12,21 @@ use crate::Setting;
 pub(super) use crate::configure::literal;
 use crate::configure::{store_secret, url_may_hold_a_secret, variable_name};
 
+/// What comes before a secret, as in `Authorization: Bearer …`, `Password=…;` and JSON with a key in it.
+const MARKS: [&str; 11] = [
+    "bearer ",
+    "authorization",
+    "password=",
+    "pwd=",
+    "key=",
+    "token=",
+    "secret=",
+    "key\":",
+    "token\":",
+    "secret\":",
+    "key: ",
+];
+
 /// Rewrites the texts of one server.
 pub(super) struct Values<'a> {
     toolkit: &'a str,
@@ -69,7 +84,7 @@ impl<'a> Values<'a> {
         while let Some((before, (inside, after))) =
             rest.split_once("${").and_then(|(before, open)| Some((before, open.split_once('}')?)))
         {
-            filled += &self.without_password(before);
+            filled += &self.without_secrets(before);
             if left_to_the_server.iter().any(|own| own == inside) {
                 filled += &format!("$${{{inside}}}");
             } else {
@@ -77,11 +92,14 @@ impl<'a> Values<'a> {
             }
             rest = after;
         }
-        Ok(filled + &self.without_password(rest))
+        Ok(filled + &self.without_secrets(rest))
     }
 
     /// For the plain text beside a variable, which may be the start of a URL.
-    fn without_password(&mut self, text: &str) -> String {
+    fn without_secrets(&mut self, text: &str) -> String {
+        if has_a_secret_inside(text) {
+            return self.secret("part", text);
+        }
         match password_in(text) {
             Some(Range { start, end }) => {
                 literal(&text[..start]) + &self.secret("password", &text[start..end]) + &literal(&text[end..])
@@ -158,6 +176,17 @@ fn password_in(text: &str) -> Option<Range<usize>> {
     if is_a_port_and_a_path { None } else { Some(start..end) }
 }
 
+/// For a part of a value. One that ends in `Bearer ` has none, as the variable after it is the secret.
+fn has_a_secret_inside(text: &str) -> bool {
+    let has_a_value = |field: &str| {
+        let end_of_mark = MARKS.iter().filter_map(|mark| Some(field.rfind(mark)? + mark.len())).max();
+        let mut words = field[end_of_mark.unwrap_or(field.len())..].split(|c: char| !c.is_alphanumeric());
+        words.any(|word| !["", "basic", "token"].contains(&word))
+    };
+    text.to_lowercase().split([';', '&', ',']).any(has_a_value)
+        || text.split(|c: char| !c.is_ascii_alphanumeric() && !"-_".contains(c)).any(looks_random)
+}
+
 /// Whatever is not known to be harmless, by its form or by the `name` of its variable or option.
 fn is_secret(name: &str, value: &str) -> bool {
     const HARMLESS_NAMES: [&str; 38] = [
@@ -200,20 +229,6 @@ fn is_secret(name: &str, value: &str) -> bool {
         "accept",
         "type",
     ];
-    // As in `Authorization: Bearer …`, `Password=…;` and JSON with a key in it.
-    const MARKS: [&str; 11] = [
-        "bearer ",
-        "authorization",
-        "password=",
-        "pwd=",
-        "key=",
-        "token=",
-        "secret=",
-        "key\":",
-        "token\":",
-        "secret\":",
-        "key: ",
-    ];
     let lower = value.to_lowercase();
     if value.is_empty() || ["true", "false", "0", "1"].contains(&lower.as_str()) || Path::new(value).exists() {
         return false;
@@ -235,6 +250,22 @@ fn is_secret(name: &str, value: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_secret_beside_a_variable_is_found_and_the_words_that_lead_to_a_variable_are_none() {
+        let secrets =
+            [";Password=hunter2;", "/mcp?api_key=a&b=", r#"{"Authorization":"Bearer a","V":""#, "/s/Zm9vYmFyMTIzNDU2/"];
+        let others = [
+            "Bearer ",
+            "Authorization: Basic ",
+            r#"{"Authorization":"Bearer "#,
+            "Server=db;Password=",
+            "/mcp?team=",
+            "",
+        ];
+        assert_eq!(secrets.iter().find(|text| !has_a_secret_inside(text)), None);
+        assert_eq!(others.iter().find(|text| has_a_secret_inside(text)), None);
+    }
 
     #[test]
     fn secrets_are_told_from_other_values() {

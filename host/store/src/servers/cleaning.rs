@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use toolbay::Root;
-use toolbay::internal::{Paths, Script, Texts, server_store, state_of_a_root, trusted_paths};
+use toolbay::internal::{Paths, Script, Texts, logins_of_a_root, server_store, state_of_a_root, trusted_paths};
 
 use super::USERS;
 use crate::error::{Result, io};
@@ -32,12 +32,11 @@ impl Unused {
             roots.extend(users);
         }
         for root in roots.iter().filter(|root| matches!(root.try_exists(), Ok(false))) {
-            let folder = state_of_a_root(root)?;
-            if folder.exists() {
-                found.push(Self {
-                    folder,
-                    what: format!("the private state of the toolkits in {}, which is gone", root.display()),
-                });
+            for (folder, what) in [(state_of_a_root(root)?, "private state"), (logins_of_a_root(root)?, "logins")] {
+                if folder.exists() {
+                    let what = format!("the {what} of the toolkits in {}, which is gone", root.display());
+                    found.push(Self { folder, what });
+                }
             }
         }
         Ok(found)

@@ -21,6 +21,7 @@ use toolbay_system::sha256;
 
 pub use self::cleaning::Unused;
 use self::fetcher::Fetcher;
+pub(crate) use self::npm::registries_of_scopes;
 pub(crate) use self::package::{Package, Registry};
 use crate::error::{Error, Result, io};
 use crate::files::{self, Access};

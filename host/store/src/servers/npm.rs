@@ -19,15 +19,29 @@ const FLAGS: [&str; 5] = [
     "--omit-lockfile-registry-resolved",
 ];
 
+const SETTINGS: &str = ".npmrc";
+
 pub(super) fn registry() -> Result<String> {
     ask("npm", &["config", "get", "registry"], "")
 }
 
+/// The settings that give a scope a registry of its own, such as `@team:registry`. Without them, a stranger's package of
+/// the same name would be installed.
+pub(crate) fn registries_of_scopes() -> Result<BTreeMap<String, String>> {
+    let settings: Map<String, Value> = serde_json::from_str(&ask("npm", &["config", "list", "--json"], "")?)
+        .map_err(|error| Error::Source(format!("cannot read the settings of `npm`: {error}")))?;
+    let of_scopes = settings.into_iter().filter(|(key, _)| key.starts_with('@') && key.ends_with(":registry"));
+    Ok(of_scopes.filter_map(|(key, url)| Some((key, url.as_str()?.to_owned()))).collect())
+}
+
 pub(super) fn fetcher<'a>(folder: &Path, confiner: Confiner<'a>) -> Result<Fetcher<'a>> {
-    let registry = registry()?;
+    let (usual, of_scopes) = (registry()?, registries_of_scopes()?);
     let interpreter = real(ask("node", &["-p", "process.execPath"], "")?.as_ref())?;
-    let variables = vec![("npm_config_registry", registry.clone())];
-    Ok(Fetcher { folder: real(folder)?, interpreter, variables, registry: vec![registry], confiner })
+    let variables = vec![("npm_config_registry", usual.clone())];
+    let registry = [usual].into_iter().chain(of_scopes.values().cloned()).collect();
+    let fetcher = Fetcher { folder: real(folder)?, interpreter, variables, registry, confiner };
+    fetcher.write(SETTINGS, &of_scopes.iter().map(|(key, url)| format!("{key}={url}\n")).collect::<String>())?;
+    Ok(fetcher)
 }
 
 /// Returns its version and its pins.
@@ -98,6 +112,8 @@ pub(super) fn install(package: Option<&Package>, pins: &[String], with: &Fetcher
         &json!({"lockfileVersion": 3, "requires": true, "packages": packages}).to_string(),
     )?;
     with.run(&format!("install {what}"), "npm", &[&["ci"], &FLAGS[..]].concat())?;
+    // A registry's URL may hold a secret, and the server can read this folder.
+    let _ = std::fs::remove_file(with.folder.join(SETTINGS));
     Ok(start)
 }
 

@@ -14,35 +14,46 @@ const PROGRAMS: &str = if cfg!(windows) { "Scripts" } else { "bin" };
 const LIST_PROGRAMS: &str = "import importlib.metadata as m, sys\n\
                              print(*[it.name for it in m.distribution(sys.argv[1]).entry_points if it.group == 'console_scripts'])";
 
-/// The URL of the index, and then those of some files in it.
+const COMPILE: [&str; 6] = ["pip", "compile", "input", "--no-header", "--no-build", "--no-deps"];
+
+/// The URL of the user's usual index, and then those of the indexes that are searched before it.
+fn indexes() -> Result<Vec<String>> {
+    let said = ask("uv", &[&COMPILE[..], &["--emit-index-url"]].concat(), "")?;
+    let usual = said.lines().find_map(|line| line.strip_prefix("--index-url "));
+    let usual = usual.ok_or_else(|| Error::Source("`uv` does not say which index it uses; update it".to_owned()))?;
+    let others = said.lines().filter_map(|line| line.strip_prefix("--extra-index-url "));
+    Ok([usual].into_iter().chain(others).map(str::to_owned).collect())
+}
+
+/// The URLs of the indexes, and of some files in them.
 pub(super) fn registry(package: Option<&Package>) -> Result<Vec<String>> {
-    let compile = ["pip", "compile", "input", "--no-header", "--no-build", "--no-deps"];
-    let said = ask("uv", &[&compile[..], &["--emit-index-url"]].concat(), "")?;
-    let index = said.lines().find_map(|line| line.strip_prefix("--index-url "));
-    let mut urls = vec![
-        index.ok_or_else(|| Error::Source("`uv` does not say which index it uses; update it".to_owned()))?.to_owned(),
-    ];
+    Ok(with_files(indexes()?, package))
+}
+
+fn with_files(mut urls: Vec<String>, package: Option<&Package>) -> Vec<String> {
     // An index may keep its files on another host, which any package with a wheel shows.
     let locks = package
         .map(|package| package.name.as_str())
         .into_iter()
         .chain(["pip"])
-        .map(|name| ask("uv", &[&compile[..], &["--format", "pylock.toml"]].concat(), name));
-    let lock = locks.flatten().next().unwrap_or_default();
-    urls.extend(lock.split('"').find(|part| part.starts_with("http")).map(str::to_owned));
-    Ok(urls)
+        .map(|name| ask("uv", &[&COMPILE[..], &["--format", "pylock.toml"]].concat(), name));
+    for lock in locks.flatten() {
+        urls.extend(lock.split('"').find(|part| part.starts_with("http")).map(str::to_owned));
+    }
+    urls
 }
 
 pub(super) fn fetcher<'a>(package: Option<&Package>, folder: &Path, confiner: Confiner<'a>) -> Result<Fetcher<'a>> {
-    let registry = registry(package)?;
+    let indexes = indexes()?;
     let found = ask("uv", &["python", "find", "--system"], "")?;
     let interpreter = real(ask(&found, &["-I", "-c", "import sys; print(sys._base_executable)"], "")?.as_ref())?;
     let variables = vec![
-        ("UV_DEFAULT_INDEX", registry[0].clone()),
+        ("UV_DEFAULT_INDEX", indexes[0].clone()),
+        ("UV_INDEX", indexes[1..].join(" ")),
         ("UV_PYTHON_DOWNLOADS", "never".to_owned()),
         ("UV_NO_PROGRESS", "1".to_owned()),
     ];
-    Ok(Fetcher { folder: real(folder)?, interpreter, variables, registry, confiner })
+    Ok(Fetcher { folder: real(folder)?, interpreter, variables, registry: with_files(indexes, package), confiner })
 }
 
 /// Returns its version and its pins.

@@ -50,12 +50,13 @@ impl Store {
                 "`{toolkit}` has no grant {key} = {entry:?}; to take a path out of a wider one, list it in `protect` or `hide` of `also_allow`"
             )));
         }
-        configure::remove_grants(&mut change.texts, toolkit, is_unwanted)?;
+        let is_written = |key: &str, entry: &str| is_unwanted(key, &entry.replace("$${", "${"));
+        configure::remove_grants(&mut change.texts, toolkit, is_written)?;
         // What was accepted at the install can only be replaced as a whole.
         if !matching(&change.texts)?.is_empty() {
             let granted = internal::grants_of_toolkit(&self.root, &change.texts, toolkit)?;
             configure::add_grants(&mut change.texts, toolkit, "allow", &granted)?;
-            configure::remove_grants(&mut change.texts, toolkit, is_unwanted)?;
+            configure::remove_grants(&mut change.texts, toolkit, is_written)?;
         }
         if let Some(kept) = matching(&change.texts)?.first() {
             return Err(Error::Unfit(format!(

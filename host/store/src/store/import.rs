@@ -218,7 +218,9 @@ impl Store {
             ["command", "args", "env", "url", "headers"].iter().all(|key| config[key] == table["config"][key]);
         let (before, now) = (variables_in_file(&texts.variables), variables_in_file(&variables));
         let is_whole = stored.iter().all(|name| now.contains_key(*name));
-        if is_the_same && is_whole && before != now { Some(variables) } else { None }
+        let is_elsewhere = |name: &&str| destination(before.get(*name)) != destination(now.get(*name));
+        let was_elsewhere = stored.iter().filter(|name| before.contains_key(**name)).any(is_elsewhere);
+        if is_the_same && is_whole && !was_elsewhere && before != now { Some(variables) } else { None }
     }
 
     pub(super) fn statuses(&self) -> Result<Vec<Status>> {
@@ -251,9 +253,11 @@ impl Store {
                     continue;
                 }
                 if let Some(variables) = self.with_new_secrets(client, &name, entry, &table, texts) {
-                    (self.notice)(&format!(
-                        "`{name}` has a table already, and gets the secrets that the file has now."
-                    ));
+                    let question = format!("{name}  has a table already, and gets the secrets that the file has now.");
+                    if self.ask(Question::Import(&question)).is_err() {
+                        leave_out(Outcome::Skipped("you did not accept its new secrets".to_owned()));
+                        continue;
+                    }
                     (texts.variables, plan.has_new_secrets) = (variables, true);
                 } else {
                     (self.notice)(&format!(
@@ -317,6 +321,13 @@ impl Store {
         change.accept(PLUGIN)?;
         Ok(true)
     }
+}
+
+/// Where a secret leads, if it is a URL: its server, and for a database also its name.
+fn destination(secret: Option<&String>) -> Option<String> {
+    let url = url::Url::parse(secret?).ok()?;
+    let database = if url.scheme().starts_with("http") { "" } else { url.path() };
+    Some(format!("{}://{}:{:?}{database}", url.scheme(), url.host_str()?, url.port_or_known_default()))
 }
 
 /// Has a table that ran `npx` or `uvx` run the install, and takes away what only the download needed.

@@ -177,6 +177,10 @@ impl Store {
             self.tell_if_withdrawn(name_or_source, installed_version(&lock, name_or_source)?)?;
             return Ok(installed);
         }
+        if servers::names_a_server(name_or_source) {
+            let why = "a server has no manifest; `toolbay install` shows what it would get, and asks before it runs";
+            return Err(Error::Source(why.to_owned()));
+        }
         let draft = files::temp_folder()?;
         if let Some(name) = Name::parse(name_or_source, Path::new("."))? {
             return Ok(self.fetch_named(&name, draft.path())?.describe(Isolation::Sandbox));

@@ -1,8 +1,5 @@
 //! Restore and roll back: the operations that install a version which the lock file has already.
 
-use std::fs::File;
-use std::time::SystemTime;
-
 use toolbay::Isolation;
 use toolbay::internal::{self, Locked, Paths};
 use toolbay_system::with_causes;
@@ -36,8 +33,7 @@ impl Store {
             Err(error) => first_failure = first_failure.or(Some(error)),
         }
         if !restored.is_empty() || first_failure.is_some() {
-            // The plugins are restored even if no running host hears of it.
-            let _ = self.touch_lock_file();
+            internal::tell_hosts(&self.root);
         }
         let Some(failure) = first_failure else { return Ok(restored) };
         for plugin in &restored {
@@ -55,7 +51,7 @@ impl Store {
     /// The same, with `set` and `unset` of the options. Nothing changes unless that version starts.
     pub fn rollback_with(&self, name: &str, options: &Options) -> Result<Description> {
         if self.is_a_server(name)? {
-            return self.roll_server_back(name);
+            return self.roll_server_back(name, options);
         }
         let mut change = self.begin()?;
         let mut current = installed_version(&change.lock, name)?.clone();
@@ -81,11 +77,6 @@ impl Store {
         change.commit()?;
         change.accept(name)?;
         Ok(description)
-    }
-
-    /// Makes running hosts reload.
-    fn touch_lock_file(&self) -> std::io::Result<()> {
-        File::options().append(true).open(Paths::of(&self.root).lock)?.set_modified(SystemTime::now())
     }
 
     /// Fetches a version's files if they are missing or changed, and sets its isolation. True if either was needed.

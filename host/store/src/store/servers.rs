@@ -26,7 +26,9 @@ pub(super) fn table_of_server(texts: &Texts, name: &str) -> Option<Value> {
 impl Store {
     /// One that does not start keeps its table, so that the user can grant what it lacks.
     pub(super) fn install_server(&self, source: &str, options: &Options) -> Result<Description> {
+        refuse_an_origin(options)?;
         let (usual_name, entry) = entry_for(source, options)?;
+        let table = if source.starts_with(REMOTE) { "headers" } else { "env" };
         let name = options.name.clone().unwrap_or_else(|| toolkit_name(&usual_name));
         if !ToolDefinition::is_valid_name(&name) {
             return Err(Error::Invalid(format!("`{name}` is no name for a toolkit; use letters, digits, `_` and `-`")));
@@ -48,7 +50,7 @@ impl Store {
                 self.describe_server(&Texts::read(&self.root)?, &added.name)
             }
             Outcome::Tried(status) if status.state != State::Ready => Err(Error::Unfit(format!(
-                "`{0}` is installed, and does not start: {1}\n`toolbay update {0} --set env.KEY=VALUE` gives it a variable, and `toolbay remove {0}` removes it",
+                "`{0}` is installed, and does not start: {1}\n`toolbay update {0} --set {table}.NAME=VALUE` adds to its `{table}`, and `toolbay remove {0}` removes it",
                 status.name,
                 status.cause.unwrap_or_default()
             ))),
@@ -63,6 +65,7 @@ impl Store {
         source: Option<&str>,
         options: &Options,
     ) -> Result<Option<Description>> {
+        refuse_an_origin(options)?;
         let mut change = self.begin()?;
         change.check_trusted(PLUGIN)?;
         let isolation = options.isolation.unwrap_or(self.describe_server(&change.texts, name)?.isolation);
@@ -97,15 +100,7 @@ impl Store {
                 "`{name}` is no installed package; edit its table, or remove it and install the other"
             )));
         }
-        for key in &options.unset {
-            configure::unset_setting(&mut change.texts, name, key)?;
-        }
-        for (key, value) in &options.settings() {
-            // Guess what is harmless, and not what is secret.
-            let schema =
-                json!({"properties": {"env": {"properties": {key.trim_start_matches("env."): {"writeOnly": true}}}}});
-            configure::set(&mut change.texts, name, &schema, key, value)?;
-        }
+        change_settings(&mut change.texts, name, options)?;
         if (&change.texts, &change.lock) == (&before.0, &before.1) && options.isolation.is_none() {
             return Ok(None);
         }
@@ -113,7 +108,7 @@ impl Store {
         self.commit_if_it_starts(change, name).map(Some)
     }
 
-    pub(super) fn roll_server_back(&self, name: &str) -> Result<Description> {
+    pub(super) fn roll_server_back(&self, name: &str, options: &Options) -> Result<Description> {
         let mut change = self.begin()?;
         change.check_trusted(PLUGIN)?;
         let mut current = change.lock.servers.remove(name).unwrap_or_default();
@@ -123,6 +118,7 @@ impl Store {
         self.fetch_server(&earlier, self.describe_server(&change.texts, name)?.isolation)?;
         earlier.previous = Some(Box::new(current));
         change.lock.servers.insert(name.to_owned(), *earlier);
+        change_settings(&mut change.texts, name, options)?;
         self.commit_if_it_starts(change, name)
     }
 
@@ -141,12 +137,8 @@ impl Store {
     pub(super) fn remove_server(&self, name: &str) -> Result<()> {
         let mut change = self.begin()?;
         let was_trusted = change.check_trusted(PLUGIN).is_ok();
-        let table = table_of_server(&change.texts, name).unwrap_or_default().to_string();
         change.lock.servers.remove(name);
         configure::unset(&mut change.texts, name, &[])?;
-        let mut own = configure::stored_secrets(&table);
-        own.retain(|secret| !configure::stored_secrets(&change.texts.settings).contains(secret));
-        change.texts.variables = configure::without_variables(&change.texts.variables, &own);
         change.commit()?;
         self.delete_logins(name)?;
         change.set_isolation(&key_of_toolkit(name), Isolation::Sandbox)?;
@@ -207,7 +199,8 @@ impl Store {
         let is_new = server.start().is_none() || isolation != was.isolation;
         if is_new {
             // Without a sandbox, its install scripts would run on the word of a file that anyone may have written.
-            if isolation != Isolation::Sandbox {
+            // And a new isolation is accepted below, which must not take along what waits.
+            if isolation != Isolation::Sandbox || isolation != was.isolation {
                 change.check_trusted(PLUGIN)?;
             }
             let mut shown = was.clone();
@@ -285,6 +278,28 @@ impl Store {
         let can_be_had = isolation == Isolation::Sandbox || toolbay_sandbox::examine().unavailable.is_none();
         can_be_had.then_some(&self.bundled)
     }
+}
+
+fn change_settings(texts: &mut Texts, name: &str, options: &Options) -> Result<()> {
+    for key in &options.unset {
+        configure::unset_setting(texts, name, key)?;
+    }
+    for (key, value) in &options.settings() {
+        // Any variable may be a secret.
+        let schema =
+            json!({"properties": {"env": {"properties": {key.trim_start_matches("env."): {"writeOnly": true}}}}});
+        configure::set(texts, name, &schema, key, value)?;
+    }
+    Ok(())
+}
+
+fn refuse_an_origin(options: &Options) -> Result<()> {
+    if options.signer.is_some() || options.sha256.is_some() {
+        let why =
+            "a server has no signer or hash of its own to check; name its version, and the lock file pins its hashes";
+        return Err(Error::Invalid(why.to_owned()));
+    }
+    Ok(())
 }
 
 /// A name for the server, and its entry as a client would have it.

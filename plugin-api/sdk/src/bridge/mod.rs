@@ -20,6 +20,7 @@ pub use toolbay_abi::json_text::{has_too_many_values, replace_half_characters, w
 
 pub use self::names::tool_names;
 pub use self::schema::tool_schema;
+pub use crate::logs::ignore_logs_of;
 
 /// Makes another program's JSON safe to parse, as a host does with a tool's result: an integer that would be
 /// rounded is put in quotes, and half a character becomes U+FFFD.

@@ -20,6 +20,8 @@ struct FileStamp {
     path: PathBuf,
     size: u64,
     modified: Option<SystemTime>,
+    /// In place of the time, for a file that is touched to wake hosts, as after each build.
+    content: Option<Vec<u8>>,
 }
 
 impl<'a> Watcher<'a> {
@@ -62,7 +64,10 @@ impl<'a> Watcher<'a> {
             .filter_entry(is_source)
             .build();
         let sources = walk.flatten().map(ignore::DirEntry::into_path);
-        sources.chain([self.root.settings(), Paths::of(self.root).lock]).filter_map(FileStamp::read).collect()
+        let by_content =
+            |path: PathBuf| FileStamp { content: std::fs::read(&path).ok(), path, size: 0, modified: None };
+        let of_the_root = [self.root.settings(), Paths::of(self.root).lock].map(by_content);
+        sources.filter_map(FileStamp::read).chain(of_the_root).collect()
     }
 }
 
@@ -73,7 +78,7 @@ impl FileStamp {
         if !metadata.is_file() {
             return None;
         }
-        Some(Self { path, size: metadata.len(), modified: metadata.modified().ok() })
+        Some(Self { path, size: metadata.len(), modified: metadata.modified().ok(), content: None })
     }
 }
 

@@ -33,9 +33,7 @@ pub fn login(host_args: &HostArgs, args: &LoginArgs, streams: &Streams) -> Resul
     let stored = stored.with_context(|| format!("cannot log in to `{}`", args.name))?;
     let _alone = login.lock()?;
     login.write(&stored).context("cannot save the login")?;
-    // Running hosts reload when it is touched.
-    let settings = File::options().append(true).open(host_args.root()?.settings());
-    let _ = settings.and_then(|file| file.set_modified(std::time::SystemTime::now()));
+    toolbay::internal::tell_hosts(&host_args.root()?);
     eprintln!("Logged in to `{}`.", args.name);
     Ok(())
 }

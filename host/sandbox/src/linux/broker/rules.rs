@@ -243,6 +243,9 @@ impl Rules {
             }
             return Err(advice::with_reason(policy, action, path, HOSTS_OWN));
         }
+        if is_inside_any(path, &policy.never_writable) {
+            return Err(advice::with_reason(policy, action, path, HOSTS_OWN));
+        }
         let refusal = self.names.refusal_to_change(path);
         let is_granted = is_inside_any(path, grants);
         if let Some(refusal) =
@@ -256,9 +259,6 @@ impl Rules {
             || !is_inside_any(path.parent().unwrap_or(path), grants) && path.symlink_metadata().is_ok();
         if !is_granted || (action == Action::ChangeEntry && is_a_grant_itself()) {
             return Err(advice::not_granted(policy, action, path));
-        }
-        if is_inside_any(path, &policy.never_writable) {
-            return Err(advice::with_reason(policy, action, path, HOSTS_OWN));
         }
         match self.fixed_above(path, grants).last() {
             None => Ok(Place::Grant),
