@@ -1,6 +1,9 @@
 //! Exports the spans of requests, calls and HTTP by OTLP, under OpenTelemetry's names for them.
 //!
 //! No span holds a call's arguments or its result.
+//!
+//! The spans are `tools/call NAME` for an MCP request, `execute_tool NAME` for each call, nested ones too, and `GET`,
+//! `POST` and so on for each request that the host sends for a tool.
 
 use std::collections::HashMap;
 

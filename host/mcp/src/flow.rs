@@ -3,6 +3,8 @@
 //! No request starts while the client has too many bytes left to read. How large an answer is shows only when it is
 //! there, so the number of requests that run at once has a limit too. Each toolkit has its own, so that one that hangs
 //! holds up no other.
+//!
+//! For one client on stdio, a toolkit runs 64 calls at once, and none starts while the client has 16 MiB unread.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

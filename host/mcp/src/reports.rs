@@ -1,4 +1,6 @@
 //! Sends a call's progress and logs to the client.
+//!
+//! For a slow client, up to 256 log and progress events of a call wait; further ones are dropped.
 #![allow(deprecated, reason = "logging is deprecated in the newest revision, and older clients use it")]
 
 use rmcp::model::{LoggingLevel, LoggingMessageNotificationParam, ProgressNotificationParam};

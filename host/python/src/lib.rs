@@ -14,6 +14,10 @@
 //! | `install` | installs and removes plugins |
 //! | `exit` | keeps threads out of the module while the interpreter ends |
 //! | `errors` | the exceptions, and the check for `fork` |
+//!
+//! No thread of the host's takes Python's GIL. A call that needs a callback puts a request in its mailbox, and whoever
+//! waits for that call runs it. One Python thread hands log lines to `logging`, and wakes event loops. Once the
+//! interpreter begins to end, no other thread can return through the native module.
 
 mod bell;
 mod build;

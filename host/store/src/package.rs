@@ -1,7 +1,12 @@
 //! A package: one file with a plugin's builds for several platforms.
 //!
-//! It is a gzipped tar of `package.json`, which lists every file's hash; its signature, if it has one;
-//! and `builds/PLATFORM/…`.
+//! It is a gzipped tar, with these entries in this order:
+//!
+//! | Entry | Holds |
+//! |---|---|
+//! | `package.json` | `format` (1, or 2 for a script, whose one platform is `any`), the manifest, the signer, each file's SHA-256, size and executable bit, and `needs`: each Linux build's C library, such as `glibc 2.28` or `musl` |
+//! | `package.json.minisig` | the signature of `package.json`, which `minisign -V -m package.json -p KEY.pub` checks too |
+//! | `builds/PLATFORM/…` | the plugin's files. `PLATFORM` is a name such as `x86_64-linux` |
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

@@ -1,4 +1,6 @@
 //! Reads a package, which may be damaged or hostile. `package` describes the format.
+//!
+//! A package is refused if it holds a link, a hidden path, or a path that leads outside it.
 
 use std::collections::BTreeMap;
 use std::io::{self, Read};

@@ -10,6 +10,11 @@
 //! | [`message`] | the JSON that travels beside calls: set-up, context, and each named message |
 //! | the root | the JSON that describes a plugin, its tools and their results; [`Builtin`] |
 //! | `host` | with the feature of that name, the safe wrapper through which Toolbay's own hosts call a plugin |
+//!
+//! The host compares a Rust plugin's layout by abi_stable. That covers crate, type and field names, and rejects a table
+//! that has gained a field. This is why the tables cannot grow. A host ignores the layout symbols of other abi_stable
+//! versions. Toolbay does not use abi_stable's own loader, which returns the first plugin that it loaded for every
+//! later path, and rejects old plugins in new hosts.
 
 mod builtin;
 mod content;

@@ -35,6 +35,9 @@
 //! | `offers`, `messages`, `uri_template` | listeners, resources and prompts, and the messages that run them |
 //! | `export`, `instance`, `tool_source`, `host`, `logs`, `runtime` | the plugin's side of the ABI |
 //! | [`testing`] | a host for `cargo test` |
+//!
+//! If tokio's `signal` or `process` feature is on, each build that has run an async tool keeps two file descriptors
+//! open until its process ends. If you reload such a plugin often, run it in a worker.
 
 pub mod bridge;
 mod by_hand;

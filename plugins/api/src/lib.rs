@@ -1,4 +1,7 @@
 //! Reads from and posts to one JSON API, through the host's HTTP service.
+//!
+//! Text is read in its declared charset. An image or a sound comes back as such, and other binary data as a note of its
+//! type and size. Headers that lead on, such as `Link` and `X-Total-Count`, are added to the result.
 
 mod endpoint;
 

@@ -2,6 +2,9 @@
 //!
 //! Every file is opened through a `folder`, which no path leads out of. `read`, `write`, `edit` and `search` do the
 //! tools' work.
+//!
+//! An image may have 10 MiB, and a file to edit 64 MiB. `find_files` gives up to 1,000 files, and `grep` 200 lines. A
+//! binary file that matches is named, and so is a file in another charset than UTF-8.
 
 mod edit;
 mod folder;

@@ -1,4 +1,10 @@
 //! A journal and reminders, as Markdown files in `ROOT/journal/`.
+//!
+//! Each change is made under a lock, and is on disk before the tool answers. So it is not lost if a second process
+//! writes too, or if the host is killed. A file that you saved as UTF-16 is read too, and saved again as UTF-8. It
+//! keeps its mode and its owner.
+//!
+//! A line that you type may have the date alone, or a time such as `3:00 PM`; the list names any that it cannot read.
 
 mod entries;
 mod folder;

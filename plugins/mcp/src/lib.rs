@@ -9,6 +9,14 @@
 //! | `stdio`, `process`, `http` | the two ways to reach a server |
 //! | `listing`, `definitions` | what the server offers, as it is remembered and as the host takes it |
 //! | `python` | the server that runs a file of Python tools |
+//!
+//! - A tool name that is too long or taken ends in a hash. Schemas of older drafts load; a rule in one that cannot be
+//!   understood is dropped.
+//! - The command waits 2 s for a server's first list, and a later one joins when it is ready.
+//! - To stop a server, its input is closed; SIGTERM follows after 2 s, and SIGKILL 3 s later.
+//! - A server does not say which call a log line or a question is for. While it may be another client's, even a
+//!   cancelled one, no client gets it. Over HTTP, each session is a client, and so is each request without one.
+//! - A line on its standard output that is not MCP is logged. A message may have 64 MiB, and 2,000,000 values.
 
 mod answer;
 mod config;

@@ -7,6 +7,9 @@
 //! | `schemas` | makes a tool's schema stand by itself |
 //! | `request` | turns a call's arguments into a request |
 //! | `style` | writes one parameter in its style |
+//!
+//! A form is offered without the files that it does not require. Where schemas lead on to many others, a tool has the
+//! nearest, and takes any value for the rest.
 
 mod document;
 mod operation;

@@ -1,6 +1,9 @@
 //! Runs short JavaScript programs that call other tools.
 //!
 //! `engine` holds one program, with `prelude.js` as all that it has beyond the language. `calls` runs its calls.
+//!
+//! An integer past 2^53 is a `BigInt`. A failed call throws, and an error gives its line. `toLocaleString` and its like
+//! throw, as it has no locales or time zones.
 
 mod calls;
 mod engine;

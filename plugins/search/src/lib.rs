@@ -1,4 +1,7 @@
 //! Searches the root's text files, and the web through a SearXNG server.
+//!
+//! `search` skips hidden files, links, binary files and files over 16 MiB. Letter case does not count, nor whether an
+//! accent is composed.
 
 mod files;
 mod passed_over;

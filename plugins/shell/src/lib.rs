@@ -1,4 +1,7 @@
 //! Lists folders and runs commands.
+//!
+//! At most 2 MiB of each stream is kept, and a timeout error holds the output so far. At its end, or that of the host,
+//! a command's whole process group gets SIGTERM, and is killed a moment later.
 
 mod process;
 mod screen;

@@ -2,6 +2,9 @@
 //!
 //! Each call has a `connection` of its own, on which SQLite itself refuses what the call may not do. `rows` runs a
 //! statement, and `values` carries its parameters and results exactly. `orphans` checks foreign keys.
+//!
+//! Foreign keys are enforced. In an `execute` that drops a table they are checked at the end and do not cascade, so
+//! rebuilding a table loses no rows of another. Double quotes never make a text, even in a stored view or trigger.
 
 mod connection;
 mod orphans;

@@ -1,6 +1,14 @@
 //! An order service that knows nothing of refunds, until a plugin is installed in its root.
 //!
-//! Run it as `orders ROOT PORT`. docs/extending.md walks through it.
+//! Run it as `orders ROOT PORT`. From the repository:
+//!
+//! ```sh
+//! cargo build -p orders -p refunds -p toolbay-cli
+//! mkdir -p shop && target/debug/orders shop 8080 &
+//! target/debug/toolbay --root shop install target/debug/librefunds.so
+//! curl -H 'Authorization: Bearer token-17' -X POST localhost:8080/orders/1/pay
+//! curl -H 'Authorization: Bearer token-17' -d '{"id": 1}' localhost:8080/tools/refund
+//! ```
 
 mod database;
 

@@ -1,4 +1,7 @@
 //! Whether and when a failed request is sent again.
+//!
+//! A request is retried twice on 408, 409, 429, 5xx or a failed connection. It waits as long as `Retry-After` or
+//! Gemini's `retryDelay` says, and gives up if that is over two minutes; else about half a second, and then a second.
 
 use std::time::{Duration, SystemTime};
 

@@ -1,4 +1,6 @@
 //! The audit file: one line of JSON for each call.
+//!
+//! A request that a server turns away with 401 or 429 is no call, and has no line.
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};

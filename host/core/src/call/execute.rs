@@ -1,4 +1,9 @@
 //! Runs the tool: on the caller's thread if it is inline, and otherwise elsewhere, under the deadline.
+//!
+//! After a timeout, the host waits up to 250 ms to see the tool end, and for a worker until that is killed, a second
+//! later. A call that has not ended counts against `max_concurrent` until it does. If the tool answers with an error,
+//! its blocks after the first are added to the result. An inline call in the host's process has a timeout only for its
+//! wait.
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -1,4 +1,6 @@
 //! The last step of every result: no secrets, and the output cap.
+//!
+//! If the user has set `max_output`, an MCP client gets a note in place of a binary resource that is larger.
 
 use serde_json::{Map, Value};
 use toolbay_abi::{Content, ToolResult};

@@ -1,4 +1,6 @@
 //! Repairs and validates a call's arguments.
+//!
+//! For arguments of over 256 KiB, an error gives only the first problem.
 
 use std::mem::take;
 

@@ -1,5 +1,8 @@
 //! One toolkit's events. The next is sent when the last has been answered, so they arrive in order, and an update
 //! of the toolkit falls between two of them.
+//!
+//! A worker whose listener passes the `timeout` is replaced. In the host's process, the next event waits until that
+//! listener ends or the toolkit is updated.
 
 use std::collections::VecDeque;
 use std::sync::Arc;

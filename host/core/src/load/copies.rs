@@ -5,6 +5,9 @@
 //!
 //! Processes share the cache. Each holds a shared lock on every copy that it uses, and on the
 //! cache while it makes one; pruning takes them exclusively.
+//!
+//! Copies are in `TOOLBAY_CACHE_DIR`, or else in the user's cache folder, which no other user may be able to replace.
+//! Whenever a new one is made, those that no process uses are removed.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};

@@ -1,6 +1,11 @@
 //! The libraries that come in a plugin's folder.
 //!
 //! A process has one library of each name: the loader hands a second plugin whichever came first.
+//! So a plugin that would run on another plugin's copy is refused.
+//!
+//! A library in a plugin's folder needs a SONAME, and little static thread-local storage; the error says how to get
+//! either. In a worker, a plugin's symbols are visible to the libraries that it opens, as Python's extension modules
+//! need. In the host's process they stay private.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

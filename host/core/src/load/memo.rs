@@ -2,6 +2,8 @@
 //!
 //! Hashing both is most of the time that a start takes. A stamp holds the time of a file's last
 //! change, which no program can set back. Windows has no such time, so there a plugin is always hashed.
+//!
+//! Only a write through a memory mapping can get past the stamps; `touch` the file then.
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -1,4 +1,14 @@
 //! The lock file's format.
+//!
+//! It is TOML, with a table for each plugin and each server. Keys that this version does not know are kept.
+//!
+//! A local source is stored as a path from the root, or from `~`; only one that was typed in full, and is in neither,
+//! stays absolute. A URL is stored without its user name, and without any query parameter that is not known to be
+//! harmless.
+//!
+//! A build's files are in `.toolbay/installed/HASH/`. To compute the hash, take the files in the order of their paths.
+//! For each, join the path, a zero byte, 1 or 0 for whether it is executable, and the file's SHA-256 in hex. The hash
+//! is the SHA-256 of all that.
 
 use std::collections::BTreeMap;
 

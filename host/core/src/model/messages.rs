@@ -61,6 +61,9 @@ impl Dialect {
     }
 
     /// What to append to the conversation after the reply that made the calls. For MCP, each result.
+    ///
+    /// An error is `is_error` for Anthropic, `response.error` for Gemini, and for OpenAI text that starts "Error:". An image
+    /// that is not PNG, JPEG, GIF or WebP, or has over 5 MiB of base64, is a note. An empty result is "(no output)".
     pub fn messages(self, results: &[CallResult]) -> Vec<Value> {
         let each = results.iter().map(|result| match self {
             Self::Mcp => result.to_mcp(),

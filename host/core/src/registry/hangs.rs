@@ -1,4 +1,4 @@
-//! Remembers, across processes, that a toolkit hung while it loaded. Each command would otherwise wait for
+//! Remembers, for an hour and across processes, that a toolkit hung while it loaded. Each command would otherwise wait for
 //! its whole timeout again.
 
 use std::fs;

@@ -1,4 +1,14 @@
 //! Runs a plan's starts side by side, so that one that is slow or hangs holds up no other.
+//!
+//! Some starts run one after another, in the order of their names:
+//!
+//! - Built-in toolkits, on the thread that builds or reloads the host, as the app's own code may count on that thread.
+//! - Toolkits of one plugin, if they run in the host's process or the plugin is `exclusive`.
+//! - Plugins in the host's process that link to a library which one of them brings in its folder. Which plugin gets to
+//!   bring a library must not depend on timing.
+//!
+//! A library that hangs while it loads in the host's own process holds the system loader's lock, and so does delay
+//! others.
 
 use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::ffi::{OsStr, OsString};

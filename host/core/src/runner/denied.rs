@@ -1,4 +1,7 @@
 //! What the sandbox refused during one piece of work, and how that is told.
+//!
+//! While several calls run in one worker, each is told only the denials that its own output names; the log has the
+//! others.
 
 use std::sync::{Arc, OnceLock};
 

@@ -1,4 +1,10 @@
 //! `call`: a tool calls another, through the whole call path.
+//!
+//! A call to the same toolkit reuses the outer call's place under `max_concurrent`, and so cannot deadlock on it. While
+//! an `exclusive` toolkit waits to restart, such a call fails at once.
+//!
+//! The approver sees the calling tool in `Confirmation::caller`. If it decides `Later`, or there is none, the person
+//! gets a yes-or-no question.
 
 use std::sync::{Arc, Weak};
 

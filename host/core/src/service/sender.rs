@@ -1,4 +1,6 @@
 //! The toolkit that sends messages, as its services see it.
+//!
+//! 1,024 requests of a toolkit may wait at once, and each full MiB counts as one more.
 
 use std::sync::Arc;
 

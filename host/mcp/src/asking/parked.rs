@@ -2,6 +2,8 @@
 //!
 //! The tool is half done, so the call cannot be carried in `requestState` and run again. It stays here, and the
 //! client gets a ticket: a random number that says nothing, works once, and works only for the same request.
+//!
+//! A server parks 128 calls at most, each for ten minutes, and then cancels the call.
 
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};

@@ -1,4 +1,7 @@
 //! An issuer's public keys, which it changes from time to time.
+//!
+//! A new key of the issuer counts at once. One that it has dropped counts for about five minutes, and all count for an
+//! hour while it cannot be reached.
 
 use std::sync::Arc;
 use std::time::Duration;

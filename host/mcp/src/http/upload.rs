@@ -1,4 +1,7 @@
 //! Reads the bodies of requests, within a bound on all of them together.
+//!
+//! All large requests under way may have 32 MiB together; another waits up to 10 s, and then gets 503. A client that
+//! reads none of its response for 15 s is dropped.
 
 use std::sync::Arc;
 use std::time::Duration;

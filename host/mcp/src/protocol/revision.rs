@@ -1,4 +1,7 @@
 //! The revisions of MCP, and the rules in which they differ that rmcp leaves to the server.
+//!
+//! Each client gets its revision's rules: batches only on 2025-03-26, a note in place of audio before that, text in
+//! place of a resource link before 2025-06-18, and a stream's priming event only from 2025-11-25.
 
 use rmcp::RoleServer;
 use rmcp::service::RequestContext;

@@ -1,4 +1,7 @@
 //! Reads the client's lines, and passes each on to rmcp or refuses it.
+//!
+//! A line that is no valid message gets an error, and the server carries on. When 1,024 requests are unanswered, or 64
+//! MiB of them, it stops reading for up to a second. If none has ended by then, it refuses new requests until one does.
 
 use std::io;
 use std::sync::Arc;

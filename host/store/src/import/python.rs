@@ -1,4 +1,7 @@
 //! A file or a package of Python tools, and the interpreter that runs it.
+//!
+//! Dependencies come from inline script metadata, `pyproject.toml` or `requirements.txt`. A file in the home folder is
+//! granted alone, and not with its folder.
 
 use std::path::{Path, PathBuf};
 

@@ -30,7 +30,7 @@ struct Index {
 
 /// One version of a plugin in an index.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
-#[allow(missing_docs, reason = "the manual describes the format")]
+#[allow(missing_docs, reason = "each name says it")]
 #[non_exhaustive]
 pub struct Listed {
     pub name: String,

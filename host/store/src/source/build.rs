@@ -1,4 +1,7 @@
 //! A plugin from its source, with git and cargo.
+//!
+//! Git and cargo run without the variables that name a repository or change a build, such as `GIT_DIR` and `RUSTFLAGS`,
+//! and without Toolbay's own. So an install works in a git hook too.
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};

@@ -1,4 +1,6 @@
 //! Publishes a package to an OCI registry.
+//!
+//! It uploads in one piece, as some registries refuse chunks.
 
 use std::path::Path;
 

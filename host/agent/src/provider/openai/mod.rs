@@ -1,4 +1,6 @@
 //! OpenAI's chat completions, and the many servers that imitate them.
+//!
+//! If a server refuses an optional field, such as `stream_options`, the request is sent again without it.
 
 mod calls;
 mod reply;

@@ -3,6 +3,23 @@
 //! This process only reads: the file, and the `definitions`. All that runs the plugin is one of the
 //! `steps`, each in a `child` of its own, which calls it as a `toolkit`. `sample` makes arguments, and
 //! `features` tries its events, resources and prompts. A `script` is tried in a host instead.
+//!
+//! | Check | Fails if |
+//! |---|---|
+//! | `manifest` | the file is not a library for this system, or its manifest is missing or invalid |
+//! | `panic` | it is a Rust plugin built with `panic = "abort"` |
+//! | `symbols` | `create_tools` or a symbol that the plugin needs is missing, or the layout of its tables differs from the host's |
+//! | `settings` | its settings schema is invalid, or it requires settings; give those with `--set KEY=VALUE` |
+//! | `create` | the toolkit does not start, its tool definitions are invalid, or it lacks the `execute` or `execute_async` that a tool needs |
+//! | `unknown-tool`, `unknown-message` | it does not refuse a tool or a message that it does not know |
+//! | `lifecycle` | it cannot start and stop 12 times; two toolkits cannot run at once, and the manifest does not say `exclusive`; or, on Linux, it leaks threads or file descriptors |
+//! | `messages` | it declares events, resources or prompts and does not answer for them, or its `permissions` lack an event that it listens to |
+//! | `names`, `descriptions`, `schemas` | a host would leave a tool out because of its name, description or schema |
+//! | `dialects` | Anthropic would refuse an argument's name, or Gemini would refuse a required argument that is not declared |
+//! | `calls` | a tool crashes, panics, gives an invalid result or breaks its output schema |
+//!
+//! Any step also fails if the plugin answers twice, never, or on the wrong thread. `--timeout` sets how long to wait
+//! for one answer, 10 s by default.
 
 mod child;
 mod definitions;

@@ -1,4 +1,7 @@
 //! Who may call the HTTP server, as `[serve]` has it now. A rule that is wrong or missing denies.
+//!
+//! While `[serve]` has a mistake, each client whose table has changed is denied. Removing the last scope of a running
+//! server denies all.
 
 use std::sync::{Arc, Weak};
 

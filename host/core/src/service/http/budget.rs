@@ -1,4 +1,7 @@
 //! What the host may hold for one toolkit's HTTP. That memory is outside the toolkit's `max_memory`.
+//!
+//! A toolkit may have 64 requests under way, 3 of them with large responses, and 128 MiB of request bodies. Others
+//! wait.
 
 use std::sync::Arc;
 
