@@ -56,7 +56,7 @@ pub fn build(is_debug: bool) -> Result<PathBuf> {
         fs::copy(workspace().join("host/sandbox/toolbay.apparmor"), part("share/apparmor")?.join("toolbay"))?;
     }
     run(command("cp").arg("-R").arg(workspace().join("docs")).arg(&folder))?;
-    for file in ["CHANGELOG.md", "LICENSE", "README.md"] {
+    for file in ["CHANGELOG.md", "CONTRIBUTING.md", "LICENSE", "README.md"] {
         fs::copy(workspace().join(file), folder.join(file))?;
     }
 

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant, SystemTime};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use toolbay_abi::{Permissions, ToolDefinition};
-use toolbay_sandbox::{Denial, Event, Weight};
+use toolbay_sandbox::Denial;
 use toolbay_schema::suggest::shorten;
 
 use crate::model::Root;
@@ -94,7 +94,10 @@ impl ToolkitLog {
         self.add_with(kind, text, None);
     }
 
-    pub(crate) fn add_event(&self, event: &Event) {
+    #[cfg(target_os = "linux")]
+    pub(crate) fn add_event(&self, event: &toolbay_sandbox::Event) {
+        use toolbay_sandbox::{Event, Weight};
+
         match event {
             Event::Denied(denial) if denial.weight == Weight::Always => self.add_denial(denial),
             Event::Denied(_) => {}

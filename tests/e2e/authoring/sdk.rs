@@ -184,7 +184,7 @@ impl Toolkit for ByHand {
     }
 }
 
-#[toolkit(instructions = |this| format!("There are {}.", this.1.len()), permissions(read = ["a\"b"], run), version = "2.0")]
+#[toolkit(instructions = |this| format!("There are {}.", this.1.len()), permissions(read = ["a\"b"], run), version = "2.0", renamed_settings(tools = "names"))]
 impl ByHand {
     fn new(root: &Path, config: Names) -> Result<Self> {
         ensure!(!config.names.is_empty(), "give some names");
@@ -205,6 +205,8 @@ fn a_hand_written_toolkit_makes_its_tools_from_its_settings() {
     assert_eq!(host.catalog().instructions(), Some("by_hand: There are 2."));
     assert_has!(cause(&with("[]"), "by_hand"), "give some names");
     assert_has!(cause(&with("['one', 'one']"), "by_hand"), "two tools are named `one`");
+    let with_the_old_key = s.settings("toolkits.by_hand.config.tools = ['old']").builder().toolkit(plugin());
+    assert_eq!(ok(&with_the_old_key.build().unwrap(), "old", json!({})), "old {} true");
     let manifest = plugin().manifest().clone();
     assert_eq!(
         (manifest.version.as_str(), manifest.permissions.read[0].as_str(), manifest.permissions.run),

@@ -154,3 +154,27 @@ fn importing_again_asks_before_it_replaces_a_secret_and_never_leads_to_another_s
     assert_has!(import("postgres://u:second@db.invalid/a", &[]), "first");
     assert_has!(import("postgres://u:second@db.invalid/a", &["--yes"]), "second");
 }
+
+#[test]
+fn import_offers_a_person_what_the_trial_was_denied_and_a_script_nothing() {
+    let s = Scratch::default();
+    s.install("mcp").write("../wanted", "text");
+    with_odd(&s, ".mcp.json", &[], json!({}));
+    let reads = format!("open({})\n", json!(s.outside("wanted")));
+    s.write("../odd/server.py", reads + &s.read("../odd/server.py"));
+    s.cli(&["import", "my café/.mcp.json", "--yes"]).exits(1);
+    assert!(!s.read(".toolbay/config.toml").contains("wanted"));
+    let file = s.root.join(".mcp.json");
+    let asked = s.on_terminal(&["import", file.to_str().unwrap()], &[("wanted", "y\n")]);
+    assert_has!(asked.exits(0).out, "odd: ready");
+}
+
+#[test]
+fn a_clone_that_lacks_only_a_secret_is_shown_as_sandboxed() {
+    let s = Scratch::default();
+    with_odd(&s, ".mcp.json", &[], json!({"API_KEY": "private"}));
+    s.cli(&["import", "my café/.mcp.json", "--yes"]).exits(0);
+    s.write(".toolbay/.env", "");
+    let said = s.cli(&["trust"]).exits(0).err;
+    assert!(said.contains("mcp 0.") && !said.contains("all your rights"), "{said}");
+}

@@ -2,6 +2,7 @@
 
 use anyhow::{Result, bail};
 use toolbay::{CancellationToken, Permissions};
+use toolbay_store::Store;
 
 use crate::Usage;
 use crate::cli::{AllowArgs, HostArgs, InstallArgs};
@@ -17,15 +18,25 @@ pub fn run(host_args: &HostArgs, args: AllowArgs, streams: &Streams) -> Result<(
         if remove {
             return Err(Usage("--remove needs --read, --write, --net or --env".to_owned()).into());
         }
-        grants = choose(&toolkit, &store.denied_lately(&toolkit)?, streams)?;
+        return offer_denied(&store, &toolkit, streams).map(drop);
     }
     if remove {
         store.disallow(&toolkit, &grants)?;
         report(&toolkit, "may no longer", &grants);
-    } else if grants != Permissions::default() {
+    } else {
         report(&toolkit, "may now", &store.allow(&toolkit, &grants)?);
     }
     Ok(())
+}
+
+/// Returns whether the person has granted any of what `toolkit` was denied lately.
+pub fn offer_denied(store: &Store, toolkit: &str, streams: &Streams) -> Result<bool> {
+    let chosen = choose(toolkit, &store.denied_lately(toolkit)?, streams)?;
+    if chosen == Permissions::default() {
+        return Ok(false);
+    }
+    report(toolkit, "may now", &store.allow(toolkit, &chosen)?);
+    Ok(true)
 }
 
 /// Asks about each by itself, as a toolkit may have tried a secret among harmless things.

@@ -9,7 +9,7 @@ use toolbay_store::{Imported, Outcome};
 
 use crate::cli::{HostArgs, InstallArgs};
 use crate::streams::Streams;
-use crate::terminal::{print, printable};
+use crate::terminal::{Person, print, printable};
 
 pub fn run(
     host_args: &HostArgs,
@@ -22,7 +22,13 @@ pub fn run(
     let store = super::install::store(host_args, &InstallArgs { yes, ..InstallArgs::default() }, streams)?;
     let mut any_failed = false;
     let mut all = Vec::new();
-    for Imported { name, outcome, denied, .. } in store.import(&toolbay_system::expand_home(file.into()), isolation)? {
+    for mut imported in store.import(&toolbay_system::expand_home(file.into()), isolation)? {
+        // A server chooses what it tries, so `--yes` grants none of that.
+        let can_ask = !yes && Person::at(&streams.input).is_some();
+        while can_ask && !imported.denied.is_empty() && super::allow::offer_denied(&store, &imported.name, streams)? {
+            imported = store.try_again(&imported.name)?;
+        }
+        let Imported { name, outcome, denied, .. } = imported;
         let mut tools = Vec::new();
         let (state, words) = match outcome {
             Outcome::Skipped(why) => ("skipped", format!("skipped, as {why}")),

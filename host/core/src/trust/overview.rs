@@ -69,7 +69,7 @@ fn describe(rights: Option<&RootRights>, plugin: &str) -> String {
     if toolkits.is_empty() {
         return "is switched off".to_owned();
     }
-    if toolkits.iter().any(|toolkit| !toolkit.is_confined || toolkit.is_partial) {
+    if toolkits.iter().any(|toolkit| !toolkit.is_confined || (toolkit.is_partial && !toolkit.lacks_only_a_secret)) {
         return "runs with all your rights".to_owned();
     }
     let mut grants = Permissions::default();

@@ -101,6 +101,9 @@ pub(super) struct Rights {
     /// Whether its table has a mistake, so that only a part of it is known.
     #[serde(skip)]
     pub(super) is_partial: bool,
+    /// Whether it is sandboxed, and that mistake is only an unset variable in its `config`, as in a fresh clone.
+    #[serde(skip)]
+    pub(super) lacks_only_a_secret: bool,
 }
 
 /// The files, read.
@@ -233,6 +236,13 @@ impl Files<'_> {
                 && table.plugin.as_deref().unwrap_or(name) != "mcp"
                 && variables_in(&raw["config"]).is_empty(),
             is_partial: table.fault.is_some(),
+            lacks_only_a_secret: isolation == Isolation::Sandbox
+                && table.unset_variable.is_some()
+                && raw
+                    .as_object()
+                    .into_iter()
+                    .flatten()
+                    .all(|(key, value)| key == "config" || variables_in(value).is_empty()),
         }
     }
 

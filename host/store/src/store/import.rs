@@ -146,7 +146,7 @@ impl Store {
         }
         drop(change);
 
-        let began = humantime::format_rfc3339_micros(SystemTime::now()).to_string();
+        let began = now();
         let mut statuses = self.statuses()?;
         if self.correct_exclusions(&plan.mounts, &statuses)? {
             statuses = self.statuses()?;
@@ -156,16 +156,26 @@ impl Store {
             statuses = self.statuses()?;
         }
         statuses.retain(|status| added.contains(&status.name) || plan.known.contains(&status.name));
-        let tried = statuses.into_iter().map(|status| {
-            if status.cause.as_ref().is_some_and(|cause| cause.contains("`toolbay login ")) {
-                return Imported::new(status.name, Outcome::NeedsLogin);
-            }
-            let entries = read_log(&self.root, Some(&status.name)).into_iter();
-            let denied =
-                entries.filter(|entry| entry.kind == LogKind::Denied && entry.time > began).map(|entry| entry.text);
-            Imported { denied: denied.collect(), ..Imported::new(status.name.clone(), Outcome::Tried(status.into())) }
-        });
-        Ok(tried.chain(plan.left_out).collect())
+        Ok(statuses.into_iter().map(|status| self.tried(status, &began)).chain(plan.left_out).collect())
+    }
+
+    /// Tries a toolkit that `import` has added, such as after it was granted more.
+    #[doc(hidden)]
+    pub fn try_again(&self, name: &str) -> Result<Imported> {
+        let began = now();
+        let status = self.statuses()?.into_iter().find(|status| status.name == name);
+        Ok(self.tried(status.ok_or_else(|| Error::Unfit(format!("`{name}` is gone")))?, &began))
+    }
+
+    /// `began` is the time at which its trial did.
+    fn tried(&self, status: Status, began: &str) -> Imported {
+        if status.cause.as_ref().is_some_and(|cause| cause.contains("`toolbay login ")) {
+            return Imported::new(status.name, Outcome::NeedsLogin);
+        }
+        let entries = read_log(&self.root, Some(&status.name)).into_iter();
+        let denied =
+            entries.filter(|entry| entry.kind == LogKind::Denied && *entry.time > *began).map(|entry| entry.text);
+        Imported { denied: denied.collect(), ..Imported::new(status.name.clone(), Outcome::Tried(status.into())) }
     }
 
     /// Asks about one server, and puts its package in the store and the lock file.
@@ -321,6 +331,11 @@ impl Store {
         change.accept(PLUGIN)?;
         Ok(true)
     }
+}
+
+/// As the log has its times.
+fn now() -> String {
+    humantime::format_rfc3339_micros(SystemTime::now()).to_string()
 }
 
 /// Where a secret leads, if it is a URL: its server, and for a database also its name.
