@@ -252,7 +252,7 @@ def test_a_renamed_setting_keeps_its_value_and_a_trial_has_what_the_app_has_set(
     host.install(build(root, "one", ["dir"], permissions={"write": ["{config.dir}"]}), yes=True, settings={"dir": "a"})
     second = {"renamedSettings": {"dir": "folder"}, "permissions": {"write": ["{config.folder}"]}}
     properties = {"folder": {"type": "string", "default": "notes"}, "new": {}}
-    host.update("x", build(root, "two", [], properties=properties, **second), yes=True)
+    host.update("x", build(root, "two", [], properties=properties, **second))
     assert "notes" not in (root.path / ".toolbay/config.toml").read_text()
     host.configure("x", {"new": 1})
     with pytest.raises(toolbay.InstallError, match="`new`"):
@@ -260,3 +260,11 @@ def test_a_renamed_setting_keeps_its_value_and_a_trial_has_what_the_app_has_set(
     with pytest.raises(toolbay.InstallError, match="hide the stored value"):
         host.configure("x", {"new": 2}, store=True)
     assert [(status.state, host.call("x").text) for status in host.statuses] == [("ready", "two")]
+
+
+def test_a_rename_that_would_let_the_authors_default_grant_something_is_asked_about(root):
+    host = open_host(root)
+    host.install(build(root, "one", [], permissions={"write": ["{config.dir}"]}), yes=True)
+    second = {"renamedSettings": {"dir": "folder"}, "permissions": {"write": ["{config.folder}"]}}
+    with pytest.raises(toolbay.InstallError, match="yes=True"):
+        host.update("x", build(root, "two", [], properties={"folder": {"default": "."}}, **second))

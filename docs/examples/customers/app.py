@@ -15,6 +15,7 @@ import toolbay
 from fastapi import Depends, FastAPI, Header, HTTPException, Request
 from fastapi.responses import JSONResponse
 
+# Add "run": True to take plugins in Python and TypeScript too.
 MOST = {"net": ["*"], "services": ["orders.*"], "state": True}
 LARGEST_PACKAGE = 64 << 20
 NAMES = json.loads(Path("customers.json").read_text())

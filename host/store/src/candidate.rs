@@ -152,23 +152,28 @@ pub(crate) struct Candidate {
     pub(crate) needs: BTreeMap<String, String>,
 }
 
-/// A grant that follows a renamed setting follows its old key too.
-fn with_old_keys(manifest: &Manifest) -> Permissions {
-    let mut grants = manifest.permissions.clone();
-    for (old, new) in &manifest.renamed_settings {
-        let mut text = serde_json::json!(manifest.permissions).to_string();
+/// `grants`, and for each that follows a setting `from`, the same for `to`.
+pub(crate) fn with_other_keys<'a>(
+    grants: &Permissions,
+    keys: impl Iterator<Item = (&'a String, &'a String)>,
+) -> Permissions {
+    let mut all = grants.clone();
+    for (from, to) in keys {
+        let mut text = serde_json::json!(grants).to_string();
         for end in ["}", ":"] {
-            text = text.replace(&format!("{{config.{new}{end}"), &format!("{{config.{old}{end}"));
+            text = text.replace(&format!("{{config.{from}{end}"), &format!("{{config.{to}{end}"));
         }
-        grants.add(&serde_json::from_str(&text).unwrap_or_default());
+        all.add(&serde_json::from_str(&text).unwrap_or_default());
     }
-    grants
+    all
 }
 
 impl Candidate {
     pub(crate) fn new(manifest: Manifest, builds: BTreeMap<String, String>, folder: &Path) -> Self {
-        let locked =
-            Locked { version: manifest.version.clone(), allow: with_old_keys(&manifest), builds, ..Locked::default() };
+        // A grant that follows a renamed setting follows its old key too.
+        let allow =
+            with_other_keys(&manifest.permissions, manifest.renamed_settings.iter().map(|(old, new)| (new, old)));
+        let locked = Locked { version: manifest.version.clone(), allow, builds, ..Locked::default() };
         Self {
             manifest,
             locked,

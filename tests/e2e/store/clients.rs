@@ -118,12 +118,9 @@ fn connect_switches_off_only_an_entry_that_toolbay_really_runs() {
     s.write(".mcp.json", json!({"mcpServers": {"odd": servers["mcpServers"]["odd"], "broken": broken}}).to_string());
     s.cli(&["import", "my café/.mcp.json", "--yes"]).exits(1);
     s.write(".cursor/mcp.json", json!({"mcpServers": {"odd": {"command": "docker", "args": ["run"]}}}).to_string());
-    assert!(!s.cli(&["connect", "cursor", "--write", "--yes"]).exits(0).err.contains("switched off"));
+    assert!(!s.cli(&["connect", "cursor", "--write", "--yes"]).exits(0).err.contains("own entries"));
     assert_has!(s.read(".cursor/mcp.json"), "docker");
-    assert_has!(
-        s.cli(&["connect", "claude-code", "--write", "--yes"]).exits(0).err,
-        "entries for odd are switched off"
-    );
+    assert_has!(s.cli(&["connect", "claude-code", "--write", "--yes"]).exits(0).err, "entries for odd are removed");
     assert_has!(s.read(".mcp.json"), "/bin/false");
 }
 

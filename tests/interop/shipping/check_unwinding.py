@@ -15,7 +15,7 @@ with new_user(Path(os.environ["TOOLBAY_ARCHIVE"], "bin")):
     answer = "toolbay_send(reply, TOOLBAY_ERROR, unwind());\n        (void)greet;"
     text = source.read_text().replace("greet(call->arguments, reply);", answer)
     source.write_text(f"const char *unwind(void);\n{text}")
-    both = "\t$(CC) -O2 -Wall -Wextra -Werror -fPIC -c unwinds.cpp\n\t$(CC) $(CFLAGS) -shared"
+    both = "\t$(CXX) -O2 -Wall -Wextra -Werror -fPIC -c unwinds.cpp\n\t$(CC) $(CFLAGS) -shared"
     makefile.write_text(
         "LDLIBS = unwinds.o -lc++\n" + makefile.read_text().replace("\t$(CC) $(CFLAGS) -shared", both, 1)
     )

@@ -54,7 +54,8 @@ fn write_entry(client: &Client, file: &Path, host: &Host, launch: &Launch, yes: 
     let mut replaced =
         client.imported(file, host.root(), &ready.map(|status| status.name.clone()).collect::<Vec<_>>())?;
     let names = one_line(&replaced.join(", "));
-    let question = format!("Toolbay runs {names} now. Switch off the client's own entries for them?");
+    let (verb, done) = if client.has_a_switch() { ("Switch off", "switched off") } else { ("Remove", "removed") };
+    let question = format!("Toolbay runs {names} now. {verb} the client's own entries for them?");
     let agrees = |person: Person| person.agrees(&question, &CancellationToken::new());
     if !replaced.is_empty() && !yes && !Person::at(&streams.input).is_some_and(agrees) {
         eprintln!("The client still starts {names} by itself, with no sandbox; --yes switches that off.");
@@ -64,7 +65,7 @@ fn write_entry(client: &Client, file: &Path, host: &Host, launch: &Launch, yes: 
         eprintln!("The old file is kept as {}.", copy.display());
     }
     if !replaced.is_empty() {
-        eprintln!("The client's own entries for {names} are switched off.");
+        eprintln!("The client's own entries for {names} are {done}.");
     }
     eprintln!("{} starts Toolbay. Restart the client.", file.display());
     Ok(())

@@ -104,7 +104,8 @@ impl Target {
         if let Some(zig) = zig {
             let abi = self.triple.rsplit('-').next().filter(|_| self.system != "macos").unwrap_or("none");
             let target = format!("{}-{}-{abi}{}", self.cpu, self.system, self.glibc_suffix());
-            command.arg(format!("CC={} cc -s -target {target}", zig.join(" ")));
+            command.arg(format!("CC={} cc -target {target}", zig.join(" ")));
+            command.arg(format!("CXX={} c++ -target {target}", zig.join(" ")));
         } else if *self != Self::this_machine() {
             bail!("it needs Zig's C compiler, which {GET_ZIG} brings");
         }

@@ -1,4 +1,4 @@
-CFLAGS ?= -O2 -std=c11 -Wall -Wextra -Werror
+CFLAGS ?= -O2 -g -std=c11 -Wall -Wextra -Werror
 
 ifeq ($(OS),Windows_NT)
 END := dll

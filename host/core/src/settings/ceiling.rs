@@ -42,9 +42,11 @@ pub fn beyond_ceiling(root: &Path, most: &Permissions, grants: &Permissions) -> 
     };
     let mut but_for_paths = most.clone();
     (but_for_paths.read, but_for_paths.write) = Default::default();
-    let beyond: Vec<String> =
-        grants.missing_from(&but_for_paths).iter().filter(|grant| !is_covered(grant)).map(Grant::to_string).collect();
-    (!beyond.is_empty()).then(|| format!("this app lets no toolkit {}", beyond.join(", or ")))
+    let mut beyond = grants.missing_from(&but_for_paths);
+    beyond.retain(|grant| !is_covered(grant));
+    let key = beyond.first()?.key();
+    let beyond: Vec<String> = beyond.iter().map(Grant::to_string).collect();
+    Some(format!("this app lets no toolkit {} (see `{key}` of its `max_permissions`)", beyond.join(", or ")))
 }
 
 /// Under a ceiling, the root's files must not get at the app's environment, or at files elsewhere. `text` is that of the

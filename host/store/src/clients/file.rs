@@ -29,6 +29,11 @@ impl Client {
         files.iter().find(|(file, _)| file.exists()).unwrap_or(&files[0]).clone()
     }
 
+    /// Whether an entry can be switched off, and need not be removed.
+    pub fn has_a_switch(&self) -> bool {
+        !matches!(self.switch, Switch::None)
+    }
+
     /// Whether its entry can name a variable, without its value.
     pub fn can_pass_variables(&self) -> bool {
         self.reference != PLACEHOLDER || self.keys.iter().any(|(usual, _)| *usual == "passed")

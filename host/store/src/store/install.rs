@@ -8,7 +8,7 @@ use toolbay::internal::{self, Locked};
 
 use super::installed_version;
 use super::servers::names_a_server;
-use crate::candidate::Candidate;
+use crate::candidate::{Candidate, with_other_keys};
 use crate::consent;
 use crate::error::{Error, Result};
 use crate::name::Name;
@@ -108,7 +108,14 @@ impl Store {
             return Ok(None);
         }
 
-        let before = self.describe(name, &old);
+        let mut before = self.describe(name, &old);
+        // A new name for a setting grants nothing new, unless the author's default would fill it.
+        if consent::unset_in_grants(&change.texts, &candidate.manifest).is_empty() {
+            let tables = configure::tables(&change.texts, name);
+            let is_unused = |new: &String| tables.values().all(|table| table["config"].get(new).is_none());
+            let renamed = candidate.manifest.renamed_settings.iter().filter(|(_, new)| is_unused(new));
+            before.permissions = with_other_keys(&before.permissions, renamed);
+        }
         let after = candidate.describe(options.isolation.unwrap_or(before.isolation));
         if after.signer != before.signer || !after.grants_added_since(&before).is_empty() {
             let description = self.describe_for_consent(&mut change, &candidate, after.isolation, options)?;
