@@ -67,7 +67,7 @@ with new_user() as home:
     )
     # The server itself would now hand out the whole folder. Only the sandbox stands in its way.
     settings = Path(".toolbay/config.toml")
-    settings.write_text(settings.read_text().replace(f'"{home}/files"]', f'"{home}/files", "{home}"]', 1))
+    settings.write_text(settings.read_text().replace('"{toolbay.root}/files"]', f'"{home}/files", "{home}"]', 1))
     session = Session("toolbay", "--root", ".", "serve", capabilities={"elicitation": {}})
     session.call("write_file", path=f"{home}/files/a.txt", content="é")
     assert session.call("read_text_file", path=f"{home}/files/a.txt") == "é"
