@@ -79,7 +79,7 @@ impl Watch {
         let mut state = signals.state.lock();
         state.at_rest = Some(Started { watch: self, look_again: Box::new(look_again) });
         if polls || state.has_a_change {
-            signals.start_a_thread();
+            state.has_a_change &= signals.start_a_thread();
         }
         drop(state);
         Watcher(signals)
