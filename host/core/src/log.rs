@@ -87,7 +87,7 @@ impl ToolkitLog {
             .record_in(FOLDER)
             .ok()
             .filter(|folder| ToolDefinition::is_valid_name(toolkit) && folder.to_str().is_some());
-        Self { folder, toolkit: toolkit.to_owned(), root: root.path().display().to_string(), recent: Arc::default() }
+        Self { folder, toolkit: toolkit.to_owned(), ..Self::default() }
     }
 
     pub(crate) fn add(&self, kind: LogKind, text: &str) {

@@ -56,7 +56,13 @@ impl Secrets {
             }
             Value::String(text) => {
                 let password = url::Url::parse(text).ok().and_then(|url| url.password().map(str::to_owned));
-                let secret = password.or_else(|| is_secret_field(key, schema).then(|| text.clone()));
+                // Such as `primary_key = "customer_id"`, which a result must be able to say.
+                let name = key.to_lowercase();
+                let is_a_plain_key = name.ends_with("key")
+                    && !["api", "secret", "private", "access"].iter().any(|word| name.contains(word))
+                    && !looks_random(text);
+                let is_secret = is_secret_field(if is_a_plain_key { "" } else { key }, schema);
+                let secret = password.or_else(|| is_secret.then(|| text.clone()));
                 if let Some(secret) = secret.filter(|secret| self.0.read().find_in(secret).is_empty()) {
                     self.add(key, &secret);
                 }
@@ -190,6 +196,15 @@ mod tests {
         assert_eq!(secrets.hidden("a password".into()), "a pass${PART}");
         secrets.add("WHOLE", "passwords");
         assert_eq!(secrets.hidden("passwords, wordword".into()), "${WHOLE}, ${PART}${PART}");
+    }
+
+    #[test]
+    fn a_setting_that_only_names_a_key_is_no_secret() {
+        let secrets = Secrets::default();
+        let settings =
+            serde_json::json!({"primary_key": "customer_id", "apiKey": "letmein", "key_of": {"token": "abcd"}});
+        secrets.add_setting("database", &settings, &Value::Null);
+        assert_eq!(secrets.hidden("customer_id letmein abcd".into()), "customer_id ${apiKey} ${token}");
     }
 
     #[test]

@@ -126,7 +126,10 @@ impl Start {
 
     /// A trial leaves no trace.
     fn log(&self) -> ToolkitLog {
-        self.context.sources.records().map(|root| ToolkitLog::of(root, &self.name)).unwrap_or_default()
+        let sources = &self.context.sources;
+        let mut log = sources.records().map(|root| ToolkitLog::of(root, &self.name)).unwrap_or_default();
+        log.root = sources.root.path().display().to_string();
+        log
     }
 
     fn check_wanted(&self) -> Result<(), RunError> {
