@@ -1,9 +1,8 @@
 //! Wakes the package's one background thread, which wakes event loops and passes log lines on.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, Condvar, LazyLock, Mutex, MutexGuard, PoisonError};
 
 use arc_swap::ArcSwap;
-use parking_lot::{Condvar, Mutex};
 use pyo3::prelude::*;
 
 use crate::exit::without_gil;
@@ -19,9 +18,14 @@ struct Bell {
     rung: Condvar,
 }
 
+/// No panic leaves the state of a bell or a signal half changed.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 pub fn ring(number: u64) {
     let bell = BELL.load();
-    bell.numbers.lock().push(number);
+    lock(&bell.numbers).push(number);
     bell.rung.notify_one();
 }
 
@@ -30,9 +34,8 @@ pub fn ring(number: u64) {
 pub fn wait_for_bell(py: Python<'_>) -> Vec<u64> {
     let bell = BELL.load_full();
     without_gil(py, || {
-        let mut numbers = bell.numbers.lock();
-        bell.rung.wait_while(&mut numbers, |numbers| numbers.is_empty());
-        std::mem::take(&mut *numbers)
+        let waited = bell.rung.wait_while(lock(&bell.numbers), |numbers| numbers.is_empty());
+        std::mem::take(&mut *waited.unwrap_or_else(PoisonError::into_inner))
     })
 }
 

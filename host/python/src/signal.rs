@@ -1,14 +1,16 @@
 //! Wakes whoever drives a future: a thread that is blocked, or an event loop.
+//!
+//! This and `bell` wait with the standard library's locks. parking_lot lists waiting threads in one table for the whole
+//! process, and in a child of `fork` that would point into the stacks of threads that are gone.
 
 use std::pin::Pin;
-use std::sync::Arc;
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::{Duration, Instant};
 
-use parking_lot::{Condvar, Mutex};
 use pyo3::prelude::*;
 
-use crate::bell;
+use crate::bell::{self, lock};
 use crate::exit::without_gil;
 
 /// How soon a blocked thread notices Ctrl-C.
@@ -29,7 +31,7 @@ struct State {
 
 impl Wake for Signal {
     fn wake(self: Arc<Self>) {
-        let mut state = self.state.lock();
+        let mut state = lock(&self.state);
         state.is_woken = true;
         if let Some(number) = state.ring.take() {
             bell::ring(number);
@@ -53,9 +55,9 @@ impl Signal {
                     if let Poll::Ready(output) = poll(&mut Context::from_waker(&waker)) {
                         return Some(output);
                     }
-                    let mut state = self.state.lock();
-                    self.changed.wait_while_until(&mut state, |state| !state.is_woken, until);
-                    state.is_woken = false;
+                    let left = until.saturating_duration_since(Instant::now());
+                    let waited = self.changed.wait_timeout_while(lock(&self.state), left, |state| !state.is_woken);
+                    waited.unwrap_or_else(PoisonError::into_inner).0.is_woken = false;
                 }
                 None
             });
@@ -78,9 +80,8 @@ impl Signal {
                 if let Poll::Ready(output) = poll(&mut Context::from_waker(&waker)) {
                     return output;
                 }
-                let mut state = self.state.lock();
-                self.changed.wait_while(&mut state, |state| !state.is_woken);
-                state.is_woken = false;
+                let waited = self.changed.wait_while(lock(&self.state), |state| !state.is_woken);
+                waited.unwrap_or_else(PoisonError::into_inner).is_woken = false;
             }
         })
     }
@@ -92,7 +93,7 @@ impl Signal {
             if let Poll::Ready(output) = poll(&mut Context::from_waker(&waker)) {
                 return Some(output);
             }
-            let mut state = self.state.lock();
+            let mut state = lock(&self.state);
             if !std::mem::take(&mut state.is_woken) {
                 state.ring = Some(number);
                 return None;
