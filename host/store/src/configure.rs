@@ -115,12 +115,12 @@ fn is_secret(schema: &Value, path: &[&str]) -> bool {
         || path.iter().any(|key| looks_secret(key) || *key == "headers")
 }
 
-fn has_a_secret_inside(value: &Value) -> bool {
+fn has_a_secret_field(value: &Value) -> bool {
     match value {
         Value::Object(fields) => {
-            fields.iter().any(|(key, field)| is_secret(&Value::Null, &[key]) || has_a_secret_inside(field))
+            fields.iter().any(|(key, field)| is_secret(&Value::Null, &[key]) || has_a_secret_field(field))
         }
-        Value::Array(items) => items.iter().any(has_a_secret_inside),
+        Value::Array(items) => items.iter().any(has_a_secret_field),
         Value::String(text) => url_may_hold_a_secret(text),
         _ => false,
     }
@@ -176,7 +176,7 @@ pub(crate) fn set(texts: &mut Texts, toolkit: &str, schema: &Value, key: &str, v
     // In the settings, `$${` stands for a literal `${`.
     let refers_to_variable =
         toolbay_system::pieces(value).iter().any(|piece| !matches!(piece, toolbay_system::Piece::Text(_)));
-    let is_an_object_with_one = serde_json::from_str(value).is_ok_and(|json| has_a_secret_inside(&json));
+    let is_an_object_with_one = serde_json::from_str(value).is_ok_and(|json| has_a_secret_field(&json));
     let has_a_secret = is_secret(schema, &config_path) || url_may_hold_a_secret(value) || is_an_object_with_one;
     let value = if has_a_secret && !refers_to_variable {
         let label = format!("{toolkit}_{}", config_path.join("_"));

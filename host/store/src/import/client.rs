@@ -152,7 +152,7 @@ impl ClientFile {
         let env = table(entry, "env")?;
         let own = env.keys().cloned().collect();
         let mut values = Values::new(name, &self.workspace, &self.inputs, own, variables, ask);
-        if let Some(url) = ["url", "serverUrl", "httpUrl"].iter().find_map(|key| entry[key].as_str()) {
+        if let Some(url) = url_of(entry) {
             if entry["type"] == "sse" || entry["transport"] == "sse" {
                 return Err("it speaks the old SSE transport; give the URL of its Streamable HTTP endpoint, which \
                             often ends in /mcp, with \"type\": \"http\""
@@ -213,6 +213,10 @@ fn switched_off_in(settings: &Value, workspace: &Path) -> Vec<String> {
     names
 }
 
+fn url_of(entry: &Value) -> Option<&str> {
+    ["url", "serverUrl", "httpUrl"].iter().find_map(|key| entry[key].as_str())
+}
+
 fn names_a_registry(variable: &str) -> bool {
     let name = variable.to_lowercase();
     (name.starts_with("npm_config_") && name.ends_with("registry"))
@@ -243,7 +247,7 @@ fn workspace_of(file: &Path) -> Option<PathBuf> {
 
 /// Whether `entry` reaches the same address as `table`, or runs the same package or program.
 pub(crate) fn is_the_same_server(entry: &Value, table: &Value, package: Option<Package>, variables: &str) -> bool {
-    if let Some(url) = ["url", "serverUrl", "httpUrl"].iter().find_map(|key| entry[key].as_str()) {
+    if let Some(url) = url_of(entry) {
         let ours = table["config"]["url"].as_str();
         return ours == Some(url) || ours.and_then(|ours| expand(variables, ours)).is_some_and(|ours| ours == url);
     }
