@@ -127,12 +127,13 @@ fn connect_switches_off_only_an_entry_that_toolbay_really_runs() {
 #[test]
 fn an_imported_table_has_no_secret_and_no_path_of_this_machines_root_or_home() {
     let s = Scratch::default();
-    let arguments = ["--conn", "Server=${UNSET:-db};Password=hunter2;", "--db-path=~/a.db", "${userHome}/b c/d.txt"];
+    let arguments =
+        ["--conn", "Server=${UNSET:-db};Password=hunter2;", "--db-path=~/a.db", "dir=~/e", "${userHome}/b c/d.txt"];
     let env = json!({"OUT_DIR": "${workspaceFolder}/out", "HEADERS": r#"{"Authorization":"Bearer hunter3","V":"${UNSET:-1}"}"#});
     with_odd(&s, ".mcp.json", &arguments, env);
     s.cli(&["import", "my café/.mcp.json", "--yes"]).exits(0);
     let settings = s.read(".toolbay/config.toml");
-    assert_has!(settings, "--db-path=${HOME}/a.db", "${HOME}/b c/d.txt", "{toolbay.root}/out");
+    assert_has!(settings, "--db-path=${HOME}/a.db", "dir=${HOME}/e", "${HOME}/b c/d.txt", "{toolbay.root}/out");
     assert!(!settings.contains("hunter"), "{settings}");
     assert!(!s.cli(&["connect", "claude-desktop"]).exits(0).out.contains("HOME"));
 }

@@ -61,7 +61,7 @@ pub(super) fn add_grants(mut reach: Reach<'_>, mount: &mut Mount, workspace: &Pa
 /// Has a path in the root or the home folder, alone or after `=`, hold for a teammate too. In the sandbox, `~` would be
 /// the server's private home.
 fn make_portable(word: &mut String, root: &Path) {
-    let start = if word.starts_with('-') { word.find('=').map_or(0, |at| at + 1) } else { 0 };
+    let start = word.find('=').filter(|at| !word[..*at].contains('/')).map_or(0, |at| at + 1);
     let home = std::env::var("HOME").ok().filter(|home| home.len() > 1);
     let of_home = home.into_iter().flat_map(|home| [(home, "${HOME}"), ("~".to_owned(), "${HOME}")]);
     for (folder, name) in [(root.display().to_string(), "{toolbay.root}")].into_iter().chain(of_home) {
