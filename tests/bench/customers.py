@@ -24,11 +24,12 @@ resource.setrlimit(resource.RLIMIT_NOFILE, (1024, 1024))
 with tempfile.TemporaryDirectory() as top:
     os.environ.update(XDG_DATA_HOME=f"{top}/data", TOOLBAY_CACHE_DIR=f"{top}/cache")
     plugin = shutil.copy(Path(os.environ["TOOLBAY_BUILT"], "libtoolbay_math.so"), top)
-    before, hosts = held(), []
+    before, hosts, changed = held(), [], []
+    callbacks = {"services": {"orders.get": lambda caller, given: None}, "on_change": changed.append}
     for number in range(CUSTOMERS):
         Path(top, str(number), ".toolbay/plugins").mkdir(parents=True)
         Path(top, str(number), ".toolbay/plugins/math.so").symlink_to(plugin)
-        hosts.append(toolbay.Host(f"{top}/{number}", max_permissions={}, watch=True, idle_timeout=0.1))
+        hosts.append(toolbay.Host(f"{top}/{number}", max_permissions={}, watch=True, idle_timeout=0.1, **callbacks))
     for number, host in enumerate(hosts):
         assert host.call("add", {"a": number, "b": 1}).text == str(number + 1)
     # A thread with no work ends after ten seconds.
@@ -40,6 +41,6 @@ with tempfile.TemporaryDirectory() as top:
     # The last host still follows its files.
     Path(top, str(CUSTOMERS - 1), ".toolbay/plugins/math.so").unlink()
     time.sleep(0.5)
-    assert not hosts[-1].tools and hosts[0].tools
+    assert not hosts[-1].tools and hosts[0].tools and changed == [hosts[-1]]
     for host in hosts:
         host.close()

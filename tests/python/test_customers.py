@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import subprocess
+import threading
 from pathlib import Path
 
 import pytest
@@ -148,6 +149,31 @@ def test_idle_customers_keep_no_worker_thread_or_descriptor(root):
         add_customer(str(number))
     eventually(lambda: held()[0] <= children and held()[1] <= descriptors)
     assert all(host.call("x").text == "one" for host in root.hosts)
+
+
+def test_services_and_on_change_take_no_thread_while_they_wait(root):
+    open_host(root.add("math"))
+    threads, changed = threading.active_count(), []
+    options = {"services": {"orders.get": lambda caller, given: None}, "on_change": changed.append}
+    hosts = [open_host(root, **options) for _ in range(10)]
+    assert threading.active_count() <= threads
+    for count, change in enumerate([hosts[3].disable, hosts[3].enable], start=1):
+        change("math")
+        eventually(lambda count=count: changed == [hosts[3]] * count and threading.active_count() <= threads)
+
+
+def test_under_a_ceiling_an_error_does_not_tell_which_variables_the_app_has(root, monkeypatch):
+    monkeypatch.setenv("APP_KEY", "private")
+    monkeypatch.setenv("APP_REGION", "north")
+    host = open_host(root, max_permissions={"read": ["."], "write": ["."], "env": ["APP_REGION"]})
+    host.install(library("files"), yes=True)
+    assert "the variable" not in host.call("read_file", {"path": "APP_KEY"}).text
+    assert "the variable APP_REGION" in host.call("read_file", {"path": "APP_REGION"}).text
+
+
+def test_a_missing_setting_is_named_as_python_passes_it(root):
+    with pytest.raises(toolbay.InstallError, match='pass settings={"url": "VALUE", "token": "VALUE"}'):
+        open_host(root).install(build(root, "one", ["url", "token"]), yes=True)
 
 
 def test_hosts_that_watch_share_one_watcher_and_each_follows_its_own_root(root, caplog):

@@ -5,23 +5,24 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::Mutex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use toolbay_abi::{Builtin, Permissions};
+use toolbay_root::lockfile::Proposal;
+use toolbay_root::settings::{Controls, Settings, ToolkitSettings};
+use toolbay_root::{Error, Isolation, Root, Secrets};
+use toolbay_system::locks::Mutex;
 
 use crate::call::{CallDefaults, CallPath, DynHook, Hook, RouteTable};
 use crate::events::EventBus;
 use crate::executor::Executor;
 use crate::host::{Host, Parts};
 use crate::load::Copies;
-use crate::lockfile::Proposal;
-use crate::model::{Answer, Approver, Asker, Confirmation, Decision, Error, Isolation, Question, Root, Secrets};
+use crate::model::{Answer, Approver, Asker, Confirmation, Decision, Question};
 use crate::offers::ResourceUpdates;
 use crate::registry::{Override, Registry, Sources};
 use crate::running::Reporter;
 use crate::service::{AppFunction, AppFunctions, Caller, HostServices, ResourceUpdateSender};
-use crate::settings::{Controls, Settings, ToolkitSettings};
 use crate::watch::Watch;
 
 impl Host {

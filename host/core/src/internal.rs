@@ -1,38 +1,20 @@
 //! What the other Toolbay crates need beyond the API, of which this is no part.
 
 use toolbay_abi::host::{Message, OwnedAnswer};
+use toolbay_root::Root;
+use toolbay_root::lockfile::Proposal;
+use toolbay_root::plugin::LoadError;
 
 use crate::builder::HostBuilder;
 use crate::call::Invocation;
 use crate::host::Host;
-pub use crate::load::{
-    CLibrary, LoadError, TreeHash, any_plugin as inspect, bundled_library, c_library_of, hash_folder, list_folder,
-    needed_by, plugin_at,
-};
-pub use crate::lockfile::{
-    FIRST_PARTY, Lock, Locked, LockedServer, Paths, Proposal, Script, ServerStart, Texts, platform, server_store,
-};
-pub use crate::log::{LogEntry, LogKind, read_log};
-pub use crate::login::{Login, LoginClient, Stored};
-use crate::model::{Call, CallResult, Error, Failure, Root, Status, next_handle};
-pub use crate::model::{
-    DefinitionChange, Findings, HostActivity, Tag, ToolkitActivity, data_folder, logins_of_a_root, read_text,
-    state_of_a_root,
-};
+use crate::model::{Call, CallResult, Failure, Status, next_handle};
+pub use crate::model::{Findings, HostActivity, Tag, ToolkitActivity};
 pub use crate::os::{log_line, take_streams};
 use crate::runner::Outcome;
 pub use crate::runner::{confined_command, continue_confined};
 pub use crate::running::running_hosts;
 use crate::service::Caller;
-pub use crate::settings::{
-    beyond_ceiling, check_files_under_ceiling, expand, raw_section, section, variables_in_file, variables_named,
-};
-pub use crate::toolkit::accept_changes;
-pub use crate::trust::{
-    Overview, PluginRights, accept_build, accept_lack_of_broker, accept_plugin, choose_isolation, chosen_isolation,
-    forget_tools, grants_of_toolkit, key_of_toolkit, overview, rights_of_plugin, tell_hosts, trusted_paths,
-    waiting_for_trust,
-};
 
 /// Opens the library of the plugin `name` as a host does in its own process. This runs its initialisers.
 pub fn open_plugin(path: &std::path::Path, name: &str) -> Result<toolbay_abi::host::Plugin, LoadError> {
@@ -55,11 +37,6 @@ pub fn confine(mut builder: HostBuilder, first_party: &[String], least: Option<c
 /// What [`HostBuilder::max_permissions`] has set.
 pub fn ceiling_of(builder: HostBuilder) -> Option<crate::Permissions> {
     builder.max_permissions
-}
-
-/// The file that holds the token which `serve --http` makes for a root that names none.
-pub fn token_file(root: &Root) -> Result<std::path::PathBuf, Error> {
-    root.record_in("tokens")
 }
 
 /// The schema of the settings of the plugin in `folder`. For this its library is loaded, in a sandbox that grants

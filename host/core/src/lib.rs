@@ -36,10 +36,12 @@
 //! | `call` | the one call path |
 //! | `events` | takes events to the toolkits that listen |
 //! | `toolkit` | a running instance: its tools, limits and state |
-//! | `service`, `runner`, `trust` | what toolkits may ask of the host; where one runs; what the user agreed to |
-//! | `load`, `settings`, `lockfile`, `log` | files in, values out; what `toolbay log` shows |
-//! | `model` | the nouns: tool, call, result, errors |
+//! | `service`, `runner` | what toolkits may ask of the host; where one runs |
+//! | `load` | copies a plugin, and opens its library |
+//! | `model` | the nouns: tool, call, result, status |
 //! | `executor`, `os` | threads and system calls |
+//!
+//! Below them all, the crate `toolbay-root` reads the settings, the lock file, and what the user has agreed to.
 
 mod builder;
 mod call;
@@ -49,9 +51,6 @@ mod host;
 #[doc(hidden)]
 pub mod internal;
 mod load;
-mod lockfile;
-mod log;
-mod login;
 mod model;
 mod offers;
 mod os;
@@ -59,24 +58,23 @@ mod registry;
 mod runner;
 mod running;
 mod service;
-mod settings;
 mod toolkit;
-mod trust;
 mod watch;
 
 pub use tokio_util::sync::CancellationToken;
 pub use toolbay_abi::message::CallContext;
 pub use toolbay_abi::{Annotations, Builtin, Content, Extra, Link, Permissions, Resource, ToolDefinition, ToolResult};
+pub use toolbay_root::settings::{ChangedTools, Controls, ToolkitSettings};
+pub use toolbay_root::{Error, Isolation, Root};
 
 pub use self::builder::HostBuilder;
 pub use self::call::{Hook, Invocation, Next};
 pub use self::host::{Host, View, WeakHost};
 pub use self::model::{
-    Answer, Arguments, Call, CallResult, Catalog, Confirmation, Decision, Dialect, Error, Event, Failure, Isolation,
-    Pending, Question, Root, State, Status, Tool, limits,
+    Answer, Arguments, Call, CallResult, Catalog, Confirmation, Decision, Dialect, Event, Failure, Pending, Question,
+    State, Status, Tool, limits,
 };
 pub use self::offers::{OfferError, ResourceUpdates};
 pub use self::registry::Changes;
 pub use self::runner::run_worker_if_asked;
 pub use self::service::Caller;
-pub use self::settings::{ChangedTools, Controls, ToolkitSettings};

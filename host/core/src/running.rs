@@ -12,15 +12,18 @@ use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant, SystemTime};
 
-use parking_lot::Mutex;
+use toolbay_root::{Error, Root};
+use toolbay_system::locks::Mutex;
+use toolbay_system::{entries_of, open_for_locking, private_folder};
 
 use crate::call::{RouteTable, Snapshot, Target};
 use crate::executor::PerProcess;
-use crate::model::{CallActivity, Error, HostActivity, RUNNING, Root, Status, ToolkitActivity, next_handle, time_now};
-use crate::os;
+use crate::model::{CallActivity, HostActivity, Status, ToolkitActivity, next_handle, time_now};
 use crate::toolkit::Instance;
 use crate::watch::{Watch, Watcher};
 
+/// The folder in the user's data folder in which running hosts report.
+const RUNNING: &str = "running";
 const QUESTION: &str = "question";
 /// A host makes itself known only after this, so that a short command leaves nothing behind.
 const DELAY: Duration = Duration::from_millis(250);
@@ -83,13 +86,13 @@ fn report(root: &Root, routes: Arc<RouteTable>, started: String) -> Result<(Watc
 impl Presence {
     fn at(file: &Path) -> io::Result<Self> {
         static ALL: PerProcess<Mutex<LockedFiles>> = PerProcess::new();
-        os::private_folder(file.parent().unwrap_or(file))?;
+        private_folder(file.parent().unwrap_or(file))?;
         let all = ALL.get();
         let mut files = all.lock();
         let lock = match files.first_key_value() {
             Some((other, lock)) if fs::hard_link(other, file).is_ok() => Arc::clone(lock),
             _ => {
-                let lock = os::lock_file(&file.with_extension("new"))?;
+                let lock = open_for_locking(&file.with_extension("new"))?;
                 // It is locked before it has the name by which others find it.
                 lock.lock()?;
                 fs::rename(file.with_extension("new"), file)?;
@@ -165,13 +168,13 @@ pub fn running_hosts(root: &Root) -> Result<Vec<HostActivity>, Error> {
     let folder = root.record_in(RUNNING)?;
     // Later questions sort later, so the answer to another's does as well.
     let question = humantime::format_rfc3339_nanos(SystemTime::now()).to_string();
-    let asked = os::private_folder(&folder).and_then(|()| fs::write(folder.join(QUESTION), &question));
+    let asked = private_folder(&folder).and_then(|()| fs::write(folder.join(QUESTION), &question));
     asked.map_err(Error::io("write in", &folder))?;
     let began = Instant::now();
     std::thread::sleep(DELAY + DELAY / 4);
 
     let mut hosts = Vec::new();
-    for file in os::entries_of(&folder).into_iter().filter(|file| file.extension().is_some_and(|end| end == "lock")) {
+    for file in entries_of(&folder).into_iter().filter(|file| file.extension().is_some_and(|end| end == "lock")) {
         let mut last = None;
         while File::open(&file).is_ok_and(|lock| lock.try_lock_shared().is_err()) {
             let read = fs::read(file.with_extension("json")).ok().and_then(|json| serde_json::from_slice(&json).ok());

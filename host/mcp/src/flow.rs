@@ -10,9 +10,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use parking_lot::Mutex;
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, SemaphorePermit};
 use toolbay_schema::json;
+use toolbay_system::locks::Mutex;
 
 /// The memory for all large arguments, as they are once parsed. The largest that the host takes fit alone.
 const PARSED_BYTES: usize = 192 << 20;

@@ -4,7 +4,6 @@
 use std::sync::Arc;
 
 use hyper::http::request::Parts;
-use parking_lot::Mutex;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CompleteRequestParams, CompleteResult, GetPromptRequestParams,
     GetPromptResponse, Implementation, ListPromptsResult, ListResourceTemplatesResult, ListResourcesResult,
@@ -16,6 +15,7 @@ use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use tokio_util::sync::DropGuard;
 use toolbay::Dialect;
+use toolbay_system::locks::Mutex;
 
 use crate::calls;
 use crate::notices::{Notice, Notices, Subscribed};

@@ -3,9 +3,9 @@
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 
-use parking_lot::Mutex;
 use tokio::sync::watch;
 use toolbay::{Catalog, Changes, Host, ResourceUpdates};
+use toolbay_system::locks::Mutex;
 
 use crate::state::ServerState;
 

@@ -5,15 +5,16 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use parking_lot::Mutex;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 use toolbay::{Call, Catalog, Error, Host};
+use toolbay_system::locks::Mutex;
 
 use crate::build::Recipe;
+use crate::changes::Changes;
 use crate::errors::{Process, RequestError, from_host, parse};
 use crate::exit::{Visit, without_gil};
 use crate::mailbox::Inbox;
@@ -65,7 +66,7 @@ impl NativeHost {
 impl NativeHost {
     #[new]
     fn new(py: Python<'_>, recipe: Recipe, outside_calls: &Inbox) -> PyResult<Self> {
-        let builder = recipe.builder(&outside_calls.0)?;
+        let builder = recipe.builder(&outside_calls.mailbox)?;
         let built = without_gil(py, || builder.build());
         logs::flush(py)?;
         Ok(Self::of(built.map_err(from_host)?, Arc::default()))
@@ -184,7 +185,7 @@ impl NativeHost {
     }
 
     fn subscribe(&self) -> PyResult<Changes> {
-        Ok(Changes(Mutex::new(self.host()?.subscribe())))
+        Ok(Changes::of(self.host()?))
     }
 
     /// In a child of `fork` it does nothing, as all that runs is the parent's.
@@ -203,17 +204,5 @@ impl Drop for NativeHost {
         if !self.process.is_current() {
             std::mem::forget(self.host.clone());
         }
-    }
-}
-
-/// Follows a host's catalog, for a background thread.
-#[pyclass(frozen, module = "toolbay._native")]
-pub struct Changes(Mutex<toolbay::Changes>);
-
-#[pymethods]
-impl Changes {
-    /// Blocks for the next change. False once the host is closed.
-    fn wait(&self, py: Python<'_>) -> bool {
-        without_gil(py, || self.0.lock().next_blocking().is_some())
     }
 }

@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use parking_lot::Mutex;
 use pyo3::prelude::*;
 use serde::Deserialize;
 use serde_json::json;
 use toolbay::Root;
 use toolbay_store::{Error, Options, Store};
+use toolbay_system::locks::Mutex;
 use toolbay_system::with_causes;
 
 use crate::build::{Recipe, isolation};
@@ -45,6 +45,11 @@ fn options(json: &str) -> PyResult<Options> {
     Ok(options)
 }
 
+fn as_keyword(settings: &[(&str, &str)]) -> String {
+    let pairs: Vec<_> = settings.iter().map(|(key, value)| format!("{key:?}: {value:?}")).collect();
+    format!("settings={{{}}}", pairs.join(", "))
+}
+
 impl Installer {
     fn run<T: Send>(&self, py: Python<'_>, operation: impl FnOnce(&Store) -> Result<T, Error> + Send) -> PyResult<T> {
         let done = without_gil(py, || operation(&self.store));
@@ -70,8 +75,9 @@ impl Installer {
         let raised = Arc::new(Mutex::new(None));
         let keep = Arc::clone(&raised);
         let program = recipe.worker.clone();
-        let store = Store::new(root.clone(), recipe.builders(&outside_calls.0)?)
+        let store = Store::new(root.clone(), recipe.builders(&outside_calls.mailbox)?)
             .bundled_with(&program)
+            .spell_settings(as_keyword)
             .on_notice(|notice| tracing::warn!("{notice}"))
             .on_question(move |question| {
                 let _visit = Visit::begin_detached();
@@ -132,7 +138,7 @@ impl Installer {
     }
 
     fn log(&self, toolkit: Option<&str>) -> String {
-        json!(toolbay::internal::read_log(&self.root, toolkit)).to_string()
+        json!(toolbay_root::log::read_log(&self.root, toolkit)).to_string()
     }
 
     fn remove(&self, py: Python<'_>, name: &str, purge: bool) -> PyResult<()> {

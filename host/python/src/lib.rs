@@ -5,7 +5,7 @@
 //!
 //! | Module | Holds |
 //! |---|---|
-//! | `host`, `build` | a host or a view, and how one is made |
+//! | `host`, `build`, `changes` | a host or a view; how one is made; how its catalog is followed |
 //! | `task` | one call, which Python drives step by step |
 //! | `mailbox`, `callbacks` | requests for Python's callbacks; the hooks and services that make them |
 //! | `signal`, `bell` | wake a blocked thread; wake the thread that serves event loops and logs |
@@ -22,6 +22,7 @@
 mod bell;
 mod build;
 mod callbacks;
+mod changes;
 mod describe;
 mod errors;
 mod exit;
@@ -37,11 +38,13 @@ mod task;
 #[pyo3::pymodule]
 mod _native {
     #[pymodule_export]
+    use crate::changes::Changes;
+    #[pymodule_export]
     use crate::describe::{calls_in, messages_for};
     #[pymodule_export]
     use crate::exit::AtExit;
     #[pymodule_export]
-    use crate::host::{Changes, NativeHost};
+    use crate::host::NativeHost;
     #[pymodule_export]
     use crate::install::Installer;
     #[pymodule_export]

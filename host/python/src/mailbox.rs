@@ -5,10 +5,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 use std::task::{Context, Poll, Waker};
 
-use parking_lot::Mutex;
 use pyo3::prelude::*;
 use serde_json::Value;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use toolbay_system::locks::Mutex;
 
 use crate::errors::{Process, parse};
 use crate::result::CallResult;
@@ -161,23 +161,27 @@ impl Mailbox {
 
 /// Python's end of the mailbox for services that are asked for outside any call.
 #[pyclass(frozen, module = "toolbay._native")]
-pub struct Inbox(pub Arc<Mailbox>, Process);
+pub struct Inbox {
+    pub mailbox: Arc<Mailbox>,
+    signal: Arc<Signal>,
+    process: Process,
+}
 
 #[pymethods]
 impl Inbox {
     #[new]
     fn new() -> Self {
-        Self(Arc::default(), Process::current())
+        Self { mailbox: Arc::default(), signal: Arc::default(), process: Process::current() }
     }
 
-    /// Blocks for the next request; `None` once it is closed.
-    fn wait(&self, py: Python<'_>) -> Option<Request> {
-        Arc::new(Signal::default()).sleep_on(py, |task| self.0.poll_next(task))
+    /// The next request, or else `None`; the bell then rings with `number` when there may be one.
+    fn take(&self, number: u64) -> PyResult<Option<Request>> {
+        self.signal.next_now(number, |task| self.mailbox.poll_next(task))
     }
 
     fn close(&self) {
-        if self.1.is_current() {
-            self.0.close();
+        if self.process.is_current() {
+            self.mailbox.close();
         }
     }
 }

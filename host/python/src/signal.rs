@@ -1,16 +1,15 @@
 //! Wakes whoever drives a future: a thread that is blocked, or an event loop.
-//!
-//! This and `bell` wait with the standard library's locks. parking_lot lists waiting threads in one table for the whole
-//! process, and in a child of `fork` that would point into the stacks of threads that are gone.
 
 use std::pin::Pin;
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::sync::Arc;
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::{Duration, Instant};
 
+use pyo3::exceptions::PyEOFError;
 use pyo3::prelude::*;
+use toolbay_system::locks::{Condvar, Mutex};
 
-use crate::bell::{self, lock};
+use crate::bell;
 use crate::exit::without_gil;
 
 /// How soon a blocked thread notices Ctrl-C.
@@ -31,7 +30,7 @@ struct State {
 
 impl Wake for Signal {
     fn wake(self: Arc<Self>) {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         state.is_woken = true;
         if let Some(number) = state.ring.take() {
             bell::ring(number);
@@ -55,9 +54,7 @@ impl Signal {
                     if let Poll::Ready(output) = poll(&mut Context::from_waker(&waker)) {
                         return Some(output);
                     }
-                    let left = until.saturating_duration_since(Instant::now());
-                    let waited = self.changed.wait_timeout_while(lock(&self.state), left, |state| !state.is_woken);
-                    waited.unwrap_or_else(PoisonError::into_inner).0.is_woken = false;
+                    self.changed.wait_while_until(self.state.lock(), |state| !state.is_woken, until).is_woken = false;
                 }
                 None
             });
@@ -68,24 +65,6 @@ impl Signal {
         }
     }
 
-    /// The same for a background thread, which gets no Ctrl-C, and so need not wake to look for one.
-    pub fn sleep_on<T: Send>(
-        self: &Arc<Self>,
-        py: Python<'_>,
-        mut poll: impl FnMut(&mut Context<'_>) -> Poll<T> + Send,
-    ) -> T {
-        let waker = Waker::from(Arc::clone(self));
-        without_gil(py, || {
-            loop {
-                if let Poll::Ready(output) = poll(&mut Context::from_waker(&waker)) {
-                    return output;
-                }
-                let waited = self.changed.wait_while(lock(&self.state), |state| !state.is_woken);
-                waited.unwrap_or_else(PoisonError::into_inner).is_woken = false;
-            }
-        })
-    }
-
     /// `None` if `poll` must wait. The bell then rings with `number` when it is worth trying again.
     pub fn try_now<T>(self: &Arc<Self>, number: u64, mut poll: impl FnMut(&mut Context<'_>) -> Poll<T>) -> Option<T> {
         let waker = Waker::from(Arc::clone(self));
@@ -93,11 +72,23 @@ impl Signal {
             if let Poll::Ready(output) = poll(&mut Context::from_waker(&waker)) {
                 return Some(output);
             }
-            let mut state = lock(&self.state);
+            let mut state = self.state.lock();
             if !std::mem::take(&mut state.is_woken) {
                 state.ring = Some(number);
                 return None;
             }
+        }
+    }
+
+    /// The same for the next item of a stream, whose end raises `EOFError`.
+    pub fn next_now<T>(
+        self: &Arc<Self>,
+        number: u64,
+        poll: impl FnMut(&mut Context<'_>) -> Poll<Option<T>>,
+    ) -> PyResult<Option<T>> {
+        match self.try_now(number, poll) {
+            Some(None) => Err(PyEOFError::new_err("the host is closed")),
+            next => Ok(next.flatten()),
         }
     }
 }

@@ -5,13 +5,13 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
-use parking_lot::Mutex;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use toolbay::internal::tagged;
 use toolbay::{Call, Host};
+use toolbay_system::locks::Mutex;
 
 use crate::errors::Process;
 use crate::exit::without_gil;

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use toolbay::internal::{self, FIRST_PARTY};
+use toolbay_root::lockfile::FIRST_PARTY;
 
 use crate::error::Error;
 use crate::index::Listed;
@@ -12,15 +12,15 @@ pub(crate) fn find(program: &Path, name: &str) -> Option<Listed> {
     if !FIRST_PARTY.contains(&name) {
         return None;
     }
-    let file = internal::bundled_library(program, name)?;
-    let (manifest, _) = internal::plugin_at(&file).ok()?;
+    let file = toolbay_root::plugin::bundled_library(program, name)?;
+    let (manifest, _) = toolbay_root::plugin::plugin_at(&file).ok()?;
     Some(Listed {
         name: manifest.name,
         version: manifest.version,
         description: manifest.description,
         size: file.metadata().ok()?.len(),
         file: file.to_str()?.to_owned(),
-        platforms: vec![internal::platform()],
+        platforms: vec![toolbay_root::lockfile::platform()],
         permissions: manifest.permissions,
         ..Listed::default()
     })

@@ -5,11 +5,11 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
-use toolbay::Root;
-use toolbay::internal::{self, Locked, PluginRights, Texts};
-use toolbay::{Isolation, Permissions};
+use toolbay::{Isolation, Permissions, Root};
 use toolbay_abi::Manifest;
 use toolbay_abi::host::Grant;
+use toolbay_root::lockfile::{Locked, Texts};
+use toolbay_root::trust::PluginRights;
 
 use crate::error::{Error, Result};
 use crate::plugin_folder::{self, Library};
@@ -71,7 +71,7 @@ impl Description {
     /// Applies the plugin's tables: their `isolation` and grants, and the values of `{config.KEY}`.
     pub(crate) fn with_settings(self, root: &Root, texts: &Texts) -> Self {
         let PluginRights { isolation, grants, has_own_grants } =
-            internal::rights_of_plugin(root, texts, &self.name, &self.permissions, self.isolation);
+            toolbay_root::trust::rights_of_plugin(root, texts, &self.name, &self.permissions, self.isolation);
         Self { isolation, real_grants: grants, has_own_grants, ..self }
     }
 
@@ -214,7 +214,7 @@ impl Candidate {
 
     /// The hash of this platform's build.
     pub(crate) fn build(&self) -> Result<&String> {
-        let platform = internal::platform();
+        let platform = toolbay_root::lockfile::platform();
         self.locked.builds.get(&platform).ok_or_else(|| {
             let name = &self.manifest.name;
             let others = self.locked.builds.keys().cloned().collect::<Vec<_>>().join(", ");

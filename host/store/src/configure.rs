@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 use toml_edit::{DocumentMut, InlineTable, Item, Table, TableLike};
 use toolbay::Permissions;
-use toolbay::internal::Texts;
-use toolbay_system::{is_harmless_in_a_query, looks_random, looks_secret};
+use toolbay_root::lockfile::Texts;
+use toolbay_system::{is_harmless_in_a_query, is_secret_field, looks_random};
 
 use crate::Setting;
 use crate::error::{Error, Result};
@@ -110,9 +110,7 @@ pub(crate) fn missing(texts: &Texts, toolkit: &str, schema: &Value) -> Vec<Setti
 
 fn is_secret(schema: &Value, path: &[&str]) -> bool {
     let property = path.iter().fold(schema, |schema, key| &schema["properties"][key]);
-    property["writeOnly"] == true
-        || property["format"] == "password"
-        || path.iter().any(|key| looks_secret(key) || *key == "headers")
+    path.iter().any(|key| is_secret_field(key, property) || *key == "headers")
 }
 
 fn has_a_secret_field(value: &Value) -> bool {

@@ -2,9 +2,9 @@
 
 use serde_json::Value;
 use toolbay::Permissions;
-use toolbay::internal::Texts;
 use toolbay_abi::Manifest;
 use toolbay_abi::host::settings_in;
+use toolbay_root::lockfile::Texts;
 
 use crate::configure;
 use crate::error::Result;

@@ -103,7 +103,7 @@ fn invalid(error: minisign::PError) -> Error {
 fn read_key_file(file: &Path) -> Result<String> {
     // `read_text` gives an empty text for a missing file.
     file.metadata().map_err(io("read the key", file))?;
-    Ok(toolbay::internal::read_text(file)?)
+    Ok(toolbay_root::read_text(file)?)
 }
 
 /// A public key, given as itself or as its file.

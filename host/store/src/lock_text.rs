@@ -1,7 +1,7 @@
 //! The text of the lock file.
 
 use toml_edit::{DocumentMut, Item, Table};
-use toolbay::internal::Lock;
+use toolbay_root::lockfile::Lock;
 
 use crate::error::{Error, Result};
 

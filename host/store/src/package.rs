@@ -12,8 +12,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use toolbay::internal::TreeHash;
 use toolbay_abi::Manifest;
+use toolbay_root::plugin::TreeHash;
 
 use crate::plugin_folder::platforms_of;
 

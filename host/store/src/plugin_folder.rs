@@ -4,8 +4,8 @@ use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use toolbay::internal::{self, CLibrary};
 use toolbay_abi::Manifest;
+use toolbay_root::plugin::CLibrary;
 
 use crate::error::{Error, Result, io};
 use crate::files;
@@ -41,25 +41,25 @@ pub(crate) fn needs(folder: &Path) -> Result<Option<CLibrary>> {
     let mut newest = None;
     for entry in list(folder)? {
         if entry.name.to_string_lossy().contains(".so") {
-            newest = newest.max(internal::c_library_of(&read(&folder.join(entry.name))?));
+            newest = newest.max(toolbay_root::plugin::c_library_of(&read(&folder.join(entry.name))?));
         }
     }
     Ok(newest)
 }
 
 pub(crate) fn list(folder: &Path) -> Result<Vec<Entry>> {
-    let files = internal::list_folder(folder).map_err(|error| Error::Invalid(error.to_string()))?;
+    let files = toolbay_root::plugin::list_folder(folder).map_err(|error| Error::Invalid(error.to_string()))?;
     Ok(files.into_iter().map(|(name, executable)| Entry { name, executable }).collect())
 }
 
 /// The hash of all the files, which names a build.
 pub(crate) fn hash(folder: &Path) -> Result<String> {
-    internal::hash_folder(folder).map_err(|error| Error::Invalid(error.to_string()))
+    toolbay_root::plugin::hash_folder(folder).map_err(|error| Error::Invalid(error.to_string()))
 }
 
 /// Finds the one library at the top of the folder that is a plugin.
 pub(crate) fn inspect(folder: &Path) -> Result<Library> {
-    if let Some(script) = internal::Script::in_folder(folder) {
+    if let Some(script) = toolbay_root::lockfile::Script::in_folder(folder) {
         return Ok(Library { manifest: script.map_err(Error::Invalid)?.manifest, platform: ANY_PLATFORM.to_owned() });
     }
     let mut plugins = Vec::new();
@@ -68,7 +68,7 @@ pub(crate) fn inspect(folder: &Path) -> Result<Library> {
         if !is_top_level_library(&entry.name) {
             continue;
         }
-        match internal::inspect(&read(&folder.join(entry.name))?) {
+        match toolbay_root::plugin::inspect(&read(&folder.join(entry.name))?) {
             Ok((manifest, platform)) => plugins.push(Library { manifest, platform }),
             Err(error) => cause = error.to_string(),
         }
@@ -98,7 +98,7 @@ pub(crate) fn copy(from: &Path, to: &Path) -> Result<()> {
 
 /// The file is named for its plugin, so that the folder's hash does not depend on what the download was called.
 pub(crate) fn write_library(bytes: &[u8], folder: &Path) -> Result<()> {
-    let (manifest, platform) = internal::inspect(bytes)
+    let (manifest, platform) = toolbay_root::plugin::inspect(bytes)
         .map_err(|error| Error::Invalid(format!("that is neither a package nor a plugin: {error}")))?;
     let extension = if platform.ends_with("windows") {
         "dll"

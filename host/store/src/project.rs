@@ -5,8 +5,8 @@ use std::path::Path;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use toolbay::Permissions;
-use toolbay::internal::read_text;
 use toolbay_abi::Manifest;
+use toolbay_root::read_text;
 
 use crate::error::{Error, Result};
 use crate::formats::Format;

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use toolbay::Isolation;
-use toolbay::internal::{LockedServer, Script};
+use toolbay_root::lockfile::{LockedServer, Script};
 
 use crate::error::{Error, Result, io};
 use crate::project::Project;

@@ -6,8 +6,8 @@
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use toolbay::internal::{self, Lock, Paths, Texts};
 use toolbay::{Isolation, Root};
+use toolbay_root::lockfile::{Lock, Texts, installed_folder, staged_settings};
 
 use crate::error::{Error, Result, io};
 use crate::files::{self, Access};
@@ -16,7 +16,7 @@ use crate::{configure, lock_text};
 /// The sole right to change a root's installed plugins, until it is dropped.
 pub(crate) struct Transaction<'a> {
     root: &'a Root,
-    paths: Paths,
+    installed: PathBuf,
     /// The files as they were at `begin`.
     before: Texts,
     /// The settings and variables that `commit` writes.
@@ -30,31 +30,31 @@ pub(crate) struct Transaction<'a> {
 impl<'a> Transaction<'a> {
     /// Waits for any other transaction, and cleans up after one that was killed.
     pub(crate) fn begin(root: &'a Root, notice: &dyn Fn(&str)) -> Result<Self> {
-        let paths = Paths::of(root);
-        let guard = lock_folder(&paths.installed, notice).map_err(io("lock", &paths.installed))?;
+        let installed = installed_folder(root);
+        let guard = lock_folder(&installed, notice).map_err(io("lock", &installed))?;
         let texts = Texts::read(root)?;
         // They differ if a transaction staged its settings, and was killed after it replaced the lock file.
-        if texts.settings != internal::read_text(&root.settings())? {
+        if texts.settings != toolbay_root::read_text(&root.settings())? {
             files::replace_text(&root.settings(), &texts.settings, Access::Unchanged)?;
         }
         let lock = texts.parse_lock(root)?;
-        let transaction = Self { root, paths, before: texts.clone(), texts, lock, _guard: guard };
+        let transaction = Self { root, installed, before: texts.clone(), texts, lock, _guard: guard };
         transaction.remove_drafts();
         Ok(transaction)
     }
 
     /// An empty folder for a plugin's files, on the same file system as their final place.
     pub(crate) fn draft(&self) -> Result<tempfile::TempDir> {
-        tempfile::tempdir_in(&self.paths.installed).map_err(io("make a folder in", &self.paths.installed))
+        tempfile::tempdir_in(&self.installed).map_err(io("make a folder in", &self.installed))
     }
 
     pub(crate) fn folder_of(&self, build: &str) -> PathBuf {
-        self.paths.installed.join(build)
+        self.installed.join(build)
     }
 
     /// Whether the build's folder is there, and its files still have its hash.
     pub(crate) fn is_intact(&self, build: &str) -> bool {
-        internal::hash_folder(&self.folder_of(build)).is_ok_and(|hash| hash == build)
+        toolbay_root::plugin::hash_folder(&self.folder_of(build)).is_ok_and(|hash| hash == build)
     }
 
     /// Moves a build to its place.
@@ -68,17 +68,17 @@ impl<'a> Transaction<'a> {
         let _ = fs::remove_dir_all(&folder);
         let move_draft = || {
             // A temporary folder is private, and a server may run as another user.
-            fs::set_permissions(draft, self.paths.installed.metadata()?.permissions())?;
+            fs::set_permissions(draft, self.installed.metadata()?.permissions())?;
             files::sync_folder(draft)?;
             fs::rename(draft, &folder)?;
-            files::sync_folder(&self.paths.installed)
+            files::sync_folder(&self.installed)
         };
         move_draft().map_err(io("write", &folder))
     }
 
     /// Records the user's consent to run a build outside the sandbox, or withdraws it. It takes effect at once.
     pub(crate) fn set_isolation(&self, build: &str, isolation: Isolation) -> Result<()> {
-        Ok(internal::choose_isolation(self.root, build, isolation)?)
+        Ok(toolbay_root::trust::choose_isolation(self.root, build, isolation)?)
     }
 
     /// The texts as they would be after `commit`.
@@ -93,7 +93,7 @@ impl<'a> Transaction<'a> {
 
     /// Fails if a change to the toolkits of `plugin` waits for `toolbay trust`, which this one would accept with it.
     pub(crate) fn check_trusted(&self, plugin: &str) -> Result<()> {
-        let waiting = internal::waiting_for_trust(self.root, &self.before, plugin)?;
+        let waiting = toolbay_root::trust::waiting_for_trust(self.root, &self.before, plugin)?;
         if waiting.is_empty() {
             return Ok(());
         }
@@ -111,7 +111,7 @@ impl<'a> Transaction<'a> {
         if on_disk.variables.lines().all(|line| texts.variables.contains(line)) {
             texts.variables = on_disk.variables;
         }
-        Ok(internal::accept_plugin(self.root, &texts, plugin)?)
+        Ok(toolbay_root::trust::accept_plugin(self.root, &texts, plugin)?)
     }
 
     /// Fails if the files have changed since `begin`: a person may edit them while a question waits.
@@ -151,7 +151,7 @@ impl<'a> Transaction<'a> {
 
     fn write_variables(&self, text: &str) -> Result<()> {
         // A draft that a crash leaves in this folder is ignored by git.
-        files::replace_text(&self.paths.variables, text, Access::PrivateWithDraftIn(&self.paths.installed))
+        files::replace_text(&self.root.variables(), text, Access::PrivateWithDraftIn(&self.installed))
     }
 
     /// Changes both in one step, or neither.
@@ -162,11 +162,11 @@ impl<'a> Transaction<'a> {
             return files::replace_text(&self.root.settings(), &after.settings, Access::Unchanged);
         }
         if settings_changed {
-            let staged = self.paths.staged_settings(&self.before.settings, &after.lock);
+            let staged = staged_settings(self.root, &self.before.settings, &after.lock);
             // Without the line end, empty settings would read as if none were staged.
             files::replace(&staged, format!("{}\n", after.settings).as_bytes(), Access::Private)?;
         }
-        files::replace(&self.paths.lock, after.lock.as_bytes(), Access::Unchanged)?;
+        files::replace(&self.root.lock_file(), after.lock.as_bytes(), Access::Unchanged)?;
 
         // The change is committed. If the settings cannot be written, the staged ones stay, and hosts read those
         // until the next transaction.
@@ -177,7 +177,7 @@ impl<'a> Transaction<'a> {
     }
 
     fn gitignore_builds(&self) -> Result<()> {
-        let file = self.paths.installed.join(".gitignore");
+        let file = self.installed.join(".gitignore");
         if fs::read(&file).is_ok_and(|text| text == b"*\n") {
             return Ok(());
         }
@@ -186,8 +186,8 @@ impl<'a> Transaction<'a> {
 
     /// Keeps `.env`, which holds secrets, out of version control.
     fn gitignore_variables(&self) -> Result<()> {
-        let file = self.paths.variables.with_file_name(".gitignore");
-        let text = internal::read_text(&file)?;
+        let file = self.root.variables().with_file_name(".gitignore");
+        let text = toolbay_root::read_text(&file)?;
         if text.lines().any(|line| line == ".env") {
             return Ok(());
         }
@@ -198,11 +198,11 @@ impl<'a> Transaction<'a> {
     /// Removes entries from the folder of installed builds, and returns their names. That folder may be a link to
     /// one with other files, so `is_unwanted` must match only names that a transaction makes.
     fn remove_where(&self, is_unwanted: impl Fn(&str) -> bool) -> Vec<String> {
-        let Ok(entries) = self.paths.installed.read_dir() else { return Vec::new() };
+        let Ok(entries) = self.installed.read_dir() else { return Vec::new() };
         let names = entries.flatten().filter_map(|entry| entry.file_name().into_string().ok());
         let unwanted: Vec<_> = names.filter(|name| is_unwanted(name)).collect();
         for name in &unwanted {
-            let path = self.paths.installed.join(name);
+            let path = self.installed.join(name);
             let _ = fs::remove_dir_all(&path).or_else(|_| fs::remove_file(&path));
         }
         unwanted
@@ -213,7 +213,7 @@ impl<'a> Transaction<'a> {
         let is_temporary = |name: &str| name.starts_with(".tmp") && name.len() == ".tmpXXXXXX".len();
         self.remove_where(|name| is_temporary(name) || name.starts_with(".settings-"));
         // A draft of `.env` holds secrets.
-        let beside = self.paths.lock.parent().into_iter().flat_map(Path::read_dir).flatten().flatten();
+        let beside = self.root.private().read_dir().into_iter().flatten().flatten();
         for draft in beside.filter(|entry| entry.file_name().to_str().is_some_and(is_temporary)) {
             let _ = fs::remove_file(draft.path());
         }

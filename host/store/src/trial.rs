@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
-use toolbay::internal::{Findings, Proposal, Texts, findings, propose};
+use toolbay::internal::{Findings, findings, propose};
 use toolbay::{Isolation, State, Status};
+use toolbay_root::lockfile::{Proposal, Texts};
 
 use crate::candidate::Candidate;
 use crate::error::{Error, Result};
@@ -51,8 +52,8 @@ impl Store {
             let Some(value) = (self.setting)(setting) else {
                 let keys = || missing[at..].iter().map(|setting| &setting.name);
                 let needed: Vec<_> = keys().map(|key| format!("the setting `{key}`")).collect();
-                let flags: Vec<_> = keys().map(|key| format!("--set {key}=VALUE")).collect();
-                return Err(Error::Unfit(format!("`{name}` needs {}; pass {}", needed.join(" and "), flags.join(" "))));
+                let fix = (self.spell_settings)(&keys().map(|key| (key.as_str(), "VALUE")).collect::<Vec<_>>());
+                return Err(Error::Unfit(format!("`{name}` needs {}; pass {fix}", needed.join(" and "))));
             };
             configure::set(&mut change.texts, name, &schema, &setting.name, &configure::literal(&value))?;
         }
@@ -60,7 +61,7 @@ impl Store {
             statuses = self.run(change, candidate, isolation)?;
         }
 
-        check_names(&statuses, name)?;
+        check_names(&statuses, name, &(self.spell_settings)(&[("prefix", &format!("{name}_"))]))?;
         // All that it always requires is set, so what it still lacks is one of several choices, as for `mcp`.
         statuses.retain(|status| status.state != State::Unconfigured);
         self.check_starts(&statuses, candidate, change.was_installed(name))?;
@@ -86,7 +87,7 @@ impl Store {
         let proposal =
             Proposal { texts, build: "none".to_owned(), folder: PathBuf::new(), isolation: Isolation::Sandbox };
         // The trial trusts the whole root, so that the caller's own change can run. Nothing else may wait.
-        let waiting = toolbay::internal::overview(&self.root).waiting;
+        let waiting = toolbay_root::trust::overview(&self.root).waiting;
         if !waiting.is_empty() {
             return Err(Error::Unfit(format!("run `toolbay trust` first, as this waits: {}", waiting.join("; "))));
         }
@@ -145,7 +146,7 @@ fn findings_of(statuses: &[Status], toolkit: &str) -> Findings {
 }
 
 /// Fails if the plugin `name` and another want the same name, for a tool or for a toolkit.
-fn check_names(statuses: &[Status], name: &str) -> Result<()> {
+fn check_names(statuses: &[Status], name: &str, how_to_prefix: &str) -> Result<()> {
     let plugin_of = |toolkit: &str| status_of(statuses, toolkit)?.plugin.as_deref();
     let is_its_own = |toolkit: &str| plugin_of(toolkit) == Some(name);
     for status in statuses {
@@ -153,7 +154,7 @@ fn check_names(statuses: &[Status], name: &str) -> Result<()> {
             if is_its_own(&status.name) != is_its_own(winner) {
                 let other = if is_its_own(winner) { &status.name } else { winner };
                 return Err(Error::Unfit(format!(
-                    "the tool `{tool}` is taken by `{other}`; pass --set prefix={name}_ to rename the tools of `{name}`"
+                    "the tool `{tool}` is taken by `{other}`; pass {how_to_prefix} to rename the tools of `{name}`"
                 )));
             }
         }

@@ -6,7 +6,6 @@ use std::collections::BTreeMap;
 use std::io::{self, Read};
 use std::path::{Component, Path};
 
-use toolbay::internal;
 use toolbay::limits::FILES_PER_PLUGIN;
 use toolbay_system::sha256;
 
@@ -78,7 +77,11 @@ pub(crate) fn unpack(bytes: &[u8], folder: &Path) -> Result<Candidate> {
 }
 
 fn platform_to_take(index: &Index) -> String {
-    if index.format == FORMAT_OF_SCRIPTS { plugin_folder::ANY_PLATFORM.to_owned() } else { internal::platform() }
+    if index.format == FORMAT_OF_SCRIPTS {
+        plugin_folder::ANY_PLATFORM.to_owned()
+    } else {
+        toolbay_root::lockfile::platform()
+    }
 }
 
 /// Reads `package.json`, and checks its signature if it names a signer.

@@ -44,6 +44,21 @@ fn a_secret_cannot_be_read_replaced_moved_linked_or_removed_whenever_it_was_made
 }
 
 #[test]
+fn a_link_that_appears_later_counts_by_its_name_from_any_folder() {
+    on_each_system(|p| {
+        p.write("sub/local.txt", "KEY=private").write("sub/setup.txt", "kept");
+        let mut inside = p.serve();
+        inside.sh("true").unwrap();
+        p.sh("ln -s sub/local.txt .env.local; ln -s sub/setup.txt .envrc");
+        for from_the_root in ["", "sub/../"] {
+            assert_has!(inside.sh(&format!("cat {from_the_root}.env.local")).unwrap_err(), "may hold secrets");
+            inside.sh(&format!("echo x > {from_the_root}.envrc")).unwrap_err();
+            assert_eq!(p.read("sub/setup.txt"), "kept");
+        }
+    });
+}
+
+#[test]
 fn examples_certificates_dependencies_and_what_is_committed_are_no_secrets() {
     on_each_system(|p| {
         let open =

@@ -67,7 +67,7 @@ fn a_first_party_plugin_is_found_installed_and_restored_by_its_name() {
     let clone = clone_of(s);
     clone.write(
         ".toolbay/toolbay.lock",
-        s.read(".toolbay/toolbay.lock").replace(&toolbay::internal::platform(), "riscv64-haiku"),
+        s.read(".toolbay/toolbay.lock").replace(&toolbay_root::lockfile::platform(), "riscv64-haiku"),
     );
     clone.cli(&["install", "--yes"]).exits(0);
     assert_eq!(clone.cli(&["call", "add", "a=2", "b=40"]).exits(0).out, "42\n");

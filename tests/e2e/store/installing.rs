@@ -214,7 +214,7 @@ fn the_first_format_of_the_lock_file_and_its_hash_never_change() {
     let digest = |text: &str| Ran::of(&mut s.program("sha256sum"), text).out[..64].to_owned();
     s.write("p/a/b", "1").write("p/a.txt", "2");
     assert_eq!(
-        toolbay::internal::hash_folder(&s.root.join("p")),
+        toolbay_root::plugin::hash_folder(&s.root.join("p")),
         Ok(digest(&format!("a/b\0\0{}a.txt\0\0{}", digest("1"), digest("2"))))
     );
 }

@@ -81,7 +81,7 @@ fn a_bad_package_is_refused_with_its_cause_before_anything_is_installed() {
         (builds(&s), s.outside("p.toolbay"), SigningKey::generate(&s.outside("k.key"), None).unwrap());
     let packed = |builds, key| pack(builds, key, Some(&file)).map(|_| read(&fs::read(&file).unwrap())).unwrap();
     let (signed, unsigned, foreign) = (packed(&builds, Some(&key)), packed(&builds, None), packed(&builds[1..], None));
-    let here = toolbay::internal::platform();
+    let here = toolbay_root::lockfile::platform();
     let cases: [(&Files, Spoil<'_>, &str); 12] = [
         (&signed, &|files| files[2].1[0] ^= 1, "does not match its hash"),
         (

@@ -12,11 +12,11 @@ mod broker;
 
 use std::io::Write;
 
-pub use self::broker::broker;
-
 use serde_json::Value;
 use toolbay::{Dialect, Failure, Host, Root, ToolDefinition, limits};
 use toolbay_schema::{Checker, SchemaError};
+
+pub use self::broker::broker;
 
 /// A schema on the first line, and what a model sent on the rest.
 pub fn repair(input: &[u8]) {
@@ -56,7 +56,7 @@ pub fn schemas(input: &[u8]) {
 
 /// A library's bytes.
 pub fn manifests(input: &[u8]) {
-    if let Ok((manifest, _)) = toolbay::internal::inspect(input) {
+    if let Ok((manifest, _)) = toolbay_root::plugin::inspect(input) {
         assert!(manifest.abi == toolbay_abi::ABI && ToolDefinition::is_valid_name(&manifest.name));
         assert!(!manifest.version.contains(char::is_control));
     }

@@ -9,7 +9,7 @@ crates = [
     "toolbay",
     *(
         f"toolbay-{name}"
-        for name in ["abi", "macros", "plugin", "schema", "sandbox", "system", "mcp", "agent", "store"]
+        for name in ["abi", "macros", "plugin", "schema", "sandbox", "system", "root", "mcp", "agent", "store"]
     ),
 ]
 # A package has none of the workspace's profiles. With them, its dependencies are built already.

@@ -167,6 +167,16 @@ with new_user() as home:
         entry = {"command": "npx", "args": ["a"], "env": {"NPM_CONFIG_REGISTRY": url}}
         Path("client.json").write_text(json.dumps({"mcpServers": {"a": entry}}))
         assert "names a registry" in output("sh", "-c", "! toolbay import client.json --yes 2>&1")
+        # This cannot become an install, so `uvx` itself downloads it.
+        entry = {"command": "uvx", "args": ["--with", "wave", "wave"]}
+        Path("client.json").write_text(json.dumps({"mcpServers": {"launched": entry}}))
+        output("toolbay", "remove", "wave")
+        output("toolbay", "import", "client.json", "--yes")
+        assert output("toolbay", "call", "of_python").strip() == "0.5"
+        # npm leaves such a registry out of its settings as JSON.
+        Path("../.npmrc").write_text(f"@team:registry=http://me:password@{url[7:]}/private/")
+        output("toolbay", "update", "tide", "--yes")
+        assert output("toolbay", "call", "of_node").startswith("2.0.0")
 
         # Asking for the sandbox accepts nothing that a pull has brought.
         settings = Path(".toolbay/config.toml")

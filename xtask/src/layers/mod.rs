@@ -12,7 +12,7 @@ use crate::places::workspace;
 use crate::shell::Result;
 
 /// From the top down. Two modules in one row may not import each other.
-const LAYERS: [&[&str]; 14] = [
+const LAYERS: [&[&str]; 13] = [
     &["internal"],
     &["builder"],
     &["host"],
@@ -22,9 +22,8 @@ const LAYERS: [&[&str]; 14] = [
     &["call"],
     &["events"],
     &["toolkit"],
-    &["service", "runner", "trust"],
-    &["load", "settings", "log", "login"],
-    &["lockfile"],
+    &["service", "runner"],
+    &["load"],
     &["model"],
     &["executor", "os"],
 ];
@@ -93,8 +92,7 @@ fn read_sources(folder: &Path, module: &[String], sources: &mut BTreeMap<ModuleP
         if path.is_dir() {
             read_sources(&path, &own, sources)?;
         } else if path.extension().is_some_and(|end| end == "rs") {
-            // A crate may have both a `lib.rs` and a `main.rs`.
-            sources.entry(own).or_default().push_str(&fs::read_to_string(path)?);
+            sources.insert(own, fs::read_to_string(path)?);
         }
     }
     Ok(())

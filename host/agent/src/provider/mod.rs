@@ -32,9 +32,9 @@ mod transport;
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use parking_lot::Mutex;
 use reqwest::header::HeaderValue;
 use reqwest::{Client, Url};
+use toolbay_system::locks::Mutex;
 
 use self::kind::Kind;
 use self::request::Optional;

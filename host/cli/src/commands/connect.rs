@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use toolbay::internal::{Texts, variables_in_file, variables_named};
 use toolbay::{CancellationToken, Host, Root, State};
+use toolbay_root::lockfile::Texts;
+use toolbay_root::settings::{variables_in_file, variables_named};
 use toolbay_store::clients::{Client, Launch};
 
 use crate::cli::HostArgs;
@@ -41,7 +42,7 @@ pub fn run(host_args: &HostArgs, client: &Client, write: bool, yes: bool, stream
         }
         return write_entry(client, &file, &host_args.host()?, &launch, yes, streams);
     }
-    if let Some(token) = toolbay::internal::token_file(&root).ok().and_then(|file| std::fs::read_to_string(file).ok()) {
+    if let Some(token) = toolbay_root::token_file(&root).ok().and_then(|file| std::fs::read_to_string(file).ok()) {
         eprintln!("A client of `toolbay serve --http` sends this instead: Authorization: Bearer {token}");
     }
     eprintln!("Add this to {}, or pass --write:", file.display());

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use toolbay::Root;
-use toolbay::internal::{LogEntry, LogKind, read_log};
+use toolbay_root::log::{LogEntry, LogKind, read_log};
 
 use crate::terminal::{one_line, print};
 

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use toolbay::CancellationToken;
-use toolbay::internal::CLibrary;
+use toolbay_root::plugin::CLibrary;
 use toolbay_store::SigningKey;
 
 use crate::cli::PackArgs;
@@ -74,7 +74,7 @@ fn take_builds(args: &PackArgs, scratch: &Path) -> Result<Vec<PathBuf>> {
             builds.push(build.clone());
         }
     }
-    if let Some(own) = builds.iter().find(|build| toolbay::internal::plugin_at(build).is_ok()) {
+    if let Some(own) = builds.iter().find(|build| toolbay_root::plugin::plugin_at(build).is_ok()) {
         super::check::before_packing(&dunce::canonicalize(own)?, &args.set, false)?;
     }
     Ok(builds)

@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
-use toolbay::internal::{Overview, accept_changes, accept_lack_of_broker, findings, overview};
+use toolbay::internal::findings;
 use toolbay::{CancellationToken, Host, Root};
+use toolbay_root::trust::{Overview, accept_changes, accept_lack_of_broker, overview};
 
 use crate::Usage;
 use crate::cli::HostArgs;
@@ -77,7 +78,7 @@ pub fn trust_toolkit(host: &Host, name: &str, streams: &Streams) -> Result<()> {
         }
     }
     accept_changes(host.root(), status.plugin.as_deref().unwrap_or(name), name, changes)?;
-    toolbay::internal::tell_hosts(host.root());
+    toolbay_root::trust::tell_hosts(host.root());
     eprintln!("You have accepted these changes to `{name}`.");
     Ok(())
 }

@@ -5,7 +5,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
-use toolbay::internal::{Script, list_folder, needed_by};
+use toolbay_root::lockfile::Script;
+use toolbay_root::plugin::{list_folder, needed_by};
 
 use crate::terminal::printable;
 

@@ -65,7 +65,7 @@ fn make(command: &mut Command, project: &Path, extension: &str) -> Result<PathBu
     let mut libraries: Vec<_> = files.filter(|path| path.extension().is_some_and(|end| end == extension)).collect();
     // The others are those that it links to.
     if libraries.len() > 1 {
-        libraries.retain(|path| fs::read(path).is_ok_and(|bytes| toolbay::internal::inspect(&bytes).is_ok()));
+        libraries.retain(|path| fs::read(path).is_ok_and(|bytes| toolbay_root::plugin::inspect(&bytes).is_ok()));
     }
     match libraries.as_slice() {
         [library] => Ok(library.clone()),

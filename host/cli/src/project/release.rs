@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail};
-use toolbay::internal::CLibrary;
+use toolbay_root::plugin::CLibrary;
 
 use super::{is_rust, make};
 use crate::Usage;

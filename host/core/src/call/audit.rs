@@ -9,13 +9,14 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Instant, SystemTime};
 
-use parking_lot::Mutex;
 use serde_json::{Map, Value, json};
 use toolbay_abi::message::CallContext;
+use toolbay_root::{Error, Secrets};
 use toolbay_schema::suggest::shorten;
-use toolbay_system::looks_secret;
+use toolbay_system::locks::Mutex;
+use toolbay_system::{append_privately, looks_secret};
 
-use crate::model::{CallResult, Error, Failure, Secrets};
+use crate::model::{CallResult, Failure};
 use crate::os;
 
 const LONGEST_TEXT: usize = 1024;
@@ -87,10 +88,10 @@ impl Audit {
 
 /// Its folder may be missing, at the start or after a rotation.
 fn open_to_append(path: &Path) -> io::Result<File> {
-    match (os::append_privately(path), path.parent()) {
+    match (append_privately(path), path.parent()) {
         (Err(error), Some(folder)) if error.kind() == io::ErrorKind::NotFound => {
             std::fs::create_dir_all(folder)?;
-            os::append_privately(path)
+            append_privately(path)
         }
         (opened, _) => opened,
     }

@@ -4,9 +4,10 @@
 
 use serde_json::{Map, Value};
 use toolbay_abi::{Content, ToolResult};
+use toolbay_root::Secrets;
+use toolbay_root::log::LogKind;
 
-use crate::log::LogKind;
-use crate::model::{CallResult, Failure, Mishap, Secrets, texts};
+use crate::model::{CallResult, Failure, Mishap, texts};
 use crate::toolkit::Route;
 
 #[inline]

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 use toolbay_abi::message::CallContext;
+use toolbay_root::{Error, Secrets};
 use toolbay_schema::json::LongDecimals;
 use tracing::Span;
 
@@ -16,7 +17,7 @@ use super::record::Record;
 use super::validate::ValidArguments;
 use super::{Invocation, Next, RouteTable, confirm, execute, finish, user_input};
 use crate::executor::ForkGuard;
-use crate::model::{Arguments, CallResult, Error, Options, Pending, Secrets, Twin};
+use crate::model::{Arguments, CallResult, Options, Pending, Twin};
 use crate::service::CallsTools;
 use crate::toolkit::{CacheKey, Route};
 

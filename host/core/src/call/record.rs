@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use parking_lot::Mutex;
 use serde_json::{Value, json};
 use toolbay_abi::message::CallContext;
+use toolbay_system::locks::Mutex;
 use tracing::Span;
 use tracing::level_filters::LevelFilter;
 

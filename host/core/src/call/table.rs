@@ -5,10 +5,11 @@ use std::time::{Duration, Instant};
 
 use arc_swap::ArcSwap;
 use tokio::sync::Notify;
+use toolbay_root::Error;
 
 use super::Recorders;
 use crate::executor::Executor;
-use crate::model::{CallResult, Catalog, Error, Failure, Options, ViewRules};
+use crate::model::{CallResult, Catalog, Failure, Options, ViewRules};
 use crate::toolkit::{Endpoint, Route};
 
 #[derive(Default)]

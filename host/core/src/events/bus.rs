@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use parking_lot::{Mutex, RwLock};
 use serde::Serialize;
 use toolbay_abi::message::Event;
+use toolbay_root::{Root, Secrets};
+use toolbay_system::locks::{Mutex, RwLock};
 
 use super::queue::{Emitted, Queue, Subscription};
-use crate::model::{Root, Secrets};
 
 /// The host's event for a catalog that differs from the last.
 pub(crate) const CATALOG_CHANGED: &str = "toolbay.catalog_changed";

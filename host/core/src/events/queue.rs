@@ -8,15 +8,15 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use parking_lot::{Condvar, Mutex};
 use tokio::sync::Notify;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use toolbay_abi::host::Message;
 use toolbay_abi::message::{self, CallContext};
 use toolbay_abi::pattern::any_matches;
+use toolbay_root::Secrets;
 use toolbay_schema::suggest::shorten;
+use toolbay_system::locks::{Condvar, Mutex};
 
-use crate::model::Secrets;
 use crate::model::limits::{WAITING_EVENT_BYTES, WAITING_EVENTS};
 use crate::toolkit::Endpoint;
 
@@ -206,7 +206,7 @@ impl Queue {
     }
 
     pub(super) fn wait_until_idle(&self, until: Instant) {
-        self.idle.wait_while_until(&mut self.state.lock(), |state| state.is_delivering, until);
+        drop(self.idle.wait_while_until(self.state.lock(), |state| state.is_delivering, until));
     }
 
     /// The toolkit is gone, or listens no more.

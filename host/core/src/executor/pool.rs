@@ -8,8 +8,8 @@ use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use parking_lot::Mutex;
 use tokio::runtime::Handle;
+use toolbay_system::locks::Mutex;
 
 type Work = Box<dyn FnOnce() + Send>;
 

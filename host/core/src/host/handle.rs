@@ -4,14 +4,15 @@ use std::pin::pin;
 use std::sync::{Arc, LazyLock, Weak};
 
 use futures_util::future::join_all;
-use parking_lot::Mutex;
 use serde::Serialize;
 use serde_json::Value;
+use toolbay_root::{Error, Root};
+use toolbay_system::locks::Mutex;
 
 use crate::call::CallPath;
 use crate::events::EventBus;
 use crate::executor::block_on;
-use crate::model::{Arguments, Call, CallResult, Catalog, Dialect, Error, Options, Root, Twin, ViewRules};
+use crate::model::{Arguments, Call, CallResult, Catalog, Dialect, Options, Twin, ViewRules};
 use crate::registry::{Changes, Registry};
 use crate::running::Reporter;
 use crate::service::ResourceUpdateSender;

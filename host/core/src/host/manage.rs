@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use serde_json::Value;
+use toolbay_root::Error;
+use toolbay_root::settings::ToolkitSettings;
 
 use super::Host;
-use crate::model::Error;
 use crate::registry::Adjustment;
-use crate::settings::ToolkitSettings;
 
 /// Each change blocks until it is in force, and then overrides the settings file for as long as this host lives.
 /// No file is written: to keep a change, store it, and give it to

@@ -15,13 +15,11 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock, Weak};
 
-use parking_lot::Mutex;
+use toolbay_root::plugin::discover::SourceFile;
+use toolbay_root::plugin::{LoadError, digest, hash};
+use toolbay_system::locks::Mutex;
+use toolbay_system::{Stamp, entries_of, expand_home, open_for_locking, private_folder};
 
-use toolbay_system::expand_home;
-
-use super::LoadError;
-use super::discover::SourceFile;
-use super::hash::{digest, hash};
 use super::memo::{self, FILES, Memo, files_of};
 use crate::os;
 
@@ -115,13 +113,13 @@ impl Copies {
     pub(crate) fn prune(&self) {
         let Some(Ok(copies)) = self.folder.get() else { return };
         let Some(_alone) = lock_alone(copies) else { return };
-        for mark in os::entries_of(&copies.with_file_name(PROBED)) {
+        for mark in entries_of(&copies.with_file_name(PROBED)) {
             let made = mark.metadata().and_then(|metadata| metadata.modified());
             if made.is_ok_and(|made| made.elapsed().is_ok_and(|age| age > MARKS_LAST)) {
                 let _ = fs::remove_file(&mark).or_else(|_| fs::remove_dir_all(&mark));
             }
         }
-        for copy in os::entries_of(copies) {
+        for copy in entries_of(copies) {
             let is_unused = !copy.ends_with(memo::FOLDER) && lock_alone(&copy).is_some();
             if is_unused {
                 let _ = fs::remove_dir_all(copy);
@@ -134,7 +132,7 @@ impl Copies {
 /// Makes the folder of copies in `cache`, which must be this user's alone.
 fn prepare(cache: &Path) -> Result<PathBuf, LoadError> {
     let folder = cache.join(COPIES);
-    let prepared = os::private_folder(&folder).and_then(|()| dunce::canonicalize(&folder));
+    let prepared = private_folder(&folder).and_then(|()| dunce::canonicalize(&folder));
     prepared.map_err(|error| LoadError::UnsafeCache { folder, cause: error.to_string() })
 }
 
@@ -149,7 +147,7 @@ fn lock_alone(folder: &Path) -> Option<File> {
 fn hold(copies: &Path) -> io::Result<File> {
     // A cache cleaner may have removed it since the host started.
     if !copies.is_dir() {
-        os::private_folder(copies)?;
+        private_folder(copies)?;
     }
     share(copies)
 }
@@ -186,7 +184,7 @@ fn share_with_other_hosts(folder: &Path) -> io::Result<Arc<File>> {
     // A `fork` may have left it held.
     let Some(mut held) = HELD.try_lock() else { return Ok(lock) };
     held.retain(|_, file| file.strong_count() > 0);
-    let stamp = |file: &File| file.metadata().ok().map(|facts| os::Stamp::of(&facts));
+    let stamp = |file: &File| file.metadata().ok().map(|facts| Stamp::of(&facts));
     // The cache may have been deleted since.
     let same = held.get(folder).and_then(Weak::upgrade).filter(|file| stamp(file) == stamp(&lock));
     Ok(same.unwrap_or_else(|| {
@@ -196,5 +194,5 @@ fn share_with_other_hosts(folder: &Path) -> io::Result<Arc<File>> {
 }
 
 fn lock_file(folder: &Path) -> io::Result<File> {
-    os::lock_file(&folder.join(LOCK))
+    open_for_locking(&folder.join(LOCK))
 }

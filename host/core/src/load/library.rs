@@ -7,8 +7,7 @@ use std::path::{Path, PathBuf};
 
 use libloading::Library;
 use serde::{Deserialize, Serialize};
-
-use super::LoadError;
+use toolbay_root::plugin::LoadError;
 
 /// Who sees a library's symbols.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -10,10 +10,11 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use parking_lot::Mutex;
+use toolbay_root::plugin::{LoadError, needed};
+use toolbay_system::locks::Mutex;
 use toolbay_system::sha256;
 
-use super::{LoadError, Symbols, inspect, library};
+use super::{Symbols, library};
 
 /// Each library that a plugin has brought into this process, by name.
 static BROUGHT: Mutex<BTreeMap<String, Brought>> = Mutex::new(BTreeMap::new());
@@ -67,7 +68,7 @@ pub(super) fn open_bundled(library: &Path, plugin: &str, symbols: Symbols) -> Re
 
 impl Links {
     fn add_those_of(&mut self, library: &Path, folder: &Path) -> Result<(), LoadError> {
-        for name in inspect::needed(library)? {
+        for name in needed(library)? {
             if self.seen.contains(&name) {
                 continue;
             }

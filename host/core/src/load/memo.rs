@@ -8,10 +8,10 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use toolbay_system::sha256;
+use toolbay_root::plugin::discover::SourceFile;
+use toolbay_system::{Stamp, entries_of, sha256};
 
-use super::discover::SourceFile;
-use crate::os::{self, Stamp};
+use crate::os::{self};
 
 /// The folder of memos, among the copies.
 pub(super) const FOLDER: &str = "memos";
@@ -71,7 +71,7 @@ impl<'a> Memo<'a> {
 
 /// Removes the memos whose copies are gone.
 pub(super) fn prune(copies: &Path) {
-    for memo in os::entries_of(&copies.join(FOLDER)) {
+    for memo in entries_of(&copies.join(FOLDER)) {
         let text = fs::read_to_string(&memo).unwrap_or_default();
         if !text.split_once(' ').is_some_and(|(hash, _)| files_of(copies, hash).exists()) {
             let _ = fs::remove_file(memo);

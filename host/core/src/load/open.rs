@@ -7,8 +7,9 @@ use toolbay_abi::host::Plugin;
 use toolbay_abi::layout::{self, LayoutFn};
 use toolbay_abi::symbols;
 use toolbay_abi::tables::{CreateFn, SettingsSchemaFn};
+use toolbay_root::plugin::LoadError;
 
-use super::{LoadError, Symbols, library, linked};
+use super::{Symbols, library, linked};
 use crate::os;
 
 /// Opens the library of the plugin `name`, which has been inspected. This runs its initialisers.

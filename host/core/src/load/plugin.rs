@@ -5,14 +5,15 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use parking_lot::Mutex;
 use toolbay_abi::{Builtin, Manifest, Permissions};
+use toolbay_root::Isolation;
+use toolbay_root::lockfile::Script;
+use toolbay_root::plugin::discover::{self, Found};
+use toolbay_root::plugin::{LoadError, find_library, needed};
+use toolbay_root::trust::Build;
+use toolbay_system::locks::Mutex;
 
 use super::copies::{Copies, PrivateCopy};
-use super::discover::{self, Found};
-use super::{LoadError, inspect};
-use crate::lockfile::Script;
-use crate::model::Isolation;
 
 const INSPECT_BEFORE_COPYING: u64 = 8 << 20;
 
@@ -58,7 +59,7 @@ impl PluginFile {
     /// Whether its library links to one with any of these file names.
     pub(crate) fn links_to_any(&self, names: &HashSet<&OsStr>) -> bool {
         let is_among_them = |needed: &String| Path::new(needed).file_name().is_some_and(|name| names.contains(name));
-        !names.is_empty() && inspect::needed(&self.library).unwrap_or_default().iter().any(is_among_them)
+        !names.is_empty() && needed(&self.library).unwrap_or_default().iter().any(is_among_them)
     }
 }
 
@@ -137,41 +138,11 @@ impl Plugin {
         self.file().map(|file| file.hash.as_str())
     }
 
+    pub(crate) fn build(&self) -> Option<Build<'_>> {
+        self.file().map(|file| Build { source: &file.source, hash: &file.hash })
+    }
+
     pub(crate) fn script(&self) -> Option<&Script> {
         self.file()?.script.as_deref()
-    }
-}
-
-/// The manifest and the library of the plugin that is the file or the folder `path`, which is not copied.
-pub fn plugin_at(path: &Path) -> Result<(Manifest, PathBuf), LoadError> {
-    let found = discover::at(path.to_owned());
-    find_library(&found, found.folder())
-}
-
-/// The one plugin among the files of `found`, as `folder` has them.
-fn find_library(found: &Found, folder: &Path) -> Result<(Manifest, PathBuf), LoadError> {
-    if found.is_folder
-        && let Some(script) = Script::in_folder(folder)
-    {
-        return Ok((script.map_err(LoadError::Script)?.manifest, folder.join(Script::FILE)));
-    }
-    let mut plugins = Vec::new();
-    let mut causes = Vec::new();
-    for file in found.files()? {
-        if found.is_folder && !discover::is_own_library(&file.name) {
-            continue;
-        }
-        let library = folder.join(&file.name);
-        match inspect::plugin(&library) {
-            Ok(manifest) => plugins.push((manifest, library)),
-            Err(cause) if found.is_folder => causes.push(cause.in_library(file.name.display())),
-            Err(cause) => return Err(cause),
-        }
-    }
-    match plugins.as_slice() {
-        [only] => Ok(only.clone()),
-        [(first, _), .., (last, _)] => Err(LoadError::TwoPlugins(first.name.clone(), last.name.clone())),
-        [] if causes.is_empty() => Err(LoadError::NoLibrary),
-        [] => Err(LoadError::NoPlugin(causes)),
     }
 }

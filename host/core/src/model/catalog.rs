@@ -85,7 +85,7 @@ impl Catalog {
         for Status { name: toolkit, cause, findings, .. } in &self.statuses {
             if findings.changes.iter().any(|change| name.ends_with(&change.name)) {
                 text += &format!("\n`{toolkit}` has added or changed it, so it waits for `toolbay trust {toolkit}`.");
-            } else if cause.as_ref().is_some_and(|cause| cause.starts_with(super::WAITS)) {
+            } else if cause.as_ref().is_some_and(|cause| cause.starts_with(toolbay_root::trust::WAITS)) {
                 text += &format!("\nThe toolkit `{toolkit}` waits for `toolbay trust`.");
             }
         }

@@ -2,8 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
 use tokio::sync::Notify;
+use toolbay_system::locks::Mutex;
 
 use crate::executor::Executor;
 

@@ -17,7 +17,7 @@ pub const RESULT_BYTES: usize = 64 << 20;
 /// The bytes of a response from the HTTP service, once decompressed.
 pub const HTTP_BODY_BYTES: usize = 24 << 20;
 /// The files in a plugin's folder.
-pub const FILES_PER_PLUGIN: usize = 10_000;
+pub const FILES_PER_PLUGIN: usize = toolbay_root::plugin::FILES_PER_PLUGIN;
 /// How many calls a call may be inside.
 pub const NESTED_CALLS: usize = 8;
 /// The questions of one call, with those of the calls inside it.

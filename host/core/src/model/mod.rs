@@ -9,9 +9,7 @@
 //! | `result` | how a call ended |
 //! | `tool`, `status`, `catalog` | what a host offers |
 //! | `dialect`, `messages` | each provider's form of tools, calls and results |
-//! | `root`, `text`, `digest` | the folder that a host works in, its text files, and names made of hashes |
-//! | `secrets` | the values to keep out of all that is shown |
-//! | `error`, `limits` | why a host cannot be had; the fixed limits |
+//! | `activity`, `limits` | what a running host reports; the fixed limits |
 
 mod activity;
 mod arguments;
@@ -20,17 +18,13 @@ mod catalog;
 mod confirmation;
 mod deadline;
 mod dialect;
-mod error;
 pub mod limits;
 mod messages;
 mod question;
 mod report;
 mod result;
-mod root;
 mod scope;
-mod secrets;
 mod status;
-mod text;
 mod tool;
 mod view;
 
@@ -45,21 +39,14 @@ pub(crate) use self::confirmation::Approver;
 pub use self::confirmation::{Confirmation, Decision};
 pub(crate) use self::deadline::Deadline;
 pub use self::dialect::Dialect;
-pub use self::error::Error;
 pub(crate) use self::question::Asker;
 pub use self::question::{Answer, Question};
 pub use self::report::Event;
 pub(crate) use self::report::Listener;
 pub(crate) use self::result::texts;
 pub use self::result::{CallResult, Failure, Pending};
-pub(crate) use self::root::RUNNING;
-pub use self::root::{Root, data_folder, logins_of_a_root, state_of_a_root};
 pub use self::scope::Tag;
 pub(crate) use self::scope::{CallScope, Origin, next_handle};
-pub(crate) use self::secrets::Secrets;
-pub(crate) use self::status::WAITS;
-pub use self::status::{DefinitionChange, Findings, Isolation, State, Status};
-pub(crate) use self::text::line_at;
-pub use self::text::read_text;
+pub use self::status::{Findings, State, Status};
 pub use self::tool::Tool;
 pub(crate) use self::view::{Filter, ViewRules};

@@ -6,8 +6,9 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 use toolbay_abi::{Content, ToolResult};
+use toolbay_root::Error;
 
-use super::{Error, Options};
+use super::Options;
 
 /// A [`ToolResult`], and what the host knows of the call. Whatever went wrong, `is_error` is set
 /// and the text is written for a model.

@@ -4,11 +4,11 @@ use std::any::Any;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use toolbay_abi::message::CallContext;
+use toolbay_system::locks::Mutex;
 
 use super::deadline::Pause;
 use super::limits::QUESTIONS_PER_CALL;

@@ -4,6 +4,8 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 use toolbay_abi::Permissions;
+use toolbay_root::Isolation;
+use toolbay_root::trust::DefinitionChange;
 
 /// How a toolkit, or a file that should have become one, is doing.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -92,35 +94,6 @@ pub struct Findings {
     pub changes: Vec<DefinitionChange>,
 }
 
-/// A tool, or a toolkit's instructions, that differs from what the user accepted.
-#[derive(Clone, Debug, PartialEq)]
-pub struct DefinitionChange {
-    /// Without a prefix.
-    pub name: String,
-    /// `None` if it is new.
-    pub before: Option<serde_json::Value>,
-    /// Its fields as they are now.
-    pub after: serde_json::Value,
-}
-
-impl DefinitionChange {
-    /// The names of the fields that differ.
-    pub fn fields(&self) -> Vec<&str> {
-        let before = self.before.as_ref().unwrap_or(&serde_json::Value::Null);
-        let both = [&self.after, before].into_iter().filter_map(|fields| fields.as_object()).flatten();
-        let differing = both.map(|(key, _)| key.as_str()).filter(|key| before[key] != self.after[key]);
-        differing.collect::<std::collections::BTreeSet<_>>().into_iter().collect()
-    }
-
-    /// One line.
-    pub fn summary(&self) -> String {
-        match &self.before {
-            Some(_) => format!("`{}` has changed its {} since it was accepted", self.name, self.fields().join(" and ")),
-            None => format!("`{}` is new since the toolkit was accepted", self.name),
-        }
-    }
-}
-
 fn lossy<S: serde::Serializer>(path: &Option<PathBuf>, serializer: S) -> Result<S::Ok, S::Error> {
     path.as_deref().map(std::path::Path::to_string_lossy).serialize(serializer)
 }
@@ -157,30 +130,3 @@ impl std::fmt::Display for State {
         })
     }
 }
-
-/// Where a toolkit's code runs, from the weakest to the strongest.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Isolation {
-    /// In the host's process, with all its rights.
-    #[default]
-    None,
-    /// In a worker process.
-    Process,
-    /// In a worker that can reach only what it is granted.
-    Sandbox,
-}
-
-impl std::fmt::Display for Isolation {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.pad(match self {
-            Self::None => "none",
-            Self::Process => "process",
-            Self::Sandbox => "sandbox",
-        })
-    }
-}
-
-/// How the cause of a toolkit begins that waits to be accepted.
-pub(crate) const WAITS: &str = "it waits for `toolbay trust`";

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use parking_lot::Mutex;
 use serde::Serialize;
 use toolbay_abi::message::CallContext;
 use toolbay_abi::pattern::any_matches;
+use toolbay_system::locks::Mutex;
 
 use super::{Catalog, Findings, Status};
 

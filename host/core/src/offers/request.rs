@@ -8,12 +8,13 @@ use serde_json::{Value, json};
 use toolbay_abi::host::Message;
 use toolbay_abi::message::{CallContext, META_CALL, META_CONTEXT};
 use toolbay_abi::tables::UNKNOWN;
+use toolbay_root::Error;
 use toolbay_schema::json;
 use toolbay_schema::suggest::shorten;
 
 use crate::call::CallPath;
 use crate::model::limits::{ARGUMENT_BYTES, RESULT_BYTES};
-use crate::model::{BesideTools, Error, ListVersion, Tool, ViewRules};
+use crate::model::{BesideTools, ListVersion, Tool, ViewRules};
 use crate::toolkit::{Endpoint, NoAnswer};
 
 /// How long a request waits for a toolkit that is restarting.

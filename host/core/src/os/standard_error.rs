@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
+use toolbay_system::locks::Mutex;
 
 #[cfg(unix)]
 use super::unix::write_standard_error;

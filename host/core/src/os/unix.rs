@@ -1,7 +1,7 @@
 //! Linux and macOS.
-#![allow(unsafe_code, reason = "counts thread keys, and asks the C library for its version and its free memory")]
+#![allow(unsafe_code, reason = "counts thread keys, and asks the C library for its free memory")]
 
-use std::fs::{DirBuilder, File, Metadata, OpenOptions};
+use std::fs::{File, Metadata};
 use std::io;
 use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
@@ -11,16 +11,6 @@ use std::time::Duration;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::retry_on_intr;
 use rustix::process::{Resource, getrlimit, setrlimit};
-
-/// Makes a folder, and proves that only this user can write in it.
-pub(crate) fn private_folder(path: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(path)?;
-    let metadata = path.metadata()?;
-    if metadata.uid() != user_id() || metadata.mode() & 0o022 != 0 {
-        return Err(io::Error::other(format!("another user can write to {}", path.display())));
-    }
-    Ok(())
-}
 
 /// Whether another user could put another folder in the place of the real `path`.
 pub(crate) fn can_be_swapped(path: &Path) -> bool {
@@ -97,17 +87,6 @@ pub(super) fn take_streams() -> io::Result<(File, File)> {
     rustix::stdio::dup2_stdin(File::open("/dev/null")?)?;
     rustix::stdio::dup2_stdout(io::stderr())?;
     Ok((input.into(), output.into()))
-}
-
-pub(super) fn options(mode: u32) -> OpenOptions {
-    File::options().mode(mode).clone()
-}
-
-/// Such as `2.36`.
-#[cfg(all(target_os = "linux", target_env = "gnu"))]
-pub(crate) fn glibc_version() -> Option<&'static str> {
-    // SAFETY: it returns a constant text of the C library, which ends in NUL and is never freed.
-    unsafe { std::ffi::CStr::from_ptr(libc::gnu_get_libc_version()) }.to_str().ok()
 }
 
 /// Gives the system back what the C library's allocator, which plugins use, has free. By itself it keeps all that

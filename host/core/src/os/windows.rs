@@ -1,16 +1,12 @@
-//! Windows. A new file takes its rights from its folder, and a user's own folders are private.
+//! Windows.
 #![allow(unsafe_code, reason = "replaces the standard handles")]
 
-use std::fs::{self, File, OpenOptions};
+use std::fs::File;
 use std::io;
 use std::os::windows::io::AsHandle;
 use std::path::Path;
 
 use windows_sys::Win32::System::Console::{STD_INPUT_HANDLE, STD_OUTPUT_HANDLE, SetStdHandle};
-
-pub(crate) fn private_folder(path: &Path) -> io::Result<()> {
-    fs::create_dir_all(path)
-}
 
 pub(crate) fn can_be_swapped(_: &Path) -> bool {
     false
@@ -46,8 +42,4 @@ pub(super) fn take_streams() -> io::Result<(File, File)> {
             && SetStdHandle(STD_OUTPUT_HANDLE, libc::get_osfhandle(1) as _) != 0
     };
     if is_done { Ok((input.into(), output.into())) } else { Err(io::Error::last_os_error()) }
-}
-
-pub(super) fn options(_mode: u32) -> OpenOptions {
-    File::options()
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::settings::ToolkitSettings;
+use toolbay_root::settings::ToolkitSettings;
 
 pub(crate) type Configure = Arc<dyn Fn(&mut ToolkitSettings) + Send + Sync>;
 

@@ -5,10 +5,11 @@ use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use toolbay_root::Root;
+use toolbay_root::plugin::discover;
 use toolbay_system::sha256;
 
-use crate::load::{PROBED, discover};
-use crate::model::Root;
+use crate::load::PROBED;
 use crate::runner::RunError;
 use crate::toolkit::Spec;
 

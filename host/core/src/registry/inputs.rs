@@ -5,20 +5,21 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use toolbay_abi::Permissions;
+use toolbay_root::lockfile::{self, Lock, Locked, LockedServer, Texts, installed_folder};
+use toolbay_root::login::Login;
+use toolbay_root::plugin::discover::{self, Found};
+use toolbay_root::plugin::{LoadError, plugin_at};
+use toolbay_root::settings::{self, Settings, ToolkitSettings};
+use toolbay_root::trust::{self, Choices, Gate};
+use toolbay_root::{Error, Isolation, Secrets, keep_out_of_git};
 use toolbay_system::with_causes;
 
 use super::Sources;
 use super::adjustments::Adjustments;
 use super::plugins::{Plugins, Scan};
 use crate::call::Audit;
-use crate::load::discover::{self, Found};
-use crate::load::{Installed, LoadError, Plugin, plugin_at};
-use crate::lockfile::{self, Lock, Locked, LockedServer, Paths, Texts};
-use crate::login::Login;
-use crate::model::{Error, Isolation, Secrets};
-use crate::settings::{self, Settings, ToolkitSettings};
-use crate::toolkit::Recipe;
-use crate::trust::{self, Choices, Gate};
+use crate::load::{Installed, Plugin};
+use crate::toolkit::{Recipe, Spec};
 
 #[derive(Default)]
 pub(super) struct Inputs {
@@ -113,7 +114,7 @@ impl Inputs {
             gate = Gate::review(root, &texts, &sources.folders)?;
         }
         if sources.uses_root && sources.proposal.is_none() {
-            root.keep_out_of_git(settings.audit.as_deref());
+            keep_out_of_git(root, settings.audit.as_deref());
         }
         self.audit = match &settings.audit {
             Some(file) => Some(Arc::new(Audit::open(&root.path().join(file), secrets.clone())?)),
@@ -123,6 +124,13 @@ impl Inputs {
         self.tables = tables;
         self.proposed = sources.proposal.as_ref().map(|proposal| proposal.build.clone());
         Ok(())
+    }
+
+    /// How `plugin` would run with this `table`.
+    pub(super) fn spec(&self, plugin: &Arc<Plugin>, table: &ToolkitSettings) -> Spec {
+        let mut spec = Spec::new(Arc::clone(plugin), table, &self.settings.defaults);
+        spec.recipe.grantable_variables = self.ceiling.as_ref().map(|(_, most)| most.env.clone());
+        spec
     }
 
     /// Why the app lets no toolkit be made by `recipe`.
@@ -147,7 +155,7 @@ impl Inputs {
                 ));
             }
         }
-        self.gate.as_ref()?.holds_back(name, plugin)
+        self.gate.as_ref()?.holds_back(name, plugin.build())
     }
 
     pub(super) fn read_plugins(&mut self, sources: &Sources, plugins: &mut Plugins) {
@@ -157,7 +165,7 @@ impl Inputs {
         let installed = installed.chain(named.filter_map(|name| find_first_party(name, sources)));
         self.plugins = plugins.scan(&sources.folders, installed.collect(), sources.bundled_library("mcp").as_deref());
         if let Some(gate) = &mut self.gate {
-            let read: Vec<&Plugin> = self.plugins.by_name.values().map(|named| &*named.plugin).collect();
+            let read: Vec<_> = self.plugins.by_name.values().filter_map(|named| named.plugin.build()).collect();
             gate.look_at(&sources.root, &read);
         }
     }
@@ -165,7 +173,7 @@ impl Inputs {
 
 /// Under a ceiling, a root must not have the host write elsewhere, or lead what the app gives a toolkit to another plugin.
 fn check_nothing_is_taken_over(sources: &Sources, settings: &Settings, lock: &Lock) -> Result<(), Error> {
-    let refuse = |message| Err(Error::Settings { file: sources.root.settings(), line: None, message });
+    let refuse = |message| Err(Error::settings(sources.root.settings(), message));
     if settings.audit.as_ref().is_some_and(|file| settings::leads_out_of(&sources.root, file)) {
         return refuse("this app lets the settings name an audit file only inside the root".to_owned());
     }
@@ -233,7 +241,7 @@ fn find_installed(name: &str, locked: &Locked, sources: &Sources, choices: &Choi
     }
     let (folder, isolation) = match &sources.proposal {
         Some(proposal) if proposal.build == hash => (proposal.folder.clone(), proposal.isolation),
-        _ => (Paths::of(&sources.root).installed.join(&hash), choices.isolation(&sources.root, &hash)),
+        _ => (installed_folder(&sources.root).join(&hash), choices.isolation(&sources.root, &hash)),
     };
     let found = if hash.is_empty() {
         Found::unusable(folder, LoadError::NoBuild(platform))

@@ -15,12 +15,12 @@ use std::ffi::{OsStr, OsString};
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
+use toolbay_root::Isolation;
+use toolbay_system::locks::Mutex;
 
 use super::start::{Start, StartResult};
 use crate::executor::plugin_thread;
 use crate::load::PluginFile;
-use crate::model::Isolation;
 
 /// Outcomes are handed over this often, so that many quick starts make few catalogs.
 const TICK: Duration = Duration::from_millis(25);

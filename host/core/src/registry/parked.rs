@@ -7,12 +7,11 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
 
-use toolbay_system::sha256;
+use toolbay_root::{Isolation, Root};
+use toolbay_system::{append_privately, open_for_locking, sha256};
 
 use super::entry::Entry;
 use crate::load::PARKED;
-use crate::model::{Isolation, Root};
-use crate::os;
 
 /// Why the toolkit `name` is parked, here or elsewhere. If it is here, this also tells other processes.
 pub(super) fn cause(root: &Root, name: &str, entry: &mut Entry) -> Option<String> {
@@ -46,9 +45,9 @@ fn read_note(note: &Path) -> Option<String> {
 /// Returns the lock to hold.
 fn write_note(folder: &Path, note: &Path, cause: &str) -> io::Result<File> {
     fs::create_dir_all(folder)?;
-    let lock = os::lock_file(&note.with_extension("lock"))?;
+    let lock = open_for_locking(&note.with_extension("lock"))?;
     lock.try_lock()?;
     let _ = fs::remove_file(note);
-    write!(os::append_privately(note)?, "in the host with process id {}, {cause}", std::process::id())?;
+    write!(append_privately(note)?, "in the host with process id {}, {cause}", std::process::id())?;
     Ok(lock)
 }

@@ -6,12 +6,13 @@ use std::time::Duration;
 
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
+use toolbay_root::log::ToolkitLog;
+use toolbay_root::plugin::discover;
+use toolbay_root::{Root, Secrets};
 use toolbay_sandbox::{Grants, Places, Protected};
 
 use crate::executor::Executor;
-use crate::load::{Code, Copies, Plugin, Symbols, discover};
-use crate::log::ToolkitLog;
-use crate::model::{Root, Secrets};
+use crate::load::{Code, Copies, Plugin, Symbols};
 use crate::runner::WorkerLauncher;
 use crate::toolkit::DEFAULT_MAX_MEMORY;
 
@@ -20,7 +21,7 @@ const LOADS_WITHIN: Duration = Duration::from_secs(10);
 /// Loads the plugin in `folder` in a sandbox that grants nothing, and makes no toolkit. `None` if it has no
 /// settings, if it does not load, or if there is no sandbox.
 pub(crate) fn peek_at_settings(root: &Root, folder: &Path, copies: &Copies, program: Option<PathBuf>) -> Option<Value> {
-    if let Some(script) = crate::lockfile::Script::in_folder(folder) {
+    if let Some(script) = toolbay_root::lockfile::Script::in_folder(folder) {
         return Some(script.ok()?.settings);
     }
     let plugin = Plugin::read(&discover::at(folder.to_owned()), None, None, copies, None).ok()?;

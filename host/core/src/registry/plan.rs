@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use toolbay_root::lockfile::FIRST_PARTY;
+use toolbay_root::settings::ToolkitSettings;
 use toolbay_schema::suggest::{hint, nearest};
 
 use super::entry::{Entries, Entry, FailedStart, siblings};
 use super::inputs::Inputs;
-use crate::lockfile::FIRST_PARTY;
-use crate::settings::ToolkitSettings;
 use crate::toolkit::{Spec, StartError};
 
 pub(super) struct ToolkitPlan {
@@ -91,7 +91,7 @@ fn decide(name: &str, inputs: &Inputs, entries: &Entries) -> ToolkitPlan {
         let (action, condition) = without_plugin(&plugin, table, entry, inputs);
         return ToolkitPlan { action, condition, plugin, wanted: None };
     };
-    let mut wanted = Spec::new(Arc::clone(&named.plugin), table, &inputs.settings.defaults);
+    let mut wanted = inputs.spec(&named.plugin, table);
     let running = entry.toolkit.as_ref().map(|toolkit| &toolkit.spec);
     // While its file is broken or its name is taken twice, new settings apply to the build that runs.
     let mut unusable_file = named.fault.as_ref();
@@ -140,9 +140,7 @@ fn without_plugin(plugin: &str, table: &ToolkitSettings, entry: &Entry, inputs: 
     }
     // A misspelt `plugin` is a broken edit, but a plugin that is gone is a removal.
     let action = match entry.toolkit.as_ref().map(|old| &old.spec.recipe.plugin) {
-        Some(old) if plugins.contains_key(old.name()) => {
-            keep_last_good(entry, &Spec::new(Arc::clone(old), table, &inputs.settings.defaults))
-        }
+        Some(old) if plugins.contains_key(old.name()) => keep_last_good(entry, &inputs.spec(old, table)),
         _ => Action::Stop,
     };
     (action, Condition::Blocked(table.fault.clone().unwrap_or(missing)))

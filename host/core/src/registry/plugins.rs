@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use toolbay_abi::Builtin;
+use toolbay_root::plugin::LoadError;
+use toolbay_root::plugin::discover::{self, Found};
 
-use crate::load::discover::{self, Found};
-use crate::load::{Copies, Installed, LoadError, Plugin};
+use crate::load::{Copies, Installed, Plugin};
 use crate::model::{State, Status};
 
 pub(super) struct Plugins {

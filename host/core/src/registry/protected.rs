@@ -4,15 +4,17 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
 use toolbay_abi::names::PRIVATE;
+use toolbay_root::lockfile::{FIRST_PARTY, server_store};
+use toolbay_root::plugin::{bundled_library, discover};
+use toolbay_root::trust::trusted_roots;
+use toolbay_root::{Root, data_folder};
 use toolbay_sandbox::{Places, Protected, Trace};
+use toolbay_system::locks::Mutex;
+use toolbay_system::private_folder;
 
 use super::Sources;
-use crate::load::{COPIES, PARKED, PROBED, bundled_library, discover};
-use crate::lockfile::{FIRST_PARTY, server_store};
-use crate::model::{Root, data_folder};
-use crate::os;
+use crate::load::{COPIES, PARKED, PROBED};
 
 /// Finding the paths takes time in proportion to the number of plugins, so the starts of one reload share
 /// them. A worker that starts later, after a crash, gets new ones.
@@ -44,9 +46,9 @@ impl ProtectedPaths {
         let mut folders = sources.folders.clone();
         folders.push(sources.root.private());
         // What does not exist cannot be hidden.
-        let data = data_folder().ok().inspect(|data| _ = os::private_folder(data));
+        let data = data_folder().ok().inspect(|data| _ = private_folder(data));
         folders.extend(data.iter().flat_map(|data| [data.clone(), data.join("root").join(PRIVATE)]));
-        folders.extend(Root::all_trusted().iter().map(Root::private));
+        folders.extend(trusted_roots().iter().map(Root::private));
 
         let mut paths = sources.root_files();
         // The data folder holds the toolkits' state, in which they can make links.
@@ -58,7 +60,7 @@ impl ProtectedPaths {
         let programs = sources.worker_program.clone().into_iter().chain(std::env::current_exe());
         let mut read_only: Vec<PathBuf> = programs.flat_map(|it| installation_of(&it)).collect();
         read_only.extend(
-            server_store().inspect(|store| _ = os::private_folder(store)).iter().flat_map(|it| Trace::of(it).entries),
+            server_store().inspect(|store| _ = private_folder(store)).iter().flat_map(|it| Trace::of(it).entries),
         );
         let protected = Protected::new(folders, &paths).never_writable(read_only);
         // Where no root is found, tools work in one of Toolbay's own.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 use tokio::sync::watch;
+use toolbay_root::Secrets;
 use toolbay_schema::suggest::shorten;
 
 use super::Changes;
@@ -13,7 +14,7 @@ use super::inputs::Inputs;
 use crate::call::{Recorders, RouteTable, Snapshot, Target};
 use crate::events::{CALL_FINISHED, CATALOG_CHANGED, EventBus, Subscription};
 use crate::executor::Executor;
-use crate::model::{BesideTools, Catalog, ListVersion, Secrets, State, Status, Tool};
+use crate::model::{BesideTools, Catalog, ListVersion, State, Status, Tool};
 use crate::toolkit::{Endpoint, Toolkit};
 
 const LONGEST_LINE: usize = 2000;

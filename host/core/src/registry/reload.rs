@@ -3,10 +3,11 @@
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
-use parking_lot::{Condvar, Mutex};
 use serde_json::{Value, json};
 use toolbay_abi::{Builtin, ToolDefinition};
+use toolbay_root::{Error, Root};
 use toolbay_schema::suggest::hint;
+use toolbay_system::locks::{Condvar, Mutex};
 
 use super::adjustments::Adjustment;
 use super::peek::peek_at_plugin;
@@ -20,7 +21,7 @@ use crate::call::RouteTable;
 use crate::events::EventBus;
 use crate::executor::plugin_thread;
 use crate::load::Copies;
-use crate::model::{self, Error, Root, ViewRules};
+use crate::model::{self, ViewRules};
 use crate::runner::AliveWatch;
 use crate::service::HostServices;
 
@@ -93,9 +94,8 @@ impl Registry {
         let until = Instant::now() + limit;
         self.run_in_background(servers);
         self.run(others);
-        let is_unfinished =
-            |state: &mut Option<State>| state.as_ref().is_some_and(|state| !state.starting().is_empty());
-        self.start_ended.wait_while_until(&mut self.state.lock(), is_unfinished, until);
+        let is_unfinished = |state: &Option<State>| state.as_ref().is_some_and(|state| !state.starting().is_empty());
+        drop(self.start_ended.wait_while_until(self.state.lock(), is_unfinished, until));
         Ok(())
     }
 
@@ -121,7 +121,7 @@ impl Registry {
     /// Waits until no toolkit of these plugins is starting.
     fn wait_for(&self, plugins: &[String]) {
         let is_unfinished = |state: &State| state.starting().iter().any(|name| plugins.contains(name));
-        self.start_ended.wait_while(&mut self.state.lock(), |state| state.as_ref().is_some_and(is_unfinished));
+        drop(self.start_ended.wait_while(self.state.lock(), |state| state.as_ref().is_some_and(is_unfinished)));
     }
 
     fn run(self: &Arc<Self>, starts: Vec<Start>) {
@@ -173,7 +173,7 @@ impl Registry {
     /// Changes the toolkit `name`, and waits until that is in force. If it then does not run, the change is undone.
     pub(crate) fn adjust(self: &Arc<Self>, name: &str, adjustment: Adjustment) -> Result<(), Error> {
         let _one_at_a_time = self.adjusting.lock();
-        let refused = |cause: String| Error::Toolkit { name: name.to_owned(), cause };
+        let refused = |cause: String| Error::toolkit(name, cause);
         let catalog = self.routes.catalog();
         if catalog.status(name).is_none() && !matches!(adjustment, Adjustment::Configure(_)) {
             let known = catalog.statuses().iter().map(|status| status.name.as_str());

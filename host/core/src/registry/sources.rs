@@ -3,15 +3,14 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use parking_lot::Mutex;
 use tempfile::TempDir;
 use toolbay_abi::ToolDefinition;
-
-use crate::load::bundled_library;
-use crate::lockfile::{FIRST_PARTY, Proposal};
-use crate::model::{Error, Isolation, Root};
-use crate::settings::Settings;
-use crate::{os, trust};
+use toolbay_root::lockfile::{FIRST_PARTY, Proposal};
+use toolbay_root::plugin::bundled_library;
+use toolbay_root::settings::Settings;
+use toolbay_root::{Error, Isolation, Root, state_of_a_root, trust};
+use toolbay_system::locks::Mutex;
+use toolbay_system::private_folder;
 
 pub(crate) type Override = Arc<dyn Fn(&mut Settings) + Send + Sync>;
 
@@ -53,12 +52,11 @@ impl Sources {
     pub(super) fn state_folder(&self, plugin: &str, toolkit: &str) -> Result<PathBuf, Error> {
         // The name becomes a path, and an app may have it from a form.
         if !ToolDefinition::is_valid_name(toolkit) {
-            return Err(Error::Toolkit { name: toolkit.to_owned(), cause: NO_NAME.to_owned() });
+            return Err(Error::toolkit(toolkit, NO_NAME.to_owned()));
         }
-        let of_plugin =
-            if self.proposal.is_some() { self.trial_folder()?.join(plugin) } else { self.root.state_of(plugin)? };
-        let folder = of_plugin.join(toolkit);
-        os::private_folder(&folder).and_then(|()| dunce::canonicalize(&folder)).map_err(Error::io("create", &folder))
+        let of_root = if self.proposal.is_some() { self.trial_folder()? } else { state_of_a_root(self.root.path())? };
+        let folder = of_root.join(plugin).join(toolkit);
+        private_folder(&folder).and_then(|()| dunce::canonicalize(&folder)).map_err(Error::io("create", &folder))
     }
 
     fn trial_folder(&self) -> Result<PathBuf, Error> {

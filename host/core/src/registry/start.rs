@@ -6,6 +6,9 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
+use toolbay_root::log::ToolkitLog;
+use toolbay_root::trust::Choices;
+use toolbay_root::{Isolation, Secrets};
 use toolbay_sandbox::Grants;
 
 use super::Sources;
@@ -13,12 +16,9 @@ use super::hangs::HangNote;
 use super::protected::ProtectedPaths;
 use crate::executor::Executor;
 use crate::load::{Code, PROBED, PluginFile, Symbols, open_plugin};
-use crate::log::ToolkitLog;
-use crate::model::{Isolation, Secrets};
 use crate::runner::{AliveGuard, AliveWatch, Factory, NativeFactory, Probe, RunError, WorkerFactory, WorkerLauncher};
 use crate::service::HostServices;
 use crate::toolkit::{Instance, OnChange, Prepared, Spec, StartError};
-use crate::trust::Choices;
 
 /// Each step of loading in a worker may take the toolkit's timeout, within these bounds.
 const SHORTEST_LOAD_TIMEOUT: Duration = Duration::from_secs(5);
@@ -149,7 +149,7 @@ impl Start {
                 Probe { launcher: self.worker_launcher(file, None), marks }.open(|| self.open_here(file))
             }
             (Code::File(file), Isolation::None) => self.open_here(file),
-            (Code::File(file), Isolation::Process | Isolation::Sandbox) => {
+            (Code::File(file), _) => {
                 self.context.executor.fork_guard().note_threads();
                 let launcher = self.worker_launcher(file, state_dir.clone());
                 Ok(Box::new(WorkerFactory::open(launcher, Arc::clone(&self.context.on_change))?))

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
+use toolbay_root::Error;
 
 use super::entry::{Entries, Entry, FailedStart, PendingStart, siblings};
 use super::inputs::Inputs;
@@ -13,7 +14,7 @@ use super::protected::ProtectedPaths;
 use super::publish::Publisher;
 use super::start::{Start, StartContext, StartResult};
 use super::{parked, status};
-use crate::model::{self, Error};
+use crate::model::{self};
 use crate::runner::{AliveGuard, AliveWatch};
 use crate::toolkit::{Instance, Spec, StartError, Toolkit};
 

@@ -4,7 +4,7 @@ use std::mem::ManuallyDrop;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use parking_lot::{Condvar, Mutex};
+use toolbay_system::locks::{Condvar, Mutex};
 
 use crate::executor::plugin_thread;
 
@@ -72,9 +72,10 @@ impl AliveWatch {
 
     /// Waits for its calls until `calls_end_by`, and then a while for its own clean-up. True if it has stopped.
     pub(crate) fn wait(&self, calls_end_by: Instant) -> bool {
-        let mut phase = self.0.phase.lock();
-        self.0.changed.wait_while_until(&mut phase, |phase| *phase == Phase::InUse, calls_end_by);
-        self.0.changed.wait_while_for(&mut phase, |phase| *phase == Phase::CleaningUp, LONGEST_CLEAN_UP);
+        let Progress { phase, changed } = &*self.0;
+        let phase = changed.wait_while_until(phase.lock(), |phase| *phase == Phase::InUse, calls_end_by);
+        let clean_up_ends_by = Instant::now() + LONGEST_CLEAN_UP;
+        let phase = changed.wait_while_until(phase, |phase| *phase == Phase::CleaningUp, clean_up_ends_by);
         *phase == Phase::Stopped
     }
 }

@@ -6,10 +6,9 @@
 use std::sync::{Arc, OnceLock};
 
 use toolbay_abi::Permissions;
+use toolbay_root::log::ToolkitLog;
 use toolbay_sandbox::{Denial, Weight, how_to_allow};
 use toolbay_schema::suggest::shorten;
-
-use crate::log::ToolkitLog;
 
 const MOST_NAMED: usize = 5;
 

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::load::LoadError;
-use crate::model::Isolation;
+use toolbay_root::Isolation;
+use toolbay_root::plugin::LoadError;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum RunError {

@@ -2,10 +2,10 @@
 
 use std::sync::{Arc, OnceLock};
 
-use parking_lot::Mutex;
 use tokio::sync::broadcast;
 use toolbay_abi::host::Message;
 use toolbay_abi::message::ResourceUpdated;
+use toolbay_system::locks::Mutex;
 
 use super::Sender;
 use super::request::{Responder, Service, parse};

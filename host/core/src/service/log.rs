@@ -2,10 +2,10 @@
 
 use toolbay_abi::host::Message;
 use toolbay_abi::message::{Level, Log};
+use toolbay_root::log::{LogKind, ToolkitLog};
 
 use super::Sender;
 use super::request::{Responder, Service, parse};
-use crate::log::{LogKind, ToolkitLog};
 use crate::model::Event;
 
 /// The target of the events that plugins log.

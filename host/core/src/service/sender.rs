@@ -4,16 +4,17 @@
 
 use std::sync::Arc;
 
-use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
 use toolbay_abi::host::Message;
 use toolbay_abi::pattern::any_matches;
+use toolbay_root::Secrets;
 use toolbay_schema::suggest::shorten;
+use toolbay_system::locks::Mutex;
 
 use crate::executor::Executor;
 use crate::model::limits::ARGUMENT_BYTES;
-use crate::model::{CallScope, Secrets, Tool};
+use crate::model::{CallScope, Tool};
 
 const LONGEST_TEXT: usize = 16 << 10;
 /// For the requests that wait on a thread of the host's. Each counts as 1 MiB, and as much more as it has.

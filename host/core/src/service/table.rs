@@ -4,6 +4,9 @@ use std::sync::{Arc, Weak};
 
 use toolbay_abi::host::{BorrowedReply, Inbox, Message, OnAnswer};
 use toolbay_abi::{Permissions, message};
+use toolbay_root::Secrets;
+use toolbay_root::log::ToolkitLog;
+use toolbay_root::login::Login;
 use toolbay_sandbox::InvalidNetGrant;
 
 use super::app::AppService;
@@ -17,9 +20,6 @@ use super::progress::ProgressService;
 use super::request::{Responder, Service};
 use super::sender::Sender;
 use crate::executor::Executor;
-use crate::log::ToolkitLog;
-use crate::login::Login;
-use crate::model::Secrets;
 
 /// What the services of all of a host's toolkits share.
 pub(crate) struct HostServices {

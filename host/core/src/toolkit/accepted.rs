@@ -9,13 +9,13 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use toolbay_abi::ToolDefinition;
+use toolbay_root::settings::ChangedTools;
+use toolbay_root::trust::{self, AcceptedTools, DefinitionChange};
+use toolbay_root::{Error, Root};
+use toolbay_system::Stamp;
 
 use super::Spec;
 use super::definitions::Definitions;
-use crate::model::{DefinitionChange, Error, Root};
-use crate::os::Stamp;
-use crate::settings::ChangedTools;
-use crate::trust::{self, AcceptedTools};
 
 /// The key of the instructions, which is no name that a tool can have.
 const INSTRUCTIONS: &str = "(instructions)";
@@ -104,13 +104,6 @@ impl Review {
         }
         self.changes.iter().map(|change| format!("{}{effect}; {fix}", change.summary())).collect()
     }
-}
-
-/// Adds `changes` to what is accepted of `toolkit`.
-pub fn accept_changes(root: &Root, plugin: &str, toolkit: &str, changes: &[DefinitionChange]) -> Result<(), Error> {
-    let mut tools = trust::accepted_tools(root, plugin, toolkit).ok().flatten().unwrap_or_default();
-    tools.definitions.extend(changes.iter().map(|change| (change.name.clone(), change.after.clone())));
-    trust::accept_tools(root, plugin, toolkit, tools)
 }
 
 fn as_recorded(definitions: &Definitions) -> BTreeMap<String, Value> {

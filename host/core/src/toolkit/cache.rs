@@ -5,11 +5,11 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use lru::LruCache;
-use parking_lot::Mutex;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use toolbay_abi::ToolResult;
 use toolbay_abi::message::CallContext;
+use toolbay_system::locks::Mutex;
 
 use crate::model::ViewRules;
 

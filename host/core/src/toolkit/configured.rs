@@ -5,6 +5,7 @@ use std::sync::{Arc, Weak};
 
 use tokio::sync::Semaphore;
 use toolbay_abi::Features;
+use toolbay_root::Root;
 
 use super::accepted::Review;
 use super::cache::Cache;
@@ -12,7 +13,7 @@ use super::definitions::{Defined, ToolError};
 use super::route::RouteParts;
 use super::{Endpoint, Instance, Route, Spec, StartError, grants, names};
 use crate::executor::Executor;
-use crate::model::{Root, Tool};
+use crate::model::Tool;
 
 const DEFAULT_MAX_CONCURRENT: usize = 256;
 const DEFAULT_CACHE_SIZE: usize = 16 << 20;

@@ -1,13 +1,13 @@
 //! Why a toolkit does not run. Each text is one line with the cause and the fix, for a status.
 
+use toolbay_root::Error;
+use toolbay_root::settings::ToolkitSettings;
 use toolbay_sandbox::InvalidNetGrant;
 use toolbay_schema::SchemaError;
 use toolbay_system::with_causes;
 
-use crate::model::Error;
 use crate::model::limits::{RESULT_BYTES, TOOLS_PER_TOOLKIT};
 use crate::runner::RunError;
-use crate::settings::ToolkitSettings;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum StartError {

@@ -90,15 +90,17 @@ pub(crate) fn explain_denials(
     {
         *words += &format!(" The plugin asks for {asked}.");
     }
-    words.or_else(|| withheld_variable(grants, toolkit, &said))
+    words.or_else(|| withheld_variable(&instance.recipe, toolkit, &said))
 }
 
 /// No system call reads a variable. So this looks for one that the error names, and that the host has.
-fn withheld_variable(grants: &Permissions, toolkit: &str, error: &str) -> Option<String> {
+fn withheld_variable(recipe: &Recipe, toolkit: &str, error: &str) -> Option<String> {
+    let grants = recipe.grants.as_ref()?;
     let is_withheld = |name: &&str| {
         name.contains('_')
             && !name.contains(char::is_lowercase)
             && !grants.env.iter().any(|granted| granted == name)
+            && recipe.grantable_variables.as_ref().is_none_or(|names| names.iter().any(|it| it == name))
             && std::env::var_os(name).is_some()
     };
     let name = error.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').find(is_withheld)?;

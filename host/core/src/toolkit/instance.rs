@@ -5,17 +5,18 @@ use std::path::PathBuf;
 use std::sync::{Arc, Weak, mpsc};
 use std::time::Duration;
 
-use parking_lot::Mutex;
 use serde_json::Value;
 use toolbay_abi::host::OwnedAnswer;
 use toolbay_abi::message::Setup;
+use toolbay_root::log::ToolkitLog;
+use toolbay_root::login::Login;
+use toolbay_root::{Root, Secrets};
 use toolbay_schema::{Checker, Fault, Repair};
+use toolbay_system::locks::Mutex;
 
 use super::definitions::Definitions;
 use super::{Recipe, Spec, StartError};
-use crate::log::ToolkitLog;
-use crate::login::Login;
-use crate::model::{Mishap, Root, Secrets};
+use crate::model::Mishap;
 use crate::runner::{AliveGuard, Factory, Outcome, RunError, Runner};
 use crate::service::{self, HostServices, Services, ToolkitGrants};
 

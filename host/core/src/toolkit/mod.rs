@@ -27,7 +27,6 @@ mod route;
 mod script;
 mod spec;
 
-pub use self::accepted::accept_changes;
 pub(crate) use self::cache::CacheKey;
 pub(crate) use self::configured::Toolkit;
 pub(crate) use self::endpoint::{Endpoint, NoAnswer};

@@ -4,11 +4,11 @@
 //! like a misspelling of a mounted server's.
 
 use serde_json::Map;
+use toolbay_root::settings::ToolkitSettings;
 use toolbay_schema::suggest::{hint, nearest};
 
 use super::StartError;
 use super::definitions::Definitions;
-use crate::settings::ToolkitSettings;
 
 /// Returns what a toolkit whose tools change is let off with.
 pub(super) fn check(

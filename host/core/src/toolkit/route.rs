@@ -8,14 +8,15 @@ use std::time::Duration;
 use serde_json::{Map, Value, json};
 use tokio::sync::Semaphore;
 use toolbay_abi::ToolDefinition;
+use toolbay_root::Secrets;
+use toolbay_root::settings::ToolkitSettings;
 use toolbay_schema::Checker;
 
 use super::Instance;
 use super::cache::{Cache, ToolCache};
 use super::definitions::{Defined, ToolError};
 use crate::executor::Executor;
-use crate::model::{Secrets, Tool};
-use crate::settings::ToolkitSettings;
+use crate::model::Tool;
 
 const DEFAULT_MAX_OUTPUT: usize = 64 << 10;
 

@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use serde_json::{Value, json};
+use toolbay_root::lockfile::Script;
 
 use super::StartError;
-use crate::lockfile::Script;
 
 /// The toolkit reads its own settings from this variable, as JSON.
 const SETTINGS: &str = "TOOLBAY_SETTINGS";

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use serde_json::{Map, Value};
 use toolbay_abi::Permissions;
 use toolbay_abi::host::settings_in;
+use toolbay_root::Isolation;
+use toolbay_root::settings::{ChangedTools, Controls, ToolkitSettings};
 use toolbay_sandbox::Grants;
 use toolbay_system::expand_home;
 
 use crate::load::{Code, Plugin};
-use crate::model::Isolation;
-use crate::settings::{ChangedTools, Controls, ToolkitSettings};
 
 pub(crate) const DEFAULT_MAX_MEMORY: usize = 1 << 30;
 
@@ -41,12 +41,15 @@ pub(crate) struct Recipe {
     pub(crate) idle_timeout: Option<std::time::Duration>,
     /// Whether a tool that has changed is held back.
     pub(crate) holds_changes: bool,
+    /// Under a ceiling, the only variables of which an error may tell that the app has them.
+    pub(crate) grantable_variables: Option<Vec<String>>,
 }
 
 impl Spec {
     pub(crate) fn new(plugin: Arc<Plugin>, table: &ToolkitSettings, defaults: &Controls) -> Self {
         let isolation = isolation_of(&plugin, table, defaults);
-        let settings = ToolkitSettings { controls: table.controls.or(defaults), ..table.clone() };
+        let mut settings = table.clone();
+        settings.controls = table.controls.or(defaults);
         let mut config = table.config.clone();
         for (old, new) in &plugin.manifest.renamed_settings {
             if let Some(value) = config.shift_remove(old) {
@@ -82,6 +85,7 @@ impl Spec {
             max_memory: None,
             idle_timeout: None,
             holds_changes,
+            grantable_variables: None,
         };
         if isolation != Isolation::None {
             recipe.idle_timeout = settings.controls.idle_timeout;

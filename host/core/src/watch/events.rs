@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use notify::{EventKindMask, RecommendedWatcher, RecursiveMode, Watcher as _};
-use parking_lot::Mutex;
+use toolbay_system::locks::Mutex;
 
 use super::interest::Interest;
 use crate::executor::PerProcess;

@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use toolbay_root::plugin::discover::{folders_and_links, is_hidden};
 use toolbay_sandbox::Trace;
+use toolbay_system::entries_of;
 
-use crate::load::discover::{folders_and_links, is_hidden};
 use crate::os;
 
 /// All paths are real, with no link before their last part.
@@ -30,7 +31,7 @@ impl Interest {
             interest.entries.extend(trace.entries);
             interest.contents.extend(trace.end.filter(|end| end.is_dir()));
         }
-        let contents = interest.contents.iter().flat_map(|folder| os::entries_of(folder));
+        let contents = interest.contents.iter().flat_map(|folder| entries_of(folder));
         let all = contents.chain(interest.entries.iter().cloned());
         interest.mounted = all.filter(|path| os::is_mount_point(path) && path.is_file()).collect();
         interest

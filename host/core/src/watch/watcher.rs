@@ -6,13 +6,13 @@ use std::sync::{Arc, Weak};
 use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
 
-use parking_lot::{Condvar, Mutex, MutexGuard};
+use toolbay_root::plugin::discover::{self, Found};
+use toolbay_system::Stamp;
+use toolbay_system::locks::{Condvar, Mutex};
 
 use super::events::Subscription;
 use super::interest::Interest;
 use crate::executor::plugin_thread;
-use crate::load::discover::{self, Found};
-use crate::os::Stamp;
 
 /// A save is several events, and some tools remove a file just before they write it again.
 const QUIET: Duration = Duration::from_millis(40);
@@ -137,19 +137,23 @@ impl Signals {
         state.taken_by = Some(thread::current().id());
         while !state.is_stopped && (state.has_a_change || started.watch.poll.is_some()) {
             if let Some(interval) = started.watch.poll {
-                self.changed.wait_for(&mut state, interval);
+                state = self.changed.wait_timeout(state, interval);
             }
             let began = Instant::now();
             while std::mem::take(&mut state.has_a_change) && began.elapsed() < LONGEST_WAIT && !state.is_stopped {
-                self.changed.wait_for(&mut state, QUIET);
+                state = self.changed.wait_timeout(state, QUIET);
             }
             if !state.is_stopped {
+                drop(state);
                 // After a panic too, the watch must come back for its owner to stop it.
-                MutexGuard::unlocked(&mut state, || drop(catch_unwind(AssertUnwindSafe(|| started.look()))));
+                let _ = catch_unwind(AssertUnwindSafe(|| started.look()));
+                state = self.state.lock();
             }
         }
         if state.is_stopped {
-            MutexGuard::unlocked(&mut state, || drop(started));
+            drop(state);
+            drop(started);
+            state = self.state.lock();
         } else {
             state.at_rest = Some(started);
         }
@@ -175,7 +179,7 @@ impl Drop for Watcher {
         state.is_stopped = true;
         self.0.changed.notify_all();
         // It may be this very thread, if a look held the last reference to a toolkit that held the host.
-        self.0.changed.wait_while(&mut state, |state| state.taken_by.is_some_and(|id| id != thread::current().id()));
+        state = self.0.changed.wait_while(state, |state| state.taken_by.is_some_and(|id| id != thread::current().id()));
         let started = state.at_rest.take();
         // Ending a subscription waits for the thread that reports events, which may need this lock.
         drop(state);

@@ -9,10 +9,10 @@ use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use parking_lot::Mutex;
 use rmcp::ErrorData;
 use tokio_util::sync::DropGuard;
 use toolbay::CancellationToken;
+use toolbay_system::locks::Mutex;
 
 const PREFIX: &str = "parked.";
 /// Half of a toolkit's default `max_concurrent`, so that waiting calls leave room for others.

@@ -7,10 +7,10 @@ use std::time::{Duration, Instant};
 
 use hyper::header::AUTHORIZATION;
 use hyper::{HeaderMap, StatusCode};
-use parking_lot::{Mutex, RwLock};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 use toolbay::{CancellationToken, Host};
+use toolbay_system::locks::{Mutex, RwLock};
 
 use super::endpoint::Endpoint;
 use super::oauth::{Grant, Issuer};

@@ -8,11 +8,11 @@ use std::time::Duration;
 
 use jsonwebtoken::DecodingKey;
 use jsonwebtoken::jwk::Jwk;
-use parking_lot::Mutex;
 use reqwest::Url;
 use serde_json::Value;
 use tokio::time::Instant;
 use toolbay_system::is_secure;
+use toolbay_system::locks::Mutex;
 
 /// A key that the issuer has dropped counts for this long.
 const FRESH: Duration = Duration::from_secs(300);

@@ -6,11 +6,11 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use parking_lot::Mutex;
 use rmcp::model::{ErrorCode, RequestId, RequestMetaObject};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 use toolbay_schema::json;
+use toolbay_system::locks::Mutex;
 
 use crate::protocol::error_reply::ErrorReply;
 use crate::protocol::revision::Revision;

@@ -5,13 +5,13 @@ mod words;
 
 use std::sync::Arc;
 
-use parking_lot::Mutex;
 use rmcp::ErrorData;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use toolbay::{Call, Dialect, Host, ToolResult};
 use toolbay_schema::json;
+use toolbay_system::locks::Mutex;
 
 use crate::search::rank::Index;
 

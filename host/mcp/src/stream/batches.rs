@@ -1,7 +1,7 @@
 //! Gathers the answers to a batch, which go out together, as one list.
 
-use parking_lot::Mutex;
 use rmcp::model::RequestId;
+use toolbay_system::locks::Mutex;
 
 /// Once a batch's answers are this large, they go out, and the rest follow in another list.
 const MAX_GATHERED_BYTES: usize = 16 << 20;

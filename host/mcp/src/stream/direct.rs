@@ -8,11 +8,11 @@ use std::task::{Context, Poll, Waker};
 use futures_util::StreamExt;
 use futures_util::future::BoxFuture;
 use futures_util::stream::FuturesUnordered;
-use parking_lot::Mutex;
 use rmcp::model::CallToolRequestParams;
 use rmcp::{Peer, RoleServer};
 use tokio::sync::mpsc;
 use toolbay::CancellationToken;
+use toolbay_system::locks::Mutex;
 
 use super::{Outbox, Requests};
 use crate::calls;

@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use parking_lot::Mutex;
 use rmcp::model::RequestId;
 use tokio::sync::Notify;
 use toolbay::CancellationToken;
+use toolbay_system::locks::Mutex;
 
 /// With this many requests unanswered, or this many bytes of them, the reader waits briefly for room, and then
 /// refuses more.

@@ -2,7 +2,6 @@
 
 import asyncio
 import inspect
-import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -11,9 +10,6 @@ from ._blocking import outcome_of_a_thread
 from ._callbacks import Callbacks, Job, is_async
 from ._native import Request, Result, Task
 from ._types import Invocation
-
-numbers = itertools.count(1)
-"""Each call has one, with which the bell rings for it."""
 
 
 async def in_a_thread(function: Callable[..., Any], arguments: list[Any]) -> Any:

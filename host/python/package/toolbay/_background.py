@@ -1,18 +1,24 @@
-"""The package's one lasting thread. It hands log lines to `logging`, and wakes the event loops that wait for a call."""
+"""The package's one lasting thread. It hands log lines to `logging`, and wakes whatever waits for a host."""
 
 import atexit
+import itertools
 import logging
 import os
 import threading
 from collections.abc import Callable
+from typing import TypeVar
 
 from . import _native
 
 logger = logging.getLogger("toolbay")
 
-waiting: dict[int, Callable[[], None]] = {}
-"""What to do when the bell rings with a call's number."""
+numbers = itertools.count(1)
+"""Each call has one, with which the bell rings for it. So have a host's services, and its `on_change`."""
 
+waiting: dict[int, Callable[[], None]] = {}
+"""What to do when the bell rings with a number."""
+
+_T = TypeVar("_T")
 _LOGS = 0
 _lock = threading.RLock()
 _is_started = False
@@ -31,6 +37,16 @@ def start() -> None:
 def in_background(name: str, work: Callable[[], object]) -> None:
     """Such a thread never keeps the interpreter from exiting."""
     threading.Thread(target=work, name=name, daemon=True).start()
+
+
+def next_or_later(source: Callable[[int], _T | None], number: int, again: Callable[[], None]) -> _T | None:
+    """The next item of `source`. If it has none yet, the lasting thread calls `again` once it may have."""
+    waiting[number] = again
+    try:
+        return source(number)
+    except EOFError:
+        waiting.pop(number, None)
+        return None
 
 
 def _serve() -> None:

@@ -102,10 +102,7 @@ class Host(Managing):
         lifetime = Lifetime(recipe, callbacks)
         self._attach(lifetime, lifetime.native, is_view=False)
         if on_change is not None:
-            following = functools.partial(
-                follow, self._native.subscribe(), lifetime.app_loop, weakref.ref(self), on_change
-            )
-            _background.in_background("toolbay-changes", following)
+            follow(self._native.subscribe(), lifetime.app_loop, weakref.ref(self), on_change)
 
     def _attach(self, lifetime: Lifetime, native: _native.NativeHost, is_view: bool) -> None:
         self._lifetime = lifetime
@@ -228,7 +225,7 @@ class Host(Managing):
     ) -> Result:
         awaiting = _awaiting()
         task = self._native.start(tool, arguments, options, False)
-        number = next(awaiting.numbers)
+        number = next(_background.numbers)
         step = task.step(number)
         if isinstance(step, Result):
             return step

@@ -65,9 +65,7 @@ class Lifetime:
         self.inbox = Inbox()
         _background.start()
         if callbacks.services:
-            _background.in_background(
-                "toolbay-services", functools.partial(_serve, self.inbox, callbacks, self.app_loop)
-            )
+            _serve(self.inbox, callbacks, self.app_loop)
         try:
             self.native = NativeHost(recipe, self.inbox)
         except BaseException:
@@ -86,17 +84,31 @@ def _close(native: NativeHost, inbox: Inbox, app_loop: AppLoop) -> None:
 
 def _serve(inbox: Inbox, callbacks: Callbacks, app_loop: AppLoop) -> None:
     """Runs the services that constructors, listeners and resources ask for, each in a thread of its own."""
-    while (request := inbox.wait()) is not None:
-        job = callbacks.job(request)
-        on_the_loop = Job(request, app_loop.call, [job.function, *job.arguments])
-        _background.in_background("toolbay-callback", functools.partial(run_job, on_the_loop))
+    number = next(_background.numbers)
+
+    def look() -> None:
+        while request := _background.next_or_later(inbox.take, number, look):
+            job = callbacks.job(request)
+            on_the_loop = Job(request, app_loop.call, [job.function, *job.arguments])
+            _background.in_background("toolbay-callback", functools.partial(run_job, on_the_loop))
+
+    look()
 
 
 def follow(changes: Changes, app_loop: AppLoop, host: Callable[[], Any], on_change: Callable[[Any], object]) -> None:
-    """Calls `on_change` with `host()` after each change, for as long as that gives one."""
-    while changes.wait() and (current := host()) is not None:
+    """Calls `on_change` with `host()` after each change, one call at a time."""
+    number = next(_background.numbers)
+
+    def look() -> None:
+        if _background.next_or_later(changes.take, number, look):
+            _background.in_background("toolbay-changes", tell)
+
+    def tell() -> None:
         try:
-            app_loop.call(on_change, current)
+            if (current := host()) is not None:
+                app_loop.call(on_change, current)
         except Exception:
             _background.logger.exception("the app's on_change raised")
-        del current
+        look()
+
+    look()

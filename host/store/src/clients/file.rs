@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 use toolbay::Root;
-use toolbay::internal::{Texts, data_folder, read_text};
+use toolbay_root::lockfile::Texts;
+use toolbay_root::{data_folder, read_text};
 use toolbay_system::sha256;
 
 use super::entries::Launch;

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value};
-use toolbay::internal::{expand, read_text, variables_in_file};
+use toolbay_root::read_text;
+use toolbay_root::settings::{expand, variables_in_file};
 use toolbay_system::expand_home;
 
 use super::Mount;

@@ -3,20 +3,10 @@
 //! Where from is up to the user's own settings, which the sandbox hides. So the programs on the user's `PATH` are
 //! asked, in an empty folder, and never one that the imported file names.
 
-use std::process::{Command, Stdio};
-
 use super::Mount;
 use super::reach::Reach;
 use super::values::literal;
-
-/// What `program` prints, if it is there and succeeds.
-pub(super) fn output_of(program: &str, arguments: &[&str]) -> Option<String> {
-    let empty = tempfile::tempdir().ok()?;
-    std::fs::write(empty.path().join("requirements.in"), "pip").ok()?;
-    let mut command = Command::new(which::which(program).ok()?);
-    let output = command.args(arguments).current_dir(empty.path()).stdin(Stdio::null()).output().ok()?;
-    output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
-}
+use crate::servers::{Indexes, Registries, ask};
 
 pub(super) fn add_needs(program: &str, reach: &mut Reach<'_>, mount: &mut Mount) {
     let is_known = match program {
@@ -36,37 +26,40 @@ pub(super) fn add_needs(program: &str, reach: &mut Reach<'_>, mount: &mut Mount)
     }
 }
 
-/// Sets a variable, unless the server has it already. A URL with a password is left to the user.
+/// Sets a variable, unless the server has it already. The user must supply one that holds a password, and the server
+/// does not start until then: it would download from the public registry instead.
 fn set(mount: &mut Mount, name: &str, value: &str) {
-    if url::Url::parse(value).is_ok_and(|url| url.password().is_some()) {
-        return mount.notes.push(format!("your registry needs a password; set {name} in its `env`"));
+    if mount.config.env.contains_key(name) {
+        return;
     }
-    mount.config.env.entry(name.to_owned()).or_insert(literal(value));
+    let mut written = literal(value);
+    if value.split(' ').any(|url| url::Url::parse(url).is_ok_and(|url| url.password().is_some())) {
+        let variable = format!("toolbay_{name}").to_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+        mount.notes.push(format!("your registry needs a password; put its URL in {variable} in .toolbay/.env"));
+        written = format!("${{{variable}}}");
+    }
+    mount.config.env.insert(name.to_owned(), written);
 }
 
 fn add_uv(reach: &mut Reach<'_>, mount: &mut Mount) -> Option<()> {
     // `uvx` only starts the `uv` beside it.
     reach.add_program(&std::path::Path::new(&mount.config.command[0]).with_file_name("uv"));
-    let python = output_of("uv", &["python", "find", "--system"])?;
+    let python = ask("uv", &["python", "find", "--system"], "").ok()?;
     reach.add_program(python.as_ref());
     set(mount, "UV_PYTHON", &python);
 
-    // Resolving any package shows the index, and the host that has the files.
-    let resolve = ["pip", "compile", "requirements.in", "--no-header", "--no-build"];
-    let index = output_of("uv", &[&resolve[..], &["--emit-index-url"]].concat())?;
-    let index = index.lines().find_map(|line| line.strip_prefix("--index-url "))?;
-    reach.add_url(index);
-    set(mount, "UV_DEFAULT_INDEX", index);
-    let lock = output_of("uv", &[&resolve[..], &["--format", "pylock.toml"]].concat())?;
-    lock.split('"').for_each(|part| reach.add_url(part));
+    let indexes = Indexes::ask().ok()?;
+    indexes.urls(None).iter().for_each(|url| reach.add_url(url));
+    set(mount, "UV_DEFAULT_INDEX", &indexes.usual);
+    if !indexes.others.is_empty() {
+        set(mount, "UV_INDEX", &indexes.others.join(" "));
+    }
     Some(())
 }
 
 fn add_npm(reach: &mut Reach<'_>, mount: &mut Mount) -> Option<()> {
-    let registry = output_of("npm", &["config", "get", "registry"])?;
-    reach.add_url(&registry);
-    set(mount, "npm_config_registry", &registry);
-    for (key, url) in crate::servers::registries_of_scopes().ok()? {
+    let registries = Registries::ask().ok()?;
+    for (key, url) in [("registry".to_owned(), registries.usual)].into_iter().chain(registries.of_scopes) {
         reach.add_url(&url);
         set(mount, &format!("npm_config_{key}"), &url);
     }

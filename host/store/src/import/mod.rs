@@ -22,9 +22,9 @@ use std::fmt;
 
 use serde::Serialize;
 use toml_edit::ser::ValueSerializer;
-use toolbay::internal::Texts;
 use toolbay::{Isolation, Permissions, ToolDefinition};
 use toolbay_plugin::bridge::tool_names;
+use toolbay_root::lockfile::Texts;
 
 use crate::candidate::one_line;
 use crate::configure;

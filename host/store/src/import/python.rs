@@ -5,7 +5,6 @@
 
 use std::path::{Path, PathBuf};
 
-use super::launchers::output_of;
 use super::reach::{Reach, is_too_wide};
 use super::values::literal;
 use super::{Mount, toolkit_name};
@@ -97,7 +96,7 @@ impl Interpreter {
         if !name.strip_prefix("python")?.chars().all(|c| c.is_ascii_digit() || c == '.') {
             return None;
         }
-        let output = output_of(name, &["-c", DESCRIBE])?;
+        let output = crate::servers::ask(name, &["-c", DESCRIBE], "").ok()?;
         let mut lines = output.lines();
         Some(Self {
             program: lines.next()?.into(),

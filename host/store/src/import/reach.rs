@@ -4,7 +4,8 @@ use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
-use toolbay::internal::{expand, read_text};
+use toolbay_root::read_text;
+use toolbay_root::settings::expand;
 use toolbay_system::expand_home;
 use url::Url;
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::path::{MAIN_SEPARATOR_STR, Path};
 
 use serde_json::Value;
-use toolbay::internal::{expand, variables_in_file};
+use toolbay_root::settings::{expand, variables_in_file};
 use toolbay_system::{has_a_secret_word, looks_random, looks_secret};
 use url::Url;
 

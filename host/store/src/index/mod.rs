@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use toolbay::Permissions;
-use toolbay::internal::{self, CLibrary};
+use toolbay_root::plugin::CLibrary;
 
 pub(crate) use self::read::{Address, cached_package, configured};
 pub use self::write::write_index;
@@ -53,7 +53,7 @@ pub struct Listed {
 impl Listed {
     /// Why it cannot be installed here, to follow its version.
     pub(crate) fn obstacle(&self) -> Option<String> {
-        let platform = internal::platform();
+        let platform = toolbay_root::lockfile::platform();
         if let Some(reason) = &self.withdrawn {
             return Some(format!("is withdrawn: {reason}"));
         }

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use reqwest::Url;
 use serde::Deserialize;
 use serde_json::json;
-use toolbay::internal::{self, Texts};
 use toolbay::{Root, ToolDefinition};
+use toolbay_root::lockfile::Texts;
 use toolbay_system::{expand_home, sha256, with_causes};
 
 use super::{FILE, FORMAT, Index, Listed, SIGNATURE};
@@ -47,7 +47,7 @@ pub(crate) fn configured(root: &Root, texts: &Texts) -> Result<Vec<Address>> {
         "additionalProperties": false,
     });
     let schema = json!({"type": "object", "additionalProperties": table});
-    let section = internal::section(root, &texts.settings, &texts.variables, "indexes", schema)?;
+    let section = toolbay_root::settings::section(root, &texts.settings, &texts.variables, "indexes", schema)?;
     let tables: BTreeMap<String, Table> = serde_json::from_value(section.unwrap_or_default()).unwrap_or_default();
     tables.into_iter().map(|(name, table)| Address::new(name, &table, root.path())).collect()
 }
@@ -212,5 +212,5 @@ fn remove_older_downloads(plugin: &str) {
 
 /// No sandbox can be granted it.
 fn downloads() -> Result<PathBuf> {
-    Ok(internal::data_folder()?.join("downloads"))
+    Ok(toolbay_root::data_folder()?.join("downloads"))
 }

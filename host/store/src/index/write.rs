@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use toolbay::internal::read_text;
+use toolbay_root::read_text;
 
 use super::{FILE, FORMAT, Index, Listed, SIGNATURE};
 use crate::error::{Error, Result, io};

@@ -5,7 +5,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use toolbay::Root;
-use toolbay::internal::{Paths, Script, Texts, logins_of_a_root, server_store, state_of_a_root, trusted_paths};
+use toolbay_root::lockfile::{Script, Texts, installed_folder, server_store};
+use toolbay_root::trust::trusted_paths;
+use toolbay_root::{logins_of_a_root, state_of_a_root};
 
 use super::USERS;
 use crate::error::{Result, io};
@@ -52,7 +54,7 @@ impl Unused {
 fn may_use(root: &Path, folder: &Path) -> bool {
     let Ok(root) = Root::at(root) else { return false };
     let Ok(lock) = Texts::read(&root).and_then(|texts| texts.parse_lock(&root)) else { return true };
-    let plugins = [entries(&Paths::of(&root).installed), entries(&root.plugins())].concat();
+    let plugins = [entries(&installed_folder(&root)), entries(&root.plugins())].concat();
     let scripts: Vec<Script> = plugins.iter().filter_map(|plugin| Script::in_folder(plugin)?.ok()).collect();
     let versions = lock.servers.values().flat_map(|server| [Some(server), server.previous.as_deref()]).flatten();
     let mut versions = versions.chain(scripts.iter().map(|script| &script.environment));

@@ -114,7 +114,7 @@ fn find(program: &str) -> Result<PathBuf> {
 }
 
 /// What the user's own `program` prints, with their settings. It runs in an empty folder, and must run no package's code.
-pub(super) fn ask(program: &str, arguments: &[&str], input: &str) -> Result<String> {
+pub(crate) fn ask(program: &str, arguments: &[&str], input: &str) -> Result<String> {
     let empty = crate::files::temp_folder()?;
     let (program, file) = (find(program)?, empty.path().join("input"));
     std::fs::write(&file, input).map_err(io("write", &file))?;

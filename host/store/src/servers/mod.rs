@@ -16,13 +16,15 @@ mod pypi;
 use std::fs::{self, File};
 use std::path::Path;
 
-use toolbay::internal::LockedServer;
+use toolbay_root::lockfile::LockedServer;
 use toolbay_system::sha256;
 
 pub use self::cleaning::Unused;
 use self::fetcher::Fetcher;
-pub(crate) use self::npm::registries_of_scopes;
+pub(crate) use self::fetcher::ask;
+pub(crate) use self::npm::Registries;
 pub(crate) use self::package::{Package, Registry};
+pub(crate) use self::pypi::Indexes;
 use crate::error::{Error, Result, io};
 use crate::files::{self, Access};
 
@@ -111,8 +113,8 @@ pub(crate) fn fetch(server: &LockedServer, root: &Path, confiner: Confiner<'_>) 
 /// The hosts and ports that the user's own program downloads `package` from.
 pub(crate) fn registry_of(package: &Package) -> Vec<String> {
     let urls = match package.registry {
-        Registry::Npm => npm::registry().map(|url| vec![url]),
-        Registry::Pypi => pypi::registry(Some(package)),
+        Registry::Npm => Registries::ask().map(|registries| registries.urls()),
+        Registry::Pypi => Indexes::ask().map(|indexes| indexes.urls(Some(package))),
     };
     urls.unwrap_or_default().iter().filter_map(|url| fetcher::server_of(url)).collect()
 }

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde_json::{Map, Value, json};
-use toolbay::internal::{ServerStart, read_text};
+use toolbay_root::lockfile::ServerStart;
+use toolbay_root::read_text;
 
 use super::fetcher::{Fetcher, ask, choose_program, real};
 use super::{Confiner, Package};
@@ -21,26 +22,39 @@ const FLAGS: [&str; 5] = [
 
 const SETTINGS: &str = ".npmrc";
 
-pub(super) fn registry() -> Result<String> {
-    ask("npm", &["config", "get", "registry"], "")
+/// Where the user's own npm downloads from.
+pub(crate) struct Registries {
+    pub(crate) usual: String,
+    /// By keys such as `@team:registry`. Without them, a stranger's package of the same name would be installed.
+    pub(crate) of_scopes: BTreeMap<String, String>,
 }
 
-/// The settings that give a scope a registry of its own, such as `@team:registry`. Without them, a stranger's package of
-/// the same name would be installed.
-pub(crate) fn registries_of_scopes() -> Result<BTreeMap<String, String>> {
-    let settings: Map<String, Value> = serde_json::from_str(&ask("npm", &["config", "list", "--json"], "")?)
-        .map_err(|error| Error::Source(format!("cannot read the settings of `npm`: {error}")))?;
-    let of_scopes = settings.into_iter().filter(|(key, _)| key.starts_with('@') && key.ends_with(":registry"));
-    Ok(of_scopes.filter_map(|(key, url)| Some((key, url.as_str()?.to_owned()))).collect())
+impl Registries {
+    pub(crate) fn ask() -> Result<Self> {
+        // `--json` would leave out a URL that has a password. This shows it as `***`, so that its use fails.
+        let listed = ask("npm", &["config", "list", "--long"], "")?;
+        let settings = listed.lines().filter_map(|line| line.split_once(" = "));
+        let mut texts: BTreeMap<String, String> =
+            settings.filter_map(|(key, value)| Some((key.to_owned(), serde_json::from_str(value).ok()?))).collect();
+        let usual = texts.remove("registry");
+        let usual =
+            usual.ok_or_else(|| Error::Source("`npm` does not say which registry it uses; update it".to_owned()))?;
+        texts.retain(|key, _| key.starts_with('@') && key.ends_with(":registry"));
+        Ok(Self { usual, of_scopes: texts })
+    }
+
+    pub(super) fn urls(&self) -> Vec<String> {
+        [&self.usual].into_iter().chain(self.of_scopes.values()).cloned().collect()
+    }
 }
 
 pub(super) fn fetcher<'a>(folder: &Path, confiner: Confiner<'a>) -> Result<Fetcher<'a>> {
-    let (usual, of_scopes) = (registry()?, registries_of_scopes()?);
+    let registries = Registries::ask()?;
     let interpreter = real(ask("node", &["-p", "process.execPath"], "")?.as_ref())?;
-    let variables = vec![("npm_config_registry", usual.clone())];
-    let registry = [usual].into_iter().chain(of_scopes.values().cloned()).collect();
-    let fetcher = Fetcher { folder: real(folder)?, interpreter, variables, registry, confiner };
-    fetcher.write(SETTINGS, &of_scopes.iter().map(|(key, url)| format!("{key}={url}\n")).collect::<String>())?;
+    let variables = vec![("npm_config_registry", registries.usual.clone())];
+    let fetcher = Fetcher { folder: real(folder)?, interpreter, variables, registry: registries.urls(), confiner };
+    fetcher
+        .write(SETTINGS, &registries.of_scopes.iter().map(|(key, url)| format!("{key}={url}\n")).collect::<String>())?;
     Ok(fetcher)
 }
 

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use toolbay::internal::{ServerStart, read_text};
+use toolbay_root::lockfile::ServerStart;
+use toolbay_root::read_text;
 
 use super::fetcher::{Fetcher, ask, choose_program, real};
 use super::{Confiner, Package};
@@ -16,44 +17,46 @@ const LIST_PROGRAMS: &str = "import importlib.metadata as m, sys\n\
 
 const COMPILE: [&str; 6] = ["pip", "compile", "input", "--no-header", "--no-build", "--no-deps"];
 
-/// The URL of the user's usual index, and then those of the indexes that are searched before it.
-fn indexes() -> Result<Vec<String>> {
-    let said = ask("uv", &[&COMPILE[..], &["--emit-index-url"]].concat(), "")?;
-    let usual = said.lines().find_map(|line| line.strip_prefix("--index-url "));
-    let usual = usual.ok_or_else(|| Error::Source("`uv` does not say which index it uses; update it".to_owned()))?;
-    let others = said.lines().filter_map(|line| line.strip_prefix("--extra-index-url "));
-    Ok([usual].into_iter().chain(others).map(str::to_owned).collect())
+/// Where the user's own uv downloads from.
+pub(crate) struct Indexes {
+    pub(crate) usual: String,
+    /// These are searched first. Without them, a stranger's package of the same name would be installed.
+    pub(crate) others: Vec<String>,
 }
 
-/// The URLs of the indexes, and of some files in them.
-pub(super) fn registry(package: Option<&Package>) -> Result<Vec<String>> {
-    Ok(with_files(indexes()?, package))
-}
-
-fn with_files(mut urls: Vec<String>, package: Option<&Package>) -> Vec<String> {
-    // An index may keep its files on another host, which any package with a wheel shows.
-    let locks = package
-        .map(|package| package.name.as_str())
-        .into_iter()
-        .chain(["pip"])
-        .map(|name| ask("uv", &[&COMPILE[..], &["--format", "pylock.toml"]].concat(), name));
-    for lock in locks.flatten() {
-        urls.extend(lock.split('"').find(|part| part.starts_with("http")).map(str::to_owned));
+impl Indexes {
+    pub(crate) fn ask() -> Result<Self> {
+        let said = ask("uv", &[&COMPILE[..], &["--emit-index-url"]].concat(), "")?;
+        let usual = said.lines().find_map(|line| line.strip_prefix("--index-url "));
+        let usual =
+            usual.ok_or_else(|| Error::Source("`uv` does not say which index it uses; update it".to_owned()))?;
+        let others = said.lines().filter_map(|line| line.strip_prefix("--extra-index-url "));
+        Ok(Self { usual: usual.to_owned(), others: others.map(str::to_owned).collect() })
     }
-    urls
+
+    /// Their own, and those of some files in them.
+    pub(crate) fn urls(&self, package: Option<&Package>) -> Vec<String> {
+        let mut urls: Vec<String> = [&self.usual].into_iter().chain(&self.others).cloned().collect();
+        // An index may keep its files on another host, which any package with a wheel shows.
+        for name in package.map(|package| package.name.as_str()).into_iter().chain(["pip"]) {
+            let lock = ask("uv", &[&COMPILE[..], &["--format", "pylock.toml"]].concat(), name).unwrap_or_default();
+            urls.extend(lock.split('"').find(|part| part.starts_with("http")).map(str::to_owned));
+        }
+        urls
+    }
 }
 
 pub(super) fn fetcher<'a>(package: Option<&Package>, folder: &Path, confiner: Confiner<'a>) -> Result<Fetcher<'a>> {
-    let indexes = indexes()?;
+    let indexes = Indexes::ask()?;
     let found = ask("uv", &["python", "find", "--system"], "")?;
     let interpreter = real(ask(&found, &["-I", "-c", "import sys; print(sys._base_executable)"], "")?.as_ref())?;
     let variables = vec![
-        ("UV_DEFAULT_INDEX", indexes[0].clone()),
-        ("UV_INDEX", indexes[1..].join(" ")),
+        ("UV_DEFAULT_INDEX", indexes.usual.clone()),
+        ("UV_INDEX", indexes.others.join(" ")),
         ("UV_PYTHON_DOWNLOADS", "never".to_owned()),
         ("UV_NO_PROGRESS", "1".to_owned()),
     ];
-    Ok(Fetcher { folder: real(folder)?, interpreter, variables, registry: with_files(indexes, package), confiner })
+    Ok(Fetcher { folder: real(folder)?, interpreter, variables, registry: indexes.urls(package), confiner })
 }
 
 /// Returns its version and its pins.

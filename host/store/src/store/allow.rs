@@ -3,9 +3,9 @@
 use std::time::{Duration, SystemTime};
 
 use toolbay::Permissions;
-use toolbay::internal::{self, Texts};
 use toolbay_abi::host::Grant;
 use toolbay_abi::names::PRIVATE;
+use toolbay_root::lockfile::Texts;
 use toolbay_sandbox::{Reach, Trace, absolute, as_grant};
 
 use crate::error::{Error, Result};
@@ -36,7 +36,7 @@ impl Store {
         let unwanted = grants.grants();
         let is_unwanted = |key: &str, entry: &str| unwanted.iter().any(|grant| self.is_the_same(grant, key, entry));
         let matching = |texts: &Texts| -> Result<Vec<Grant>> {
-            let mut granted = internal::grants_of_toolkit(&self.root, texts, toolkit)?.grants();
+            let mut granted = toolbay_root::trust::grants_of_toolkit(&self.root, texts, toolkit)?.grants();
             granted.retain(|grant| is_unwanted(grant.key(), grant.entry().unwrap_or_default()));
             Ok(granted)
         };
@@ -54,7 +54,7 @@ impl Store {
         configure::remove_grants(&mut change.texts, toolkit, is_written)?;
         // What was accepted at the install can only be replaced as a whole.
         if !matching(&change.texts)?.is_empty() {
-            let granted = internal::grants_of_toolkit(&self.root, &change.texts, toolkit)?;
+            let granted = toolbay_root::trust::grants_of_toolkit(&self.root, &change.texts, toolkit)?;
             configure::add_grants(&mut change.texts, toolkit, "allow", &granted)?;
             configure::remove_grants(&mut change.texts, toolkit, is_written)?;
         }
@@ -71,10 +71,12 @@ impl Store {
     pub fn denied_lately(&self, toolkit: &str) -> Result<Permissions> {
         let texts = Texts::read(&self.root)?;
         self.plugin_of(&texts, toolkit)?;
-        let granted = internal::grants_of_toolkit(&self.root, &texts, toolkit)?;
+        let granted = toolbay_root::trust::grants_of_toolkit(&self.root, &texts, toolkit)?;
         let since = humantime::format_rfc3339_micros(SystemTime::now() - LATELY).to_string();
         let mut needed = Permissions::default();
-        for entry in internal::read_log(&self.root, Some(toolkit)).into_iter().filter(|entry| entry.time > since) {
+        for entry in
+            toolbay_root::log::read_log(&self.root, Some(toolkit)).into_iter().filter(|entry| entry.time > since)
+        {
             if let Some(needs) = entry.needs.filter(|needs| !needs.missing_from(&granted).is_empty()) {
                 needed.add(&needs);
             }
@@ -100,7 +102,7 @@ impl Store {
             let name = name.split('=').next().unwrap_or_default();
             return Err(Error::Invalid(format!("`{name}` is to be a variable's name alone, such as API_KEY")));
         }
-        let data = internal::data_folder().map(|folder| Trace::of(&folder).destination);
+        let data = toolbay_root::data_folder().map(|folder| Trace::of(&folder).destination);
         for path in grants.read.iter_mut().chain(&mut grants.write) {
             let real = Trace::of(&absolute(root, path)).destination;
             let is_private =
@@ -118,12 +120,13 @@ impl Store {
     }
 
     pub(super) fn plugin_of(&self, texts: &Texts, toolkit: &str) -> Result<String> {
-        let table =
-            internal::raw_section(&texts.settings, "toolkits").map(|mut all| all[toolkit].take()).unwrap_or_default();
+        let table = toolbay_root::settings::raw_section(&texts.settings, "toolkits")
+            .map(|mut all| all[toolkit].take())
+            .unwrap_or_default();
         let in_the_folder = || {
             let files = self.root.plugins().read_dir().into_iter().flatten().flatten();
             files
-                .filter_map(|file| internal::plugin_at(&file.path()).ok())
+                .filter_map(|file| toolbay_root::plugin::plugin_at(&file.path()).ok())
                 .any(|(manifest, _)| manifest.name == toolkit)
         };
         if table.is_null() && !texts.parse_lock(&self.root)?.plugins.contains_key(toolkit) && !in_the_folder() {

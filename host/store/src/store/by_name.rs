@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use serde::Serialize;
-use toolbay::internal::{self, FIRST_PARTY, Locked, Texts};
+use toolbay::internal;
+use toolbay_root::lockfile::{FIRST_PARTY, Locked, Texts};
 use toolbay_schema::suggest::nearest;
 
 use super::installed_version;
@@ -181,7 +182,7 @@ impl Store {
     fn indexes(&self) -> Result<Vec<Address>> {
         let texts = Texts::read(&self.root)?;
         if let Some(most) = internal::ceiling_of((self.host)()) {
-            internal::check_files_under_ceiling(&self.root, &texts.settings, &most)?;
+            toolbay_root::settings::check_files_under_ceiling(&self.root, &texts.settings, &most)?;
         }
         index::configured(&self.root, &texts)
     }

@@ -5,9 +5,12 @@ use std::path::Path;
 use std::time::SystemTime;
 
 use serde_json::Value;
-use toolbay::internal::{FIRST_PARTY, LogKind, Texts, findings, key_of_toolkit, read_log, variables_in_file};
+use toolbay::internal::findings;
 use toolbay::{Isolation, State, Status};
-
+use toolbay_root::lockfile::{FIRST_PARTY, Texts};
+use toolbay_root::log::{LogKind, read_log};
+use toolbay_root::settings::variables_in_file;
+use toolbay_root::trust::key_of_toolkit;
 use toolbay_system::with_causes;
 
 use crate::error::{Error, Result};

@@ -4,17 +4,17 @@ use std::path::Path;
 
 use serde_json::Value;
 use toolbay::Isolation;
-use toolbay::internal::{self, Locked};
+use toolbay::internal;
+use toolbay_root::lockfile::Locked;
 
 use super::installed_version;
 use super::servers::names_a_server;
 use crate::candidate::{Candidate, with_other_keys};
-use crate::consent;
 use crate::error::{Error, Result};
 use crate::name::Name;
 use crate::source::Source;
 use crate::transaction::Transaction;
-use crate::{Description, Options, Question, Store, configure, keys, version};
+use crate::{Description, Options, Question, Store, configure, consent, keys, version};
 
 impl Store {
     /// Installs by name, as `files`, `notes@1.2` or `team/notes`; or from a library, a plugin's folder, a

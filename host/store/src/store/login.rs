@@ -2,7 +2,9 @@
 
 use std::io::ErrorKind;
 
-use toolbay::internal::{Login, Texts, expand};
+use toolbay_root::lockfile::Texts;
+use toolbay_root::login::Login;
+use toolbay_root::settings::expand;
 use url::Url;
 
 use crate::Store;
@@ -15,6 +17,14 @@ impl Store {
     pub fn login(&self, name: &str) -> Result<Login> {
         let change = self.begin()?;
         change.check_trusted(PLUGIN)?;
+        let table = crate::configure::tables(&change.texts, PLUGIN).remove(name).unwrap_or_default();
+        let mut headers = table["config"]["headers"].as_object().into_iter().flat_map(|headers| headers.keys());
+        if let Some(own) = headers.find(|header| header.eq_ignore_ascii_case("authorization")) {
+            return Err(Error::Unfit(format!(
+                "`{name}` sends its own {own} header, so a login would not be used; \
+                 take `headers.{own}` out of its table first"
+            )));
+        }
         Ok(Login::of(&self.root, name, url_of(&change.texts, name)?)?)
     }
 

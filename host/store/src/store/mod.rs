@@ -14,8 +14,9 @@ mod settings;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use toolbay::internal::{self, Lock, Locked, Paths, Texts};
+use toolbay::internal;
 use toolbay::{HostBuilder, Isolation, Root, ToolDefinition};
+use toolbay_root::lockfile::{Lock, Locked, Texts, installed_folder};
 
 pub use self::by_name::Available;
 pub use self::import::{Imported, Outcome};
@@ -56,6 +57,8 @@ pub struct Store {
     pub(crate) host: Box<dyn Fn() -> HostBuilder + Send + Sync>,
     pub(crate) setting: Box<AskSetting>,
     pub(crate) notice: Box<dyn Fn(&str) + Send + Sync>,
+    /// How the caller passes these keys with these values, for an error's advice.
+    pub(crate) spell_settings: fn(&[(&str, &str)]) -> String,
     /// The `toolbay` program that the first-party plugins came with.
     bundled: PathBuf,
     question: Box<dyn Fn(&Question<'_>) -> bool + Send + Sync>,
@@ -76,6 +79,7 @@ impl Store {
             host: Box::new(host),
             setting: Box::new(|_| None),
             notice: Box::new(|_| {}),
+            spell_settings: as_flags,
             bundled: std::env::current_exe().unwrap_or_default(),
             question: Box::new(|_| false),
             progress: Box::new(|_, _| {}),
@@ -85,6 +89,11 @@ impl Store {
     /// Takes the first-party plugins from those that came with this `toolbay` program, and not with the running one.
     pub fn bundled_with(self, program: &Path) -> Self {
         Self { bundled: program.to_owned(), ..self }
+    }
+
+    /// Has errors name settings as `spell` writes them, and not as the command's `--set`.
+    pub fn spell_settings(self, spell: fn(&[(&str, &str)]) -> String) -> Self {
+        Self { spell_settings: spell, ..self }
     }
 
     /// Answers questions. Without this, every answer is no.
@@ -137,7 +146,7 @@ impl Store {
         if !ToolDefinition::is_valid_name(name) {
             return self.remove(name);
         }
-        let mut state = internal::state_of_a_root(self.root.path())?.join(name);
+        let mut state = toolbay_root::state_of_a_root(self.root.path())?.join(name);
         let of_a_server = state.with_file_name(PLUGIN).join(name);
         let mut is_installed = Texts::read(&self.root)?.parse_lock(&self.root)?.plugins.contains_key(name);
         if self.is_a_server(name)? || (!is_installed && !state.exists() && of_a_server.exists()) {
@@ -148,7 +157,7 @@ impl Store {
         }
         match std::fs::remove_dir_all(&state) {
             Err(error) if error.kind() != ErrorKind::NotFound => Err(io("delete", &state)(error)),
-            _ => Ok(internal::forget_tools(&self.root, name)?),
+            _ => Ok(toolbay_root::trust::forget_tools(&self.root, name)?),
         }
     }
 
@@ -206,7 +215,7 @@ impl Store {
     /// Fails if the app has a ceiling, and `grants` go past it. A host checks those that follow a setting.
     fn check_ceiling(&self, name: &str, grants: &toolbay::Permissions) -> Result<()> {
         let Some(most) = internal::ceiling_of((self.host)()) else { return Ok(()) };
-        match internal::beyond_ceiling(self.root.path(), &most, &grants.filled_in(&Default::default())) {
+        match toolbay_root::settings::beyond_ceiling(self.root.path(), &most, &grants.filled_in(&Default::default())) {
             Some(why) => Err(Error::Unfit(format!("`{name}` asks for too much, so nothing was changed: {why}"))),
             None => Ok(()),
         }
@@ -232,11 +241,10 @@ impl Store {
     /// Describes a version in the lock file. Its line about itself is empty if its files are not here.
     fn describe(&self, name: &str, locked: &Locked) -> Description {
         let mut described =
-            Description::new(name, locked, "", internal::chosen_isolation(&self.root, locked.consent_key()));
+            Description::new(name, locked, "", toolbay_root::trust::chosen_isolation(&self.root, locked.consent_key()));
         if let Some(listed) = self.follows_toolbay(name, locked) {
             (described.version, described.description) = (listed.version, listed.description);
-        } else if let Ok(library) = plugin_folder::inspect(&Paths::of(&self.root).installed.join(locked.consent_key()))
-        {
+        } else if let Ok(library) = plugin_folder::inspect(&installed_folder(&self.root).join(locked.consent_key())) {
             described.description = library.manifest.description;
         }
         described
@@ -246,6 +254,10 @@ impl Store {
     fn follows_toolbay(&self, name: &str, locked: &Locked) -> Option<crate::Listed> {
         if locked.is_first_party() { bundled::find(&self.bundled, name) } else { None }
     }
+}
+
+fn as_flags(settings: &[(&str, &str)]) -> String {
+    settings.iter().map(|(key, value)| format!("--set {key}={value}")).collect::<Vec<_>>().join(" ")
 }
 
 fn installed_version<'a>(lock: &'a Lock, name: &str) -> Result<&'a Locked> {

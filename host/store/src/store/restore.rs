@@ -1,7 +1,7 @@
 //! Restore and roll back: the operations that install a version which the lock file has already.
 
 use toolbay::Isolation;
-use toolbay::internal::{self, Locked, Paths};
+use toolbay_root::lockfile::{Locked, installed_folder};
 use toolbay_system::with_causes;
 
 use super::installed_version;
@@ -33,7 +33,7 @@ impl Store {
             Err(error) => first_failure = first_failure.or(Some(error)),
         }
         if !restored.is_empty() || first_failure.is_some() {
-            internal::tell_hosts(&self.root);
+            toolbay_root::trust::tell_hosts(&self.root);
         }
         let Some(failure) = first_failure else { return Ok(restored) };
         for plugin in &restored {
@@ -62,11 +62,11 @@ impl Store {
         self.restore_version(&change, name, &earlier, None)?;
         self.tell_if_withdrawn(name, &earlier)?;
         let stricter = self.describe(name, &current).isolation.max(self.describe(name, &earlier).isolation);
-        if let Some(build) = earlier.builds.get(&internal::platform()) {
+        if let Some(build) = earlier.builds.get(&toolbay_root::lockfile::platform()) {
             change.set_isolation(build, stricter)?;
         }
         let description = self.describe(name, &earlier);
-        let folder = Paths::of(&self.root).installed.join(earlier.consent_key());
+        let folder = installed_folder(&self.root).join(earlier.consent_key());
         let has_its_own_files = self.follows_toolbay(name, &earlier).is_none();
         earlier.previous = Some(Box::new(current));
         change.lock.plugins.insert(name.to_owned(), *earlier);
@@ -87,7 +87,7 @@ impl Store {
         locked: &Locked,
         isolation: Option<Isolation>,
     ) -> Result<bool> {
-        let platform = internal::platform();
+        let platform = toolbay_root::lockfile::platform();
         let follows_toolbay = self.follows_toolbay(name, locked).is_some();
         if !follows_toolbay && !locked.builds.contains_key(&platform) {
             return Err(Error::Unfit(format!(
@@ -98,8 +98,8 @@ impl Store {
         let is_here = follows_toolbay || change.is_intact(build);
         let mut description = self.describe(name, locked);
         let isolation = isolation.unwrap_or(description.isolation);
-        let folder = Paths::of(&self.root).installed.join(build);
-        let script = internal::Script::in_folder(&folder).and_then(Result::ok);
+        let folder = installed_folder(&self.root).join(build);
+        let script = toolbay_root::lockfile::Script::in_folder(&folder).and_then(Result::ok);
         let has_its_dependencies = script.is_none_or(|script| script.environment.start().is_some());
         if is_here && has_its_dependencies && isolation == description.isolation {
             return Ok(false);

@@ -1,8 +1,10 @@
 //! The operations on an MCP server, which is a toolkit of the `mcp` plugin with a version of its own.
 
 use serde_json::{Value, json};
-use toolbay::internal::{self, Locked, LockedServer, Texts, findings, key_of_toolkit};
+use toolbay::internal::findings;
 use toolbay::{Isolation, State, ToolDefinition};
+use toolbay_root::lockfile::{Locked, LockedServer, Texts};
+use toolbay_root::trust::key_of_toolkit;
 
 use super::Outcome;
 use crate::error::{Error, Result};
@@ -34,7 +36,7 @@ impl Store {
             return Err(Error::Invalid(format!("`{name}` is no name for a toolkit; use letters, digits, `_` and `-`")));
         }
         let is_taken = self.statuses()?.iter().any(|status| status.name == name);
-        if is_taken || (options.name.is_some() && internal::FIRST_PARTY.contains(&name.as_str())) {
+        if is_taken || (options.name.is_some() && toolbay_root::lockfile::FIRST_PARTY.contains(&name.as_str())) {
             return Err(Error::Unfit(format!(
                 "the name `{name}` is taken; pass another with --name, or run `toolbay update {name}`"
             )));
@@ -162,7 +164,7 @@ impl Store {
             configure::tables(&change.texts, PLUGIN).into_iter().filter(|(_, it)| it["enabled"] != false)
         {
             for variable in configure::stored_secrets(&table.to_string()) {
-                if internal::expand(&change.texts.variables, &format!("${{{variable}}}")).is_some() {
+                if toolbay_root::settings::expand(&change.texts.variables, &format!("${{{variable}}}")).is_some() {
                     continue;
                 }
                 // Nobody is to type a secret for a server that they have not accepted.
@@ -233,7 +235,7 @@ impl Store {
         let lock = texts.parse_lock(&self.root)?;
         let table = table_of_server(texts, name).unwrap_or_default();
         let mut described =
-            Locked { allow: internal::grants_of_toolkit(&self.root, texts, name)?, ..Locked::default() };
+            Locked { allow: toolbay_root::trust::grants_of_toolkit(&self.root, texts, name)?, ..Locked::default() };
         match (lock.servers.get(name), table["config"]["url"].as_str()) {
             (Some(server), _) => {
                 (described.version, described.source) = (server.version.clone(), server.source.clone())
@@ -243,9 +245,11 @@ impl Store {
                 described.source = table["config"].get("python").unwrap_or(&table["config"]["command"]).to_string()
             }
         }
-        let of_the_plugin =
-            lock.plugins.get(PLUGIN).map(|locked| internal::chosen_isolation(&self.root, locked.consent_key()));
-        let chosen = internal::chosen_isolation(&self.root, &key_of_toolkit(name))
+        let of_the_plugin = lock
+            .plugins
+            .get(PLUGIN)
+            .map(|locked| toolbay_root::trust::chosen_isolation(&self.root, locked.consent_key()));
+        let chosen = toolbay_root::trust::chosen_isolation(&self.root, &key_of_toolkit(name))
             .min(of_the_plugin.unwrap_or(Isolation::Sandbox));
         let isolation = match table["isolation"].as_str() {
             None => chosen,

@@ -6,11 +6,11 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::Result;
-use parking_lot::Mutex;
 use rustyline::error::ReadlineError;
 use rustyline::{Behavior, Config, DefaultEditor};
 use toolbay::{CancellationToken, HostBuilder};
 use toolbay_agent::Error;
+use toolbay_system::locks::Mutex;
 
 use super::Session;
 use crate::cli::AgentArgs;

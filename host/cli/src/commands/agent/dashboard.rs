@@ -8,9 +8,9 @@ use std::time::{Duration, Instant};
 
 use console::{Term, style, truncate_str};
 use indicatif::{ProgressBar, ProgressState, ProgressStyle};
-use parking_lot::Mutex;
 use toolbay::{CallResult, Event};
 use toolbay_agent::{AgentEvent, Error, ModelEvent, Outcome, Usage};
+use toolbay_system::locks::Mutex;
 
 use super::markdown;
 use crate::terminal::printable;

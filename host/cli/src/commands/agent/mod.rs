@@ -13,10 +13,10 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::Result;
-use parking_lot::Mutex;
 use serde_json::{Map, json};
 use toolbay::{CancellationToken, Decision, HostBuilder};
 use toolbay_agent::{Agent, Conversation, Error, Need, OpenCall, Outcome};
+use toolbay_system::locks::Mutex;
 
 pub use self::chat::chat;
 use self::dashboard::Dashboard;

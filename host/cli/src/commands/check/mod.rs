@@ -91,10 +91,10 @@ pub fn before_packing(path: &Path, set: &[(String, String)], must_start: bool) -
 
 /// Stops where the checks that are left depend on one that failed.
 fn examine(path: &Path, args: &CheckArgs, report: &mut Report, stop: &CancellationToken) -> Result<()> {
-    if let Some(Ok(script)) = toolbay::internal::Script::in_folder(path) {
+    if let Some(Ok(script)) = toolbay_root::lockfile::Script::in_folder(path) {
         return script::examine(path, &script, args, report);
     }
-    let (manifest, library) = match toolbay::internal::plugin_at(path) {
+    let (manifest, library) = match toolbay_root::plugin::plugin_at(path) {
         Ok(found) => found,
         Err(cause) => {
             let name = if cause.is_missing_factory() { "symbols" } else { "manifest" };

@@ -4,8 +4,9 @@ use std::path::Path;
 
 use anyhow::Result;
 use serde_json::Value;
-use toolbay::internal::{Script, state_of_a_root};
 use toolbay::{Call, Failure, Host, Isolation, Root, State, ToolDefinition};
+use toolbay_root::lockfile::Script;
+use toolbay_root::state_of_a_root;
 
 use super::report::{Findings, Report};
 use super::{check_calls, check_definitions, check_manifest, check_settings};
@@ -25,7 +26,7 @@ pub(super) fn examine(folder: &Path, script: &Script, args: &CheckArgs, report: 
 /// As for a library, it gets no file of the user's and no host.
 fn start(root: &Root, folder: &Path, script: &Script, config: &Value) -> Result<Host> {
     let plugin = root.plugins().join(&script.manifest.name);
-    for (name, _) in toolbay::internal::list_folder(folder).map_err(|error| anyhow::anyhow!("{error}"))? {
+    for (name, _) in toolbay_root::plugin::list_folder(folder).map_err(|error| anyhow::anyhow!("{error}"))? {
         let bytes = std::fs::read(folder.join(&name))?;
         toolbay_system::replace_file(&plugin.join(name), &bytes, toolbay_system::Access::Unchanged)?;
     }

@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
 use toolbay::Root;
-use toolbay::internal::{Texts, accept_build, plugin_at};
 use toolbay_abi::Manifest;
-use toolbay_system::Access;
-use toolbay_system::{replace_file, sha256};
+use toolbay_root::lockfile::Texts;
+use toolbay_root::plugin::plugin_at;
+use toolbay_root::trust::accept_build;
+use toolbay_system::{Access, replace_file, sha256};
 
 use crate::project::bundle::Bundle;
 

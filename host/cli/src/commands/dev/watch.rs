@@ -4,7 +4,6 @@ use std::env::consts::DLL_SUFFIX;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
-use toolbay::internal::Paths;
 use toolbay::{CancellationToken, Root};
 
 pub struct Watcher<'a> {
@@ -66,7 +65,7 @@ impl<'a> Watcher<'a> {
         let sources = walk.flatten().map(ignore::DirEntry::into_path);
         let by_content =
             |path: PathBuf| FileStamp { content: std::fs::read(&path).ok(), path, size: 0, modified: None };
-        let of_the_root = [self.root.settings(), Paths::of(self.root).lock].map(by_content);
+        let of_the_root = [self.root.settings(), self.root.lock_file()].map(by_content);
         sources.filter_map(FileStamp::read).chain(of_the_root).collect()
     }
 }

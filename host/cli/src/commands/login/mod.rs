@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use rmcp::transport::auth::{
     AuthorizationManager, AuthorizationMetadata, AuthorizationRequest, AuthorizationSession, OAuthClientConfig,
 };
-use toolbay::internal::{Login, LoginClient, Stored};
+use toolbay_root::login::{Login, LoginClient, Stored};
 use toolbay_store::Store;
 use toolbay_system::{is_loopback, is_secure};
 use url::Url;
@@ -33,7 +33,7 @@ pub fn login(host_args: &HostArgs, args: &LoginArgs, streams: &Streams) -> Resul
     let stored = stored.with_context(|| format!("cannot log in to `{}`", args.name))?;
     let _alone = login.lock()?;
     login.write(&stored).context("cannot save the login")?;
-    toolbay::internal::tell_hosts(&host_args.root()?);
+    toolbay_root::trust::tell_hosts(&host_args.root()?);
     eprintln!("Logged in to `{}`.", args.name);
     Ok(())
 }

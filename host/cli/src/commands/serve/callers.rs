@@ -7,9 +7,11 @@ use std::sync::{Arc, Weak};
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
-use toolbay::internal::{Texts, expand, raw_section, token_file, variables_in_file};
 use toolbay::{Catalog, Host, Root};
 use toolbay_mcp::Access;
+use toolbay_root::lockfile::Texts;
+use toolbay_root::settings::{expand, raw_section, variables_in_file};
+use toolbay_root::token_file;
 use toolbay_schema::suggest::hint;
 
 use crate::Usage;

@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use parking_lot::Mutex;
 use serde_json::Value;
 use toolbay::Host;
 use toolbay_mcp::HttpOptions;
+use toolbay_system::locks::Mutex;
 
 use super::callers::{Callers, serve_table};
 use crate::Usage;

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use parking_lot::{Condvar, Mutex};
+use toolbay_system::locks::{Condvar, Mutex};
 
 use super::child::Child;
 use crate::executor::Executor;
@@ -40,8 +40,7 @@ impl Channel {
 
     /// The same, once the worker has read most of what waits for it.
     pub(super) fn send_in_turn(self: &Arc<Self>, frame: Vec<u8>) {
-        let mut backlog = self.backlog.lock();
-        self.drained.wait_while(&mut backlog, |backlog| backlog.bytes > SMALL_BACKLOG);
+        let mut backlog = self.drained.wait_while(self.backlog.lock(), |backlog| backlog.bytes > SMALL_BACKLOG);
         self.write(&mut backlog, frame);
     }
 

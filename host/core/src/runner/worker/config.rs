@@ -4,10 +4,10 @@ use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
 
 use serde::{Deserialize, Serialize};
+use toolbay_root::log::ToolkitLog;
 use toolbay_sandbox::{Policy, Report, Upstream};
 
 use crate::load::Symbols;
-use crate::log::ToolkitLog;
 
 /// The first argument of a worker. Its number is that of the frames' format.
 pub(super) const FLAG: &str = "--toolbay-worker-4";

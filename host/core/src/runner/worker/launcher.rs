@@ -9,6 +9,8 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 use toolbay_abi::host::{Inbox, OwnedAnswer};
+use toolbay_root::log::ToolkitLog;
+use toolbay_root::{Secrets, data_folder};
 use toolbay_sandbox::{Grants, Places, Policy, Upstream};
 
 use super::child::this_program;
@@ -18,8 +20,6 @@ use super::output::Output;
 use super::process::{OwnedProcess, Process, Request};
 use crate::executor::Executor;
 use crate::load::Symbols;
-use crate::log::ToolkitLog;
-use crate::model::{Secrets, data_folder};
 use crate::runner::{DeniedSlot, Outcome, RunError, WorkerEnded};
 
 /// How often a start that waits for its worker looks whether it is still wanted.

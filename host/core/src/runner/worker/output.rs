@@ -2,10 +2,10 @@
 
 use std::io::{BufRead, BufReader, PipeReader, Read};
 
+use toolbay_root::Secrets;
+use toolbay_root::log::{LogKind, ToolkitLog};
 use toolbay_schema::suggest::shorten;
 
-use crate::log::{LogKind, ToolkitLog};
-use crate::model::Secrets;
 use crate::os;
 
 const LONGEST_LINE: u64 = 1 << 20;

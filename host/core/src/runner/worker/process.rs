@@ -9,18 +9,18 @@ use std::sync::{Arc, OnceLock, mpsc};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
 use toolbay_abi::Answer;
 use toolbay_abi::host::{Inbox, OnAnswer};
+use toolbay_root::Secrets;
+use toolbay_root::log::ToolkitLog;
 use toolbay_sandbox::{Basis, Denial, Report};
+use toolbay_system::locks::Mutex;
 
 use super::channel::Channel;
 use super::child::Child;
 use super::frame::{self, Frame, Kind, LOADING, NO_ANSWER};
 use super::output::{self, Output};
 use crate::executor::{Executor, may_block};
-use crate::log::ToolkitLog;
-use crate::model::Secrets;
 use crate::os;
 use crate::runner::interface::OnOutcome;
 use crate::runner::{AliveGuard, AliveWatch, Denied, DeniedSlot, WorkerEnded};

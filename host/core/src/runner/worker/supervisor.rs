@@ -8,13 +8,14 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
 use serde_json::Value;
 use toolbay_abi::Answer;
 use toolbay_abi::host::{Inbox, Message};
 use toolbay_abi::message::DEFINITIONS_CHANGED;
 use toolbay_abi::tables::OK;
+use toolbay_root::log::LogKind;
 use toolbay_sandbox::Report;
+use toolbay_system::locks::Mutex;
 use toolbay_system::sha256;
 
 use super::crashes::Crashes;
@@ -22,7 +23,6 @@ use super::frame::{self, Kind};
 use super::launcher::{Opened, WorkerLauncher};
 use super::output::Output;
 use super::process::{OwnedProcess, Process, Request};
-use crate::log::LogKind;
 use crate::model::{Mishap, Twin, Workers, next_handle};
 use crate::runner::interface::OnOutcome;
 use crate::runner::{AliveGuard, DeniedSlot, Factory, Job, Outcome, RunError, Runner, WorkerEnded};

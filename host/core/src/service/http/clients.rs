@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use parking_lot::Mutex;
 use reqwest::Client;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use toolbay_abi::Permissions;
 use toolbay_sandbox::{Denial, InvalidNetGrant, Reach, Upstream};
+use toolbay_system::locks::Mutex;
 use toolbay_system::{client_for, is_loopback};
 use url::Url;
 

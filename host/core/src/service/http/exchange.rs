@@ -7,6 +7,7 @@ use reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, HeaderName, Heade
 use reqwest::{Method, Response, StatusCode};
 use tokio::sync::OwnedSemaphorePermit;
 use toolbay_abi::message::{HttpRequest, HttpResponse};
+use toolbay_root::log::{LogKind, ToolkitLog};
 use toolbay_sandbox::is_under;
 use tracing::field::Empty;
 use url::Url;
@@ -14,7 +15,6 @@ use url::Url;
 use super::budget::{Budget, SMALL_BODY};
 use super::clients::{Clients, server_of};
 use super::error::{HttpError, MOST_REDIRECTS};
-use crate::log::{LogKind, ToolkitLog};
 use crate::model::limits::HTTP_BODY_BYTES;
 
 pub(super) struct Received {

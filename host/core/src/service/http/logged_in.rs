@@ -3,12 +3,13 @@
 use reqwest::header::WWW_AUTHENTICATE;
 use reqwest::{Response, StatusCode};
 use toolbay_abi::message::HttpRequest;
+use toolbay_root::log::ToolkitLog;
+use toolbay_root::login::Login;
 use url::Url;
 
 use super::clients::Clients;
 use super::error::HttpError;
-use crate::log::ToolkitLog;
-use crate::login::Login;
+use super::tokens;
 
 /// A request that has a token of its own keeps it.
 pub(super) fn is_for(login: &Login, request: &HttpRequest) -> bool {
@@ -28,7 +29,7 @@ pub(super) async fn exchange(
         request.headers.extend(token.map(|token| ("authorization".to_owned(), format!("Bearer {token}"))));
         super::exchange::exchange(clients, log, request, body.clone())
     };
-    let token = login.token(None).await?;
+    let token = tokens::token(login, None).await?;
     let mut response = send(token.as_deref()).await?;
     if response.url().origin() != login.url.origin() {
         return Ok(response);
@@ -36,14 +37,14 @@ pub(super) async fn exchange(
     // The server has not run a request that it answers so.
     if response.status() == StatusCode::UNAUTHORIZED
         && token.is_some()
-        && let Some(renewed) = login.token(token.as_deref()).await?
+        && let Some(renewed) = tokens::token(login, token.as_deref()).await?
     {
         response = send(Some(&renewed)).await?;
     }
     if [StatusCode::UNAUTHORIZED, StatusCode::FORBIDDEN].contains(&response.status())
         && let Some(challenge) = response.headers().get(WWW_AUTHENTICATE).and_then(|value| value.to_str().ok())
     {
-        login.note_challenge(challenge.to_owned()).await?;
+        tokens::note_challenge(login, challenge.to_owned()).await?;
     }
     Ok(response)
 }

@@ -21,6 +21,7 @@ mod exchange;
 mod logged_in;
 mod serve;
 mod streams;
+mod tokens;
 
 pub(super) use self::clients::OpenClients;
 pub(super) use self::serve::services;

@@ -9,6 +9,8 @@ use tokio_util::sync::CancellationToken;
 use toolbay_abi::Permissions;
 use toolbay_abi::host::Message;
 use toolbay_abi::message::{self, HttpRequest};
+use toolbay_root::log::ToolkitLog;
+use toolbay_root::login::Login;
 use toolbay_sandbox::InvalidNetGrant;
 use tracing::{Instrument, Span};
 
@@ -19,8 +21,6 @@ use super::exchange::{Received, exchange, head_of, read_whole};
 use super::logged_in;
 use super::streams::{CloseService, ReadService, Streams};
 use crate::executor::block_on;
-use crate::log::ToolkitLog;
-use crate::login::Login;
 use crate::service::Sender;
 use crate::service::request::{Responder, Service, parse};
 

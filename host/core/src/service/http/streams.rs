@@ -4,13 +4,13 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::Mutex;
 use reqwest::Response;
 use serde_json::json;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 use tokio_util::sync::{CancellationToken, DropGuard};
 use toolbay_abi::host::Message;
 use toolbay_abi::message::HttpStream;
+use toolbay_system::locks::Mutex;
 
 use super::error::{HttpError, MOST_STREAMS};
 use crate::model::next_handle;

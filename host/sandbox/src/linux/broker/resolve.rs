@@ -30,7 +30,7 @@ pub(super) struct Found {
     /// It can neither read nor write.
     pub(super) file: OwnedFd,
     pub(super) path: PathBuf,
-    /// As the call named it, made absolute.
+    /// As the call named it, made absolute and with no `..`.
     pub(super) asked: PathBuf,
 }
 
@@ -67,7 +67,7 @@ impl View {
 
     pub(super) fn find_path(&self, asked: PathBuf, follows: bool) -> Result<Found, Errno> {
         let file = self.open(&asked, if follows { PLACE } else { PLACE | OFlags::NOFOLLOW })?;
-        Ok(Found { path: self.path_of(&file)?, file, asked })
+        Ok(Found { path: self.path_of(&file)?, file, asked: self.without_steps_up(asked)? })
     }
 
     /// `None` if the path ends in no name, as `..` does.
@@ -86,9 +86,17 @@ impl View {
                 continue;
             }
             let path = folder_path.join(last).components().collect();
-            return Ok(Some(Entry { folder, name: last.to_owned(), path, asked }));
+            return Ok(Some(Entry { folder, name: last.to_owned(), path, asked: self.without_steps_up(asked)? }));
         }
         Err(Errno::LOOP)
+    }
+
+    /// Resolves `path` up to its last `..`, and keeps the names after that.
+    fn without_steps_up(&self, path: PathBuf) -> Result<PathBuf, Errno> {
+        let Some(start) = path.ancestors().find(|start| start.ends_with("..")) else { return Ok(path) };
+        let mut plain = self.path_of(&self.open(start, PLACE)?)?;
+        plain.extend(path.iter().skip(start.iter().count()));
+        Ok(plain)
     }
 
     fn open(&self, path: &Path, flags: OFlags) -> Result<OwnedFd, Errno> {

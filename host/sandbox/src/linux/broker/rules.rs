@@ -203,7 +203,7 @@ impl Rules {
 
     /// A link with a secret's name is refused wherever it leads, unless git has committed that.
     pub(super) fn reading_by_a_link(&self, asked: &Path, real: &Path) -> Verdict<()> {
-        if asked.file_name() == real.file_name() || asked.iter().any(|part| part == "..") || self.is_own(asked) {
+        if asked.file_name() == real.file_name() || self.is_own(asked) {
             return Ok(());
         }
         match self.names.refusal_to_read(asked) {
@@ -217,9 +217,8 @@ impl Rules {
 
     /// The same for writing through a link with a guarded name.
     pub(super) fn writing_by_a_link(&self, asked: &Path, real: &Path) -> Verdict<()> {
-        let is_plain =
-            asked != real && !asked.iter().any(|part| part == "..") && is_inside_any(asked, &self.policy.rules.write);
-        if !is_plain || self.policy.rules.write.iter().any(|grant| grant == real) {
+        let is_by_a_link = asked != real && is_inside_any(asked, &self.policy.rules.write);
+        if !is_by_a_link || self.policy.rules.write.iter().any(|grant| grant == real) {
             return Ok(());
         }
         match self.names.refusal_to_change(asked) {

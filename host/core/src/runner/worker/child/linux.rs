@@ -9,9 +9,9 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
-use parking_lot::Mutex;
 use rustix::net::{RecvFlags, SendFlags, recv, send};
 use toolbay_sandbox::Denial;
+use toolbay_system::locks::Mutex;
 
 use crate::runner::worker::tree;
 

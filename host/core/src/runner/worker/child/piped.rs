@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
 use process_wrap::std::{ChildWrapper, CommandWrap};
+use toolbay_system::locks::Mutex;
 
 pub(crate) fn this_program() -> io::Result<PathBuf> {
     std::env::current_exe()

@@ -7,10 +7,10 @@ use std::io::{self, Read, Write};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
 use serde_json::json;
 use toolbay_abi::Answer;
 use toolbay_abi::host::{Call, Inbox, Message, OnAnswer};
+use toolbay_system::locks::Mutex;
 
 use super::input::Input;
 use super::uplink::Uplink;

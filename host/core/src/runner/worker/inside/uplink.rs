@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 use std::io::Write;
 
-use parking_lot::Mutex;
 use toolbay_abi::Answer;
 use toolbay_abi::host::{Message, OnAnswer};
+use toolbay_system::locks::Mutex;
 
 use crate::model::next_handle;
 use crate::runner::worker::frame::{self, Frame, Kind, NO_ANSWER};

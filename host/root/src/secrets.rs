@@ -1,0 +1,234 @@
+//! Keeps the values of `${NAME}` out of logs, errors and `status`.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use aho_corasick::AhoCorasick;
+use serde_json::Value;
+use toolbay_system::locks::RwLock;
+use toolbay_system::{has_a_secret_word, is_secret_field, looks_random};
+
+/// A shorter value is no secret, and hiding each `1` or `on` would garble every message.
+const SHORTEST: usize = 4;
+
+/// Every value that the settings have used. An old toolkit may still hold an old value, so none is forgotten.
+#[derive(Clone, Default)]
+pub struct Secrets(Arc<RwLock<Known>>);
+
+#[derive(Default)]
+struct Known {
+    values: Vec<String>,
+    /// What to show in place of each of the values.
+    placeholders: Vec<String>,
+    /// Each value, or part of one, that lets its holder in somewhere, with its variable.
+    credentials: Vec<(String, String)>,
+    /// Finds the values. Made when it is first needed.
+    finder: std::sync::OnceLock<AhoCorasick>,
+}
+
+impl Secrets {
+    /// `value` is then shown as `${name}`.
+    pub fn add(&self, name: &str, value: &str) {
+        let mut known = self.0.write();
+        if let Some(credential) = credential_in(name, value).map(|credential| (name.to_owned(), credential))
+            && !known.credentials.contains(&credential)
+        {
+            known.credentials.push(credential);
+        }
+        for form in forms_of(value) {
+            if form.len() >= SHORTEST && !known.values.contains(&form) {
+                known.values.push(form);
+                known.placeholders.push(format!("${{{name}}}"));
+                known.finder.take();
+            }
+        }
+    }
+
+    /// Adds the secrets in a toolkit's setting that no `${NAME}` has brought, such as those that the app gives it.
+    pub fn add_setting(&self, key: &str, value: &Value, schema: &Value) {
+        match value {
+            Value::Object(fields) => {
+                fields.iter().for_each(|(key, field)| self.add_setting(key, field, &schema["properties"][key]));
+            }
+            Value::Array(items) => items.iter().for_each(|item| self.add_setting(key, item, schema)),
+            // The host converts such a text for the plugin.
+            Value::String(text) if let Ok(object @ Value::Object(_)) = serde_json::from_str(text) => {
+                self.add_setting(key, &object, schema);
+            }
+            Value::String(text) => {
+                let password = url::Url::parse(text).ok().and_then(|url| url.password().map(str::to_owned));
+                // Such as `primary_key = "customer_id"`, which a result must be able to say.
+                let name = key.to_lowercase();
+                let is_a_plain_key = name.ends_with("key")
+                    && !["api", "secret", "private", "access"].iter().any(|word| name.contains(word))
+                    && !looks_random(text);
+                let is_secret = is_secret_field(if is_a_plain_key { "" } else { key }, schema);
+                let secret = password.or_else(|| is_secret.then(|| text.clone()));
+                if let Some(secret) = secret.filter(|secret| self.0.read().find_in(secret).is_empty()) {
+                    self.add(key, &secret);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// The credentials that a toolkit gets in `config`, if any. Its successes keep all other values as they are.
+    pub fn credentials_in(&self, config: &serde_json::Map<String, Value>) -> Option<Self> {
+        let text = Value::Object(config.clone()).to_string();
+        let mut given = self.0.read().credentials.clone();
+        given.retain(|(_, value)| forms_of(value).iter().any(|form| text.contains(form)));
+        let own = Self::default();
+        given.iter().for_each(|(name, value)| own.add(name, value));
+        if given.is_empty() { None } else { Some(own) }
+    }
+
+    /// Puts its placeholder in the place of each value.
+    pub fn hide(&self, text: &mut String) {
+        let known = self.0.read();
+        let found = known.find_in(text);
+        if found.is_empty() {
+            return;
+        }
+        let mut hidden = String::new();
+        let mut copied_to = 0;
+        for (place, index) in found {
+            if copied_to < place.start {
+                hidden.push_str(&text[copied_to..place.start]);
+            }
+            hidden.push_str(&known.placeholders[index]);
+            copied_to = place.end;
+        }
+        hidden.push_str(&text[copied_to..]);
+        *text = hidden;
+    }
+
+    /// The same for each text in `value`.
+    pub fn hide_in(&self, value: &mut Value) {
+        match value {
+            Value::String(text) => self.hide(text),
+            Value::Array(items) => {
+                for item in items {
+                    self.hide_in(item);
+                }
+            }
+            Value::Object(object) => {
+                for item in object.values_mut() {
+                    self.hide_in(item);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// The same for a text that is passed on.
+    pub fn hidden(&self, mut text: String) -> String {
+        self.hide(&mut text);
+        text
+    }
+}
+
+impl Known {
+    /// Each place that holds a value, in order, with that value's index. Two places may overlap, so that
+    /// nothing of either value shows, but none is inside another.
+    fn find_in(&self, text: &str) -> Vec<(Range<usize>, usize)> {
+        let mut found: Vec<(Range<usize>, usize)> = Vec::new();
+        if self.values.is_empty() {
+            return found;
+        }
+        let finder = self.finder.get_or_init(|| AhoCorasick::new(&self.values).expect("they are far below 2 GiB"));
+        // These come in the order of their ends.
+        for next in finder.find_overlapping_iter(text) {
+            let index = next.pattern().as_usize();
+            while found.last().is_some_and(|(last, _)| last.start >= next.start()) {
+                found.pop();
+            }
+            match found.last_mut() {
+                Some((last, _)) if last.end == next.end() => {}
+                Some((last, last_index)) if *last_index == index && last.end > next.start() => last.end = next.end(),
+                _ => found.push((next.range(), index)),
+            }
+        }
+        found
+    }
+}
+
+fn credential_in(name: &str, value: &str) -> Option<String> {
+    // A shorter one could well be a word of an ordinary result.
+    const SHORTEST_CREDENTIAL: usize = 8;
+    let credential = match url::Url::parse(value) {
+        Ok(url) if url.has_host() => url.password()?.to_owned(),
+        // The last word is that of `Bearer TOKEN`.
+        _ if has_a_secret_word(name) || looks_random(value) => value.split_whitespace().last()?.to_owned(),
+        _ => return None,
+    };
+    Some(credential).filter(|credential| credential.len() >= SHORTEST_CREDENTIAL)
+}
+
+/// The ways in which a program may show `value`.
+fn forms_of(value: &str) -> Vec<String> {
+    let quoted = Value::from(value).to_string();
+    let in_query: String = url::form_urlencoded::byte_serialize(value.as_bytes()).collect();
+    let mut forms = vec![
+        value.to_owned(),
+        value.trim().trim_end_matches('/').to_owned(),
+        quoted[1..quoted.len() - 1].to_owned(),
+        in_query.replace('+', "%20"),
+        in_query,
+    ];
+    // A URL is shown again without its path, or with its host in lower case.
+    if let Ok(url) = url::Url::parse(value)
+        && url.origin().is_tuple()
+    {
+        forms.push(url.origin().ascii_serialization());
+    }
+    // Output is also read line by line.
+    forms.extend(value.lines().map(|line| line.trim().to_owned()));
+    forms
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::TestRunner;
+
+    use super::*;
+
+    #[test]
+    fn a_value_inside_another_shows_as_the_longer_one() {
+        let secrets = Secrets::default();
+        secrets.add("PART", "word");
+        assert_eq!(secrets.hidden("a password".into()), "a pass${PART}");
+        secrets.add("WHOLE", "passwords");
+        assert_eq!(secrets.hidden("passwords, wordword".into()), "${WHOLE}, ${PART}${PART}");
+    }
+
+    #[test]
+    fn a_setting_that_only_names_a_key_is_no_secret() {
+        let secrets = Secrets::default();
+        let settings =
+            serde_json::json!({"primary_key": "customer_id", "apiKey": "letmein", "key_of": {"token": "abcd"}});
+        secrets.add_setting("database", &settings, &Value::Null);
+        assert_eq!(secrets.hidden("customer_id letmein abcd".into()), "customer_id ${apiKey} ${token}");
+    }
+
+    #[test]
+    fn exactly_the_characters_outside_every_value_are_kept() {
+        let cases = (prop::collection::vec("[aé]{4,6}", 1..4), "[aé ]{0,40}");
+        let checked = TestRunner::deterministic().run(&cases, |(values, text)| {
+            let secrets = Secrets::default();
+            for value in &values {
+                secrets.add("X", value);
+            }
+            let is_secret = |at: usize| {
+                let mut starts = text.char_indices().map(|(start, _)| start).take_while(|start| *start <= at);
+                starts.any(|start| {
+                    values.iter().any(|value| text[start..].starts_with(value) && at < start + value.len())
+                })
+            };
+            let kept: String = text.char_indices().filter(|(at, _)| !is_secret(*at)).map(|(_, c)| c).collect();
+            prop_assert_eq!(secrets.hidden(text.clone()).replace("${X}", ""), kept);
+            Ok(())
+        });
+        checked.unwrap();
+    }
+}
