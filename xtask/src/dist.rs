@@ -14,8 +14,9 @@ const COMPLETIONS: [(&str, &str); 4] =
 /// What is built for Linux runs on every system since Debian 10 and RHEL 8.
 pub const GLIBC: &str = "2.28";
 
-/// Returns the folder of the build. The wheel's backend runs the same commands, and so gets the same files.
-fn build_for_users(packages: &[String]) -> Result<PathBuf> {
+/// Returns the folder of the build. The wheel's build runs the same command, and so gets the same files.
+fn build_for_users() -> Result<PathBuf> {
+    let packages = [&packages(["cli", "python"])[..], &packages(PLUGINS)].concat();
     if OS != "linux" {
         run(cargo().args(["build", "--locked", "--release"]).args(packages))?;
         return target("release");
@@ -29,22 +30,16 @@ fn build_for_users(packages: &[String]) -> Result<PathBuf> {
 
 /// Returns the archive. One of debug builds is quick to make, and has the same files.
 pub fn build(is_debug: bool) -> Result<PathBuf> {
-    let (programs, plugins) = if is_debug {
-        shell::build()?;
-        (built()?, built()?)
-    } else {
-        // Built together, the plugins would get the features that the host needs.
-        (build_for_users(&packages(["cli"]))?, build_for_users(&packages(PLUGINS))?)
-    };
+    let built = if is_debug { shell::build().and_then(|()| built())? } else { build_for_users()? };
     let name = format!("toolbay-{}-{ARCH}-{OS}{}", env!("CARGO_PKG_VERSION"), if is_debug { "-debug" } else { "" });
     let folder = empty(target("dist")?.join(&name))?;
     let part = |name: &str| empty(folder.join(name));
 
     let toolbay = part("bin")?.join(format!("toolbay{EXE_SUFFIX}"));
-    fs::copy(programs.join(format!("toolbay{EXE_SUFFIX}")), &toolbay)?;
+    fs::copy(built.join(format!("toolbay{EXE_SUFFIX}")), &toolbay)?;
     let into = part("plugins")?;
     for file in PLUGINS.map(library) {
-        fs::copy(plugins.join(&file), into.join(&file))?;
+        fs::copy(built.join(&file), into.join(&file))?;
     }
     fs::copy(workspace().join("plugin-api/abi/include/toolbay.h"), part("include")?.join("toolbay.h"))?;
     let into = part("share/completions")?;

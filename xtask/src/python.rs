@@ -56,7 +56,7 @@ pub fn test(filter: &[String]) -> Result {
 pub fn check_types(linters: &Path) -> Result {
     let mut mypy = command(linters.join("mypy"));
     mypy.current_dir(workspace().join("host/python")).arg("--cache-dir").arg(target("mypy")?);
-    run(mypy.args(["package", "backend.py", "--exclude", r"toolbay/[a-z]\w*\.py$"]))?;
+    run(mypy.args(["package", "hatch_build.py", "--exclude", r"toolbay/[a-z]\w*\.py$"]))?;
     let mut mypy = command(linters.join("mypy"));
     run(mypy.arg("--cache-dir").arg(target("mypy")?).args(["--strict", "plugins/mcp/python"]))
 }
@@ -68,7 +68,7 @@ pub fn wheel() -> Result<PathBuf> {
     let mut pip = tools::python_with_pip()?;
     pip.args(build).arg(&folder);
     if cfg!(target_os = "linux") {
-        pip.env("PATH", tools::zig()?).arg(format!("--config-settings=glibc={}", crate::dist::GLIBC));
+        pip.env("PATH", tools::zig()?).env("TOOLBAY_WHEEL_GLIBC", crate::dist::GLIBC);
     }
     run(&mut pip)?;
     Ok(fs::read_dir(folder)?.next().ok_or("pip made no wheel")??.path())

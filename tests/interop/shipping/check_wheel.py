@@ -36,5 +36,5 @@ for python in [Path(os.environ["OLDEST_PYTHON"], "python"), shutil.which("python
 with new_user() as home:
     output("python3", "-m", "venv", "env")
     source = f"git+{REPOSITORY.as_uri()}#subdirectory=host/python"
-    output("env/bin/python", *PIP_INSTALL, "--config-settings", "profile=dev", source)
+    output("env/bin/python", *PIP_INSTALL, source, env={**os.environ, "TOOLBAY_WHEEL_PROFILE": "dev"})
     check(home / "env")
