@@ -42,7 +42,10 @@ class NativeParts(BuildHookInterface[Any]):
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         glibc = os.environ.get("TOOLBAY_WHEEL_GLIBC")
         built = cargo_build(os.environ.get("TOOLBAY_WHEEL_PROFILE", "release"), glibc)
-        shutil.copy(built["python"], PACKAGE / ("_native.pyd" if os.name == "nt" else "_native.abi3.so"))
+        module = PACKAGE / ("_native.pyd" if os.name == "nt" else "_native.abi3.so")
+        # Writing into it would crash a Python that has it loaded.
+        module.unlink(missing_ok=True)
+        shutil.copy(built["python"], module)
         # Each plugin has a folder of its own, so that a host can load one alone.
         folders = {"cli": PACKAGE / "bin"} | {name: PACKAGE / "plugins" / name for name in PLUGINS}
         for name, folder in folders.items():

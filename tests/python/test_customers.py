@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import logging
 import os
 import subprocess
 import threading
@@ -160,6 +161,41 @@ def test_services_and_on_change_take_no_thread_while_they_wait(root):
     for count, change in enumerate([hosts[3].disable, hosts[3].enable], start=1):
         change("math")
         eventually(lambda count=count: changed == [hosts[3]] * count and threading.active_count() <= threads)
+
+
+def test_a_log_handler_that_blocks_holds_up_no_other_customer(root):
+    class Blocking(logging.Handler):
+        def emit(self, record):
+            is_blocked.set()
+            may_go_on.wait(60)
+
+    is_blocked, may_go_on, changed, handler = threading.Event(), threading.Event(), [], Blocking()
+    for name in ["one", "other"]:
+        (root.path / name / ".toolbay/plugins").mkdir(parents=True)
+        root.hosts.append(toolbay.Host(root.path / name, watch=True, on_change=changed.append))
+    logging.getLogger("toolbay").addHandler(handler)
+    try:
+        (root.path / "one/.toolbay/plugins/broken.so").write_text("no library")
+        assert is_blocked.wait(10)
+        (root.path / "other/.toolbay/plugins/math.so").symlink_to(library("math"))
+        eventually(lambda: root.hosts[-1] in changed)
+    finally:
+        may_go_on.set()
+        logging.getLogger("toolbay").removeHandler(handler)
+
+
+def test_on_change_goes_on_after_the_system_has_refused_a_thread(root, monkeypatch, caplog):
+    def refuse(thread):
+        raise RuntimeError("can't start new thread")
+
+    changed = []
+    host = open_host(root.add("math"), on_change=changed.append)
+    with monkeypatch.context() as patch:
+        patch.setattr(threading.Thread, "start", refuse)
+        host.disable("math")
+        eventually(lambda: "on_change could not be run" in caplog.text)
+    host.enable("math")
+    eventually(lambda: changed == [host])
 
 
 def test_under_a_ceiling_an_error_does_not_tell_which_variables_the_app_has(root, monkeypatch):

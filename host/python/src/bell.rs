@@ -1,4 +1,4 @@
-//! Wakes the package's one background thread, which wakes event loops and passes log lines on.
+//! Wakes the package's background thread, which wakes whatever waits: an event loop, a callback, or the thread for logs.
 
 use std::sync::{Arc, LazyLock};
 

@@ -173,8 +173,12 @@ with new_user() as home:
         output("toolbay", "remove", "wave")
         output("toolbay", "import", "client.json", "--yes")
         assert output("toolbay", "call", "of_python").strip() == "0.5"
+        Path("client.json").write_text(json.dumps({"mcpServers": {"with_token": entry}}))
+        said = output("sh", "-c", f"! UV_INDEX=http://my-token@{url[7:]}/own toolbay import client.json --yes 2>&1")
+        assert "TOOLBAY_UV_INDEX" in said and "my-token" not in said + Path(".toolbay/config.toml").read_text()
+        output("toolbay", "remove", "with_token")
         # npm leaves such a registry out of its settings as JSON.
-        Path("../.npmrc").write_text(f"@team:registry=http://me:password@{url[7:]}/private/")
+        Path("../.npmrc").write_text(f"json=true\n@team:registry=http://me:password@{url[7:]}/private/")
         output("toolbay", "update", "tide", "--yes")
         assert output("toolbay", "call", "of_node").startswith("2.0.0")
 

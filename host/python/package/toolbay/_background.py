@@ -1,4 +1,6 @@
-"""The package's one lasting thread. It hands log lines to `logging`, and wakes whatever waits for a host."""
+"""The package's two lasting threads. One wakes whatever waits for a host. The other hands log lines to `logging`,
+whose handlers may block.
+"""
 
 import atexit
 import itertools
@@ -21,6 +23,7 @@ waiting: dict[int, Callable[[], None]] = {}
 _T = TypeVar("_T")
 _LOGS = 0
 _lock = threading.RLock()
+_has_logs = threading.Event()
 _is_started = False
 
 
@@ -32,6 +35,7 @@ def start() -> None:
         if not _is_started:
             _is_started = True
             in_background("toolbay", _serve)
+            in_background("toolbay-logs", _pass_logs_on)
 
 
 def in_background(name: str, work: Callable[[], object]) -> None:
@@ -40,7 +44,7 @@ def in_background(name: str, work: Callable[[], object]) -> None:
 
 
 def next_or_later(source: Callable[[int], _T | None], number: int, again: Callable[[], None]) -> _T | None:
-    """The next item of `source`. If it has none yet, the lasting thread calls `again` once it may have."""
+    """The next item of `source`. If it has none yet, a lasting thread calls `again` once it may have."""
     waiting[number] = again
     try:
         return source(number)
@@ -54,12 +58,22 @@ def _serve() -> None:
         for number in _native.wait_for_bell():
             try:
                 if number == _LOGS:
-                    flush_logs()
+                    _has_logs.set()
                 elif wake := waiting.pop(number, None):
                     wake()
             except Exception:
-                # The loop may be closed, or a filter of the app's at fault. The others still need this thread.
-                logger.debug("a log line or a wake-up was lost", exc_info=True)
+                # The loop may be closed. The others still need this thread.
+                logger.debug("a wake-up was lost", exc_info=True)
+
+
+def _pass_logs_on() -> None:
+    while _has_logs.wait():
+        _has_logs.clear()
+        try:
+            flush_logs()
+        except Exception:
+            # A filter of the app's may be at fault.
+            logger.debug("a log line was lost", exc_info=True)
 
 
 def flush_logs() -> None:
@@ -83,7 +97,8 @@ def _with_a_root(record: logging.LogRecord) -> bool:
 
 
 def _after_fork() -> None:
-    global _is_started, _lock
+    global _has_logs, _is_started, _lock
+    _has_logs = threading.Event()
     _is_started = False
     _lock = threading.RLock()
     waiting.clear()

@@ -90,7 +90,10 @@ def _serve(inbox: Inbox, callbacks: Callbacks, app_loop: AppLoop) -> None:
         while request := _background.next_or_later(inbox.take, number, look):
             job = callbacks.job(request)
             on_the_loop = Job(request, app_loop.call, [job.function, *job.arguments])
-            _background.in_background("toolbay-callback", functools.partial(run_job, on_the_loop))
+            try:
+                _background.in_background("toolbay-callback", functools.partial(run_job, on_the_loop))
+            except RuntimeError as error:
+                request.fail(f"the app cannot run the service: {error}")
 
     look()
 
@@ -100,8 +103,11 @@ def follow(changes: Changes, app_loop: AppLoop, host: Callable[[], Any], on_chan
     number = next(_background.numbers)
 
     def look() -> None:
-        if _background.next_or_later(changes.take, number, look):
-            _background.in_background("toolbay-changes", tell)
+        while _background.next_or_later(changes.take, number, look):
+            try:
+                return _background.in_background("toolbay-changes", tell)
+            except RuntimeError:
+                _background.logger.exception("the app's on_change could not be run")
 
     def tell() -> None:
         try:

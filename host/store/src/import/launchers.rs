@@ -6,7 +6,8 @@
 use super::Mount;
 use super::reach::Reach;
 use super::values::literal;
-use crate::servers::{Indexes, Registries, ask};
+use crate::configure::url_may_hold_a_secret;
+use crate::servers::{Indexes, MASK, Registries, ask};
 
 pub(super) fn add_needs(program: &str, reach: &mut Reach<'_>, mount: &mut Mount) {
     let is_known = match program {
@@ -26,16 +27,16 @@ pub(super) fn add_needs(program: &str, reach: &mut Reach<'_>, mount: &mut Mount)
     }
 }
 
-/// Sets a variable, unless the server has it already. The user must supply one that holds a password, and the server
+/// Sets a variable, unless the server has it already. The user must supply one that may hold a secret, and the server
 /// does not start until then: it would download from the public registry instead.
 fn set(mount: &mut Mount, name: &str, value: &str) {
     if mount.config.env.contains_key(name) {
         return;
     }
     let mut written = literal(value);
-    if value.split(' ').any(|url| url::Url::parse(url).is_ok_and(|url| url.password().is_some())) {
+    if value.contains(MASK) || value.split(' ').any(url_may_hold_a_secret) {
         let variable = format!("toolbay_{name}").to_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
-        mount.notes.push(format!("your registry needs a password; put its URL in {variable} in .toolbay/.env"));
+        mount.notes.push(format!("the URL of your registry may hold a secret, which the server would see; to agree, put it in {variable} in .toolbay/.env"));
         written = format!("${{{variable}}}");
     }
     mount.config.env.insert(name.to_owned(), written);

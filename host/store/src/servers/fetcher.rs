@@ -11,6 +11,8 @@ use url::Url;
 use super::Confiner;
 use crate::error::{Error, Result, io};
 
+/// What npm and uv show in place of a secret in a registry's URL.
+pub(crate) const MASK: &str = "***";
 /// Of a program's error output.
 const LINES_SHOWN: usize = 12;
 
@@ -56,7 +58,11 @@ impl Fetcher<'_> {
                 && !line.starts_with("The sandbox refused to read")
         };
         let lines: Vec<&str> = said.lines().filter(is_telling).collect();
-        let shown = lines[lines.len().saturating_sub(LINES_SHOWN)..].join("\n  ");
+        let mut shown = lines[lines.len().saturating_sub(LINES_SHOWN)..].join("\n  ");
+        if self.registry.iter().any(|url| url.contains(MASK)) {
+            shown += "\nThe URL of a registry of yours holds a secret, which an install does not get. \
+                      If the package is there, install it yourself, and import its command.";
+        }
         Err(Error::Source(format!("cannot {purpose}:\n  {shown}")))
     }
 

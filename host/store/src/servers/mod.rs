@@ -21,7 +21,7 @@ use toolbay_system::sha256;
 
 pub use self::cleaning::Unused;
 use self::fetcher::Fetcher;
-pub(crate) use self::fetcher::ask;
+pub(crate) use self::fetcher::{MASK, ask};
 pub(crate) use self::npm::Registries;
 pub(crate) use self::package::{Package, Registry};
 pub(crate) use self::pypi::Indexes;

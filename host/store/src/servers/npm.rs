@@ -31,8 +31,8 @@ pub(crate) struct Registries {
 
 impl Registries {
     pub(crate) fn ask() -> Result<Self> {
-        // `--json` would leave out a URL that has a password. This shows it as `***`, so that its use fails.
-        let listed = ask("npm", &["config", "list", "--long"], "")?;
+        // `--json` would leave out a URL that holds a secret. This masks the secret, so that its use fails.
+        let listed = ask("npm", &["config", "list", "--long", "--json=false"], "")?;
         let settings = listed.lines().filter_map(|line| line.split_once(" = "));
         let mut texts: BTreeMap<String, String> =
             settings.filter_map(|(key, value)| Some((key.to_owned(), serde_json::from_str(value).ok()?))).collect();
