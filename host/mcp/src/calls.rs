@@ -10,8 +10,8 @@ use toolbay::{Call, CallResult, Failure};
 use tracing::{Instrument, Span};
 
 use crate::asking::elicit;
-use crate::asking::parked;
 use crate::asking::questions::{self, Outcome};
+use crate::asking::suspended;
 use crate::protocol::content::to_response;
 use crate::reports::Reports;
 use crate::request::Request;
@@ -57,7 +57,7 @@ async fn take_steps(
     if let Some(client) = request.client() {
         call = call.client(client);
     }
-    let outcome = if params.request_state.as_deref().is_some_and(parked::is_ticket) {
+    let outcome = if params.request_state.as_deref().is_some_and(suspended::is_ticket) {
         Box::pin(questions::resume(server, &call, params, request)).await?
     } else if request.can_show_forms {
         Box::pin(elicit::run(server, call, params, request)).await?

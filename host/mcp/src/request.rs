@@ -81,10 +81,10 @@ impl Request {
     pub(crate) fn client(&self) -> Option<String> {
         static REQUESTS: AtomicU64 = AtomicU64::new(0);
         self.headers.as_ref()?;
-        Some(match self.header("mcp-session-id").filter(|_| self.revision != Revision::July2026) {
+        Some(match self.header("mcp-session-id") {
             // Whoever knows the id can use the session.
-            Some(session) => toolbay_system::sha256(session.as_bytes()),
-            None => REQUESTS.fetch_add(1, Ordering::Relaxed).to_string(),
+            Some(session) if self.revision != Revision::July2026 => toolbay_system::sha256(session.as_bytes()),
+            _ => REQUESTS.fetch_add(1, Ordering::Relaxed).to_string(),
         })
     }
 

@@ -6,8 +6,8 @@ use tokio::sync::watch;
 use toolbay::{CancellationToken, Host};
 
 use crate::asking::form::ANSWER_TIMEOUT;
-use crate::asking::parked::{MAX_PARKED, Parked};
 use crate::asking::running::Waiting;
+use crate::asking::suspended::{MAX_SUSPENDED, Suspended};
 use crate::flow::Flow;
 use crate::metrics::Metrics;
 use crate::search::Search;
@@ -20,7 +20,7 @@ pub(crate) struct ServerState {
     /// Of the whole server, if it serves them.
     pub(crate) metrics: Option<Arc<Metrics>>,
     pub(crate) flow: Arc<Flow>,
-    pub(crate) parked: Arc<Parked<Waiting>>,
+    pub(crate) suspended: Arc<Suspended<Waiting>>,
     /// Cancelled when no more input will come, so that nothing goes on waiting for a client.
     pub(crate) closing: CancellationToken,
 }
@@ -34,7 +34,7 @@ impl ServerState {
             search: server.search.then(Search::default),
             metrics: None,
             flow,
-            parked: Arc::new(Parked::new(MAX_PARKED / shares, ANSWER_TIMEOUT, closing.clone())),
+            suspended: Arc::new(Suspended::new(MAX_SUSPENDED / shares, ANSWER_TIMEOUT, closing.clone())),
             closing,
         }
     }

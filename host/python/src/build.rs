@@ -13,9 +13,9 @@ use crate::callbacks::{self, PythonHook};
 use crate::errors::parse;
 use crate::mailbox::Mailbox;
 
-/// A `toolbay._recipe.Recipe`.
+/// A `toolbay._options.HostOptions`.
 #[derive(Clone, FromPyObject)]
-pub struct Recipe {
+pub struct HostOptions {
     pub root: Option<PathBuf>,
     trust: bool,
     plugins: Vec<PathBuf>,
@@ -50,7 +50,7 @@ fn ceiling(json: &str) -> PyResult<Option<Permissions>> {
     parse(json)
 }
 
-impl Recipe {
+impl HostOptions {
     /// Returns a function that makes builders, each without a root, a watcher or an audit file.
     pub fn builders(&self, outside_calls: &Arc<Mailbox>) -> PyResult<impl Fn() -> HostBuilder + Send + Sync + use<>> {
         let mode = self.isolation.as_deref().map(isolation).transpose()?;
@@ -60,14 +60,14 @@ impl Recipe {
         let idle_timeout = idle_timeout.filter(|time| time.is_none_or(|time| !time.is_zero()));
         let idle_timeout =
             idle_timeout.ok_or_else(|| PyValueError::new_err("`idle_timeout` takes seconds above zero"))?;
-        let recipe = self.clone();
+        let host_options = self.clone();
         let outside_calls = Arc::clone(outside_calls);
         Ok(move || {
-            let mut builder = Host::builder().worker_program(&recipe.worker);
-            for folder in &recipe.plugins {
+            let mut builder = Host::builder().worker_program(&host_options.worker);
+            for folder in &host_options.plugins {
                 builder = builder.plugins(folder);
             }
-            builder = toolbay::internal::confine(builder.trust(recipe.trust), &recipe.first_party, mode);
+            builder = toolbay::internal::confine(builder.trust(host_options.trust), &host_options.first_party, mode);
             if let Some(most) = &most {
                 builder = builder.max_permissions(most.clone());
             }
@@ -75,10 +75,10 @@ impl Recipe {
             for (toolkit, values) in config.clone() {
                 builder = builder.configure(&toolkit, move |table| table.config.extend(values.clone()));
             }
-            for index in 0..recipe.hooks {
+            for index in 0..host_options.hooks {
                 builder = builder.hook(PythonHook(index));
             }
-            for name in &recipe.services {
+            for name in &host_options.services {
                 let own_name = name.clone();
                 let outside_calls = Arc::clone(&outside_calls);
                 builder = builder.service(name, move |caller, input| {

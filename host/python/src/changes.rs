@@ -25,7 +25,7 @@ impl Changes {
 
 #[pymethods]
 impl Changes {
-    /// Whether the catalog has changed. If not, the bell rings with `number` when it may have.
+    /// Whether the catalog has changed. If not, a wake-up with `number` comes when it may have.
     fn take(&self, number: u64) -> PyResult<bool> {
         Ok(self.signal.next_now(number, |task| self.stream.lock().poll_next_unpin(task))?.is_some())
     }

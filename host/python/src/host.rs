@@ -13,7 +13,7 @@ use serde_json::{Map, Value, json};
 use toolbay::{Call, Catalog, Error, Host};
 use toolbay_system::locks::Mutex;
 
-use crate::build::Recipe;
+use crate::build::HostOptions;
 use crate::changes::Changes;
 use crate::errors::{Process, RequestError, from_host, parse};
 use crate::exit::{Visit, without_gil};
@@ -65,8 +65,8 @@ impl NativeHost {
 #[pymethods]
 impl NativeHost {
     #[new]
-    fn new(py: Python<'_>, recipe: Recipe, outside_calls: &Inbox) -> PyResult<Self> {
-        let builder = recipe.builder(&outside_calls.mailbox)?;
+    fn new(py: Python<'_>, host_options: HostOptions, outside_calls: &Inbox) -> PyResult<Self> {
+        let builder = host_options.builder(&outside_calls.mailbox)?;
         let built = without_gil(py, || builder.build());
         logs::flush(py)?;
         Ok(Self::of(built.map_err(from_host)?, Arc::default()))

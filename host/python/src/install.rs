@@ -10,7 +10,7 @@ use toolbay_store::{Error, Options, Store};
 use toolbay_system::locks::Mutex;
 use toolbay_system::with_causes;
 
-use crate::build::{Recipe, isolation};
+use crate::build::{HostOptions, isolation};
 use crate::errors::{InstallError, from_host, parse};
 use crate::exit::{Visit, without_gil};
 use crate::logs;
@@ -68,14 +68,14 @@ impl Installer {
 impl Installer {
     /// `approve` gets the text of each question, whether it is routine, and its plugin as JSON. It runs on the caller's thread.
     #[new]
-    fn new(recipe: Recipe, outside_calls: &Inbox, approve: Py<PyAny>) -> PyResult<Self> {
+    fn new(host_options: HostOptions, outside_calls: &Inbox, approve: Py<PyAny>) -> PyResult<Self> {
         let no_root =
             || InstallError::new_err("plugins are installed in a root; make the host with one, as in Host(\".\")");
-        let root = Root::at(recipe.root.as_ref().ok_or_else(no_root)?).map_err(from_host)?;
+        let root = Root::at(host_options.root.as_ref().ok_or_else(no_root)?).map_err(from_host)?;
         let raised = Arc::new(Mutex::new(None));
         let keep = Arc::clone(&raised);
-        let program = recipe.worker.clone();
-        let store = Store::new(root.clone(), recipe.builders(&outside_calls.mailbox)?)
+        let program = host_options.worker.clone();
+        let store = Store::new(root.clone(), host_options.builders(&outside_calls.mailbox)?)
             .bundled_with(&program)
             .spell_settings(as_keyword)
             .on_notice(|notice| tracing::warn!("{notice}"))

@@ -8,7 +8,7 @@
 //! | `host`, `build`, `changes` | a host or a view; how one is made; how its catalog is followed |
 //! | `task` | one call, which Python drives step by step |
 //! | `mailbox`, `callbacks` | requests for Python's callbacks; the hooks and services that make them |
-//! | `signal`, `bell` | wake a blocked thread; wake the thread that serves event loops and logs |
+//! | `signal`, `wakeups` | wake a blocked thread; wake the thread that serves event loops and logs |
 //! | `logs` | the host's and the plugins' log lines, for `logging` |
 //! | `result`, `describe`, `json` | a call's result; tools and statuses as JSON; arguments as JSON |
 //! | `install` | installs and removes plugins |
@@ -19,7 +19,6 @@
 //! waits for that call runs it. One Python thread hands log lines to `logging`, and wakes event loops. Once the
 //! interpreter begins to end, no other thread can return through the native module.
 
-mod bell;
 mod build;
 mod callbacks;
 mod changes;
@@ -34,6 +33,7 @@ mod mailbox;
 mod result;
 mod signal;
 mod task;
+mod wakeups;
 
 #[pyo3::pymodule]
 mod _native {
@@ -56,7 +56,7 @@ mod _native {
     #[pymodule_export]
     use crate::task::Task;
     #[pymodule_export]
-    use crate::{after_fork, bell::wait_for_bell};
+    use crate::{after_fork, wakeups::wait_for_wakeups};
 }
 
 /// For a child of `fork`, which has only the thread that forked.
@@ -64,6 +64,6 @@ mod _native {
 fn after_fork() {
     errors::note_fork();
     exit::forget_other_threads();
-    bell::start_afresh();
+    wakeups::start_afresh();
     logs::start_afresh();
 }

@@ -11,7 +11,7 @@ use tracing::field::{Field, Visit};
 use tracing::{Event, Level, Metadata, Subscriber};
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 
-use crate::{bell, exit};
+use crate::{exit, wakeups};
 
 /// While Python is busy, lines past this many are dropped, and counted.
 const MOST_WAITING: usize = 10_000;
@@ -73,7 +73,7 @@ impl<S: Subscriber> Layer<S> for ToPython {
         UNHANDLED.fetch_add(1, Ordering::Relaxed);
         queue.lines.push(line);
         if queue.lines.len() == 1 {
-            bell::ring(bell::LOGS);
+            wakeups::post(wakeups::LOGS);
         }
     }
 }

@@ -174,7 +174,7 @@ impl Inbox {
         Self { mailbox: Arc::default(), signal: Arc::default(), process: Process::current() }
     }
 
-    /// The next request, or else `None`; the bell then rings with `number` when there may be one.
+    /// The next request, or else `None`; a wake-up with `number` then comes when there may be one.
     fn take(&self, number: u64) -> PyResult<Option<Request>> {
         self.signal.next_now(number, |task| self.mailbox.poll_next(task))
     }

@@ -9,8 +9,8 @@ use pyo3::exceptions::PyEOFError;
 use pyo3::prelude::*;
 use toolbay_system::locks::{Condvar, Mutex};
 
-use crate::bell;
 use crate::exit::without_gil;
+use crate::wakeups;
 
 /// How soon a blocked thread notices Ctrl-C.
 const LOOK_FOR_SIGNALS_EVERY: Duration = Duration::from_millis(50);
@@ -24,16 +24,16 @@ pub struct Signal {
 #[derive(Default)]
 struct State {
     is_woken: bool,
-    /// The number to ring the bell with, while an event loop waits.
-    ring: Option<u64>,
+    /// The number of the wake-up to post, while an event loop waits.
+    number: Option<u64>,
 }
 
 impl Wake for Signal {
     fn wake(self: Arc<Self>) {
         let mut state = self.state.lock();
         state.is_woken = true;
-        if let Some(number) = state.ring.take() {
-            bell::ring(number);
+        if let Some(number) = state.number.take() {
+            wakeups::post(number);
         }
         self.changed.notify_all();
     }
@@ -65,7 +65,7 @@ impl Signal {
         }
     }
 
-    /// `None` if `poll` must wait. The bell then rings with `number` when it is worth trying again.
+    /// `None` if `poll` must wait. A wake-up with `number` then comes when it is worth trying again.
     pub fn try_now<T>(self: &Arc<Self>, number: u64, mut poll: impl FnMut(&mut Context<'_>) -> Poll<T>) -> Option<T> {
         let waker = Waker::from(Arc::clone(self));
         loop {
@@ -74,7 +74,7 @@ impl Signal {
             }
             let mut state = self.state.lock();
             if !std::mem::take(&mut state.is_woken) {
-                state.ring = Some(number);
+                state.number = Some(number);
                 return None;
             }
         }

@@ -135,7 +135,7 @@ impl Task {
         Ok(step)
     }
 
-    /// The next step, or else `None`; the bell then rings with `number` when there may be one.
+    /// The next step, or else `None`; a wake-up with `number` then comes when there may be one.
     fn step(&self, py: Python<'_>, number: u64) -> PyResult<Option<Step>> {
         self.process.check()?;
         let step = without_gil(py, || self.signal.try_now(number, |task| self.poll(task)));

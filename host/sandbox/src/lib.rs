@@ -10,7 +10,7 @@
 //! | `protected` | the host's own paths, which no grant includes |
 //! | `guarded` | finds what is guarded or hidden inside the grants when a process starts |
 //! | `system`, `toolchains`, `variables` | what programs need of the system, of the user's own tools, and of the environment |
-//! | `basis` | tells when the files have changed so that a policy no longer fits |
+//! | `snapshot` | tells when the files have changed so that a policy no longer fits |
 //! | `links` | follows a path link by link |
 //! | `net` | where connections may go, and the relay that makes them for programs |
 //! | `linux` | enforces a policy with namespaces, mounts, Landlock, seccomp and the broker |
@@ -18,7 +18,6 @@
 //! | `machine` | what this system can enforce, and how to let it enforce more |
 //! | `error` | why a process cannot be confined |
 
-mod basis;
 mod error;
 mod events;
 mod guarded;
@@ -32,11 +31,11 @@ mod paths;
 mod places;
 mod policy;
 mod protected;
+mod snapshot;
 mod system;
 mod toolchains;
 mod variables;
 
-pub use self::basis::Basis;
 pub use self::error::Error;
 pub use self::events::{Denial, Event, Weight, Witness, how_to_allow};
 pub use self::guarded::shared_git_folder;
@@ -51,4 +50,5 @@ pub use self::paths::{absolute, as_grant};
 pub use self::places::Places;
 pub use self::policy::{Grants, Policy, Report};
 pub use self::protected::Protected;
+pub use self::snapshot::Snapshot;
 pub use self::toolchains::{installation_of, toolchains_on_path};

@@ -8,11 +8,11 @@ use toolbay_abi::Permissions;
 use toolbay_abi::message::PathRules;
 use toolbay_abi::names::{Names, glob_from};
 
-use crate::basis::Missed;
 use crate::guarded::Guard;
 use crate::paths::{self, Access, absolute, as_bytes, as_grant, is_inside_any, real_path};
 use crate::protected::is_protected;
-use crate::{Basis, Error, Places, Reach, Trace, Unavailable, variables};
+use crate::snapshot::Missed;
+use crate::{Error, Places, Reach, Snapshot, Trace, Unavailable, variables};
 
 /// Programs expect a temporary folder. Where there are namespaces, this one is the process's own, in memory.
 pub(crate) const TEMPORARY: &str = "/dev/shm";
@@ -36,9 +36,9 @@ impl Grants {
     /// What they say of single paths, as the files are now.
     pub fn path_rules(&self, root: &Path) -> PathRules {
         let real = |grants: &[String]| grants.iter().map(|grant| real_path(&absolute(root, grant))).collect();
-        let glob = |entry: &String| match dirs::home_dir().filter(|_| Path::new(entry).starts_with("~")) {
-            Some(home) => glob_from(&real_path(&home), entry),
-            None => glob_from(root, entry),
+        let glob = |entry: &String| match dirs::home_dir() {
+            Some(home) if Path::new(entry).starts_with("~") => glob_from(&real_path(&home), entry),
+            _ => glob_from(root, entry),
         };
         let mut rules = PathRules::default();
         (rules.read, rules.write) = (real(&self.allow.read), real(&self.allow.write));
@@ -93,16 +93,16 @@ pub struct Report {
 }
 
 impl Report {
-    /// Whether the process, which was confined on this `basis`, still has the right view of the files.
-    pub fn fits(&self, basis: &Basis) -> bool {
-        basis.holds(self.missed)
+    /// Whether the process, which was confined with this snapshot, still has the right view of the files.
+    pub fn fits(&self, snapshot: &Snapshot) -> bool {
+        snapshot.holds(self.missed)
     }
 }
 
 impl Policy {
-    /// Looks at the files as they are now, so make a new one for each process, and keep its [`Basis`] for as long
+    /// Looks at the files as they are now, so make a new one for each process, and keep its [`Snapshot`] for as long
     /// as that lives. It creates the paths to write that the process could not create itself.
-    pub fn new(grants: &Grants, places: &Places) -> Result<(Self, Basis), Error> {
+    pub fn new(grants: &Grants, places: &Places) -> Result<(Self, Snapshot), Error> {
         if !cfg!(target_os = "linux") {
             return Err(Error::Unavailable(Unavailable::NotLinux));
         }
@@ -139,17 +139,17 @@ impl Policy {
         for path in &grants.protect {
             guard.protect(path);
         }
-        let Guard { protected, read_only, hidden, withdrawn, mut notes, mut basis, .. } = guard;
+        let Guard { protected, read_only, hidden, withdrawn, mut notes, mut snapshot, .. } = guard;
         readable.extend(writable.extract_if(.., |grant| is_inside_any(grant, &withdrawn)));
         rules.read.extend(rules.write.extract_if(.., |grant| is_inside_any(grant, &withdrawn)));
         notes.extend(writable.iter().filter_map(|grant| lone_database(root, grant, &writable)));
 
         for grant in allow.read.iter().chain(&allow.write) {
-            basis.watch_all(Trace::of(&absolute(root, grant)).entries);
+            snapshot.watch_all(Trace::of(&absolute(root, grant)).entries);
         }
         for grant in readable.iter().chain(&writable) {
             for path in protected.iter().chain(&hidden).filter(|path| path.starts_with(grant)) {
-                basis.watch_around(grant, path);
+                snapshot.watch_around(grant, path);
             }
         }
 
@@ -176,7 +176,7 @@ impl Policy {
             variables,
             notes,
         };
-        Ok((policy, basis))
+        Ok((policy, snapshot))
     }
 
     /// The environment with which the keeper is started.

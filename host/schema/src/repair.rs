@@ -84,7 +84,7 @@ impl Repairer {
             return true;
         }
         // Models fill in a field that they have no use for with an empty text.
-        let text = member.as_str().filter(|_| level == Repair::All).map(str::trim);
+        let text = if level == Repair::All { member.as_str().map(str::trim) } else { None };
         let is_blank = matches!(text, Some("" | "null")) || (level >= Repair::Nulls && member.is_null());
         if is_blank && !self.fits(node, member, depth) {
             if text == Some("null") && self.fits(node, &Value::Null, depth) {

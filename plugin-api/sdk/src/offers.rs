@@ -127,7 +127,10 @@ pub(crate) fn typed_arguments(tool: &Tool, mut texts: Map<String, Value>) -> Vec
         let kind = &schema["properties"][name]["type"];
         let takes_text =
             kind.is_null() || kind == "string" || kind.as_array().is_some_and(|all| all.contains(&json!("string")));
-        let Some(text) = value.as_str().filter(|_| !takes_text) else { continue };
+        if takes_text {
+            continue;
+        }
+        let Some(text) = value.as_str() else { continue };
         if let Ok(parsed) = serde_json::from_slice(text.as_bytes()) {
             *value = parsed;
         }

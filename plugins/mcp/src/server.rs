@@ -42,7 +42,7 @@ impl Server {
         config.check()?;
         let runs_python = config.python.is_some();
         // A Python file may have been edited since, so its tools are always read anew.
-        let folder = setup.state_dir().ok().filter(|_| !runs_python);
+        let folder = if runs_python { None } else { setup.state_dir().ok() };
         let memory = folder.map(|folder| Memory::new(folder, &config));
         let address = match &config.url {
             Some(url) => {

@@ -107,7 +107,9 @@ impl<'a> Schemas<'a> {
     fn parts(&self, schema: &'a Value) -> Vec<&'a Value> {
         let mut parts = vec![schema];
         let mut next = 0;
-        while let Some(&part) = parts.get(next).filter(|_| next < MOST_PARTS) {
+        while let Some(&part) = parts.get(next)
+            && next < MOST_PARTS
+        {
             parts.extend(part["$ref"].as_str().and_then(|target| self.document.at(target).ok()));
             parts.extend(part["allOf"].as_array().into_iter().flatten());
             next += 1;
@@ -154,7 +156,9 @@ impl<'a> Schemas<'a> {
             if bytes < most_bytes || definitions.len() < nearest || real.get("enum").is_some() {
                 copy = self.copy_part(schema, schema);
                 bytes += copy.to_string().len();
-            } else if let Some(kind) = real.get("type").filter(|_| real["nullable"] != true) {
+            } else if let Some(kind) = real.get("type")
+                && real["nullable"] != true
+            {
                 copy["type"] = kind.clone();
             }
             definitions.insert(self.names[target].clone(), copy);

@@ -130,7 +130,8 @@ impl Client {
         let params = json!({"name": tool, "arguments": arguments});
         self.send(&json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}).to_string())?;
         let answer: Value = serde_json::from_str(self.output.line()?)?;
-        let text = answer["result"]["content"][0]["text"].as_str().filter(|_| answer["result"]["isError"] != true);
+        let text =
+            if answer["result"]["isError"] == true { None } else { answer["result"]["content"][0]["text"].as_str() };
         Ok(text.with_context(|| format!("{tool} failed: {answer}"))?.to_owned())
     }
 

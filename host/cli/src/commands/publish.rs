@@ -105,9 +105,9 @@ fn build_project(args: &PackArgs, scratch: &Path) -> Result<Vec<PathBuf>> {
         let library = folder.join(bundle.library.file_name().unwrap_or_default());
         builds.push(if bundle.is_one_file() { library } else { folder });
     }
-    match builds.last().filter(|_| can_be_checked) {
-        Some(own) => super::check::before_packing(own, &args.set, true)?,
-        None => eprintln!("None of the builds can run here, so none was checked."),
+    match builds.last() {
+        Some(own) if can_be_checked => super::check::before_packing(own, &args.set, true)?,
+        _ => eprintln!("None of the builds can run here, so none was checked."),
     }
     Ok(builds)
 }

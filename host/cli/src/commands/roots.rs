@@ -35,7 +35,7 @@ pub fn trust(host_args: &HostArgs, streams: &Streams) -> Result<()> {
     };
     let found = overview(&root);
     show(&found, "It would gain this:");
-    let person = Person::at(&streams.input).filter(|_| !found.waiting.is_empty());
+    let person = if found.waiting.is_empty() { None } else { Person::at(&streams.input) };
     if person.is_some_and(|person| !person.agrees("Accept it?", &CancellationToken::new())) {
         bail!("nothing was accepted");
     }
@@ -52,7 +52,9 @@ pub fn trust_toolkit(host: &Host, name: &str, streams: &Streams) -> Result<()> {
     let Some(status) = catalog.status(name) else {
         return Err(Usage(format!("there is no toolkit `{name}`; `toolbay status` lists them")).into());
     };
-    if let Some(cause) = status.cause.as_ref().filter(|_| findings(status).lacks_broker) {
+    if let Some(cause) = status.cause.as_ref()
+        && findings(status).lacks_broker
+    {
         eprintln!("{}.", printable(cause));
         let is_declined = |person: Person| !person.agrees("Run it without that protection?", &CancellationToken::new());
         ensure!(!Person::at(&streams.input).is_some_and(is_declined), "nothing was accepted");

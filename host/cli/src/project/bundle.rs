@@ -57,7 +57,10 @@ impl Bundle {
 
     /// What a host would read to learn its manifest.
     pub fn plugin(&self) -> &Path {
-        self.library.parent().filter(|_| self.library.ends_with(Script::FILE)).unwrap_or(&self.library)
+        match self.library.parent() {
+            Some(folder) if self.library.ends_with(Script::FILE) => folder,
+            _ => &self.library,
+        }
     }
 
     pub fn is_one_file(&self) -> bool {

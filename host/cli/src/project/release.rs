@@ -102,7 +102,10 @@ impl Target {
         let ways_to_zig = [&["zig"][..], &["python-zig"], &["python3", "-m", "ziglang"]];
         let zig = ways_to_zig.into_iter().find(|zig| self.needs_zig() && runs(&[zig, &["version"][..]].concat()));
         if let Some(zig) = zig {
-            let abi = self.triple.rsplit('-').next().filter(|_| self.system != "macos").unwrap_or("none");
+            let abi = match self.triple.rsplit_once('-') {
+                Some((_, abi)) if self.system != "macos" => abi,
+                _ => "none",
+            };
             let target = format!("{}-{}-{abi}{}", self.cpu, self.system, self.glibc_suffix());
             command.arg(format!("CC={} cc -target {target}", zig.join(" ")));
             command.arg(format!("CXX={} c++ -target {target}", zig.join(" ")));

@@ -81,7 +81,7 @@ pub(super) async fn elsewhere(
         context: serde_json::to_vec(&context).unwrap_or_default(),
         twin,
         is_inline: route.tool.definition().inline,
-        denied: route.instance.recipe.grants.is_some().then(DeniedSlot::default),
+        denied: route.instance.start_options.grants.is_some().then(DeniedSlot::default),
     };
 
     let mut running = Running::start(attempt, job, slot, audit);

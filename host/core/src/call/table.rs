@@ -135,10 +135,10 @@ impl RouteTable {
 
     fn target(&self, tool: &str, view: Option<&ViewRules>) -> Result<Target, CallResult> {
         let snapshot = self.current.load();
-        match snapshot.targets.get(tool).filter(|_| view.is_none_or(|view| view.shows(tool))) {
-            Some(target) => Ok(target.clone()),
-            None if snapshot.is_shut_down => Err(CallResult::unavailable(&Error::ShutDown)),
-            None => Err(CallResult::failed(Failure::UnknownTool, snapshot.catalog_in(view).explain_unknown(tool))),
+        match snapshot.targets.get(tool) {
+            Some(target) if view.is_none_or(|view| view.shows(tool)) => Ok(target.clone()),
+            _ if snapshot.is_shut_down => Err(CallResult::unavailable(&Error::ShutDown)),
+            _ => Err(CallResult::failed(Failure::UnknownTool, snapshot.catalog_in(view).explain_unknown(tool))),
         }
     }
 }

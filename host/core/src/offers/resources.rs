@@ -38,7 +38,9 @@ impl Offers<'_> {
                 let templates = self.templates_of(&sources).await;
                 let fits = |template: &Value| template["uriTemplate"].as_str().is_some_and(|text| may_fit(text, uri));
                 owners = having(&sources, &templates.entries, fits);
-                if let Some(failure) = lists.failure.or(templates.failure).filter(|_| owners.is_empty()) {
+                if let Some(failure) = lists.failure.or(templates.failure)
+                    && owners.is_empty()
+                {
                     return Err(failure);
                 }
             }

@@ -9,7 +9,7 @@ use tokio_util::sync::DropGuard;
 
 use crate::model::Status;
 use crate::runner::AliveWatch;
-use crate::toolkit::{Recipe, Spec, StartError, Toolkit};
+use crate::toolkit::{Spec, StartError, StartOptions, Toolkit};
 
 pub(super) type Entries = BTreeMap<String, Entry>;
 
@@ -68,21 +68,21 @@ impl FailedStart {
 #[derive(PartialEq)]
 pub(super) struct Sibling {
     name: String,
-    recipe: Recipe,
+    start_options: StartOptions,
 }
 
-/// The siblings that run beside the toolkit `name`. It has none unless `recipe` is of an exclusive plugin.
-pub(super) fn siblings(entries: &Entries, name: &str, recipe: &Recipe) -> Vec<Sibling> {
+/// The siblings that run beside the toolkit `name`. It has none unless `start_options` are of an exclusive plugin.
+pub(super) fn siblings(entries: &Entries, name: &str, start_options: &StartOptions) -> Vec<Sibling> {
     let mut siblings = Vec::new();
-    if !recipe.is_exclusive() {
+    if !start_options.is_exclusive() {
         return siblings;
     }
     for (other, entry) in entries {
         if let Some(toolkit) = &entry.toolkit
             && other != name
-            && toolkit.spec.recipe.plugin.name() == recipe.plugin.name()
+            && toolkit.spec.start_options.plugin.name() == start_options.plugin.name()
         {
-            siblings.push(Sibling { name: other.clone(), recipe: toolkit.spec.recipe.clone() });
+            siblings.push(Sibling { name: other.clone(), start_options: toolkit.spec.start_options.clone() });
         }
     }
     siblings

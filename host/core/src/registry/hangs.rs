@@ -27,7 +27,7 @@ pub(super) struct HangNote {
 impl HangNote {
     /// `None` for a built-in.
     pub(super) fn of(spec: &Spec, root: &Root) -> Option<Self> {
-        let copy = &spec.recipe.plugin.file()?.copy;
+        let copy = &spec.start_options.plugin.file()?.copy;
         let folder = copy.cache_folder().join(PROBED).join(copy.hash()).with_extension("hung");
         Some(Self { folder, root: root.clone(), spec: spec.clone() })
     }
@@ -51,10 +51,16 @@ impl HangNote {
     }
 
     fn file(&self) -> PathBuf {
-        let recipe = &self.spec.recipe;
-        let files = recipe.plugin.file().map(|file| discover::at(file.source.clone()));
-        let inputs =
-            (&self.root, files, &recipe.config, recipe.isolation, &recipe.grants, self.spec.settings.timeout());
+        let start_options = &self.spec.start_options;
+        let files = start_options.plugin.file().map(|file| discover::at(file.source.clone()));
+        let inputs = (
+            &self.root,
+            files,
+            &start_options.config,
+            start_options.isolation,
+            &start_options.grants,
+            self.spec.settings.timeout(),
+        );
         self.folder.join(sha256(format!("{inputs:?}").as_bytes()))
     }
 }

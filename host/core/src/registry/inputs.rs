@@ -19,7 +19,7 @@ use super::adjustments::Adjustments;
 use super::plugins::{Plugins, Scan};
 use crate::call::Audit;
 use crate::load::{Installed, Plugin};
-use crate::toolkit::{Recipe, Spec};
+use crate::toolkit::{Spec, StartOptions};
 
 #[derive(Default)]
 pub(super) struct Inputs {
@@ -110,7 +110,7 @@ impl Inputs {
         if sources.is_gated() {
             gate = Gate::review(root, &texts, &sources.folders)?;
         }
-        if sources.uses_root && trust::guard_if_git_is_granted(root, &settings, &lock, gate.as_ref())? {
+        if sources.uses_root && trust::mark_exposed_if_git_is_granted(root, &settings, &lock, gate.as_ref())? {
             gate = Gate::review(root, &texts, &sources.folders)?;
         }
         if sources.uses_root && sources.proposal.is_none() {
@@ -129,14 +129,18 @@ impl Inputs {
     /// How `plugin` would run with this `table`.
     pub(super) fn spec(&self, plugin: &Arc<Plugin>, table: &ToolkitSettings) -> Spec {
         let mut spec = Spec::new(Arc::clone(plugin), table, &self.settings.defaults);
-        spec.recipe.grantable_variables = self.ceiling.as_ref().map(|(_, most)| most.env.clone());
+        spec.start_options.grantable_variables = self.ceiling.as_ref().map(|(_, most)| most.env.clone());
         spec
     }
 
-    /// Why the app lets no toolkit be made by `recipe`.
-    pub(super) fn beyond_ceiling(&self, recipe: &Recipe) -> Option<String> {
-        let (root, most) = self.ceiling.as_ref().filter(|_| recipe.plugin.file().is_some())?;
-        let Some(grants) = &recipe.grants else { return Some("this app runs plugins only in the sandbox".to_owned()) };
+    /// Why the app lets no toolkit be started with these.
+    pub(super) fn beyond_ceiling(&self, start_options: &StartOptions) -> Option<String> {
+        let (root, most) = self.ceiling.as_ref()?;
+        // A built-in is the app's own.
+        start_options.plugin.file()?;
+        let Some(grants) = &start_options.grants else {
+            return Some("this app runs plugins only in the sandbox".to_owned());
+        };
         settings::beyond_ceiling(root, most, grants)
     }
 
@@ -214,7 +218,9 @@ fn start_from_the_store(table: &mut ToolkitSettings, server: &LockedServer) {
     if table.controls.isolation.is_none_or(|isolation| isolation == Isolation::Sandbox) {
         table.also_allow.get_or_insert_default().read.extend(start.read);
     }
-    table.server_version = Some(server.version.clone()).filter(|_| !server.is_an_environment());
+    if !server.is_an_environment() {
+        table.server_version = Some(server.version.clone());
+    }
 }
 
 /// One that the app names runs as an install would have it, unless it asks for no permission.

@@ -45,7 +45,7 @@ pub(super) fn run_all(
 ) {
     // A built-in is the app's own code, and may count on the thread, or the async runtime, that builds the host.
     let (builtins, files): (Vec<Start>, Vec<Start>) =
-        starts.into_iter().partition(|start| start.spec.recipe.plugin.file().is_none());
+        starts.into_iter().partition(|start| start.spec.start_options.plugin.file().is_none());
     if !builtins.is_empty() {
         finish(builtins.into_iter().map(&run).collect());
     }
@@ -120,11 +120,11 @@ fn into_lanes(starts: Vec<Start>) -> VecDeque<Vec<Start>> {
     let files = starts.iter().filter_map(file_in_this_process);
     let bundled: HashSet<&OsStr> = files.flat_map(|file| &file.other_files).map(OsString::as_os_str).collect();
     let lane_of = |start: &Start| {
-        let recipe = &start.spec.recipe;
+        let start_options = &start.spec.start_options;
         match file_in_this_process(start) {
             Some(file) if file.links_to_any(&bundled) => Lane::BundledLibraries,
-            None if !recipe.is_exclusive() => Lane::Toolkit(start.name.clone()),
-            _ => Lane::Plugin(recipe.plugin.name().to_owned()),
+            None if !start_options.is_exclusive() => Lane::Toolkit(start.name.clone()),
+            _ => Lane::Plugin(start_options.plugin.name().to_owned()),
         }
     };
     let lane_of_each: Vec<Lane> = starts.iter().map(lane_of).collect();
@@ -137,6 +137,6 @@ fn into_lanes(starts: Vec<Start>) -> VecDeque<Vec<Start>> {
 }
 
 fn file_in_this_process(start: &Start) -> Option<&PluginFile> {
-    let recipe = &start.spec.recipe;
-    if recipe.isolation == Isolation::None { recipe.plugin.file() } else { None }
+    let start_options = &start.spec.start_options;
+    if start_options.isolation == Isolation::None { start_options.plugin.file() } else { None }
 }

@@ -17,11 +17,11 @@ use crate::load::PARKED;
 pub(super) fn cause(root: &Root, name: &str, entry: &mut Entry) -> Option<String> {
     let held = entry.parked_lock.take();
     let toolkit = entry.toolkit.as_ref()?;
-    let recipe = &toolkit.spec.recipe;
-    if recipe.isolation == Isolation::None {
+    let start_options = &toolkit.spec.start_options;
+    if start_options.isolation == Isolation::None {
         return None;
     }
-    let cache = recipe.plugin.file()?.copy.cache_folder();
+    let cache = start_options.plugin.file()?.copy.cache_folder();
     let note = || {
         let key = [root.path().as_os_str().as_encoded_bytes(), b"\0", name.as_bytes()].concat();
         cache.join(PARKED).join(sha256(&key))

@@ -97,9 +97,9 @@ fn decide(name: &str, inputs: &Inputs, entries: &Entries) -> ToolkitPlan {
     let mut unusable_file = named.fault.as_ref();
     if let Some(running) = running
         && unusable_file.is_some()
-        && running.recipe.plugin.name() == plugin
+        && running.start_options.plugin.name() == plugin
     {
-        wanted.recipe.plugin = Arc::clone(&running.recipe.plugin);
+        wanted.start_options.plugin = Arc::clone(&running.start_options.plugin);
         unusable_file = None;
     }
     let fallback = keep_last_good(entry, &wanted);
@@ -109,7 +109,7 @@ fn decide(name: &str, inputs: &Inputs, entries: &Entries) -> ToolkitPlan {
     } else if let Some(fault) = table.fault.as_ref().or(unusable_file) {
         (fallback, Condition::Blocked(fault.clone()))
     } else if let Some(why) =
-        inputs.beyond_ceiling(&wanted.recipe).or_else(|| inputs.held_back(name, &wanted.recipe.plugin))
+        inputs.beyond_ceiling(&wanted.start_options).or_else(|| inputs.held_back(name, &wanted.start_options.plugin))
     {
         (fallback, Condition::Blocked(why))
     } else if let Some(failure) = &entry.failure
@@ -139,7 +139,7 @@ fn without_plugin(plugin: &str, table: &ToolkitSettings, entry: &Entry, inputs: 
         return (Action::Stop, Condition::Disabled { misspelt });
     }
     // A misspelt `plugin` is a broken edit, but a plugin that is gone is a removal.
-    let action = match entry.toolkit.as_ref().map(|old| &old.spec.recipe.plugin) {
+    let action = match entry.toolkit.as_ref().map(|old| &old.spec.start_options.plugin) {
         Some(old) if plugins.contains_key(old.name()) => keep_last_good(entry, &inputs.spec(old, table)),
         _ => Action::Stop,
     };
@@ -147,7 +147,7 @@ fn without_plugin(plugin: &str, table: &ToolkitSettings, entry: &Entry, inputs: 
 }
 
 fn has_same_inputs(failure: &FailedStart, name: &str, wanted: &Spec, entries: &Entries) -> bool {
-    let siblings = siblings(entries, name, &wanted.recipe);
+    let siblings = siblings(entries, name, &wanted.start_options);
     failure.spec.has_same_inputs(wanted) && failure.siblings.iter().all(|sibling| siblings.contains(sibling))
 }
 
@@ -169,12 +169,12 @@ fn least_change(wanted: &Spec, entry: &Entry) -> Action {
             return Action::Keep;
         }
         // Touching the file or the table of a parked toolkit gives it another chance.
-        if toolkit.spec.recipe == wanted.recipe && toolkit.parked().is_none() {
+        if toolkit.spec.start_options == wanted.start_options && toolkit.parked().is_none() {
             return Action::Reconfigure;
         }
     }
     match &entry.starting {
-        Some(pending) if pending.spec.recipe == wanted.recipe => Action::Wait,
+        Some(pending) if pending.spec.start_options == wanted.start_options => Action::Wait,
         _ => Action::Start,
     }
 }
@@ -202,7 +202,7 @@ fn hand_over_renamed(plans: &mut BTreeMap<String, ToolkitPlan>, entries: &Entrie
             Condition::Removed | Condition::Disabled { .. } | Condition::Unconfigured => &arriving,
             _ => continue,
         };
-        if successors.contains(toolkit.spec.recipe.plugin.name()) {
+        if successors.contains(toolkit.spec.start_options.plugin.name()) {
             plan.action = Action::HandOver;
         }
     }

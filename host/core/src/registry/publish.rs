@@ -168,7 +168,9 @@ impl Publisher {
 fn awaited_servers(entries: &Entries) -> Vec<String> {
     let mut names = Vec::new();
     for (name, entry) in entries {
-        if entry.toolkit.is_none() && entry.starting.as_ref().is_some_and(|start| start.spec.recipe.mounts_a_server()) {
+        if entry.toolkit.is_none()
+            && entry.starting.as_ref().is_some_and(|start| start.spec.start_options.mounts_a_server())
+        {
             names.push(name.clone());
         }
     }
@@ -192,7 +194,7 @@ fn add_the_rest(toolkit: &Toolkit, status: &Status, executor: &Executor, offer: 
         offer.toolkits.push(BesideTools { name: name.clone(), instructions, resources, prompts });
     }
     if !features.events.is_empty() {
-        let granted = toolkit.spec.recipe.host_grants.events.clone();
+        let granted = toolkit.spec.start_options.host_grants.events.clone();
         let subscription =
             Subscription { declared: features.events.clone(), granted, endpoint: toolkit.endpoint(executor) };
         offer.subscriptions.insert(name.clone(), subscription);

@@ -90,7 +90,7 @@ impl Registry {
         self.with_state(State::read_settings)??;
         let reload = self.with_state(|state| plan_with(state, Ok(())))?;
         let Some(limit) = wait_for_servers else { return self.finish(reload) };
-        let (servers, others) = reload.starts.into_iter().partition(|start| start.spec.recipe.mounts_a_server());
+        let (servers, others) = reload.starts.into_iter().partition(|start| start.spec.start_options.mounts_a_server());
         let until = Instant::now() + limit;
         self.run_in_background(servers);
         self.run(others);

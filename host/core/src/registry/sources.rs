@@ -40,7 +40,7 @@ pub(super) const NO_NAME: &str = "it is no name for a toolkit; use letters, digi
 impl Sources {
     /// Whether a change to the root's files may have to wait for `toolbay trust`.
     pub(super) fn is_gated(&self) -> bool {
-        self.uses_root && (!self.is_trusted || trust::is_guarded(&self.root))
+        self.uses_root && (!self.is_trusted || trust::is_exposed(&self.root))
     }
 
     pub(super) fn bundled_library(&self, name: &str) -> Option<PathBuf> {

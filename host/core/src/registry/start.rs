@@ -95,7 +95,7 @@ impl Start {
         let factory = self.open(&state_dir)?;
         *settings_schema = factory.settings_schema()?;
         let schema = settings_schema.as_ref().unwrap_or(&Value::Null);
-        for (key, value) in &self.spec.recipe.config {
+        for (key, value) in &self.spec.start_options.config {
             self.context.secrets.add_setting(key, value, &schema["properties"][key]);
         }
         let prepared = Prepared::new(&self.name, &self.spec, factory, settings_schema.clone())?;
@@ -108,20 +108,24 @@ impl Start {
                 return Err(StartError::OldVersionStuck);
             }
         }
-        let recipe = &self.spec.recipe;
+        let start_options = &self.spec.start_options;
         let _one_at_a_time =
-            if recipe.isolation == Isolation::None { Some(recipe.plugin.creating.lock()) } else { None };
+            if start_options.isolation == Isolation::None { Some(start_options.plugin.creating.lock()) } else { None };
         self.check_wanted()?;
         let StartContext { sources, services, on_change, .. } = &*self.context;
         prepared.start(&sources.root, state_dir, self.log(), services, on_change, self.guard)
     }
 
     fn state_dir(&self) -> Result<Option<PathBuf>, StartError> {
-        let recipe = &self.spec.recipe;
-        if !recipe.host_grants.state {
+        let start_options = &self.spec.start_options;
+        if !start_options.host_grants.state {
             return Ok(None);
         }
-        self.context.sources.state_folder(recipe.plugin.name(), &self.name).map(Some).map_err(StartError::StateFolder)
+        self.context
+            .sources
+            .state_folder(start_options.plugin.name(), &self.name)
+            .map(Some)
+            .map_err(StartError::StateFolder)
     }
 
     /// A trial leaves no trace.
@@ -138,8 +142,8 @@ impl Start {
 
     /// Loads the plugin where its isolation says that it runs.
     fn open(&self, state_dir: &Option<PathBuf>) -> Result<Box<dyn Factory>, RunError> {
-        let recipe = &self.spec.recipe;
-        match (&recipe.plugin.code, recipe.isolation) {
+        let start_options = &self.spec.start_options;
+        match (&start_options.plugin.code, start_options.isolation) {
             (Code::Builtin(builtin), Isolation::None) => {
                 Ok(Box::new(NativeFactory::new(builtin.clone().into(), self.context.executor.clone())))
             }
@@ -159,24 +163,24 @@ impl Start {
 
     fn open_here(&self, file: &PluginFile) -> Result<Box<dyn Factory>, RunError> {
         file.copy.keep_while_mapped();
-        let plugin = open_plugin(&file.library, self.spec.recipe.plugin.name(), Symbols::Private)?;
+        let plugin = open_plugin(&file.library, self.spec.start_options.plugin.name(), Symbols::Private)?;
         Ok(Box::new(NativeFactory::new(plugin, self.context.executor.clone())))
     }
 
     fn worker_launcher(&self, file: &PluginFile, state_dir: Option<PathBuf>) -> WorkerLauncher {
-        let recipe = &self.spec.recipe;
+        let start_options = &self.spec.start_options;
         let code = file.copy.folder().to_owned();
         let cache = file.copy.cache_folder().to_owned();
         let protected = Arc::clone(&self.protected);
         WorkerLauncher {
             program: self.context.sources.worker_program.clone(),
             library: file.library.clone(),
-            plugin: recipe.plugin.name().to_owned(),
+            plugin: start_options.plugin.name().to_owned(),
             // A worker that only tries a plugin loads it as the host will.
-            symbols: if recipe.isolation == Isolation::None { Symbols::Private } else { Symbols::Global },
-            is_exclusive: recipe.is_exclusive(),
-            max_memory: recipe.max_memory,
-            idle_timeout: recipe.idle_timeout,
+            symbols: if start_options.isolation == Isolation::None { Symbols::Private } else { Symbols::Global },
+            is_exclusive: start_options.is_exclusive(),
+            max_memory: start_options.max_memory,
+            idle_timeout: start_options.idle_timeout,
             grants: self.spec.sandbox_grants(&self.name).map(|grants| Grants {
                 may_lack_broker: Choices::read(&self.context.sources.root).may_lack_broker(&self.name),
                 ..grants

@@ -140,16 +140,16 @@ impl State {
     }
 
     fn begin(&mut self, name: &str, spec: Spec, is_restore: bool) -> Start {
-        let siblings = siblings(&self.entries, name, &spec.recipe);
+        let siblings = siblings(&self.entries, name, &spec.start_options);
         let entry = self.entries.entry(name.to_owned()).or_default();
         let old = entry.toolkit.as_ref().map(|toolkit| &toolkit.spec);
         let mut wait_for_older = None;
-        if spec.recipe.is_exclusive() || old.is_some_and(|old| old.recipe.is_exclusive()) {
+        if spec.start_options.is_exclusive() || old.is_some_and(|old| old.start_options.is_exclusive()) {
             wait_for_older = Some(old.unwrap_or(&spec).settings.timeout().min(LONGEST_WAIT_FOR_CALLS));
         }
 
         let guard = AliveGuard::default();
-        let plugin = spec.recipe.plugin.name().to_owned();
+        let plugin = spec.start_options.plugin.name().to_owned();
         self.alive.push(AliveInstance {
             toolkit: name.to_owned(),
             plugin,
@@ -195,7 +195,7 @@ impl State {
         let name = outcome.name.as_str();
         let Some(pending) = self.entries.get(name).and_then(|entry| entry.starting.as_ref()) else { return };
         // One that started just before this did was not running yet when the plan was made.
-        let mut siblings = siblings(&self.entries, name, &pending.spec.recipe);
+        let mut siblings = siblings(&self.entries, name, &pending.spec.start_options);
         let Some(entry) = self.entries.get_mut(name) else { return };
         let Some(pending) = entry.starting.take_if(|pending| pending.stopped == outcome.stopped) else { return };
         pending.abandon_on_drop.disarm();
@@ -219,10 +219,10 @@ impl State {
     /// See [`PauseOlder`](super::start::PauseOlder). Calls of what is paused wait until it is replaced or restored.
     pub(super) fn pause_older(&mut self, name: &str, start: &AliveWatch) -> Option<Vec<AliveWatch>> {
         let pending = self.entries.get(name)?.starting.as_ref().filter(|pending| pending.stopped == *start)?;
-        let plugin = pending.spec.recipe.plugin.name().to_owned();
+        let plugin = pending.spec.start_options.plugin.name().to_owned();
         for (other, entry) in &mut self.entries {
             let Some(toolkit) = &mut entry.toolkit else { continue };
-            if other == name || (entry.is_handing_over && toolkit.spec.recipe.plugin.name() == plugin) {
+            if other == name || (entry.is_handing_over && toolkit.spec.start_options.plugin.name() == plugin) {
                 toolkit.pause();
             }
         }
@@ -247,7 +247,7 @@ impl State {
     /// The names of the plugins of which a start is under way.
     pub(super) fn starting(&self) -> Vec<String> {
         let pending = self.entries.values().filter_map(|entry| entry.starting.as_ref());
-        pending.map(|start| start.spec.recipe.plugin.name().to_owned()).collect()
+        pending.map(|start| start.spec.start_options.plugin.name().to_owned()).collect()
     }
 
     /// Lets go of every toolkit. Returns the means to wait until they have stopped.

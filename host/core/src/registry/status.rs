@@ -39,17 +39,18 @@ pub(super) fn describe(name: &str, plan: &ToolkitPlan, entry: &Entry) -> Status 
     }
 
     let shown = entry.toolkit.as_ref().map(|toolkit| &toolkit.spec).or(plan.wanted.as_ref());
-    if let Some(Spec { recipe, settings }) = shown {
-        status.plugin = Some(recipe.plugin.name().to_owned());
-        status.findings.renamed_settings.clone_from(&recipe.plugin.manifest.renamed_settings);
-        status.version = Some(settings.server_version.as_ref().unwrap_or(&recipe.plugin.manifest.version).clone());
-        status.isolation = recipe.isolation;
-        status.path = recipe.plugin.file().map(|file| file.source.clone());
-        status.hash = recipe.plugin.hash().map(str::to_owned);
-        status.installed = recipe.plugin.installed.is_some();
-        status.terms.description.clone_from(&recipe.plugin.manifest.description);
-        status.terms.permissions.clone_from(&recipe.plugin.manifest.permissions);
-        status.terms.granted.clone_from(recipe.grants.as_ref().unwrap_or(&recipe.host_grants));
+    if let Some(Spec { start_options, settings }) = shown {
+        status.plugin = Some(start_options.plugin.name().to_owned());
+        status.findings.renamed_settings.clone_from(&start_options.plugin.manifest.renamed_settings);
+        status.version =
+            Some(settings.server_version.as_ref().unwrap_or(&start_options.plugin.manifest.version).clone());
+        status.isolation = start_options.isolation;
+        status.path = start_options.plugin.file().map(|file| file.source.clone());
+        status.hash = start_options.plugin.hash().map(str::to_owned);
+        status.installed = start_options.plugin.installed.is_some();
+        status.terms.description.clone_from(&start_options.plugin.manifest.description);
+        status.terms.permissions.clone_from(&start_options.plugin.manifest.permissions);
+        status.terms.granted.clone_from(start_options.grants.as_ref().unwrap_or(&start_options.host_grants));
     }
     status
 }

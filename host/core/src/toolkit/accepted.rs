@@ -32,7 +32,8 @@ pub(crate) struct Review {
 
 impl Review {
     pub(super) fn new(root: &Root, spec: &Spec, toolkit: &str, now: &Definitions) -> Self {
-        let (plugin, policy, code) = (spec.recipe.plugin.name(), spec.changed_tools(), Some(spec.recipe.code()));
+        let (plugin, policy, code) =
+            (spec.start_options.plugin.name(), spec.changed_tools(), Some(spec.start_options.code()));
         if policy == ChangedTools::Accept {
             return Self::default();
         }

@@ -56,7 +56,9 @@ impl Toolkit {
         let settings = &spec.settings;
         let definitions = instance.definitions();
         let mut diagnostics: Vec<String> =
-            names::check(&definitions, settings, spec.recipe.plugin.manifest.track_changes)?.into_iter().collect();
+            names::check(&definitions, settings, spec.start_options.plugin.manifest.track_changes)?
+                .into_iter()
+                .collect();
 
         let limit = settings.controls.max_concurrent;
         let slots = match before.and_then(|before| before.slots_for(&instance, limit)) {
@@ -64,7 +66,7 @@ impl Toolkit {
             None => Arc::new(Semaphore::new(limit.unwrap_or(DEFAULT_MAX_CONCURRENT).clamp(1, 1 << 20))),
         };
         let cache = Arc::new(Cache::new(settings.controls.cache_size.unwrap_or(DEFAULT_CACHE_SIZE)));
-        let credentials = instance.services.sender.secrets.credentials_in(&spec.recipe.config);
+        let credentials = instance.services.sender.secrets.credentials_in(&spec.start_options.config);
         let parts = RouteParts {
             credentials,
             toolkit: name.into(),
@@ -84,7 +86,7 @@ impl Toolkit {
         diagnostics.extend(definitions.warnings.iter().cloned());
         diagnostics.extend(grants::diagnose(name, &spec));
         diagnostics.extend(grants::diagnose_needs(
-            &spec.recipe,
+            &spec.start_options,
             &instance.services.on_offer,
             &definitions.features.events,
         ));

@@ -6,23 +6,23 @@ use toolbay_abi::pattern::matches;
 use toolbay_sandbox::how_to_allow;
 use toolbay_system::expand_home;
 
-use super::{Instance, Recipe, Spec};
+use super::{Instance, Spec, StartOptions};
 use crate::model::CallResult;
 use crate::runner::Denied;
 
 /// What is amiss with the grants of the toolkit `name`, for its status.
 pub(super) fn diagnose(name: &str, spec: &Spec) -> Vec<String> {
-    let Spec { recipe, settings } = spec;
+    let Spec { start_options, settings } = spec;
     let mut lines = Vec::new();
-    let asked = recipe.plugin.manifest.permissions.filled_in(&recipe.config).for_the_host();
+    let asked = start_options.plugin.manifest.permissions.filled_in(&start_options.config).for_the_host();
     let is_for_a_sandbox = |allow: &Permissions| {
         *allow != allow.for_the_host() || (*allow == Permissions::default() && asked == Permissions::default())
     };
-    match (&recipe.grants, &settings.allow, &settings.also_allow) {
-        (Some(_), None, None) if recipe.plugin.installed.is_none() => {
+    match (&start_options.grants, &settings.allow, &settings.also_allow) {
+        (Some(_), None, None) if start_options.plugin.installed.is_none() => {
             let line =
                 |asked| format!("it is granted nothing, and asks for allow = {{ {asked} }} under [toolkits.{name}]");
-            return missing(recipe).map(line).into_iter().collect();
+            return missing(start_options).map(line).into_iter().collect();
         }
         (None, Some(allow), _) if is_for_a_sandbox(allow) && asked != Permissions::default() => {
             lines.push(
@@ -37,21 +37,21 @@ pub(super) fn diagnose(name: &str, spec: &Spec) -> Vec<String> {
         }
         _ => {}
     }
-    if let Some(keys) = as_keys(&asked.missing_from(&recipe.host_grants)) {
-        lines.push(format!("it asks for {keys}, which is missing from {}", recipe.place_for_grants(name)));
+    if let Some(keys) = as_keys(&asked.missing_from(&start_options.host_grants)) {
+        lines.push(format!("it asks for {keys}, which is missing from {}", start_options.place_for_grants(name)));
     }
     lines
 }
 
 /// Names each service that it needs and that is not `on_offer`, and each of the `events` that it will never hear.
-pub(super) fn diagnose_needs(recipe: &Recipe, on_offer: &[String], events: &[String]) -> Vec<String> {
-    let asked = recipe.plugin.manifest.permissions.filled_in(&recipe.config);
+pub(super) fn diagnose_needs(start_options: &StartOptions, on_offer: &[String], events: &[String]) -> Vec<String> {
+    let asked = start_options.plugin.manifest.permissions.filled_in(&start_options.config);
     let mut lines = Vec::new();
     for service in asked.services.iter().filter(|pattern| !on_offer.iter().any(|name| matches(pattern, name))) {
         lines.push(format!("it needs the service `{service}`, which this app does not offer"));
     }
     for event in events {
-        let mut named = asked.events.iter().chain(&recipe.host_grants.events);
+        let mut named = asked.events.iter().chain(&start_options.host_grants.events);
         if !named.any(|entry| matches(entry, event) || matches(event, entry)) {
             lines.push(format!(
                 "it listens to `{event}`, and will not hear that without events = [{event:?}] in its `permissions`"
@@ -68,7 +68,7 @@ pub(crate) fn explain_denials(
     denied: Option<&Denied>,
     result: &CallResult,
 ) -> Option<String> {
-    let grants = instance.recipe.grants.as_ref()?;
+    let grants = instance.start_options.grants.as_ref()?;
     // A plugin's own code knows what it can do without. A program that it runs may hide a failure.
     if !result.is_error && (denied.is_none() || !grants.run) {
         return None;
@@ -85,22 +85,22 @@ pub(crate) fn explain_denials(
         );
         words = words.or(Some(unseen));
     }
-    if let Some((words, asked)) = words.as_mut().zip(missing(&instance.recipe))
+    if let Some((words, asked)) = words.as_mut().zip(missing(&instance.start_options))
         && *grants == Permissions::default()
     {
         *words += &format!(" The plugin asks for {asked}.");
     }
-    words.or_else(|| withheld_variable(&instance.recipe, toolkit, &said))
+    words.or_else(|| withheld_variable(&instance.start_options, toolkit, &said))
 }
 
 /// No system call reads a variable. So this looks for one that the error names, and that the host has.
-fn withheld_variable(recipe: &Recipe, toolkit: &str, error: &str) -> Option<String> {
-    let grants = recipe.grants.as_ref()?;
+fn withheld_variable(start_options: &StartOptions, toolkit: &str, error: &str) -> Option<String> {
+    let grants = start_options.grants.as_ref()?;
     let is_withheld = |name: &&str| {
         name.contains('_')
             && !name.contains(char::is_lowercase)
             && !grants.env.iter().any(|granted| granted == name)
-            && recipe.grantable_variables.as_ref().is_none_or(|names| names.iter().any(|it| it == name))
+            && start_options.grantable_variables.as_ref().is_none_or(|names| names.iter().any(|it| it == name))
             && std::env::var_os(name).is_some()
     };
     let name = error.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').find(is_withheld)?;
@@ -110,15 +110,15 @@ fn withheld_variable(recipe: &Recipe, toolkit: &str, error: &str) -> Option<Stri
 }
 
 /// What the manifest asks for and is not granted, as the keys of `allow`; `None` if there is nothing.
-fn missing(recipe: &Recipe) -> Option<String> {
-    let grants = recipe.grants.as_ref()?;
+fn missing(start_options: &StartOptions) -> Option<String> {
+    let grants = start_options.grants.as_ref()?;
     // The plugin's settings have `~` spelt out, and a grant may not.
     let mut spelt_out = grants.clone();
     for path in spelt_out.read.iter_mut().chain(&mut spelt_out.write) {
         *path = expand_home(path.as_str().into()).display().to_string();
     }
     spelt_out.add(grants);
-    as_keys(&recipe.plugin.manifest.permissions.filled_in(&recipe.config).missing_from(&spelt_out))
+    as_keys(&start_options.plugin.manifest.permissions.filled_in(&start_options.config).missing_from(&spelt_out))
 }
 
 /// As they would stand in `allow`; `None` if there are none.

@@ -15,7 +15,7 @@ use toolbay_schema::{Checker, Fault, Repair};
 use toolbay_system::locks::Mutex;
 
 use super::definitions::Definitions;
-use super::{Recipe, Spec, StartError};
+use super::{Spec, StartError, StartOptions};
 use crate::model::Mishap;
 use crate::runner::{AliveGuard, Factory, Outcome, RunError, Runner};
 use crate::service::{self, HostServices, Services, ToolkitGrants};
@@ -31,7 +31,7 @@ pub(crate) type OnChange = Arc<dyn Fn() + Send + Sync>;
 pub(crate) struct Instance {
     pub(crate) runner: Arc<dyn Runner>,
     pub(crate) services: Arc<Services>,
-    pub(crate) recipe: Recipe,
+    pub(crate) start_options: StartOptions,
     /// Of the last call that failed.
     pub(crate) last_error: Mutex<Option<Mishap>>,
     pub(crate) log: ToolkitLog,
@@ -73,7 +73,7 @@ impl Instance {
 
     /// If `spec` is for this very build, and its `config` is not valid, the error that a start would end in.
     pub(crate) fn would_refuse(&self, name: &str, spec: &Spec) -> Option<StartError> {
-        if !self.recipe.plugin.is_same_build(&spec.recipe.plugin) {
+        if !self.start_options.plugin.is_same_build(&spec.start_options.plugin) {
             return None;
         }
         check_config(name, spec, self.settings_schema.as_ref()).err()
@@ -83,7 +83,7 @@ impl Instance {
 /// A plugin that is loaded and whose settings are valid. Nothing of a toolkit exists yet.
 pub(crate) struct Prepared {
     name: String,
-    recipe: Recipe,
+    start_options: StartOptions,
     factory: Box<dyn Factory>,
     settings_schema: Option<Value>,
     config: Value,
@@ -97,12 +97,18 @@ impl Prepared {
         factory: Box<dyn Factory>,
         schema: Option<Value>,
     ) -> Result<Self, StartError> {
-        let schema = spec.recipe.plugin.script().map(|script| script.settings.clone()).or(schema);
+        let schema = spec.start_options.plugin.script().map(|script| script.settings.clone()).or(schema);
         let mut config = check_config(name, spec, schema.as_ref())?;
-        if let (Some(script), Some(file)) = (spec.recipe.plugin.script(), spec.recipe.plugin.file()) {
+        if let (Some(script), Some(file)) = (spec.start_options.plugin.script(), spec.start_options.plugin.file()) {
             config = super::script::config_for_mcp(script, file.copy.folder(), config)?;
         }
-        Ok(Self { name: name.to_owned(), recipe: spec.recipe.clone(), factory, settings_schema: schema, config })
+        Ok(Self {
+            name: name.to_owned(),
+            start_options: spec.start_options.clone(),
+            factory,
+            settings_schema: schema,
+            config,
+        })
     }
 
     pub(crate) fn start(
@@ -114,24 +120,24 @@ impl Prepared {
         on_change: &OnChange,
         guard: AliveGuard,
     ) -> Result<Arc<Instance>, StartError> {
-        let Self { name, recipe, factory, settings_schema, config } = self;
-        let paths = recipe.paths.path_rules(root.path());
+        let Self { name, start_options, factory, settings_schema, config } = self;
+        let paths = start_options.paths.path_rules(root.path());
         let grants = ToolkitGrants {
             root: root.path(),
             paths: &paths,
-            sandbox: recipe.grants.as_ref(),
-            host: &recipe.host_grants,
-            place: recipe.place_for_grants(&name),
-            login: login_of(root, &name, &recipe, &config),
+            sandbox: start_options.grants.as_ref(),
+            host: &start_options.host_grants,
+            place: start_options.place_for_grants(&name),
+            login: login_of(root, &name, &start_options, &config),
         };
         let services = Arc::new(host.for_toolkit(&name, grants, &log)?);
         let mut setup = Setup::default();
         setup.root = root.path().to_owned();
-        setup.data_dir = recipe.plugin.file().map(|file| file.copy.folder().to_owned());
+        setup.data_dir = start_options.plugin.file().map(|file| file.copy.folder().to_owned());
         setup.instance.clone_from(&name);
         setup.services.clone_from(&services.on_offer);
         setup.state_dir = state_dir;
-        setup.holds_changes = recipe.holds_changes;
+        setup.holds_changes = start_options.holds_changes;
         (setup.paths, setup.judges_paths) = (paths, true);
         setup.config = config;
         setup.log_level = service::log_level();
@@ -143,7 +149,7 @@ impl Prepared {
         let instance = Arc::new(Instance {
             runner,
             services,
-            recipe,
+            start_options,
             last_error: Mutex::default(),
             log,
             name,
@@ -196,7 +202,7 @@ impl DefinitionsReader {
 }
 
 fn check_config(name: &str, spec: &Spec, schema: Option<&Value>) -> Result<Value, StartError> {
-    let config = Value::Object(spec.recipe.config.clone());
+    let config = Value::Object(spec.start_options.config.clone());
     let Some(schema) = schema else { return Ok(config) };
     let checker = Checker::new(schema.clone()).map_err(StartError::SettingsSchema)?;
     // Repair lets "${PORT}", which is always text, stand for a number.
@@ -207,7 +213,7 @@ fn invalid_config(name: &str, spec: &Spec, faults: &[Fault]) -> StartError {
     let list = faults.iter().map(|fault| fault.text.as_str()).collect::<Vec<_>>().join(", and ");
     // A missing key has no line of its own.
     let first_wrong = faults.iter().find(|fault| !fault.is_missing);
-    let is_untouched = spec.recipe.config.is_empty() && spec.settings.plugin.is_none();
+    let is_untouched = spec.start_options.config.is_empty() && spec.settings.plugin.is_none();
     if is_untouched && first_wrong.is_none() {
         return StartError::Unconfigured { toolkit: name.to_owned(), missing: list };
     }
@@ -216,7 +222,10 @@ fn invalid_config(name: &str, spec: &Spec, faults: &[Fault]) -> StartError {
 }
 
 /// Only a mounted server has one.
-fn login_of(root: &Root, name: &str, recipe: &Recipe, config: &serde_json::Value) -> Option<Login> {
-    let url = config.get("url").filter(|_| recipe.plugin.manifest.name == "mcp")?.as_str()?.parse().ok()?;
+fn login_of(root: &Root, name: &str, start_options: &StartOptions, config: &serde_json::Value) -> Option<Login> {
+    if start_options.plugin.name() != "mcp" {
+        return None;
+    }
+    let url = config.get("url")?.as_str()?.parse().ok()?;
     Login::of(root, name, url).ok()
 }

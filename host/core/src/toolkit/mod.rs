@@ -2,8 +2,8 @@
 //!
 //! | Module | Holds |
 //! |---|---|
-//! | `spec` | a `Spec`, all that a toolkit is made from; and the part of that, a `Recipe`, which only a restart can change |
-//! | `instance` | an `Instance`: a plugin that was started from a recipe |
+//! | `spec` | a `Spec`, all that a toolkit is made from; and the part of that, the `StartOptions`, which only a restart can change |
+//! | `instance` | an `Instance`: a plugin that was started with those options |
 //! | `definitions` | reads and checks the tools that an instance defines |
 //! | `configured` | a `Toolkit`: an instance with the rest of its settings applied |
 //! | `accepted` | compares tools that someone else defines with those that the user accepted |
@@ -34,4 +34,4 @@ pub(crate) use self::error::StartError;
 pub(crate) use self::grants::explain_denials;
 pub(crate) use self::instance::{Instance, OnChange, Prepared};
 pub(crate) use self::route::{Confirm, Route, UserFields};
-pub(crate) use self::spec::{DEFAULT_MAX_MEMORY, Recipe, Spec};
+pub(crate) use self::spec::{DEFAULT_MAX_MEMORY, Spec, StartOptions};

@@ -17,14 +17,14 @@ pub(crate) const DEFAULT_MAX_MEMORY: usize = 1 << 30;
 /// Everything that decides how one toolkit runs.
 #[derive(Clone)]
 pub(crate) struct Spec {
-    pub(crate) recipe: Recipe,
+    pub(crate) start_options: StartOptions,
     /// With the defaults filled in. Shared, as it is large, and a spec is copied for each start.
     pub(crate) settings: Arc<ToolkitSettings>,
 }
 
 /// What an instance is made from. While it stays the same, the instance keeps running, and so keeps its state.
 #[derive(Clone)]
-pub(crate) struct Recipe {
+pub(crate) struct StartOptions {
     pub(crate) plugin: Arc<Plugin>,
     /// As the plugin gets it.
     pub(crate) config: Map<String, Value>,
@@ -75,7 +75,7 @@ impl Spec {
         if let Some(start) = plugin.script().and_then(|script| script.environment.start()) {
             paths.allow.read.extend(start.read);
         }
-        let mut recipe = Recipe {
+        let mut start_options = StartOptions {
             plugin,
             config,
             isolation,
@@ -88,41 +88,44 @@ impl Spec {
             grantable_variables: None,
         };
         if isolation != Isolation::None {
-            recipe.idle_timeout = settings.controls.idle_timeout;
-            recipe.max_memory = Some(settings.controls.max_memory.unwrap_or(DEFAULT_MAX_MEMORY));
+            start_options.idle_timeout = settings.controls.idle_timeout;
+            start_options.max_memory = Some(settings.controls.max_memory.unwrap_or(DEFAULT_MAX_MEMORY));
         }
         if isolation == Isolation::Sandbox {
-            recipe.grants = Some(grants);
+            start_options.grants = Some(grants);
         }
-        Self { recipe, settings: Arc::new(settings) }
+        Self { start_options, settings: Arc::new(settings) }
     }
 
     pub(crate) fn changed_tools(&self) -> ChangedTools {
-        changed_tools(&self.recipe.plugin, &self.settings)
+        changed_tools(&self.start_options.plugin, &self.settings)
     }
 
     /// What the sandbox of the toolkit `name` is told; `None` if it has none.
     pub(crate) fn sandbox_grants(&self, name: &str) -> Option<Grants> {
-        self.recipe.grants.is_some().then(|| Grants { toolkit: name.to_owned(), ..self.recipe.paths.clone() })
+        self.start_options
+            .grants
+            .is_some()
+            .then(|| Grants { toolkit: name.to_owned(), ..self.start_options.paths.clone() })
     }
 
     /// Whether nothing differs, and the plugin's file has not even been touched.
     pub(crate) fn has_same_inputs(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.recipe.plugin, &other.recipe.plugin)
-            && self.recipe == other.recipe
+        Arc::ptr_eq(&self.start_options.plugin, &other.start_options.plugin)
+            && self.start_options == other.start_options
             && self.settings.means_the_same(&other.settings)
     }
 
     /// Whether this may give the toolkit fewer rights than `old` did.
     pub(crate) fn is_tighter_than(&self, old: &Self) -> bool {
-        let (now, before) = (&self.recipe.paths, &old.recipe.paths);
-        if (self.recipe.holds_changes && !old.recipe.holds_changes)
+        let (now, before) = (&self.start_options.paths, &old.start_options.paths);
+        if (self.start_options.holds_changes && !old.start_options.holds_changes)
             || now.protect.iter().any(|glob| !before.protect.contains(glob))
             || now.hide.iter().any(|glob| !before.hide.contains(glob))
         {
             return true;
         }
-        match (&self.recipe.grants, &old.recipe.grants) {
+        match (&self.start_options.grants, &old.start_options.grants) {
             (Some(grants), Some(old_grants)) => {
                 self.settings.allow != old.settings.allow || !old_grants.missing_from(grants).is_empty()
             }
@@ -130,9 +133,10 @@ impl Spec {
                 // A new build may ask for less by itself. Only what the user took away counts.
                 let has_new_terms = self.settings.allow != old.settings.allow
                     || self.settings.also_allow != old.settings.also_allow
-                    || self.recipe.config != old.recipe.config;
-                let has_lost_one = !old.recipe.host_grants.missing_from(&self.recipe.host_grants).is_empty();
-                self.recipe.isolation > old.recipe.isolation || (has_new_terms && has_lost_one)
+                    || self.start_options.config != old.start_options.config;
+                let has_lost_one =
+                    !old.start_options.host_grants.missing_from(&self.start_options.host_grants).is_empty();
+                self.start_options.isolation > old.start_options.isolation || (has_new_terms && has_lost_one)
             }
         }
     }
@@ -176,7 +180,7 @@ fn with_home_expanded(config: &Map<String, Value>, asked: &Permissions) -> Map<S
     config
 }
 
-impl Recipe {
+impl StartOptions {
     /// Whether its start waits for someone else's server, whose tools are remembered from then on.
     pub(crate) fn mounts_a_server(&self) -> bool {
         self.plugin.name() == "mcp" && self.isolation != Isolation::None && !self.config.contains_key("python")
@@ -202,7 +206,7 @@ impl Recipe {
     }
 }
 
-impl PartialEq for Recipe {
+impl PartialEq for StartOptions {
     fn eq(&self, other: &Self) -> bool {
         self.plugin.is_same_build(&other.plugin)
             && self.config == other.config

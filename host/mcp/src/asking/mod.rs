@@ -2,6 +2,6 @@
 
 pub(crate) mod elicit;
 pub(crate) mod form;
-pub(crate) mod parked;
 pub(crate) mod questions;
 pub(crate) mod running;
+pub(crate) mod suspended;

@@ -1,7 +1,7 @@
 //! A running tool's questions, as elicitation.
 //!
 //! A client with a session is sent each while its request stays open. A stateless client gets it as the result of
-//! its request, and the call is parked until the client repeats that with the answer.
+//! its request, and the call is suspended until the client repeats that with the answer.
 
 use std::future::pending;
 
@@ -31,7 +31,7 @@ pub(crate) async fn run(
     go_on(server, RunningCall::new(&server.host(), call, client), requested, client).await
 }
 
-/// Takes up a parked call, with the answer that `request` brings.
+/// Takes up a suspended call, with the answer that `request` brings.
 pub(crate) async fn resume(
     server: &ServerState,
     requested: &Call,
@@ -39,12 +39,12 @@ pub(crate) async fn resume(
     client: &Request,
 ) -> Result<Outcome, ErrorData> {
     let mut responses = request.input_responses.unwrap_or_default();
-    let waiting = server.parked.take(&request.request_state.unwrap_or_default(), &owner(requested, client))?;
+    let waiting = server.suspended.take(&request.request_state.unwrap_or_default(), &owner(requested, client))?;
     let response = responses.remove(key_of(&waiting.open.question));
     match response.and_then(|response| serde_json::from_value(response).ok()) {
         Some(reply) => waiting.open.close(Ok(reply)),
         // The protocol has a server ask again.
-        None => match park(server, waiting, requested, client) {
+        None => match suspend(server, waiting, requested, client) {
             Ok(asked) => return asked,
             Err(call) => return go_on(server, call, requested, client).await,
         },
@@ -76,9 +76,9 @@ async fn go_on(
             }
         };
         if client.revision.is_stateless() {
-            match park(server, Waiting { call, open, form }, requested, client) {
+            match suspend(server, Waiting { call, open, form }, requested, client) {
                 Ok(asked) => return asked,
-                Err(unparked) => call = unparked,
+                Err(refused) => call = refused,
             }
             continue;
         }
@@ -92,7 +92,7 @@ async fn go_on(
 }
 
 /// If there is no room, the tool is told so, and its call comes back.
-fn park(
+fn suspend(
     server: &ServerState,
     waiting: Waiting,
     requested: &Call,
@@ -100,10 +100,10 @@ fn park(
 ) -> Result<Result<Outcome, ErrorData>, RunningCall> {
     let key = key_of(&waiting.open.question).to_owned();
     let form = waiting.form.clone();
-    match server.parked.park(waiting, owner(requested, client)) {
+    match server.suspended.suspend(waiting, owner(requested, client)) {
         Ok(ticket) => Ok(form::as_result(&key, &form, ticket).map(Outcome::Question)),
         Err(Waiting { call, open, .. }) => {
-            open.close(Err(format!("{} calls wait for answers already; try again later", server.parked.most)));
+            open.close(Err(format!("{} calls wait for answers already; try again later", server.suspended.most)));
             Err(call)
         }
     }

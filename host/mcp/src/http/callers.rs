@@ -22,7 +22,7 @@ use crate::flow::Flow;
 use crate::metrics::Metrics;
 use crate::state::ServerState;
 
-/// A user of the issuer who has no session is forgotten after this long. By then no call of theirs is parked.
+/// A user of the issuer who has no session is forgotten after this long. By then no call of theirs is suspended.
 const FORGOTTEN_AFTER: Duration = Duration::from_secs(900);
 
 /// What every endpoint is made from.

@@ -17,7 +17,10 @@ use crate::state::ServerState;
 pub(super) fn is_fit(call: &PlainCall<'_>, parts: &Parts, server: &ServerState) -> bool {
     let only = |name: &str| {
         let mut values = parts.headers.get_all(name).iter();
-        values.next().filter(|_| values.next().is_none()).and_then(|value| value.to_str().ok())
+        match (values.next(), values.next()) {
+            (Some(value), None) => value.to_str().ok(),
+            _ => None,
+        }
     };
     let has_usual_headers = only("mcp-protocol-version") == Some("2026-07-28")
         && only("mcp-method") == Some("tools/call")

@@ -218,7 +218,10 @@ impl Endpoint {
             self.totals.admit_session().await?;
         }
         let is_stream = method == Method::GET || head.has_method("subscriptions/listen");
-        let of_share = self.share.as_ref().filter(|_| is_stream).map(|share| share.streams.add()).transpose()?;
+        let of_share = match &self.share {
+            Some(share) if is_stream => Some(share.streams.add()?),
+            _ => None,
+        };
         Ok(Held { _call: None, _of_share: of_share, _upload: room })
     }
 

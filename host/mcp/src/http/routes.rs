@@ -95,9 +95,9 @@ impl Routes {
             () = caller.withdrawn.cancelled() => return Err(self.callers.without_a_token()),
         };
         Ok(response::until(response, async move {
-            match caller.time_left.filter(|_| is_endless) {
-                Some(left) => drop(tokio::time::timeout(left, caller.withdrawn.cancelled()).await),
-                None => caller.withdrawn.cancelled().await,
+            match caller.time_left {
+                Some(left) if is_endless => drop(tokio::time::timeout(left, caller.withdrawn.cancelled()).await),
+                _ => caller.withdrawn.cancelled().await,
             }
         }))
     }

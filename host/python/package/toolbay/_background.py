@@ -15,10 +15,10 @@ from . import _native
 logger = logging.getLogger("toolbay")
 
 numbers = itertools.count(1)
-"""Each call has one, with which the bell rings for it. So have a host's services, and its `on_change`."""
+"""Each call has one, which names its wake-ups. So have a host's services, and its `on_change`."""
 
 waiting: dict[int, Callable[[], None]] = {}
-"""What to do when the bell rings with a number."""
+"""What to do on a wake-up, by its number."""
 
 _T = TypeVar("_T")
 _LOGS = 0
@@ -55,7 +55,7 @@ def next_or_later(source: Callable[[int], _T | None], number: int, again: Callab
 
 def _serve() -> None:
     while True:
-        for number in _native.wait_for_bell():
+        for number in _native.wait_for_wakeups():
             try:
                 if number == _LOGS:
                     _has_logs.set()

@@ -17,7 +17,7 @@ from ._json import dumps
 from ._lifetime import Lifetime, follow
 from ._managing import AnyPath, Managing, read_catalog
 from ._native import Result
-from ._recipe import Recipe
+from ._options import HostOptions
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -84,7 +84,7 @@ class Host(Managing):
         if on_change is not None and not callable(on_change):
             raise TypeError(f"on_change must be a function, not {type(on_change).__name__}")
         plugins = as_list("plugins", plugins)
-        recipe = Recipe(
+        host_options = HostOptions(
             root=None if root is None else os.path.abspath(os.path.expanduser(root)),
             trust=trust,
             plugins=[_bundled.plugins_folder(given, watch) for given in plugins if not _bundled.bundled_folder(given)],
@@ -99,7 +99,7 @@ class Host(Managing):
             hooks=len(callbacks.hooks),
             services=list(callbacks.services),
         )
-        lifetime = Lifetime(recipe, callbacks)
+        lifetime = Lifetime(host_options, callbacks)
         self._attach(lifetime, lifetime.native, is_view=False)
         if on_change is not None:
             follow(self._native.subscribe(), lifetime.app_loop, weakref.ref(self), on_change)

@@ -12,7 +12,7 @@ from . import _background
 from ._blocking import run_job, wait_for
 from ._callbacks import Callbacks, Job, is_async
 from ._native import Changes, Inbox, NativeHost
-from ._recipe import Recipe
+from ._options import HostOptions
 
 if TYPE_CHECKING:
     import asyncio
@@ -58,8 +58,8 @@ class AppLoop:
 class Lifetime:
     """Starts a host. No thread that it starts refers to it, so an unused host can be collected."""
 
-    def __init__(self, recipe: Recipe, callbacks: Callbacks) -> None:
-        self.recipe = recipe
+    def __init__(self, host_options: HostOptions, callbacks: Callbacks) -> None:
+        self.host_options = host_options
         self.callbacks = callbacks
         self.app_loop = AppLoop()
         self.inbox = Inbox()
@@ -67,7 +67,7 @@ class Lifetime:
         if callbacks.services:
             _serve(self.inbox, callbacks, self.app_loop)
         try:
-            self.native = NativeHost(recipe, self.inbox)
+            self.native = NativeHost(host_options, self.inbox)
         except BaseException:
             self.inbox.close()
             raise

@@ -65,8 +65,8 @@ class Managing:
 
         With `store`, they go into the root's settings, for every host; `None` then takes a key out.
         """
-        recipe = self._lifetime.recipe
-        in_memory = json.loads(recipe.config)
+        host_options = self._lifetime.host_options
+        in_memory = json.loads(host_options.config)
         if store:
             if hidden := sorted(set(config) & set(in_memory.get(toolkit, {}))):
                 fix = "store it through a host that does not set it"
@@ -77,7 +77,7 @@ class Managing:
             self._lifetime.native.configure(toolkit, dumps(config))
         # An update or a rollback must be tried with the settings that the toolkit really has.
         in_memory.setdefault(toolkit, {}).update(config)
-        self._lifetime.recipe = recipe._replace(config=dumps(in_memory))
+        self._lifetime.host_options = host_options._replace(config=dumps(in_memory))
 
     def install(
         self,
@@ -169,7 +169,7 @@ class Managing:
 
         # A host that is closed or inherited must raise before anything is written.
         self._lifetime.native.catalog(read_catalog)
-        return _native.Installer(self._lifetime.recipe, self._lifetime.inbox, decide)
+        return _native.Installer(self._lifetime.host_options, self._lifetime.inbox, decide)
 
     def _change_root(
         self, yes: bool, approve: Approve | None, change: Callable[[_native.Installer], Returned]

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use super::record::{Record, hashes_of, is_guarded};
+use super::record::{Record, hashes_of, is_exposed};
 use super::rights::RootRights;
 use super::tracked;
 use crate::lockfile::{Texts, installed_folder};
@@ -11,7 +11,7 @@ use crate::{Error, Root};
 
 /// How the cause of a toolkit begins that waits to be accepted.
 pub const WAITS: &str = "it waits for `toolbay trust`";
-const WHY_GUARDED: &str = "A toolkit here has been granted .git, and so could have made that change through git; \
+const WHY_EXPOSED: &str = "A toolkit here has been granted .git, and so could have made that change through git; \
                            look at it, and run `toolbay trust` if it is yours";
 const WHY_TRACKED: &str = "The repository tracks that, so others can change it; `toolbay trust` shows and accepts it";
 
@@ -63,7 +63,7 @@ impl Gate {
     pub fn look_at(&mut self, root: &Root, builds: &[Build<'_>]) {
         let own: Vec<_> = builds.iter().filter(|file| file.source.starts_with(root.plugins())).collect();
         let new: Vec<_> = own.iter().filter(|file| !self.record.builds.contains(file.hash)).collect();
-        if self.record.is_guarded || new.is_empty() {
+        if self.record.is_exposed || new.is_empty() {
             return;
         }
         self.tracked_plugins = tracked::among(&new.iter().map(|file| file.source.to_owned()).collect::<Vec<_>>());
@@ -89,8 +89,8 @@ impl Gate {
     pub fn holds_back(&self, name: &str, build: Option<Build<'_>>) -> Option<String> {
         let mut gains = self.gains.get(name).unwrap_or(&self.gains_of_others).clone();
         if let Some(file) = build.filter(|file| !self.record.builds.contains(file.hash)) {
-            let is_guarded = self.record.folders.iter().any(|folder| file.source.starts_with(folder));
-            if is_guarded || self.is_tracked(file.source) {
+            let is_exposed = self.record.folders.iter().any(|folder| file.source.starts_with(folder));
+            if is_exposed || self.is_tracked(file.source) {
                 gains.insert(0, format!("{} is new or has changed", file.source.display()));
             }
         }
@@ -99,18 +99,18 @@ impl Gate {
 }
 
 fn why(record: &Record) -> &'static str {
-    if record.is_guarded { WHY_GUARDED } else { WHY_TRACKED }
+    if record.is_exposed { WHY_EXPOSED } else { WHY_TRACKED }
 }
 
 /// The root's record, with all that needs no accepting taken in; `None` if nobody else can change the root.
 pub(super) fn in_force(root: &Root, texts: &Texts, folders: &[PathBuf]) -> Result<Option<Record>, Error> {
     let record = Record::read(root)?;
     // What the user runs in a trusted root is recorded even outside a repository, so that it still holds after `git init`.
-    if !record.is_guarded && record.trusted.is_none() && tracked::tree_of(&root.private()).is_none() {
+    if !record.is_exposed && record.trusted.is_none() && tracked::tree_of(&root.private()).is_none() {
         return Ok(None);
     }
     let now = RootRights::of(root, texts)?;
-    let own_changes = if record.is_guarded { None } else { only_own_changes(&record, root, texts) };
+    let own_changes = if record.is_exposed { None } else { only_own_changes(&record, root, texts) };
     // An editor may have emptied the file for a moment, or a command may be trying other texts.
     let is_on_disk = Texts::read(root).is_ok_and(|on_disk| on_disk == *texts);
     let update = |mut record: Record| {
@@ -119,18 +119,18 @@ pub(super) fn in_force(root: &Root, texts: &Texts, folders: &[PathBuf]) -> Resul
         } else if is_on_disk && !texts.settings.is_empty() {
             record.take_in_losses(&now, texts);
         }
-        if record.is_guarded {
+        if record.is_exposed {
             record.add_folders_in_tree(root, folders);
         }
         record
     };
     let updated = update(record.clone());
-    if updated == record || !(is_on_disk || record.is_guarded) {
+    if updated == record || !(is_on_disk || record.is_exposed) {
         return Ok(Some(updated));
     }
     match Record::change(root, |there| Ok(update(there?))) {
         // What holds at once needs no record, so a data folder that cannot be written stops nothing.
-        Err(_) if !record.is_guarded => Ok(Some(updated)),
+        Err(_) if !record.is_exposed => Ok(Some(updated)),
         saved => saved.map(Some),
     }
 }
@@ -155,7 +155,7 @@ fn only_own_changes(record: &Record, root: &Root, texts: &Texts) -> Option<[bool
     Some(is_tracked)
 }
 
-/// Whether the root is in a repository, or guarded.
+/// Whether the root is in a repository, or exposed.
 pub fn can_others_change(root: &Root) -> bool {
-    tracked::tree_of(&root.private()).is_some() || is_guarded(root)
+    tracked::tree_of(&root.private()).is_some() || is_exposed(root)
 }

@@ -2,12 +2,12 @@
 //!
 //! Others can change the files that a repository tracks. So a record outside the root says what was agreed to, and a
 //! change to such a file that adds rights waits for `toolbay trust`. A toolkit that may write `.git` can stage any file,
-//! so a root that has had such a grant is *guarded*: all of its files count as tracked.
+//! so a root that has had such a grant is *exposed*: all of its files count as tracked.
 //!
 //! | Module | Does |
 //! |---|---|
 //! | `roots`, `trusted` | `Root::find`, `Root::init` and `Root::trust`; the roots that have had one of the last two |
-//! | `repositories` | which roots become guarded |
+//! | `repositories` | which roots become exposed |
 //! | `tracked` | which files a repository tracks |
 //! | `rights` | what the settings and the lock file give each toolkit, and what one state adds to another |
 //! | `record`, `choices` | a root's one record, and each way in which it accepts a change |
@@ -35,8 +35,8 @@ pub use self::gate::{Build, Gate, WAITS, can_others_change};
 pub use self::overview::{Overview, PluginRights, grants_of_toolkit, overview, rights_of_plugin, waiting_for_trust};
 pub use self::record::{
     AcceptedTools, accept_build, accept_lack_of_broker, accept_plugin, accept_tools, accepted_tools, choose_isolation,
-    forget_tools, is_guarded, tell_hosts,
+    forget_tools, is_exposed, tell_hosts,
 };
-pub use self::repositories::guard_if_git_is_granted;
+pub use self::repositories::mark_exposed_if_git_is_granted;
 pub use self::stored::record_file;
 pub use self::trusted::{trusted_paths, trusted_roots};

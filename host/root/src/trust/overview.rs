@@ -37,7 +37,7 @@ pub fn overview(root: &Root) -> Overview {
         overview.plugins.push(format!("{} {} ({file}) {rights}", manifest.name, manifest.version));
         if let Some(record) = &record
             && hash_folder(&found.path).is_ok_and(|hash| !record.builds.contains(&hash))
-            && (record.is_guarded || !tracked::among(std::slice::from_ref(&found.path)).is_empty())
+            && (record.is_exposed || !tracked::among(std::slice::from_ref(&found.path)).is_empty())
         {
             overview.waiting.push(format!("{file} is new or has changed"));
         }

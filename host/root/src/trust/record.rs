@@ -23,13 +23,14 @@ pub(super) struct Record {
     /// The root's path, once the user has run `init` or `trust` there.
     pub(super) trusted: Option<String>,
     /// A toolkit has had the repository's `.git`, so every file counts as one that others can change.
-    pub(super) is_guarded: bool,
+    #[serde(rename = "is_guarded")]
+    pub(super) is_exposed: bool,
     pub(super) rights: RootRights,
     /// The hashes of the settings, `.env` and the lock file that gave those rights.
     pub(super) texts: [String; 3],
     /// Which of the three were tracked then.
     pub(super) tracked: [bool; 3],
-    /// In a guarded root, the plugins folders that git could write in.
+    /// In an exposed root, the plugins folders that git could write in.
     pub(super) folders: BTreeSet<PathBuf>,
     /// The hashes of the plugins that may load from those, or from tracked files.
     pub(super) builds: BTreeSet<String>,
@@ -52,8 +53,8 @@ pub(super) fn hashes_of(texts: &Texts) -> [String; 3] {
 }
 
 /// Whether all its files count as tracked. They do if its record cannot be read.
-pub fn is_guarded(root: &Root) -> bool {
-    Record::read(root).map_or(true, |record| record.is_guarded)
+pub fn is_exposed(root: &Root) -> bool {
+    Record::read(root).map_or(true, |record| record.is_exposed)
 }
 
 impl Record {
@@ -74,11 +75,11 @@ impl Record {
         Ok(Self { rights: RootRights::of(root, &none)?, texts: hashes_of(&none), ..Self::default() })
     }
 
-    /// What the user had agreed to with version 0.1 still holds: a guarded root's record, or all of a trusted root.
+    /// What the user had agreed to with version 0.1 still holds: an exposed root's record, or all of a trusted root.
     fn migrated(root: &Root) -> Result<Self, Error> {
         let trusted = version_0_1::is_trusted(root).then(|| root.path().display().to_string());
         if let Some(record) = version_0_1::guarded_record(root)? {
-            let mut record = Self { trusted, is_guarded: true, ..record };
+            let mut record = Self { trusted, is_exposed: true, ..record };
             if let Ok(now) = Texts::read(root).and_then(|texts| RootRights::of(root, &texts)) {
                 record.rights.add_what_version_0_1_left_out(&now);
             }
@@ -116,7 +117,7 @@ impl Record {
     fn accept_all(&mut self, root: &Root) -> Result<(), Error> {
         let texts = Texts::read(root)?;
         (self.rights, self.texts) = (RootRights::of(root, &texts)?, hashes_of(&texts));
-        if self.is_guarded {
+        if self.is_exposed {
             self.folders.insert(root.plugins());
         }
         self.builds = builds_in(&self.folders.iter().cloned().chain([root.plugins()]).collect::<Vec<_>>());
@@ -160,11 +161,11 @@ fn builds_in(folders: &[PathBuf]) -> BTreeSet<String> {
     discover::scan(folders).iter().filter_map(|found| hash_folder(&found.path).ok()).collect()
 }
 
-pub(super) fn accept_all(root: &Root, guards: bool) -> Result<(), Error> {
+pub(super) fn accept_all(root: &Root, is_exposed: bool) -> Result<(), Error> {
     Record::change(root, |old| {
-        // A damaged record may have been a guarded one.
-        let mut record = old.unwrap_or(Record { is_guarded: true, ..Record::default() });
-        record.is_guarded |= guards;
+        // A damaged record may have been an exposed one.
+        let mut record = old.unwrap_or(Record { is_exposed: true, ..Record::default() });
+        record.is_exposed |= is_exposed;
         record.trusted = Some(root.path().display().to_string());
         record.accept_all(root)?;
         Ok(record)
@@ -231,7 +232,7 @@ pub fn forget_tools(root: &Root, plugin: &str) -> Result<(), Error> {
 }
 
 fn accept(root: &Root, change: impl FnOnce(&mut Record)) -> Result<(), Error> {
-    let is_needed = is_guarded(root) || tree_of(&root.private()).is_some();
+    let is_needed = is_exposed(root) || tree_of(&root.private()).is_some();
     let changed = Record::edit(root, change);
     // Outside a repository, the record only serves once the root is in one.
     if is_needed {

@@ -1,5 +1,5 @@
 //! The repositories whose `.git` a toolkit has been granted. It can stage files for any root in one of them, in any
-//! of its working trees, so each of those that the user trusts is guarded too.
+//! of its working trees, so each of those that the user trusts is exposed too.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -8,7 +8,7 @@ use toolbay_sandbox::{absolute, shared_git_folder};
 use toolbay_system::sha256;
 
 use super::gate::{Gate, in_force};
-use super::record::{Record, is_guarded};
+use super::record::{Record, is_exposed};
 use super::rights::RootRights;
 use super::tracked;
 use super::trusted::trusted_roots;
@@ -18,10 +18,10 @@ use crate::plugin::{discover, hash_folder};
 use crate::settings::{Settings, ToolkitSettings};
 use crate::{Error, Root, data_folder};
 
-/// Guards the root, and the trusted ones beside it, if these `settings` let a toolkit write in a `.git`. What the
+/// Marks the root and the trusted ones beside it as exposed, if these `settings` let a toolkit write in a `.git`. What the
 /// `gate` holds back does not count, or a stranger's clone could put every change to another repository on hold.
-/// Returns whether the root has become guarded.
-pub fn guard_if_git_is_granted(
+/// Returns whether the root has become exposed.
+pub fn mark_exposed_if_git_is_granted(
     root: &Root,
     settings: &Settings,
     lock: &Lock,
@@ -40,8 +40,8 @@ pub fn guard_if_git_is_granted(
     if granted.is_empty() {
         return Ok(false);
     }
-    let was_guarded = is_guarded(root);
-    guard(root)?;
+    let was_exposed = is_exposed(root);
+    mark_exposed(root)?;
     for repository in granted {
         let mark = mark_for(&repository)?;
         if !mark.exists() {
@@ -51,16 +51,16 @@ pub fn guard_if_git_is_granted(
         }
     }
     for other in trusted_roots().iter().filter(|other| is_in_a_granted_one(other)) {
-        if let Err(error) = guard(other) {
+        if let Err(error) = mark_exposed(other) {
             tracing::warn!("changes to {} do not wait for `toolbay trust`: {error}", other.path().display());
         }
     }
-    Ok(!was_guarded)
+    Ok(!was_exposed)
 }
 
-/// Makes a root guarded. What is in force stays so, and what waits goes on waiting.
-pub(super) fn guard(root: &Root) -> Result<(), Error> {
-    if is_guarded(root) {
+/// Makes a root exposed. What is in force stays so, and what waits goes on waiting.
+pub(super) fn mark_exposed(root: &Root) -> Result<(), Error> {
+    if is_exposed(root) {
         return Ok(());
     }
     let texts = Texts::read(root)?;
@@ -71,7 +71,7 @@ pub(super) fn guard(root: &Root) -> Result<(), Error> {
     let plugins: Vec<_> = discover::scan(&[root.plugins()]).into_iter().map(|found| found.path).collect();
     let tracked = tracked::among(&plugins);
     Record::edit(root, |record| {
-        record.is_guarded = true;
+        record.is_exposed = true;
         record.folders.insert(root.plugins());
         record.rights = rights;
         record.builds.extend(plugins.iter().filter(|path| !tracked.contains(path)).flat_map(|path| hash_folder(path)));

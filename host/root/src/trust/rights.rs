@@ -205,8 +205,8 @@ impl Files<'_> {
         let locked = self.lock.plugins.get(table.plugin.as_deref().unwrap_or(name));
         let consent = locked.map(|locked| self.choices.isolation(self.root, locked.consent_key()));
         let consent = self.choices.for_imported(self.root, name, table.plugin.as_deref()).or(consent);
-        let named_isolation =
-            table.controls.isolation.or(self.settings.defaults.isolation.filter(|_| locked.is_none()));
+        let by_default = if locked.is_none() { self.settings.defaults.isolation } else { None };
+        let named_isolation = table.controls.isolation.or(by_default);
         let own_isolation = table.controls.isolation.or(consent);
         let isolation = table.isolation(&self.settings.defaults, consent, Isolation::None);
         let origin = locked.map(|locked| Locked { allow: Permissions::default(), ..locked.clone() });

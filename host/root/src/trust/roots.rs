@@ -27,7 +27,7 @@ impl Root {
     pub fn init(path: impl AsRef<Path>) -> Result<Self, Error> {
         let root = Self::create(path.as_ref())?;
         if repositories::is_in_a_granted_one(&root) {
-            repositories::guard(&root)?;
+            repositories::mark_exposed(&root)?;
         }
         Record::edit(&root, |record| record.trusted = Some(root.path().display().to_string()))?;
         Ok(root)

@@ -9,7 +9,7 @@ use toolbay_system::{entries_of, sha256};
 use super::stored;
 use crate::{Error, Root, data_folder};
 
-/// It also marks the repositories whose `.git` has been granted.
+/// The records of exposed roots. It also marks the repositories whose `.git` has been granted.
 pub(super) const GUARDED: &str = "guarded";
 const TRUSTED: &str = "trusted";
 

@@ -18,7 +18,7 @@ use toolbay_abi::names::{Names, is_committed, is_special};
 pub(crate) use self::git::git_folder;
 pub use self::git::shared_git_folder;
 use crate::paths::{absolute, is_inside_any, real_path};
-use crate::{Basis, Error, Trace};
+use crate::{Error, Snapshot, Trace};
 
 /// Collects those paths for one policy.
 #[derive(Default)]
@@ -36,13 +36,15 @@ pub(crate) struct Guard {
     /// A write grant at or inside one of these becomes a read grant.
     pub(crate) withdrawn: Vec<PathBuf>,
     pub(crate) notes: Vec<String>,
-    pub(crate) basis: Basis,
+    pub(crate) snapshot: Snapshot,
 }
 
 impl Guard {
     pub(crate) fn add_defaults(&mut self) -> Result<(), Error> {
         let mut repositories = search::search(self)?;
-        if let Some(home) = dirs::home_dir().filter(|_| !self.writable.is_empty()) {
+        if let Some(home) = dirs::home_dir()
+            && !self.writable.is_empty()
+        {
             // These are often links into a repository of the user's settings.
             let folders = [home.join(".config"), home];
             let entries = folders.iter().flat_map(|folder| folder.read_dir()).flatten().flatten();
@@ -91,7 +93,7 @@ impl Guard {
                 let closed = entry.ancestors().find(|above| search::is_closed_by_its_owner(above));
                 self.read_only.extend(closed.map(Path::to_owned));
             }
-            self.basis.watch_all([entry.clone()]);
+            self.snapshot.watch_all([entry.clone()]);
             self.read_only.insert(entry);
         }
     }

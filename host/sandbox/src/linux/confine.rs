@@ -19,9 +19,9 @@ use super::namespaces::{self, Forked};
 use super::network::{self, Network};
 use super::tracked::Tracked;
 use super::{files, handover, home, syscalls};
-use crate::basis::Missed;
 use crate::machine::MOVES_FROM;
 use crate::paths::is_inside_any;
+use crate::snapshot::Missed;
 use crate::{Error, Machine, Policy, Reach, Report, Unavailable, Upstream, Witness};
 
 /// The two returns of [`fork`].

@@ -75,7 +75,7 @@ async fn tunnel(
 
 /// Each request is checked, and gets a connection of its own. A redirect goes back to the program.
 async fn forward(mut request: Request<Incoming>, exit: &Exit, origin: Option<&str>) -> Result<Response<Body>, Failure> {
-    let origin = origin.filter(|_| request.uri().scheme().is_none()).unwrap_or_default();
+    let origin = if request.uri().scheme().is_none() { origin.unwrap_or_default() } else { "" };
     let url = Url::parse(&format!("{origin}{}", request.uri())).map_err(|_| malformed())?;
     let (Some(host), Some(port), "http") = (url.host(), url.port_or_known_default(), url.scheme()) else {
         return Err(malformed());

@@ -25,7 +25,9 @@ impl Client {
         let home = dirs::home_dir().unwrap_or_default();
         let is_a_project = root.path() != home && !data_folder().is_ok_and(|data| root.path().starts_with(data));
         let mut files = Vec::new();
-        files.extend(self.in_project.filter(|_| is_a_project).map(|file| (root.path().join(file), false)));
+        if is_a_project {
+            files.extend(self.in_project.map(|file| (root.path().join(file), false)));
+        }
         files.extend(self.for_all.iter().map(|file| (place(file, &home), true)));
         files.iter().find(|(file, _)| file.exists()).unwrap_or(&files[0]).clone()
     }

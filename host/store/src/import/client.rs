@@ -9,7 +9,7 @@ use toolbay_root::settings::{expand, variables_in_file};
 use toolbay_system::expand_home;
 
 use super::Mount;
-use super::reach::Reach;
+use super::needs::Needs;
 use super::values::Values;
 use crate::Setting;
 use crate::clients::entries;
@@ -196,7 +196,7 @@ impl ClientFile {
         }
         let cwd = entry["cwd"].as_str().map(|cwd| values.rewrite("cwd", cwd)).transpose()?;
         mount.notes.append(&mut values.notes);
-        super::command::add_grants(Reach::new(&self.root, variables), &mut mount, &self.workspace, cwd.as_deref());
+        super::command::add_grants(Needs::new(&self.root, variables), &mut mount, &self.workspace, cwd.as_deref());
         Ok(mount)
     }
 }

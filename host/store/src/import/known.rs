@@ -6,7 +6,7 @@ use std::path::Path;
 use serde::Deserialize;
 use toolbay_sandbox::absolute;
 
-use super::reach::is_too_wide;
+use super::needs::is_too_wide;
 use crate::servers::{Package, Registry};
 
 #[derive(Default, Deserialize)]

@@ -4,15 +4,15 @@
 //! asked, in an empty folder, and never one that the imported file names.
 
 use super::Mount;
-use super::reach::Reach;
+use super::needs::Needs;
 use super::values::literal;
 use crate::configure::url_may_hold_a_secret;
 use crate::servers::{Indexes, MASK, Registries, ask};
 
-pub(super) fn add_needs(program: &str, reach: &mut Reach<'_>, mount: &mut Mount) {
+pub(super) fn add_needs(program: &str, needs: &mut Needs<'_>, mount: &mut Mount) {
     let is_known = match program {
-        "uvx" | "uv" => add_uv(reach, mount),
-        "npx" | "npm" | "pnpm" | "pnpx" | "bunx" => add_npm(reach, mount),
+        "uvx" | "uv" => add_uv(needs, mount),
+        "npx" | "npm" | "pnpm" | "pnpx" | "bunx" => add_npm(needs, mount),
         "docker" | "podman" => {
             let note = "a container cannot be started from the sandbox; run the server's own command instead, or set \
                         isolation = \"process\" in its table";
@@ -42,15 +42,15 @@ fn set(mount: &mut Mount, name: &str, value: &str) {
     mount.config.env.insert(name.to_owned(), written);
 }
 
-fn add_uv(reach: &mut Reach<'_>, mount: &mut Mount) -> Option<()> {
+fn add_uv(needs: &mut Needs<'_>, mount: &mut Mount) -> Option<()> {
     // `uvx` only starts the `uv` beside it.
-    reach.add_program(&std::path::Path::new(&mount.config.command[0]).with_file_name("uv"));
+    needs.add_program(&std::path::Path::new(&mount.config.command[0]).with_file_name("uv"));
     let python = ask("uv", &["python", "find", "--system"], "").ok()?;
-    reach.add_program(python.as_ref());
+    needs.add_program(python.as_ref());
     set(mount, "UV_PYTHON", &python);
 
     let indexes = Indexes::ask().ok()?;
-    indexes.urls(None).iter().for_each(|url| reach.add_url(url));
+    indexes.urls(None).iter().for_each(|url| needs.add_url(url));
     set(mount, "UV_DEFAULT_INDEX", &indexes.usual);
     if !indexes.others.is_empty() {
         set(mount, "UV_INDEX", &indexes.others.join(" "));
@@ -58,10 +58,10 @@ fn add_uv(reach: &mut Reach<'_>, mount: &mut Mount) -> Option<()> {
     Some(())
 }
 
-fn add_npm(reach: &mut Reach<'_>, mount: &mut Mount) -> Option<()> {
+fn add_npm(needs: &mut Needs<'_>, mount: &mut Mount) -> Option<()> {
     let registries = Registries::ask().ok()?;
     for (key, url) in [("registry".to_owned(), registries.usual)].into_iter().chain(registries.of_scopes) {
-        reach.add_url(&url);
+        needs.add_url(&url);
         set(mount, &format!("npm_config_{key}"), &url);
     }
     Some(())

@@ -4,7 +4,7 @@
 //! |---|---|
 //! | `client` | reads the servers in an MCP client's settings |
 //! | `values` | rewrites a client's variables, and moves secrets to `.env` |
-//! | `command`, `reach` | guess what a server's command needs of the sandbox |
+//! | `command`, `needs` | guess what a server's command needs of the sandbox |
 //! | `known` | what well-known servers need beyond that |
 //! | `launchers` | what a command needs that downloads its server, and cannot become an install |
 //! | `python` | finds the interpreter for a file of tools |
@@ -13,8 +13,8 @@ pub(crate) mod client;
 mod command;
 pub(crate) mod known;
 mod launchers;
+mod needs;
 pub(crate) mod python;
-mod reach;
 mod values;
 
 use std::collections::BTreeMap;

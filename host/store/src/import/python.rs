@@ -5,7 +5,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::reach::{Reach, is_too_wide};
+use super::needs::{Needs, is_too_wide};
 use super::values::literal;
 use super::{Mount, toolkit_name};
 use crate::error::{Error, Result, io};
@@ -38,12 +38,12 @@ pub(crate) fn mount(given: &Path, root: &Path) -> Result<Mount> {
     }
     let name = toolkit_name(&target.file_stem().unwrap_or_default().to_string_lossy());
     let mut mount = Mount { name, ..Mount::default() };
-    let mut reach = Reach::new(root, "");
-    reach.add_read(if is_too_wide(folder) { &target } else { folder });
+    let mut needs = Needs::new(root, "");
+    needs.add_read(if is_too_wide(folder) { &target } else { folder });
 
     let is_activated = ["VIRTUAL_ENV", "CONDA_PREFIX"].iter().any(|name| std::env::var_os(name).is_some());
     let near = environment_near(&target, root);
-    mount.config.python = Some(reach.path_text(&target));
+    mount.config.python = Some(needs.path_text(&target));
     mount.notes.push("for its tools to write files or reach hosts, add `write` or `net` to its `also_allow`".into());
     if near.is_none() && !is_activated {
         mount.requirements = requirements_beside(&target)?;
@@ -53,7 +53,7 @@ pub(crate) fn mount(given: &Path, root: &Path) -> Result<Mount> {
         mount.notes.push(format!("it needs {listed}; with `uv` on your PATH, those are installed for it"));
     }
     if !mount.requirements.is_empty() {
-        reach.finish(&mut mount);
+        needs.finish(&mut mount);
         return Ok(mount);
     }
     let program = match near {
@@ -63,14 +63,14 @@ pub(crate) fn mount(given: &Path, root: &Path) -> Result<Mount> {
             let fix = "activate the environment that these tools run in, and import them again";
             found
                 .ok_or_else(|| Error::Unfit(format!("there is no `python3` here; {fix}")))?
-                .grant(&mut reach, &mut mount)
+                .grant(&mut needs, &mut mount)
         }
     };
-    reach.add_program(&program);
+    needs.add_program(&program);
     let is_in_root = program.starts_with(root);
     mount.config.command =
-        vec![if is_in_root { reach.path_text(&program) } else { literal(&program.to_string_lossy()) }];
-    reach.finish(&mut mount);
+        vec![if is_in_root { needs.path_text(&program) } else { literal(&program.to_string_lossy()) }];
+    needs.finish(&mut mount);
     Ok(mount)
 }
 
@@ -106,9 +106,9 @@ impl Interpreter {
     }
 
     /// Lets it find in the sandbox what it finds here. Returns its real program, which a shim would hide.
-    pub(super) fn grant(self, reach: &mut Reach<'_>, mount: &mut Mount) -> PathBuf {
+    pub(super) fn grant(self, needs: &mut Needs<'_>, mount: &mut Mount) -> PathBuf {
         for folder in self.folders.iter().filter(|folder| !is_too_wide(folder)) {
-            reach.add_read(folder);
+            needs.add_read(folder);
         }
         let variables = [("PYTHONUSERBASE", self.user_base), ("PYTHONPATH", std::env::var("PYTHONPATH").ok())];
         for (name, value) in variables {

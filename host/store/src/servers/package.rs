@@ -80,7 +80,8 @@ impl Package {
         loop {
             let word = *words.get(at)?;
             at += 1;
-            match word.split_once('=').filter(|_| word.starts_with('-')).unwrap_or((word, "")) {
+            let with_value = if word.starts_with('-') { word.split_once('=') } else { None };
+            match with_value.unwrap_or((word, "")) {
                 ("-y" | "--yes" | "-q" | "--quiet" | "--silent" | "--refresh" | "--", "") => {}
                 ("--from" | "--package", "") | ("-p", "") if from.is_none() && (word != "-p" || program == "npx") => {
                     from = Some(*words.get(at)?);

@@ -88,7 +88,9 @@ impl Store {
             return self.newer_server(server, source, self.inspect(name)?.isolation);
         }
         let old = installed_version(&lock, name)?;
-        if let Some(now) = self.follows_toolbay(name, old).filter(|_| source.is_none()) {
+        if let Some(now) = self.follows_toolbay(name, old)
+            && source.is_none()
+        {
             return Ok(if now.permissions.missing_from(&old.allow).is_empty() { None } else { Some(now.version) });
         }
         let (text, base) = source.map_or((old.source.as_str(), self.root.path()), |source| (source, Path::new(".")));

@@ -140,7 +140,9 @@ impl Store {
             change.set_isolation(&key_of_toolkit(&mount.name), isolation)?;
             plan.mounts.push(mount);
         }
-        if let Some(declined) = declined.filter(|_| plan.mounts.is_empty()) {
+        if let Some(declined) = declined
+            && plan.mounts.is_empty()
+        {
             return Err(declined);
         }
         if !plan.mounts.is_empty() || plan.has_new_secrets {
@@ -207,7 +209,9 @@ impl Store {
         let isolation =
             self.install(&format!("toolbay:{PLUGIN}"), &Options { isolation, ..Options::default() })?.isolation;
         let change = self.begin()?;
-        if let Some(locked) = change.lock.plugins.get(PLUGIN).filter(|_| isolation != Isolation::Sandbox) {
+        if let Some(locked) = change.lock.plugins.get(PLUGIN)
+            && isolation != Isolation::Sandbox
+        {
             change.set_isolation(locked.consent_key(), Isolation::Sandbox)?;
             change.accept(PLUGIN)?;
         }

@@ -22,7 +22,7 @@ pub(super) fn names_a_server(source: &str) -> bool {
 
 /// The table of `name`, if that is a server's.
 pub(super) fn table_of_server(texts: &Texts, name: &str) -> Option<Value> {
-    configure::tables(texts, PLUGIN).remove(name).filter(|_| name != PLUGIN)
+    if name == PLUGIN { None } else { configure::tables(texts, PLUGIN).remove(name) }
 }
 
 impl Store {

@@ -125,7 +125,7 @@ impl Callers {
         let texts = Texts::read(self.host.root())?;
         let mut access: Access = serde_json::from_value(table.clone())?;
         // `.env` is read past the host, so it counts only while the host has accepted the files.
-        let in_file = variables_in_file(&texts.variables).remove(TOKEN_VARIABLE).filter(|_| !self.is_broken);
+        let in_file = if self.is_broken { None } else { variables_in_file(&texts.variables).remove(TOKEN_VARIABLE) };
         let token = access.token.or_else(|| std::env::var(TOKEN_VARIABLE).ok()).or(in_file);
         access.token = token.map(|token| token.trim().to_owned()).filter(|token| !token.is_empty());
         access.check().map_err(|error| Usage(format!("under [serve], {error}")))?;

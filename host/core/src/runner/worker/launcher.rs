@@ -58,7 +58,7 @@ pub(super) struct Opened {
 impl WorkerLauncher {
     pub(super) fn open(&self, output: Output) -> Result<Opened, RunError> {
         let policy = self.grants.as_ref().map(|grants| Policy::new(grants, &(self.places)()));
-        let (sandbox, basis) = policy.transpose()?.unzip();
+        let (sandbox, snapshot) = policy.transpose()?.unzip();
         let program = self.program()?;
         let mut command = Command::new(&program);
         // The last argument is for people who read a list of processes.
@@ -75,7 +75,7 @@ impl WorkerLauncher {
         };
         let config = serde_json::to_vec(&config).map_err(RunError::UnsendableConfig)?;
         let (secrets, log) = (self.secrets.clone(), self.log.clone());
-        let process = Process::spawn(command, self.max_memory, basis, output, secrets, log, self.executor.clone())
+        let process = Process::spawn(command, self.max_memory, snapshot, output, secrets, log, self.executor.clone())
             .map_err(|cause| RunError::Spawn { program, cause })?;
         if self.grants.is_some() {
             let config =

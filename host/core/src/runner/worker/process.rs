@@ -13,7 +13,7 @@ use toolbay_abi::Answer;
 use toolbay_abi::host::{Inbox, OnAnswer};
 use toolbay_root::Secrets;
 use toolbay_root::log::ToolkitLog;
-use toolbay_sandbox::{Basis, Denial, Report};
+use toolbay_sandbox::{Denial, Report, Snapshot};
 use toolbay_system::locks::Mutex;
 
 use super::channel::Channel;
@@ -60,7 +60,7 @@ struct State {
     /// The calls that went on after they were cancelled. A worker with one takes no more work.
     stuck: HashSet<u64>,
     /// The files for which its sandbox was made.
-    basis: Option<Basis>,
+    snapshot: Option<Snapshot>,
     /// Set once those have changed. It then takes no more work either.
     is_outdated: bool,
     work_announced: Option<Instant>,
@@ -101,7 +101,7 @@ impl Process {
     pub(super) fn spawn(
         mut command: Command,
         max_memory: Option<usize>,
-        basis: Option<Basis>,
+        snapshot: Option<Snapshot>,
         output: Output,
         secrets: Secrets,
         log: ToolkitLog,
@@ -112,7 +112,7 @@ impl Process {
         command.stderr(their_output);
         let channel = Channel::new(Child::spawn(command, max_memory)?, executor);
         let running = AliveGuard::default();
-        let state = Mutex::new(State { basis, ..State::default() });
+        let state = Mutex::new(State { snapshot, ..State::default() });
         let (inbox, confinement) = Default::default();
         let process = Arc::new(Self { channel, state, inbox, confinement, gone: running.watch() });
         let owned = OwnedProcess(Arc::clone(&process));
@@ -159,7 +159,7 @@ impl Process {
     pub(super) fn retire_if_outdated(&self) {
         let Some(confinement) = self.confinement.get() else { return };
         let mut state = self.state.lock();
-        if !state.is_outdated && state.basis.as_ref().is_some_and(|basis| !confinement.fits(basis)) {
+        if !state.is_outdated && state.snapshot.as_ref().is_some_and(|snapshot| !confinement.fits(snapshot)) {
             state.is_outdated = true;
             state.on_crash = None;
             self.end_if_drained(&mut state);

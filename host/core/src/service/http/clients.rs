@@ -121,7 +121,9 @@ impl LimitedClients {
             });
         }
         let is_proxied = Upstream::from_env().is_used_for(url);
-        if let Some(name) = url.domain().filter(|_| is_proxied) {
+        if let Some(name) = url.domain()
+            && is_proxied
+        {
             self.reach
                 .check_for_a_proxy(name, port)
                 .await

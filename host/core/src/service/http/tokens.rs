@@ -84,7 +84,9 @@ async fn ask_for_tokens(
     request = request.header(CONTENT_TYPE, "application/x-www-form-urlencoded").header(ACCEPT, "application/json");
     let mut response = request.body(form).send().await?;
     let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await?.filter(|_| body.len() < LARGEST_ANSWER) {
+    while let Some(chunk) = response.chunk().await?
+        && body.len() < LARGEST_ANSWER
+    {
         body.extend(chunk);
     }
     Ok(serde_json::from_slice(&body).unwrap_or_default())

@@ -26,7 +26,9 @@ impl Broker {
         if how.flags.contains(OFlags::PATH) {
             return Ok(Reply::Continue);
         }
-        if let Some(text) = self.network_file(name).filter(|_| !how.writes()) {
+        if let Some(text) = self.network_file(name)
+            && !how.writes()
+        {
             return Ok(reply_with(file_in_memory(text.as_bytes()).map_err(|_| Errno::NOMEM)?, how));
         }
         // Someone else may make or remove the file between the look and the opening.

@@ -76,7 +76,9 @@ impl Rules {
         system.extend(policy.certificates.iter().cloned().chain(["/proc".into()]));
         let mut with_a_right = HashMap::new();
         if has_namespaces {
-            own.extend(["/dev/pts", "/dev/ptmx", "/dev/tty"].iter().filter(|_| allow.run).map(PathBuf::from));
+            if allow.run {
+                own.extend(["/dev/pts", "/dev/ptmx", "/dev/tty"].map(PathBuf::from));
+            }
             own.extend(has_room_for_temporary(&policy).then(|| real_path(TEMPORARY.as_ref())));
         }
         for grant in policy.readable.iter().chain(&policy.writable) {

@@ -192,7 +192,9 @@ impl Broker {
 
     fn note_port(&mut self, socket: OwnedFd) {
         let is_for_connections = sockopt::socket_type(&socket) == Ok(SocketType::STREAM);
-        if let Some(address) = TcpStream::from(socket).local_addr().ok().filter(|_| is_for_connections) {
+        if let Ok(address) = TcpStream::from(socket).local_addr()
+            && is_for_connections
+        {
             self.own_ports.insert(address.port());
         }
     }

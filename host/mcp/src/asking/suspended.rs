@@ -3,7 +3,7 @@
 //! The tool is half done, so the call cannot be carried in `requestState` and run again. It stays here, and the
 //! client gets a ticket: a random number that says nothing, works once, and works only for the same request.
 //!
-//! A server parks 128 calls at most, each for ten minutes, and then cancels the call.
+//! A server suspends 128 calls at most, each for ten minutes, and then cancels the call.
 
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
@@ -14,11 +14,11 @@ use tokio_util::sync::DropGuard;
 use toolbay::CancellationToken;
 use toolbay_system::locks::Mutex;
 
-const PREFIX: &str = "parked.";
+const PREFIX: &str = "suspended.";
 /// Half of a toolkit's default `max_concurrent`, so that waiting calls leave room for others.
-pub(crate) const MAX_PARKED: usize = 128;
+pub(crate) const MAX_SUSPENDED: usize = 128;
 
-pub(crate) struct Parked<T> {
+pub(crate) struct Suspended<T> {
     /// Tells this server's tickets from those of every other.
     server: OnceLock<String>,
     calls: Mutex<HashMap<String, Entry<T>>>,
@@ -44,13 +44,13 @@ fn random() -> Option<String> {
     Some(hex::encode(bytes))
 }
 
-impl<T: Send + 'static> Parked<T> {
+impl<T: Send + 'static> Suspended<T> {
     pub(crate) fn new(most: usize, kept_for: Duration, closing: CancellationToken) -> Self {
         Self { server: OnceLock::new(), calls: Mutex::default(), most, kept_for, closing }
     }
 
     /// Returns the ticket, or gives `call` back if there is no room. A call that nobody takes in time is dropped.
-    pub(crate) fn park(self: &Arc<Self>, call: T, owner: String) -> Result<String, T> {
+    pub(crate) fn suspend(self: &Arc<Self>, call: T, owner: String) -> Result<String, T> {
         let (Some(server), Some(secret)) = (random(), random()) else { return Err(call) };
         let ticket = format!("{PREFIX}{}.{secret}", self.server.get_or_init(|| server));
         let mut calls = self.calls.lock();
@@ -61,11 +61,11 @@ impl<T: Send + 'static> Parked<T> {
         calls.insert(ticket.clone(), Entry { call, owner, _stops_timer: ended.clone().drop_guard() });
         drop(calls);
 
-        let parked = Arc::clone(self);
+        let suspended = Arc::clone(self);
         let expiring = ticket.clone();
         tokio::spawn(async move {
-            ended.run_until_cancelled(tokio::time::sleep(parked.kept_for)).await;
-            let expired = parked.calls.lock().remove(&expiring);
+            ended.run_until_cancelled(tokio::time::sleep(suspended.kept_for)).await;
+            let expired = suspended.calls.lock().remove(&expiring);
             drop(expired);
         });
         Ok(ticket)
@@ -97,12 +97,13 @@ mod tests {
 
     #[tokio::test]
     async fn a_call_that_nobody_takes_is_dropped_in_time_and_makes_room() {
-        let parked = Arc::new(Parked::new(MAX_PARKED, Duration::from_millis(20), CancellationToken::new()));
+        let suspended = Arc::new(Suspended::new(MAX_SUSPENDED, Duration::from_millis(20), CancellationToken::new()));
         let call = Arc::new(());
-        let tickets: Vec<_> = (0..MAX_PARKED).map(|_| parked.park(Arc::clone(&call), "me".into()).unwrap()).collect();
-        assert!(parked.park(Arc::clone(&call), "me".into()).is_err());
+        let tickets: Vec<_> =
+            (0..MAX_SUSPENDED).map(|_| suspended.suspend(Arc::clone(&call), "me".into()).unwrap()).collect();
+        assert!(suspended.suspend(Arc::clone(&call), "me".into()).is_err());
 
-        assert!(parked.take(&tickets[0], "me").is_ok());
+        assert!(suspended.take(&tickets[0], "me").is_ok());
 
         let all_dropped = async {
             while Arc::strong_count(&call) > 1 {
@@ -110,7 +111,7 @@ mod tests {
             }
         };
         tokio::time::timeout(Duration::from_secs(30), all_dropped).await.unwrap();
-        assert!(parked.take(&tickets[1], "me").unwrap_err().message.contains("ten minutes"));
-        assert!(parked.park(call, "me".into()).is_ok());
+        assert!(suspended.take(&tickets[1], "me").unwrap_err().message.contains("ten minutes"));
+        assert!(suspended.suspend(call, "me".into()).is_ok());
     }
 }

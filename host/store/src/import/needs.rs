@@ -31,7 +31,8 @@ const SCRIPTS: [&str; 8] = ["py", "js", "mjs", "cjs", "ts", "jar", "rb", "sh"];
 const DATA: [&str; 5] = ["db", "sqlite", "sqlite3", "duckdb", "jsonl"];
 const MOST_LINKS: usize = 16;
 
-pub(super) struct Reach<'a> {
+/// What has been found so far.
+pub(super) struct Needs<'a> {
     pub(super) root: &'a Path,
     /// The text of `.env`.
     variables: &'a str,
@@ -45,7 +46,7 @@ pub(super) struct Reach<'a> {
     too_wide: Vec<PathBuf>,
 }
 
-impl<'a> Reach<'a> {
+impl<'a> Needs<'a> {
     pub(super) fn new(root: &'a Path, variables: &'a str) -> Self {
         Self {
             root,

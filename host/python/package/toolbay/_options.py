@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 
-class Recipe(NamedTuple):
+class HostOptions(NamedTuple):
     """What the module makes a host from."""
 
     root: str | None

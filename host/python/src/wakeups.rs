@@ -11,28 +11,28 @@ use crate::exit::without_gil;
 /// The number that means "there are log lines". Every other is that of a call, an inbox or a subscription.
 pub const LOGS: u64 = 0;
 
-static BELL: LazyLock<ArcSwap<Bell>> = LazyLock::new(ArcSwap::default);
+static WAKEUPS: LazyLock<ArcSwap<Wakeups>> = LazyLock::new(ArcSwap::default);
 
 #[derive(Default)]
-struct Bell {
+struct Wakeups {
     numbers: Mutex<Vec<u64>>,
-    rung: Condvar,
+    posted: Condvar,
 }
 
-pub fn ring(number: u64) {
-    let bell = BELL.load();
-    bell.numbers.lock().push(number);
-    bell.rung.notify_all();
+pub fn post(number: u64) {
+    let wakeups = WAKEUPS.load();
+    wakeups.numbers.lock().push(number);
+    wakeups.posted.notify_all();
 }
 
-/// Blocks until the bell has rung, and returns the numbers.
+/// Blocks until there are any, and returns their numbers.
 #[pyfunction]
-pub fn wait_for_bell(py: Python<'_>) -> Vec<u64> {
-    let bell = BELL.load_full();
-    without_gil(py, || std::mem::take(&mut *bell.rung.wait_while(bell.numbers.lock(), Vec::is_empty)))
+pub fn wait_for_wakeups(py: Python<'_>) -> Vec<u64> {
+    let wakeups = WAKEUPS.load_full();
+    without_gil(py, || std::mem::take(&mut *wakeups.posted.wait_while(wakeups.numbers.lock(), Vec::is_empty)))
 }
 
 /// For a child of `fork`, in which a thread that is gone may hold any lock.
 pub fn start_afresh() {
-    std::mem::forget(BELL.swap(Arc::default()));
+    std::mem::forget(WAKEUPS.swap(Arc::default()));
 }

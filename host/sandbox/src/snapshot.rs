@@ -12,7 +12,7 @@ use crate::identity::Identity;
 
 /// Keep it until the confined process is gone.
 #[derive(Debug, Default)]
-pub struct Basis {
+pub struct Snapshot {
     /// `None` for a path at which there is nothing.
     paths: BTreeMap<PathBuf, Option<Identity>>,
     /// The folders that, without namespaces, are granted entry by entry.
@@ -33,8 +33,8 @@ pub(crate) enum Missed {
     All,
 }
 
-impl Basis {
-    /// Whether a process that was confined on this basis still has the right view. It costs a `stat` for each path.
+impl Snapshot {
+    /// Whether a process that was confined with this snapshot still has the right view. It costs a `stat` for each path.
     pub(crate) fn holds(&self, missed: Missed) -> bool {
         let is_as_it_was = |(folder, before): (&PathBuf, &Listing)| {
             let mut now = list(folder).into_iter().filter(|(_, (_, may_run))| *may_run || missed == Missed::All);
