@@ -50,6 +50,7 @@ mod stream;
 
 use std::sync::Arc;
 
+use futures_util::future::BoxFuture;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpListener;
 use toolbay::{CancellationToken, Host};
@@ -100,12 +101,11 @@ impl Server {
     /// cancelled, once every request that was read has been answered.
     pub async fn serve_stream(
         self,
-        input: impl AsyncRead + Send + Unpin,
-        output: impl AsyncWrite + Send + Unpin,
+        mut input: impl AsyncRead + Send + Unpin,
+        mut output: impl AsyncWrite + Send + Unpin,
         stop: CancellationToken,
     ) -> Result<(), Error> {
-        let state = ServerState::new(&self, &stop, Flow::new(stream::MAX_UNWRITTEN_BYTES, stream::MAX_RUNNING), 1);
-        Ok(stream::serve(Arc::new(state), input, output).await?)
+        self.boxed_stream(&mut input, &mut output, stop).await
     }
 
     /// Serves Streamable HTTP at `/mcp`, with `/health` and `/metrics`. When `stop` is cancelled, it
@@ -116,6 +116,31 @@ impl Server {
         options: HttpOptions,
         stop: CancellationToken,
     ) -> Result<(), Error> {
-        http::serve(self, listener, options, stop).await
+        self.boxed_http(listener, options, stop).await
+    }
+}
+
+/// An `async fn` is compiled in the crate that awaits it. These have the server compiled once, here, whatever the app's
+/// level of optimisation.
+impl Server {
+    #[inline(never)]
+    fn boxed_stream<'a>(
+        self,
+        input: &'a mut (dyn AsyncRead + Send + Unpin),
+        output: &'a mut (dyn AsyncWrite + Send + Unpin),
+        stop: CancellationToken,
+    ) -> BoxFuture<'a, Result<(), Error>> {
+        let state = ServerState::new(&self, &stop, Flow::new(stream::MAX_UNWRITTEN_BYTES, stream::MAX_RUNNING), 1);
+        Box::pin(async { Ok(stream::serve(Arc::new(state), input, output).await?) })
+    }
+
+    #[inline(never)]
+    fn boxed_http(
+        self,
+        listener: TcpListener,
+        options: HttpOptions,
+        stop: CancellationToken,
+    ) -> BoxFuture<'static, Result<(), Error>> {
+        Box::pin(http::serve(self, listener, options, stop))
     }
 }

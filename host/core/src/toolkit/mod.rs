@@ -2,7 +2,7 @@
 //!
 //! | Module | Holds |
 //! |---|---|
-//! | `spec` | a `Spec`, all that a toolkit is made from; and the part of that, the `StartOptions`, which only a restart can change |
+//! | `spec` | a `Spec`, all that a toolkit is made from; its `StartOptions`, which only a restart can change |
 //! | `instance` | an `Instance`: a plugin that was started with those options |
 //! | `definitions` | reads and checks the tools that an instance defines |
 //! | `configured` | a `Toolkit`: an instance with the rest of its settings applied |
