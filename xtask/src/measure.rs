@@ -6,13 +6,10 @@ use crate::places::{PLUGINS, empty, target, workspace};
 use crate::shell::{self, Result, cargo, command, packages, run};
 use crate::tools;
 
-/// The same commands each time, as another set of packages would have other features, and be built again.
+/// The same command each time, as another set of packages would have other features, and be built again.
 fn build_for_release() -> Result {
-    run(cargo().args(["build", "--release", "--package=peer-rmcp"]).args(packages(["cli", "bench"])))?;
-    run(cargo()
-        .args(["build", "--release"])
-        .args(packages(PLUGINS))
-        .args(packages(["fixture-adders", "fixture-extension"])))
+    let others = packages(["cli", "bench", "fixture-adders", "fixture-extension"]);
+    run(cargo().args(["build", "--release", "--package=peer-rmcp"]).args(others).args(packages(PLUGINS)))
 }
 
 /// The program, with all that it drives.
