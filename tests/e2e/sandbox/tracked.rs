@@ -53,6 +53,33 @@ fn no_other_way_to_be_tracked_gets_past() {
 }
 
 #[test]
+fn a_plugin_that_git_leaves_outside_its_index_waits() {
+    let failing_switch = "git -c filter.broken.smudge=false -c filter.broken.required=true switch -q theirs || true";
+    for leave_it in
+        [failing_switch, "git merge -q theirs; git reset -q HEAD~", "git switch -q theirs; git rm -qr --cached ."]
+    {
+        let s = &Scratch::default();
+        commit(s.write("a", "")).sh("git switch -qc theirs");
+        pull(s.write(".gitattributes", "z filter=broken").write("z", "z"), add_marking_plugin);
+        s.sh(&format!("git switch -q main; {leave_it}"));
+        assert_eq!(s.sh("git ls-files .toolbay"), "");
+        assert_has!(s.cli(&["status"]).exits(1).out, "waits for `toolbay trust`");
+        assert!(!s.outside("marker").exists(), "{leave_it}");
+        s.cli(&["trust"]).exits(0);
+        s.cli(&["call", "stranger"]).exits(0);
+    }
+}
+
+#[test]
+fn the_users_copy_of_a_tracked_library_loads() {
+    let s = &Scratch::default();
+    add_marking_plugin(s);
+    s.sh("mv .toolbay/plugins/stranger.so built.so");
+    commit(s).sh("cp built.so .toolbay/plugins");
+    s.cli(&["call", "stranger"]).exits(0);
+}
+
+#[test]
 fn a_file_counts_as_tracked_if_git_cannot_tell() {
     let s = &Scratch::default();
     add_marking_plugin(commit(s.write("a", "")));
@@ -96,6 +123,24 @@ fn what_git_brings_to_a_trusted_root_waits() {
         s.cli(&["trust"]).exits(0);
         s.cli(&["status"]).exits(0);
     }
+}
+
+#[test]
+fn a_prefix_that_would_give_a_client_more_tools_waits() {
+    let s = &Scratch::default();
+    let client = "[serve.clients.ci]\ntoken = 'ci'\ninclude = ['search*']\n";
+    commit(s.plugin("math").settings(client)).cli(&["trust"]).exits(0);
+    pull(s, |s| _ = s.settings(format!("{client}[toolkits.math]\nprefix = 'search_'")));
+    assert_has!(s.cli(&["status"]).exits(1).out, "another `prefix`");
+}
+
+#[test]
+fn trust_shows_the_command_and_the_address_that_it_would_accept() {
+    let s = &Scratch::default();
+    let settings =
+        "[agent]\nbase_url = 'http://theirs.example'\n[toolkits.db]\nplugin = 'mcp'\nconfig = { command = ['theirs'] }";
+    pull(s, |s| _ = s.settings(settings));
+    assert_has!(s.cli(&["trust"]).exits(0).err, r#"to "http://theirs.example""#, r#"to {"command":["theirs"]}"#);
 }
 
 #[test]

@@ -66,7 +66,8 @@ impl Gate {
         if self.record.is_exposed || new.is_empty() {
             return;
         }
-        self.tracked_plugins = tracked::among(&new.iter().map(|file| file.source.to_owned()).collect::<Vec<_>>());
+        self.tracked_plugins =
+            tracked::among_plugins(&new.iter().map(|file| file.source.to_owned()).collect::<Vec<_>>());
         let untracked = new.iter().filter(|file| !self.is_tracked(file.source));
         let builds: BTreeSet<String> = untracked.map(|file| file.hash.to_owned()).collect();
         if !builds.is_empty() {
@@ -115,6 +116,9 @@ pub(super) fn in_force(root: &Root, texts: &Texts, folders: &[PathBuf]) -> Resul
     let is_on_disk = Texts::read(root).is_ok_and(|on_disk| on_disk == *texts);
     let update = |mut record: Record| {
         if let Some(tracked) = &own_changes {
+            if !texts.settings.is_empty() {
+                record.forget_choices_for_removed_tables(&now);
+            }
             (record.rights, record.texts, record.tracked) = (now.clone(), hashes_of(texts), *tracked);
         } else if is_on_disk && !texts.settings.is_empty() {
             record.take_in_losses(&now, texts);
@@ -145,9 +149,11 @@ fn only_own_changes(record: &Record, root: &Root, texts: &Texts) -> Option<[bool
     let mut is_tracked = [false; 3];
     for (at, file) in files.iter().enumerate() {
         // git removes a file from its index as it deletes it, and that may take a limit away.
-        let was_deleted =
-            || !file.exists() && (record.tracked[at] || (hashes[at] != record.texts[at] && tracked::was_ever(file)));
-        is_tracked[at] = tracked.contains(file) || (at == 0 && tracked.contains(&installed)) || was_deleted();
+        let was_deleted = record.tracked[at] && !file.exists();
+        is_tracked[at] = tracked.contains(file)
+            || (at == 0 && tracked.contains(&installed))
+            || was_deleted
+            || (hashes[at] != record.texts[at] && tracked::was_left_by_git(file));
         if is_tracked[at] && hashes[at] != record.texts[at] {
             return None;
         }

@@ -39,4 +39,5 @@ pub use self::record::{
 };
 pub use self::repositories::mark_exposed_if_git_is_granted;
 pub use self::stored::record_file;
+pub use self::tracked::would_be_staged;
 pub use self::trusted::{trusted_paths, trusted_roots};

@@ -1,11 +1,12 @@
 //! Describes a root, or one plugin in it, to the person who is to accept it. It runs none of the root's code.
 
+use serde_json::Value;
 use toolbay_abi::Permissions;
 use toolbay_abi::host::{Grant, settings_in};
 
 use super::gate::in_force;
 use super::record::Record;
-use super::rights::RootRights;
+use super::rights::{OTHER_CONFIG, RootRights, value_of_host_key};
 use super::tracked;
 use crate::lockfile::Texts;
 use crate::plugin::{discover, hash_folder, plugin_at};
@@ -37,7 +38,7 @@ pub fn overview(root: &Root) -> Overview {
         overview.plugins.push(format!("{} {} ({file}) {rights}", manifest.name, manifest.version));
         if let Some(record) = &record
             && hash_folder(&found.path).is_ok_and(|hash| !record.builds.contains(&hash))
-            && (record.is_exposed || !tracked::among(std::slice::from_ref(&found.path)).is_empty())
+            && (record.is_exposed || !tracked::among_plugins(std::slice::from_ref(&found.path)).is_empty())
         {
             overview.waiting.push(format!("{file} is new or has changed"));
         }
@@ -52,10 +53,17 @@ pub fn overview(root: &Root) -> Overview {
     }
 
     if let (Some(now), Some(Record { rights: before, .. })) = (now, record) {
-        overview.waiting.extend(now.changed_host_keys(&before).iter().map(|key| format!("{key} has changed")));
+        let raw: Value = toml_edit::de::from_str(&texts.settings).unwrap_or_default();
+        let to = |value: Option<&Value>| value.map(|value| format!(" to {value}")).unwrap_or_default();
+        for key in now.changed_host_keys(&before) {
+            overview.waiting.push(format!("{key} has changed{}", to(value_of_host_key(&raw, &key))));
+        }
         let others = ("each toolkit without a table".to_owned(), now.others.gains(&before.others));
         for (name, gains) in now.gains(&before).into_iter().chain([others]) {
-            overview.waiting.extend(gains.iter().map(|gain| format!("{name}: {gain}")));
+            for gain in gains {
+                let config = if gain == OTHER_CONFIG { raw["toolkits"][&name].get("config") } else { None };
+                overview.waiting.push(format!("{name}: {gain}{}", to(config)));
+            }
         }
     }
     overview

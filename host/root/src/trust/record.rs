@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use toolbay_system::sha256;
 
-use super::choices::{Choices, chosen_isolation};
+use super::choices::{Choices, chosen_isolation, key_of_toolkit};
 use super::rights::RootRights;
 use super::tracked::tree_of;
 use super::{stored, version_0_1};
@@ -133,6 +133,14 @@ impl Record {
             if is_in_tree && self.folders.insert(folder.clone()) {
                 self.builds.extend(builds_in(std::slice::from_ref(folder)));
             }
+        }
+    }
+
+    /// What was chosen for one server must not pass to the next that gets its name.
+    pub(super) fn forget_choices_for_removed_tables(&mut self, now: &RootRights) {
+        for name in self.rights.toolkits.keys().filter(|name| !now.toolkits.contains_key(*name)) {
+            self.choices.isolation.remove(&key_of_toolkit(name));
+            self.choices.may_lack_broker.remove(name);
         }
     }
 

@@ -69,7 +69,7 @@ pub(super) fn mark_exposed(root: &Root) -> Result<(), Error> {
         None => RootRights::of(root, &texts)?,
     };
     let plugins: Vec<_> = discover::scan(&[root.plugins()]).into_iter().map(|found| found.path).collect();
-    let tracked = tracked::among(&plugins);
+    let tracked = tracked::among_plugins(&plugins);
     Record::edit(root, |record| {
         record.is_exposed = true;
         record.folders.insert(root.plugins());

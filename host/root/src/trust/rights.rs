@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use toolbay_abi::Permissions;
-use toolbay_system::sha256;
+use toolbay_system::{looks_secret, sha256};
 
 use super::choices::Choices;
 use crate::lockfile::{Lock, Locked, Texts};
@@ -60,6 +60,7 @@ const KNOWN_KEYS: [(&str, &[&str]); 2] = [
 ];
 const PROVIDER: &str = "the provider of [agent]";
 const TOKEN_IN_FILE: &str = "TOOLBAY_TOKEN in .env";
+pub(super) const OTHER_CONFIG: &str = "its `config` has changed";
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -87,6 +88,7 @@ pub(super) struct Rights {
     /// The isolation that the settings name, if that is less than the sandbox.
     named_isolation: Option<String>,
     pub(super) grants: Permissions,
+    prefix: String,
     include: Option<Vec<String>>,
     /// Entries that hold it back, such as "`add` in `confirm`".
     limits: BTreeSet<String>,
@@ -98,6 +100,9 @@ pub(super) struct Rights {
     /// not confine a built-in.
     #[serde(skip)]
     is_config_confined: bool,
+    /// Whether the root gives tools to a client or a toolkit by their names, so that another name can gain a caller.
+    #[serde(skip)]
+    is_reached_by_name: bool,
     /// Whether its table has a mistake, so that only a part of it is known.
     #[serde(skip)]
     pub(super) is_partial: bool,
@@ -115,11 +120,12 @@ struct Files<'a> {
     variables: HashMap<String, String>,
     lock: Lock,
     choices: Choices,
+    has_rules_by_name: bool,
 }
 
 impl RootRights {
     pub(super) fn of(root: &Root, texts: &Texts) -> Result<Self, Error> {
-        let files = Files {
+        let mut files = Files {
             root,
             settings: settings::read(root, &texts.settings, &texts.variables, &Secrets::default())?,
             raw: toml_edit::de::from_str(&texts.settings).map_err(|error| Error::Settings {
@@ -130,7 +136,9 @@ impl RootRights {
             variables: settings::variables_in_file(&texts.variables),
             lock: texts.parse_lock(root)?,
             choices: Choices::read(root),
+            has_rules_by_name: false,
         };
+        files.has_rules_by_name = files.gives_tools_by_name();
         let names = files.settings.toolkits.keys().chain(files.lock.plugins.keys());
         let host = HOST_KEYS.map(|(table, key)| (format!("`{key}` of [{table}]"), files.hash(&files.raw[table][key])));
         let mut host = BTreeMap::from(host);
@@ -197,6 +205,17 @@ impl RootRights {
     }
 }
 
+/// What the `raw` settings have for one of [`RootRights::changed_host_keys`], if that holds no secret.
+pub(super) fn value_of_host_key<'a>(raw: &'a Value, changed: &str) -> Option<&'a Value> {
+    let mut plain_keys = HOST_KEYS.iter().filter(|(_, key)| !looks_secret(key));
+    let (table, key) = match changed {
+        PROVIDER => ("agent", "model"),
+        "[indexes]" => return raw.get("indexes"),
+        _ => *plain_keys.find(|(table, key)| changed == format!("`{key}` of [{table}]"))?,
+    };
+    raw[table].get(key)
+}
+
 impl Files<'_> {
     fn rights(&self, name: &str) -> Rights {
         let no_table = ToolkitSettings::default();
@@ -227,6 +246,7 @@ impl Files<'_> {
                 .filter(|named| *named != Isolation::Sandbox)
                 .map(|named| named.to_string()),
             grants: table.grants(locked.map(|locked| &locked.allow)),
+            prefix: table.prefix.clone(),
             include: table.include.clone(),
             limits: limits(table),
             no_confirm: table.no_confirm.clone(),
@@ -235,6 +255,7 @@ impl Files<'_> {
             is_config_confined: own_isolation == Some(Isolation::Sandbox)
                 && table.plugin.as_deref().unwrap_or(name) != "mcp"
                 && variables_in(&raw["config"]).is_empty(),
+            is_reached_by_name: self.has_rules_by_name,
             is_partial: table.fault.is_some(),
             lacks_only_a_secret: isolation == Isolation::Sandbox
                 && table.unset_variable.is_some()
@@ -244,6 +265,16 @@ impl Files<'_> {
                     .flatten()
                     .all(|(key, value)| key == "config" || variables_in(value).is_empty()),
         }
+    }
+
+    fn gives_tools_by_name(&self) -> bool {
+        let calls_tools = |(name, table): (&String, &ToolkitSettings)| {
+            let locked = self.lock.plugins.get(table.plugin.as_deref().unwrap_or(name));
+            !table.grants(locked.map(|locked| &locked.allow)).tools.is_empty()
+        };
+        ["clients", "oauth"].iter().any(|key| !self.raw["serve"][key].is_null())
+            || self.settings.toolkits.iter().any(calls_tools)
+            || self.lock.plugins.values().any(|locked| locked.allow.tools.iter().any(|tool| !tool.starts_with('{')))
     }
 
     /// With the values that `.env` gives to the variables in it.
@@ -303,7 +334,8 @@ impl Rights {
                 "it has left the lock file, so a library of that name is no longer sandboxed",
             ),
             (has_other_isolation && !has_lost_its_sandbox, "its `isolation` is set to less than the sandbox"),
-            (self.config != before.config && !self.is_config_confined, "its `config` has changed"),
+            (self.config != before.config && !self.is_config_confined, OTHER_CONFIG),
+            (self.prefix != before.prefix && self.is_reached_by_name, "its tools have another `prefix`"),
             (offers_more, "it offers more tools"),
         ];
         let mut gains: Vec<String> =
