@@ -44,3 +44,32 @@ fn a_rule_that_is_wrong_or_missing_denies_that_client_alone() {
     eventually("she is denied", || add(&server, "ada").starts_with("401"));
     assert_has!(add(&server, "sound"), "42");
 }
+
+#[test]
+fn a_token_that_was_replaced_does_not_come_back_with_a_mistake_in_the_settings() {
+    let s = Scratch::default();
+    let server = HttpServer::start_with(s.plugin("math"), &[]);
+    let said = s.cli(&["connect", "cursor"]).exits(0).err;
+    let made = said.split("Bearer ").nth(1).unwrap().lines().next().unwrap();
+    s.write(".toolbay/.env", "TOOLBAY_TOKEN=mine");
+    eventually("it is replaced", || add(&server, "mine").contains("42"));
+    assert!(!s.cli(&["connect", "cursor"]).exits(0).err.contains(made));
+
+    s.settings("[defaults]\ntimeot = 3");
+    eventually("the mistake is seen", || server.log().contains("timeot"));
+    s.write(".toolbay/.env", "");
+    eventually("it is withdrawn", || add(&server, "mine").starts_with("401"));
+    assert_has!(add(&server, made), "401");
+}
+
+#[test]
+fn a_token_is_withdrawn_while_the_settings_are_not_toml() {
+    let s = Scratch::default();
+    let client = |name: &str| format!("[serve.clients.{name}]\ntoken = '${{{}}}'\n", name.to_uppercase());
+    s.write(".toolbay/.env", "ADA=ada\nBOB=bob\nEVE=eve");
+    let server = HttpServer::start(s.plugin("math").settings(client("ada") + &client("bob") + &client("eve")));
+    assert_has!(add(&server, "eve"), "42");
+    s.settings(format!("<<<<<<< HEAD\n{}{}", client("ada"), client("bob"))).write(".toolbay/.env", "ADA=ada\nEVE=eve");
+    eventually("both are denied", || ["bob", "eve"].iter().all(|token| add(&server, token).starts_with("401")));
+    assert_has!(add(&server, "ada"), "42");
+}

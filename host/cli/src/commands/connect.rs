@@ -9,6 +9,7 @@ use toolbay_root::lockfile::Texts;
 use toolbay_root::settings::{variables_in_file, variables_named};
 use toolbay_store::clients::{Client, Launch};
 
+use super::serve::callers::names_a_way_in;
 use crate::cli::HostArgs;
 use crate::streams::Streams;
 use crate::terminal::{Person, one_line, print};
@@ -42,7 +43,9 @@ pub fn run(host_args: &HostArgs, client: &Client, write: bool, yes: bool, stream
         }
         return write_entry(client, &file, &host_args.host()?, &launch, yes, streams);
     }
-    if let Some(token) = toolbay_root::token_file(&root).ok().and_then(|file| std::fs::read_to_string(file).ok()) {
+    if !names_a_way_in(&root)
+        && let Some(token) = toolbay_root::token_file(&root).ok().and_then(|file| std::fs::read_to_string(file).ok())
+    {
         eprintln!("A client of `toolbay serve --http` sends this instead: Authorization: Bearer {token}");
     }
     eprintln!("Add this to {}, or pass --write:", file.display());

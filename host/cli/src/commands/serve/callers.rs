@@ -65,6 +65,8 @@ pub struct Callers {
     /// The table that gave it, as it was written.
     written: Value,
     is_broken: bool,
+    /// That of `.env`, as of the last time that the host accepted the files.
+    token_in_file: Option<String>,
     /// For while the settings name no way in.
     made_token: Option<String>,
     /// Those of the last reading, so that the log has each once.
@@ -79,6 +81,7 @@ impl Callers {
             access: Access::default(),
             written: Value::Null,
             is_broken: false,
+            token_in_file: None,
             made_token: None,
             warnings: Vec::new(),
         };
@@ -115,6 +118,9 @@ impl Callers {
         if self.access.is_open() {
             let mut access = Access::default();
             access.token.clone_from(&self.made_token);
+            if self.made_token.is_some() && self.is_broken && names_a_way_in(self.host.root()) {
+                close(&mut access);
+            }
             return access;
         }
         self.without_what_is_withdrawn()
@@ -125,8 +131,13 @@ impl Callers {
         let texts = Texts::read(self.host.root())?;
         let mut access: Access = serde_json::from_value(table.clone())?;
         // `.env` is read past the host, so it counts only while the host has accepted the files.
-        let in_file = if self.is_broken { None } else { variables_in_file(&texts.variables).remove(TOKEN_VARIABLE) };
-        let token = access.token.or_else(|| std::env::var(TOKEN_VARIABLE).ok()).or(in_file);
+        let token = access.token.or_else(|| std::env::var(TOKEN_VARIABLE).ok());
+        if token.is_some() {
+            self.token_in_file = None;
+        } else if !self.is_broken {
+            self.token_in_file = variables_in_file(&texts.variables).remove(TOKEN_VARIABLE);
+        }
+        let token = token.or_else(|| self.token_in_file.clone());
         access.token = token.map(|token| token.trim().to_owned()).filter(|token| !token.is_empty());
         access.check().map_err(|error| Usage(format!("under [serve], {error}")))?;
         if access.is_open() && table.get("clients").is_some() {
@@ -185,15 +196,17 @@ impl Callers {
     fn without_what_is_withdrawn(&self) -> Access {
         let mut access = self.access.clone();
         let Ok(texts) = Texts::read(self.host.root()) else { return access };
-        let Some(written) = raw_section(&texts.settings, "serve") else { return access };
+        let written = serve_as_written(&texts.settings).unwrap_or_else(|| self.written.clone());
         let is_still = |written: &Value, token: &str| match written {
             Value::String(text) => expand(&texts.variables, text).is_some_and(|now| now.trim() == token.trim()),
             other => other.to_string().as_str() == token,
         };
         access.clients.retain(|name, client| is_still(&written["clients"][name]["token"], &client.token));
-        if !written["token"].is_null() && access.token.as_ref().is_some_and(|token| !is_still(&written["token"], token))
-        {
-            access.token = None;
+        if self.token_in_file.is_some() {
+            access.token.take_if(|token| !is_still(&json!(format!("${{{TOKEN_VARIABLE}}}")), token));
+        }
+        if !written["token"].is_null() || !self.written["token"].is_null() {
+            access.token.take_if(|token| !is_still(&written["token"], token));
         }
         if self.is_broken {
             access.clients.retain(|name, _| written["clients"][name] == self.written["clients"][name]);
@@ -204,6 +217,33 @@ impl Callers {
         }
         access
     }
+}
+
+/// If the settings are not TOML, the lines under the headers of `[serve]` may still be.
+fn serve_as_written(settings: &str) -> Option<Value> {
+    if let Some(table) = raw_section(settings, "serve") {
+        return Some(table);
+    }
+    let mut own_lines = String::new();
+    let mut is_inside = false;
+    for line in settings.split_inclusive('\n') {
+        if line.trim_start().starts_with('[') {
+            is_inside = line.trim_start().starts_with("[serve");
+        }
+        let is_of_a_merge = ["<<<<<<<", "=======", ">>>>>>>"].iter().any(|mark| line.starts_with(mark));
+        if is_inside && !is_of_a_merge {
+            own_lines.push_str(line);
+        }
+    }
+    raw_section(&own_lines, "serve")
+}
+
+/// Whether the root's files have a token, a client or an issuer, any of which replaces the token that is made.
+pub fn names_a_way_in(root: &Root) -> bool {
+    let Ok(texts) = Texts::read(root) else { return false };
+    let written = serve_as_written(&texts.settings).unwrap_or_default();
+    ["token", "clients", "oauth"].iter().any(|key| !written[key].is_null())
+        || expand(&texts.variables, &format!("${{{TOKEN_VARIABLE}}}")).is_some_and(|token| !token.trim().is_empty())
 }
 
 fn close(access: &mut Access) {

@@ -1,6 +1,6 @@
 //! `serve`: offers the tools over MCP, on standard input and output or over HTTP.
 
-mod callers;
+pub(super) mod callers;
 mod settings;
 
 use std::net::{SocketAddr, ToSocketAddrs};
