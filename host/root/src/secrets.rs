@@ -30,10 +30,11 @@ impl Secrets {
     /// `value` is then shown as `${name}`.
     pub fn add(&self, name: &str, value: &str) {
         let mut known = self.0.write();
-        if let Some(credential) = credential_in(name, value).map(|credential| (name.to_owned(), credential))
-            && !known.credentials.contains(&credential)
-        {
-            known.credentials.push(credential);
+        for credential in credentials_of(name, value) {
+            let credential = (name.to_owned(), credential);
+            if !known.credentials.contains(&credential) {
+                known.credentials.push(credential);
+            }
         }
         for form in forms_of(value) {
             if form.len() >= SHORTEST && !known.values.contains(&form) {
@@ -152,16 +153,42 @@ impl Known {
     }
 }
 
-fn credential_in(name: &str, value: &str) -> Option<String> {
+/// The parts of the variable `name` that let their holder in somewhere.
+fn credentials_of(name: &str, value: &str) -> Vec<String> {
     // A shorter one could well be a word of an ordinary result.
     const SHORTEST_CREDENTIAL: usize = 8;
-    let credential = match url::Url::parse(value) {
-        Ok(url) if url.has_host() => url.password()?.to_owned(),
-        // The last word is that of `Bearer TOKEN`.
-        _ if has_a_secret_word(name) || looks_random(value) => value.split_whitespace().last()?.to_owned(),
-        _ => return None,
-    };
-    Some(credential).filter(|credential| credential.len() >= SHORTEST_CREDENTIAL)
+    let is_named_secret = has_a_secret_word(name);
+    let mut found: Vec<&str> = Vec::new();
+    let url = url::Url::parse(value).ok().filter(url::Url::has_host);
+    if let Some(url) = &url {
+        match url.password() {
+            Some(password) => found.push(password),
+            None if url.scheme().starts_with("http") => found.push(url.username()),
+            None => {}
+        }
+        if url.path().split(['/', ':']).any(looks_random) {
+            found.push(url.path());
+        }
+    } else if is_named_secret || looks_random(value) {
+        found.push(value.trim());
+        // As in `Bearer TOKEN`.
+        if let [scheme, token] = value.split_whitespace().collect::<Vec<_>>()[..]
+            && scheme.chars().all(char::is_alphabetic)
+        {
+            found.push(token);
+        }
+    }
+    // A query, a connection string, a cookie and JSON all have a name before each value.
+    let fields = url.as_ref().map_or(value, |url| url.query().unwrap_or_default());
+    let words = fields.split(['=', ':', ';', '&', ',', '"', ' ', '{', '}']).filter(|word| !word.is_empty());
+    let words: Vec<&str> = words.collect();
+    for (before, word) in words.iter().zip(words.iter().skip(1)) {
+        let is_announced = has_a_secret_word(before) || ["Bearer", "Basic"].contains(before);
+        if is_announced || (looks_random(word) && (is_named_secret || url.is_some())) {
+            found.push(word);
+        }
+    }
+    found.into_iter().filter(|part| part.len() >= SHORTEST_CREDENTIAL).map(str::to_owned).collect()
 }
 
 /// The ways in which a program may show `value`.
@@ -209,6 +236,28 @@ mod tests {
             serde_json::json!({"primary_key": "customer_id", "apiKey": "letmein", "key_of": {"token": "abcd"}});
         secrets.add_setting("database", &settings, &Value::Null);
         assert_eq!(secrets.hidden("customer_id letmein abcd".into()), "customer_id ${apiKey} ${token}");
+    }
+
+    #[test]
+    fn a_success_hides_each_credential_in_a_value_and_keeps_the_rest() {
+        let cases = [
+            ("SSH_KEY", "-----BEGIN PRIVATE KEY-----\nMIIhunterhunter\n-----END PRIVATE KEY-----", ""),
+            ("CONNECTION", "Server=database;User Id=sa;Password=hunter!hunter;", "database"),
+            ("SERVICE", "https://tools.example/mcp?api_key=hunterhunter&region=eu-north", "eu-north"),
+            ("REPOSITORY", "https://hunterhunter@tools.example/a.git", "tools.example"),
+            ("HOOK", "https://tools.example/hooks/hunter0123456789", "tools.example"),
+            ("MAIL_PASSWORD", "my own hunter text", ""),
+            ("COOKIE", "session=hunter0123456789; theme=dark", "theme=dark"),
+            ("HEADERS", r#"{"Authorization": "Bearer hunterhunter", "Version": "2022-06-28"}"#, "2022-06-28"),
+        ];
+        for (name, value, harmless) in cases {
+            let secrets = Secrets::default();
+            secrets.add(name, value);
+            let config = serde_json::Map::from_iter([("setting".to_owned(), value.into())]);
+            let own = secrets.credentials_in(&config).unwrap();
+            assert!(!own.hidden(value.into()).contains("hunter"), "{name}");
+            assert_eq!(own.hidden(harmless.into()), harmless);
+        }
     }
 
     #[test]

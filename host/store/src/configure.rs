@@ -6,10 +6,11 @@ use serde_json::Value;
 use toml_edit::{DocumentMut, InlineTable, Item, Table, TableLike};
 use toolbay::Permissions;
 use toolbay_root::lockfile::Texts;
-use toolbay_system::{is_harmless_in_a_query, is_secret_field, looks_random};
+use toolbay_system::{has_a_secret_word, is_secret_field, looks_random};
 
-use crate::Setting;
+use crate::env_file::store_secret;
 use crate::error::{Error, Result};
+use crate::{Setting, guess};
 
 /// Marks what `remove` switched off, so that an install can switch it on again.
 const REMOVED: &str = " # its plugin was removed";
@@ -113,15 +114,38 @@ fn is_secret(schema: &Value, path: &[&str]) -> bool {
     path.iter().any(|key| is_secret_field(key, property) || *key == "headers")
 }
 
-fn has_a_secret_field(value: &Value) -> bool {
+/// Whether the setting at `path` may hold a secret if it has `value`. A plugin describes its own keys. Those that the user
+/// makes up, as in a table of variables, must be known to be harmless.
+fn may_be_secret(schema: &Value, path: &[&str], value: &Value) -> bool {
+    let name = path.last().copied().unwrap_or_default();
+    let property = path.iter().fold(schema, |schema, key| &schema["properties"][key]);
     match value {
+        _ if is_secret(schema, path) => true,
         Value::Object(fields) => {
-            fields.iter().any(|(key, field)| is_secret(&Value::Null, &[key]) || has_a_secret_field(field))
+            fields.iter().any(|(key, field)| may_be_secret(schema, &[path, &[key]].concat(), field))
         }
-        Value::Array(items) => items.iter().any(has_a_secret_field),
-        Value::String(text) => url_may_hold_a_secret(text),
+        Value::Array(items) => items.iter().any(|item| may_be_secret(schema, path, item)),
+        Value::String(text) if path.len() > 1 && property.is_null() => guess::is_secret(name, text),
+        Value::String(text) => has_a_secret_word(name) || looks_random(text) || guess::url_may_hold_a_secret(text),
         _ => false,
     }
+}
+
+/// A list, which may be a command, with its secrets moved to `.env`.
+fn without_secrets(variables: &mut String, label: &str, items: &[String]) -> Vec<String> {
+    let mut rewritten = Vec::new();
+    let mut before = "";
+    for item in items {
+        let (name, value) = guess::name_and_value(before, item);
+        if guess::is_secret(name, value) {
+            let variable = store_secret(variables, label, value);
+            rewritten.push(format!("{}${{{variable}}}", &item[..item.len() - value.len()]));
+        } else {
+            rewritten.push(item.clone());
+        }
+        before = item;
+    }
+    rewritten
 }
 
 /// Takes the keys `unset` out, and sets `values`. A key that the table has under an old name keeps that, so that the
@@ -163,20 +187,18 @@ pub(crate) fn set(texts: &mut Texts, toolkit: &str, schema: &Value, key: &str, v
         && !is_secret(schema, &config_path)
         && !value.contains("${")
     {
-        match serde_json::from_str(value) {
-            Ok(items) => return set_list(texts, toolkit, field, items),
-            Err(_) if !value.trim_start().starts_with('[') => {
-                return set_list(texts, toolkit, field, vec![value.to_owned()]);
-            }
-            Err(_) => {}
+        let is_one_item = !value.trim_start().starts_with('[');
+        let items = if is_one_item { Some(vec![value.to_owned()]) } else { serde_json::from_str(value).ok() };
+        if let Some(items) = items {
+            let items = without_secrets(&mut texts.variables, &format!("{toolkit}_{field}"), &items);
+            return set_list(texts, toolkit, field, items);
         }
     }
     // In the settings, `$${` stands for a literal `${`.
     let refers_to_variable =
         toolbay_system::pieces(value).iter().any(|piece| !matches!(piece, toolbay_system::Piece::Text(_)));
-    let is_an_object_with_one = serde_json::from_str(value).is_ok_and(|json| has_a_secret_field(&json));
-    let has_a_secret = is_secret(schema, &config_path) || url_may_hold_a_secret(value) || is_an_object_with_one;
-    let value = if has_a_secret && !refers_to_variable {
+    let as_json = serde_json::from_str(value).ok().filter(|json: &Value| json.is_object() || json.is_array());
+    let value = if !refers_to_variable && may_be_secret(schema, &config_path, &as_json.unwrap_or(value.into())) {
         let label = format!("{toolkit}_{}", config_path.join("_"));
         let variable = store_secret(&mut texts.variables, &label, &value.replace("$${", "${"));
         format!("${{{variable}}}")
@@ -189,26 +211,6 @@ pub(crate) fn set(texts: &mut Texts, toolkit: &str, schema: &Value, key: &str, v
 /// `text` in a form that the settings read as it is.
 pub(crate) fn literal(text: &str) -> String {
     text.replace("${", "$${")
-}
-
-pub(crate) fn url_may_hold_a_secret(text: &str) -> bool {
-    let Some(url) = url::Url::parse(text).ok().filter(url::Url::has_host) else { return false };
-    let has_a_token_as_user = url.scheme().starts_with("http") && !url.username().is_empty();
-    url.password().is_some()
-        || has_a_token_as_user
-        || url.query().is_some_and(|query| !query.split('&').all(is_harmless_in_a_query))
-        || url.path().split('/').chain([url.username()]).any(looks_random)
-}
-
-/// The text of `.env` without the lines that set one of `names`.
-pub(crate) fn without_variables(variables: &str, names: &[&str]) -> String {
-    let is_kept = |line: &&str| line.split_once('=').is_none_or(|(name, _)| !names.contains(&name));
-    variables.split_inclusive('\n').filter(is_kept).collect()
-}
-
-/// The variables in `text` that hold a secret which Toolbay has stored.
-pub(crate) fn stored_secrets(text: &str) -> Vec<&str> {
-    toolbay_system::variables_in(text).filter(|name| name.starts_with("TOOLBAY_")).collect()
 }
 
 fn takes_list(field: &Value) -> bool {
@@ -326,36 +328,4 @@ fn toolkit_table<'a>(document: &'a mut DocumentMut, toolkit: &str) -> Option<&'a
     new_toolkits.set_implicit(true);
     let toolkits = document.entry("toolkits").or_insert(new_toolkits.into()).as_table_like_mut()?;
     toolkits.entry(toolkit).or_insert(new_table).as_table_like_mut()
-}
-
-/// The variable that holds the secret `label`.
-pub(crate) fn variable_name(label: &str) -> String {
-    format!("TOOLBAY_{}", label.to_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_"))
-}
-
-/// Adds a secret to the text of `.env`, and returns its variable's name. A name with another value is not reused,
-/// as the running version may need that value: the new one gets a number.
-pub(crate) fn store_secret(variables: &mut String, label: &str, secret: &str) -> String {
-    let stem = variable_name(label);
-    let mut name = stem.clone();
-    for number in 2.. {
-        if variables.lines().any(|line| line == assignment(&name, secret)) {
-            break;
-        }
-        if !variables.contains(&name) {
-            append_variable(variables, &name, secret);
-            break;
-        }
-        name = format!("{stem}_{number}");
-    }
-    name
-}
-
-pub(crate) fn append_variable(variables: &mut String, name: &str, value: &str) {
-    *variables = format!("{}\n{}\n", variables.trim_end(), assignment(name, value)).trim_start().to_owned();
-}
-
-fn assignment(name: &str, value: &str) -> String {
-    let escaped = value.replace('\\', "\\\\").replace('"', "\\\"").replace("\r\n", "\n").replace(['\n', '\r'], "\\n");
-    format!("{name}=\"{escaped}\"")
 }

@@ -8,6 +8,7 @@ use toolbay_root::lockfile::Texts;
 
 use crate::configure;
 use crate::error::Result;
+use crate::guess;
 
 /// They say where a toolchain is, or which mirror of a registry it uses.
 const TOOLCHAIN_VARIABLES: [&str; 9] = [
@@ -24,7 +25,7 @@ const TOOLCHAIN_VARIABLES: [&str; 9] = [
 
 /// What `shell` needs to run the user's own compilers and interpreters. Their caches go to its private folder.
 pub(crate) fn for_toolchains(root: &std::path::Path) -> Permissions {
-    let has_no_login = |name: &&str| std::env::var(name).is_ok_and(|value| !configure::url_may_hold_a_secret(&value));
+    let has_no_login = |name: &&str| std::env::var(name).is_ok_and(|value| !guess::url_may_hold_a_secret(&value));
     let mut grants = Permissions::default();
     grants.read = toolbay_sandbox::toolchains_on_path(root);
     grants.env = TOOLCHAIN_VARIABLES.into_iter().filter(has_no_login).map(str::to_owned).collect();

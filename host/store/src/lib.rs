@@ -32,6 +32,7 @@
 //! | `consent` | completes the settings that decide its grants, for the question |
 //! | `trial` | runs it as it would be installed |
 //! | `configure` | edits the settings for it |
+//! | `guess`, `env_file` | tell which values may be secrets; keep those in `.env` |
 //! | `transaction` | changes a root in one step |
 //! | `lock_text` | writes the lock file |
 //! | `version` | compares two versions |
@@ -47,9 +48,11 @@ mod candidate;
 pub mod clients;
 mod configure;
 mod consent;
+mod env_file;
 mod error;
 mod files;
 mod formats;
+mod guess;
 mod import;
 mod index;
 mod keys;

@@ -9,9 +9,10 @@ use std::path::{Path, PathBuf};
 use toolbay::{Isolation, Root};
 use toolbay_root::lockfile::{Lock, Texts, installed_folder, staged_settings};
 
+use crate::env_file;
 use crate::error::{Error, Result, io};
 use crate::files::{self, Access};
-use crate::{configure, lock_text};
+use crate::lock_text;
 
 /// The sole right to change a root's installed plugins, until it is dropped.
 pub(crate) struct Transaction<'a> {
@@ -84,7 +85,7 @@ impl<'a> Transaction<'a> {
     /// The texts as they would be after `commit`.
     pub(crate) fn proposed(&self) -> Result<Texts> {
         let lock = lock_text::write(&self.lock, &self.before.parse_lock(self.root)?, &self.before.lock)?;
-        Ok(Texts { lock, ..self.texts.clone() })
+        Ok(env_file::keep_names(&self.before, Texts { lock, ..self.texts.clone() }))
     }
 
     pub(crate) fn was_installed(&self, plugin: &str) -> bool {
@@ -129,6 +130,7 @@ impl<'a> Transaction<'a> {
         let variables_changed = after.variables != self.before.variables;
         if variables_changed {
             self.gitignore_variables()?;
+            self.check_no_secret_is_staged(&after.variables)?;
             self.write_variables(&after.variables)?;
         }
         if let Err(error) = self.write_settings_and_lock(&after) {
@@ -139,14 +141,28 @@ impl<'a> Transaction<'a> {
             return Err(error);
         }
         // Only now does nothing need the secrets that others have replaced.
-        let mut replaced = configure::stored_secrets(&self.before.settings);
-        replaced.retain(|name| !configure::stored_secrets(&after.settings).contains(name));
-        let still_needed = configure::without_variables(&after.variables, &replaced);
+        let mut replaced = env_file::stored_secrets(&self.before.settings);
+        replaced.retain(|name| !env_file::stored_secrets(&after.settings).contains(name));
+        let still_needed = env_file::without_variables(&after.variables, &replaced);
         if still_needed != after.variables {
             self.write_variables(&still_needed)?;
         }
         self.remove_unused_builds();
         Ok(())
+    }
+
+    /// `.gitignore` does not hold for a file that is tracked already, or for one that `.env` is a link to.
+    fn check_no_secret_is_staged(&self, variables: &str) -> Result<()> {
+        let has_a_new_line = variables.lines().any(|line| !self.before.variables.contains(line));
+        if !has_a_new_line || !toolbay_root::trust::would_be_staged(&self.root.variables()) {
+            return Ok(());
+        }
+        let file = dunce::canonicalize(self.root.variables()).unwrap_or_else(|_| self.root.variables());
+        Err(Error::Unfit(format!(
+            "a secret would go to {}, which git does not ignore, so nothing was changed; list that file in .gitignore, \
+             and take it out of git with `git rm --cached`",
+            file.display()
+        )))
     }
 
     fn write_variables(&self, text: &str) -> Result<()> {

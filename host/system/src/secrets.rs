@@ -17,7 +17,7 @@ pub fn is_secret_field(name: &str, schema: &serde_json::Value) -> bool {
 
 /// Whether any word of a name speaks of a secret, as in `API_KEY_PROD` or `DB_PW`.
 pub fn has_a_secret_word(name: &str) -> bool {
-    const WORDS: [&str; 9] = ["key", "auth", "credential", "pat", "pass", "pw", "pwd", "sk", "dsn"];
+    const WORDS: [&str; 10] = ["key", "auth", "credential", "pat", "pass", "pin", "pw", "pwd", "sk", "dsn"];
     name.to_lowercase().split(['_', '-']).any(|word| WORDS.contains(&word) || looks_secret(word))
 }
 

@@ -17,7 +17,8 @@ const FILES: [(&str, &str, &str); 6] = [
         ".gemini/settings.json",
         r#"{ // Mine.
           "mcp": {"excluded": ["far"]},
-          "mcpServers": {"odd": {"command": "python3", "args": [SERVER], "env": {"PASSED": "$PASSED"}, "includeTools": ["echo"]},
+          "tools": {"exclude": ["odd__crash", "run_shell_command(rm)"]},
+          "mcpServers": {"odd": {"command": "python3", "args": [SERVER], "env": {"PASSED": "$PASSED"}, "includeTools": ["echo", "crash"]},
             "far": {"httpUrl": "http://127.0.0.1:1/mcp", "headers": {"Authorization": "Bearer $FAR_TOKEN"}}}}"#,
     ),
     (
@@ -38,7 +39,7 @@ const FILES: [(&str, &str, &str); 6] = [
     (
         "opencode",
         ".config/opencode/opencode.jsonc",
-        r#"{"tools": {"odd_crash": false, "far*": false}, // Mine.
+        r#"{"tools": {"odd_cr*": false, "far*": false}, // Mine.
             "mcp": {"odd": {"type": "local", "command": ["python3", SERVER], "environment": {"PASSED": "{env:PASSED}"}},
             "far": {"type": "remote", "url": "http://127.0.0.1:1/mcp", "headers": {"Authorization": "Bearer {env:FAR_TOKEN}"}}}}"#,
     ),

@@ -120,7 +120,8 @@ fn no_code_runs_before_the_answer_and_settings_make_it_work_at_once() {
     assert!(!s.cli(&["install", &kit]).exits(1).err.contains("printed at load"));
     assert!(!s.on_terminal(&["install", &kit], &[("Go on? [y/N]", "n\n")]).exits(1).out.contains("printed at load"));
 
-    let web = Web::start(|seen| Reply::new(200, seen.header("authorization").unwrap_or_default()));
+    // In capitals, as the secret itself would be hidden.
+    let web = Web::start(|seen| Reply::new(200, seen.header("authorization").unwrap_or_default().to_uppercase()));
     let mine = "# Mine.\r\n[defaults]\r\ntimeout = '9s' # short\r\n\r\n# The end.\r\n";
     assert_has!(s.settings(mine).cli(&["install", &api(), "--yes"]).exits(1).err, "--set base_url=VALUE");
     assert_has!(
@@ -132,7 +133,7 @@ fn no_code_runs_before_the_answer_and_settings_make_it_work_at_once() {
         [("what you set as \"base_url\"", ""), ("[y/N]", "y\n"), ("base_url (Every", &format!("{}\n", web.url))];
     s.on_terminal(&["install", &api(), "--set", "headers.Authorization=Bearer s\"3cret", "--set", "timeout=5"], &typed)
         .exits(0);
-    assert_eq!(s.cli(&["call", "fetch_data", "endpoint=x"]).exits(0).out, "Bearer s\"3cret\n");
+    assert_eq!(s.cli(&["call", "fetch_data", "endpoint=x"]).exits(0).out, "BEARER S\"3CRET\n");
     let settings = s.read(".toolbay/config.toml");
     assert!(
         settings.starts_with(mine) && !(settings.clone() + &s.read(".toolbay/toolbay.lock")).contains("3cret"),

@@ -48,6 +48,86 @@ fn no_secret_reaches_a_file_for_git_and_a_new_one_replaces_the_old() {
 }
 
 #[test]
+fn a_setting_that_the_user_makes_up_is_a_secret_unless_it_is_known_to_be_harmless() {
+    let s = &with_server();
+    let command = json!(["/usr/bin/python3", s.outside("odd/server.py"), "--api-key", "hunter-a", "--port=8080"]);
+    s.settings(format!("[toolkits.mcp]\nalso_allow = {{ read = [{:?}] }}", s.outside("odd")));
+    let command = format!("command={command}");
+    let settings =
+        [&command, "env.NOTES=/dev/null", "env.STRIPE_SK=hunter-b", "env.ODD=hunter-c", "env.LOG_LEVEL=info"];
+    let flags = settings.iter().flat_map(|setting| ["--set", setting]);
+    s.cli(&["install", "mcp", "--yes"].into_iter().chain(flags).collect::<Vec<_>>()).exits(0);
+    let written = s.read(".toolbay/config.toml");
+    assert!(!written.contains("hunter"), "{written}");
+    assert_has!(written, "--api-key", "--port=8080", r#"LOG_LEVEL = "info""#);
+    assert_has!(s.read(".toolbay/.env"), "hunter-a", "hunter-b", "hunter-c");
+    s.cli(&["call", "echo"]).exits(0);
+}
+
+#[test]
+fn a_new_token_leaves_the_settings_as_they_are_unless_it_is_for_another_server() {
+    let s = Scratch::default();
+    let web = Web::start(|seen| Reply::new(200, seen.header("authorization").unwrap().len().to_string()));
+    let install = |url: &str, token: &str| {
+        let (url, token) = (format!("base_url={url}"), format!("headers.Authorization={token}"));
+        s.cli(&["install", "api", "--yes", "--set", &url, "--set", &token]).exits(0);
+        s.read(".toolbay/config.toml")
+    };
+    let first = install(&web.url, "old");
+    assert_eq!(install(&web.url, &"n".repeat(4321)), first);
+    assert_eq!(s.read(".toolbay/.env").lines().count(), 1);
+    assert_has!(s.cli(&["call", "fetch_data", "endpoint=/"]).exits(0).out, "4321");
+    assert_has!(install("http://127.0.0.1:1", "other"), "AUTHORIZATION_2");
+}
+
+#[test]
+fn no_secret_is_written_to_a_file_that_git_would_stage() {
+    for arrange in
+        ["echo A=1 > .toolbay/.env; git add -f .toolbay/.env", "echo A=1 > shared; ln -s ../shared .toolbay/.env"]
+    {
+        let s = Scratch::default();
+        s.sh(&format!("git init -q; mkdir -p .toolbay; {arrange}"));
+        s.cli(&["trust"]).exits(0);
+        let ran = s.cli(&["install", "api", "--yes", "--set", "base_url=http://app:hunter@127.0.0.1:1"]).exits(1);
+        assert_has!(ran.err, "git does not ignore", "git rm --cached");
+        assert_eq!(s.read(".toolbay/.env"), "A=1\n");
+    }
+}
+
+#[test]
+fn the_next_server_of_a_name_gets_neither_the_secret_nor_the_isolation_of_the_last() {
+    let s = &with_server();
+    s.cli(&["init"]).exits(0);
+    let entry = server(s, &[], json!({"KEY": "${input:key}"}));
+    let first = json!({"inputs": [{"id": "key", "default": "hunter"}], "servers": {"odd": entry}});
+    import(s, &first, &["--isolation", "process"]).exits(0);
+    let table = s.read(".toolbay/config.toml");
+    s.settings("# Nothing.").cli(&["status"]).exits(0);
+    let statuses = s.settings(table).cli(&["status", "--json"]).json();
+    assert_eq!((&statuses[0]["name"], &statuses[0]["isolation"]), (&json!("odd"), &json!("sandbox")));
+
+    assert_has!(import(s.settings(""), &json!({"servers": {"odd": entry}}), &[]).exits(1).out, "${TOOLBAY_ODD_KEY_2}");
+}
+
+#[test]
+fn the_tools_that_claude_code_denies_or_asks_for_stay_so() {
+    let s = &with_server();
+    let entry = server(s, &[], json!({}));
+    let deny = ["mcp__my_db__crash", "mcp__*__sp*", "mcp__off", "mcp__my", "Bash(rm *)"];
+    s.write(".claude/settings.json", json!({"permissions": {"deny": deny, "ask": ["mcp__my_db__ho*"]}}).to_string());
+    s.write(".mcp.json", json!({"mcpServers": {"my.db": entry, "off": entry}}).to_string());
+    let file = s.root.join(".mcp.json");
+    let out =
+        Ran::of(s.command(&["import", file.to_str().unwrap(), "--yes"]).env("PATH", "/usr/bin:/bin"), "").exits(0).out;
+    assert_has!(out, "my_db: ready", "off: switched off");
+    s.cli(&["call", "echo"]).exits(0);
+    for tool in ["crash", "spawn"] {
+        assert_has!(s.cli(&["call", tool]).err, "There is no tool");
+    }
+    assert_has!(s.cli(&["call", "home"]).exits(1).err, "confirm");
+}
+
+#[test]
 fn a_file_of_variables_that_was_written_by_hand_is_not_staged() {
     let s = Scratch::default();
     s.write(".toolbay/.env", "KEY=hunter").cli(&["status"]).exits(0);

@@ -5,6 +5,7 @@ use std::sync::{Arc, Weak};
 
 use tokio::sync::Semaphore;
 use toolbay_abi::Features;
+use toolbay_abi::pattern::any_matches;
 use toolbay_root::Root;
 
 use super::accepted::Review;
@@ -77,7 +78,8 @@ impl Toolkit {
             executor,
         };
         let is_offered = |tool: &String| {
-            settings.include.as_ref().is_none_or(|only| only.contains(tool)) && !settings.exclude.contains(tool)
+            settings.include.as_ref().is_none_or(|only| any_matches(only, tool))
+                && !any_matches(&settings.exclude, tool)
         };
 
         for rejected in definitions.rejected.iter().filter(|rejected| is_offered(&rejected.name)) {

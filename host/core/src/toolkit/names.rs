@@ -4,6 +4,7 @@
 //! like a misspelling of a mounted server's.
 
 use serde_json::Map;
+use toolbay_abi::pattern::matches;
 use toolbay_root::settings::ToolkitSettings;
 use toolbay_schema::suggest::{hint, nearest};
 
@@ -33,7 +34,7 @@ pub(super) fn check(
 /// Whether a safeguard names no tool, but nearly one that no safeguard names.
 fn nearly_guards_a_tool(definitions: &Definitions, settings: &ToolkitSettings) -> bool {
     let guarded: Vec<&str> = settings.exclude.iter().chain(&settings.confirm).map(String::as_str).collect();
-    let mut unknown = guarded.iter().filter(|name| !definitions.names().any(|known| known == **name));
+    let mut unknown = guarded.iter().filter(|name| !definitions.names().any(|known| matches(name, known)));
     unknown.any(|name| {
         let is_alike = |known: &&str| !guarded.contains(known) && known.len().abs_diff(name.len()) <= 2;
         nearest(name, definitions.names().filter(is_alike)).is_some()
@@ -52,8 +53,9 @@ fn check_tools(definitions: &Definitions, settings: &ToolkitSettings) -> Result<
         ("cache", settings.cache.keys().collect()),
     ];
     for (key, names) in lists {
+        let takes_patterns = ["include", "exclude", "confirm"].contains(&key);
         for name in names {
-            if !definitions.names().any(|known| known == name) {
+            if !definitions.names().any(|known| known == name || (takes_patterns && matches(name, known))) {
                 let hint = hint(name, definitions.names());
                 let message = format!("`{key}` names `{name}`, which is no tool of this toolkit; {hint}");
                 return Err(StartError::Settings { key: format!("{key}.{name}"), message });

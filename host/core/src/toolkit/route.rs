@@ -8,6 +8,7 @@ use std::time::Duration;
 use serde_json::{Map, Value, json};
 use tokio::sync::Semaphore;
 use toolbay_abi::ToolDefinition;
+use toolbay_abi::pattern::any_matches;
 use toolbay_root::Secrets;
 use toolbay_root::settings::ToolkitSettings;
 use toolbay_schema::Checker;
@@ -133,7 +134,7 @@ fn apply_settings(defined: &ToolDefinition, settings: &ToolkitSettings) -> Resul
     if !ToolDefinition::is_valid_name(&definition.name) {
         return Err(ToolError::InvalidPrefixedName(definition.name));
     }
-    definition.confirm |= settings.confirm.contains(own_name);
+    definition.confirm |= any_matches(&settings.confirm, own_name);
     definition.confirm &= !settings.no_confirm.contains(own_name);
     definition.return_direct |= settings.return_direct.contains(own_name);
     definition.external |= settings.external.contains(own_name);

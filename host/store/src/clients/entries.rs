@@ -104,6 +104,15 @@ fn read_as_gemini(name: &str, entry: &mut Value, settings: &Value) {
     if lists("excluded", "excludeMCPServers") == Some(true) || lists("allowed", "allowMCPServers") == Some(false) {
         entry["enabled"] = json!(false);
     }
+    // These name the client's own tools too. One with brackets is a command of its shell.
+    let excluded = [&settings["tools"]["exclude"], &settings["excludeTools"]].into_iter().filter_map(Value::as_array);
+    for tool in excluded.flatten().filter_map(Value::as_str).filter(|tool| !tool.contains('(')) {
+        match [format!("{name}__"), format!("mcp_{name}_")].iter().find_map(|server| tool.strip_prefix(server)) {
+            Some(own) => push(entry, "disabledTools", own),
+            None if !tool.contains("__") && !tool.starts_with("mcp_") => push(entry, "disabledTools", tool),
+            None => {}
+        }
+    }
     // A secret may start with `$` too, but would hardly be in capitals.
     rewrite_texts(entry, &|text| match text.rsplit_once('$') {
         Some((start @ ("" | "Bearer "), name)) if is_variable_name(name) && name == name.to_uppercase() => {

@@ -9,6 +9,7 @@ use toolbay_root::settings::{expand, variables_in_file};
 use toolbay_system::expand_home;
 
 use super::Mount;
+use super::claude_code::Precautions;
 use super::needs::Needs;
 use super::values::Values;
 use crate::Setting;
@@ -51,8 +52,7 @@ pub(crate) struct ClientFile {
     pub(crate) servers: Map<String, Value>,
     /// The folders of Claude Code's other projects that have servers.
     pub(crate) other_projects: Vec<String>,
-    /// The names of those that a list of Claude Code's switches off.
-    switched_off: Vec<String>,
+    precautions: Precautions,
     /// Whether VS Code's sandbox keeps its servers from some files.
     denies_files: bool,
     /// VS Code's questions, for `${input:ID}`.
@@ -74,22 +74,7 @@ impl ClientFile {
         let mut lists = vec![&settings["mcp"]["servers"], &settings["mcp.servers"]];
         let mut other_projects = Vec::new();
         let workspace = workspace_of(file).unwrap_or_else(|| root.to_owned());
-        let mut switched_off = switched_off_in(&settings, &workspace);
-        if file.ends_with(".mcp.json") {
-            let home = dirs::home_dir().unwrap_or_default();
-            let beside = [workspace.join(".claude/settings.json"), workspace.join(".claude/settings.local.json")];
-            for other in beside.into_iter().chain([home.join(".claude/settings.json"), home.join(".claude.json")]) {
-                let read =
-                    jsonc_parser::parse_to_serde_value(&read_text(&other)?, &jsonc_parser::ParseOptions::default());
-                let read: Value = read.map_err(|error| {
-                    Error::Invalid(format!(
-                        "{} may switch servers off, and is not valid JSON: {error}",
-                        other.display()
-                    ))
-                })?;
-                switched_off.extend(switched_off_in(&read, &workspace));
-            }
-        }
+        let precautions = Precautions::read(file, &settings, &workspace)?;
         for (folder, project) in settings["projects"].as_object().into_iter().flatten() {
             if dunce::canonicalize(folder).is_ok_and(|real| real == root) {
                 lists.push(&project["mcpServers"]);
@@ -109,7 +94,7 @@ impl ClientFile {
             servers,
             other_projects,
             inputs: inputs.flatten().cloned().collect(),
-            switched_off,
+            precautions,
             denies_files: denies_files(&settings),
             workspace,
             root: root.to_owned(),
@@ -135,13 +120,13 @@ impl ClientFile {
         let mut mount = Mount { name: name.to_owned(), ..Mount::default() };
         mount.is_disabled = entry["disabled"] == true || entry["disabled"] == "true";
         mount.is_disabled |= entry["enabled"] == false || entry["enabled"] == "false";
-        mount.is_disabled |= self.switched_off.iter().any(|off| off == given);
         if self.denies_files || denies_files(entry) {
             mount.is_disabled = true;
             mount.notes.push("its client denies it some files, which a grant cannot say; see that its grants leave them out, and then remove `enabled = false`".to_owned());
         }
         mount.exclude = list(entry, "disabledTools")?;
         mount.confirm = list(entry, "confirmTools")?;
+        self.precautions.apply(given, &mut mount);
         if !entry["includeTools"].is_null() {
             mount.include = Some(list(entry, "includeTools")?);
         }
@@ -199,19 +184,6 @@ impl ClientFile {
         super::command::add_grants(Needs::new(&self.root, variables), &mut mount, &self.workspace, cwd.as_deref());
         Ok(mount)
     }
-}
-
-/// At the top of `settings`, and under the project `workspace`.
-fn switched_off_in(settings: &Value, workspace: &Path) -> Vec<String> {
-    let projects = settings["projects"].as_object().into_iter().flatten();
-    let own = projects.filter(|(folder, _)| dunce::canonicalize(folder).is_ok_and(|real| real == workspace));
-    let mut names = Vec::new();
-    for table in own.map(|(_, project)| project).chain([settings]) {
-        for key in ["disabledMcpServers", "disabledMcpjsonServers"] {
-            names.extend(list(table, key).unwrap_or_default());
-        }
-    }
-    names
 }
 
 fn url_of(entry: &Value) -> Option<&str> {

@@ -6,7 +6,7 @@
 use super::Mount;
 use super::needs::Needs;
 use super::values::literal;
-use crate::configure::url_may_hold_a_secret;
+use crate::guess::url_may_hold_a_secret;
 use crate::servers::{Indexes, MASK, Registries, ask};
 
 pub(super) fn add_needs(program: &str, needs: &mut Needs<'_>, mount: &mut Mount) {

@@ -3,12 +3,14 @@
 //! | Module | Does |
 //! |---|---|
 //! | `client` | reads the servers in an MCP client's settings |
+//! | `claude_code` | reads the rules that this client keeps in other files |
 //! | `values` | rewrites a client's variables, and moves secrets to `.env` |
 //! | `command`, `needs` | guess what a server's command needs of the sandbox |
 //! | `known` | what well-known servers need beyond that |
 //! | `launchers` | what a command needs that downloads its server, and cannot become an install |
 //! | `python` | finds the interpreter for a file of tools |
 
+mod claude_code;
 pub(crate) mod client;
 mod command;
 pub(crate) mod known;

@@ -13,6 +13,7 @@ use toolbay_root::settings::variables_in_file;
 use toolbay_root::trust::key_of_toolkit;
 use toolbay_system::with_causes;
 
+use crate::env_file;
 use crate::error::{Error, Result};
 use crate::import::client::{self, ClientFile};
 use crate::import::{Mount, PLUGIN, python, toolkit_name};
@@ -117,7 +118,7 @@ impl Store {
                     let config = serde_json::json!(mount.config).to_string();
                     if !plan.converted.contains(&mount.name) {
                         change.texts.variables =
-                            configure::without_variables(&change.texts.variables, &configure::stored_secrets(&config));
+                            env_file::without_variables(&change.texts.variables, &env_file::stored_secrets(&config));
                     }
                     plan.left_out.push(Imported::new(mount.name, outcome));
                     continue;
@@ -228,8 +229,8 @@ impl Store {
         texts: &Texts,
     ) -> Option<String> {
         let written = table["config"].to_string();
-        let stored = configure::stored_secrets(&written);
-        let mut variables = configure::without_variables(&texts.variables, &stored);
+        let stored = env_file::stored_secrets(&written);
+        let mut variables = env_file::without_variables(&texts.variables, &stored);
         let config = serde_json::json!(client.mount(name, name, entry, &mut variables, &|_| None).ok()?.config);
         let is_the_same =
             ["command", "args", "env", "url", "headers"].iter().all(|key| config[key] == table["config"][key]);

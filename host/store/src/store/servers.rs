@@ -7,6 +7,7 @@ use toolbay_root::lockfile::{Locked, LockedServer, Texts};
 use toolbay_root::trust::key_of_toolkit;
 
 use super::Outcome;
+use crate::env_file;
 use crate::error::{Error, Result};
 use crate::import::client::ClientFile;
 use crate::import::{PLUGIN, toolkit_name};
@@ -163,7 +164,7 @@ impl Store {
         for (name, table) in
             configure::tables(&change.texts, PLUGIN).into_iter().filter(|(_, it)| it["enabled"] != false)
         {
-            for variable in configure::stored_secrets(&table.to_string()) {
+            for variable in env_file::stored_secrets(&table.to_string()) {
                 if toolbay_root::settings::expand(&change.texts.variables, &format!("${{{variable}}}")).is_some() {
                     continue;
                 }
@@ -175,7 +176,7 @@ impl Store {
                     is_secret: true,
                 };
                 match (self.setting)(&setting) {
-                    Some(value) => configure::append_variable(&mut change.texts.variables, variable, &value),
+                    Some(value) => env_file::append_variable(&mut change.texts.variables, variable, &value),
                     None => (self.notice)(&format!(
                         "`{name}` needs {variable}; set it in .toolbay/.env, or run this on a terminal."
                     )),
