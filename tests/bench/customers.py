@@ -28,7 +28,7 @@ with tempfile.TemporaryDirectory() as top:
     callbacks = {"services": {"orders.get": lambda caller, given: None}, "on_change": changed.append}
     for number in range(CUSTOMERS):
         Path(top, str(number), ".toolbay/plugins").mkdir(parents=True)
-        Path(top, str(number), ".toolbay/plugins/math.so").symlink_to(plugin)
+        Path(top, str(number), ".toolbay/plugins/math.so").hardlink_to(plugin)
         hosts.append(toolbay.Host(f"{top}/{number}", max_permissions={}, watch=True, idle_timeout=0.1, **callbacks))
     for number, host in enumerate(hosts):
         assert host.call("add", {"a": number, "b": 1}).text == str(number + 1)

@@ -4,6 +4,7 @@ import asyncio
 import json
 import logging
 import os
+import shutil
 import subprocess
 import threading
 from pathlib import Path
@@ -67,7 +68,9 @@ def test_no_install_update_grant_or_file_goes_past_the_ceiling(root, asked):
 
 
 def test_under_a_ceiling_nothing_leaves_the_sandbox_or_gets_the_apps_variables(root, monkeypatch):
-    host = open_host(root.add("math", "isolation = 'none'"), max_permissions={})
+    shutil.copy(library("math"), root.path / ".toolbay/plugins")
+    (root.path / ".toolbay/config.toml").write_text("[toolkits.math]\nisolation = 'none'")
+    host = open_host(root, max_permissions={})
     assert [(status.state, status.isolation) for status in host.statuses] == [("ready", "sandbox")]
     with pytest.raises(toolbay.InstallError, match="sandbox"):
         host.install(build(root, "one", []), yes=True, isolation="process")
@@ -138,7 +141,7 @@ def test_idle_customers_keep_no_worker_thread_or_descriptor(root):
 
     def add_customer(name):
         (root.path / name / ".toolbay/plugins").mkdir(parents=True)
-        (root.path / name / ".toolbay/plugins/x.so").symlink_to(plugin)
+        shutil.copy(plugin, root.path / name / ".toolbay/plugins")
         root.hosts.append(toolbay.Host(root.path / name, max_permissions={}, idle_timeout=0.1))
         assert root.hosts[-1].call("x").text == "one"
 
@@ -267,8 +270,42 @@ def test_a_link_in_the_root_moves_neither_the_ceiling_nor_the_secrets(root):
         with pytest.raises(toolbay.InstallError, match="this app lets no toolkit"):
             host.install(build(root, "one", [], permissions={"read": [asked]}), yes=True)
     (root.path / ".toolbay/.env").symlink_to(other / ".env")
-    with pytest.raises(toolbay.SettingsError, match="leads out of the root"):
+    with pytest.raises(toolbay.SettingsError, match="is a link"):
         host.reload()
+
+
+@pytest.mark.parametrize("link", ["installed", ".gitignore", "plugins/x", "plugins/y/notes.txt"])
+def test_no_link_among_the_roots_own_files_is_followed(root, link):
+    other = root.path.parent / "other"
+    other.mkdir()
+    build(root, "theirs", []).rename(other / "x.so")
+    host = open_host(root, max_permissions={})
+    link = root.path / ".toolbay" / link
+    link.parent.mkdir(parents=True, exist_ok=True)
+    link.unlink(missing_ok=True)
+    link.symlink_to(other)
+    with pytest.raises(toolbay.SettingsError, match="is a link"):
+        host.reload()
+    with pytest.raises(toolbay.InstallError, match="is a link"):
+        host.install(build(root, "one", []), yes=True)
+    assert host.tools == []
+    assert os.listdir(other) == ["x.so"]
+
+
+def test_a_folder_with_a_link_is_not_installed(root):
+    folder = root.path / "upload"
+    folder.mkdir()
+    build(root, "one", []).rename(folder / "x.so")
+    (folder / "notes.txt").symlink_to(__file__)
+    with pytest.raises(toolbay.InstallError, match="notes.txt is a link"):
+        open_host(root, max_permissions={}).install(folder, yes=True)
+
+
+def test_a_server_past_the_ceiling_leaves_no_table(root):
+    host = open_host(root, max_permissions={"net": ["*"], "run": True, "state": True})
+    with pytest.raises(toolbay.InstallError, match="is not installed: this app lets no toolkit"):
+        host.install("mcp+http://127.0.0.1:1/mcp", yes=True)
+    assert "127.0.0.1" not in (root.path / ".toolbay/config.toml").read_text()
 
 
 def test_what_the_app_gives_its_own_toolkit_reaches_no_other_plugin(root):

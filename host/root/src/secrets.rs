@@ -157,38 +157,53 @@ impl Known {
 fn credentials_of(name: &str, value: &str) -> Vec<String> {
     // A shorter one could well be a word of an ordinary result.
     const SHORTEST_CREDENTIAL: usize = 8;
-    let is_named_secret = has_a_secret_word(name);
     let mut found: Vec<&str> = Vec::new();
     let url = url::Url::parse(value).ok().filter(url::Url::has_host);
     if let Some(url) = &url {
         match url.password() {
+            // Such as `postgres:postgres`, which everybody knows.
+            Some(password) if password == url.username() => {}
             Some(password) => found.push(password),
-            None if url.scheme().starts_with("http") => found.push(url.username()),
+            None if looks_random(url.username()) => found.push(url.username()),
             None => {}
         }
-        if url.path().split(['/', ':']).any(looks_random) {
+        if url.path().split(['/', ':']).any(|part| part.len() >= 16 && looks_random(part)) {
             found.push(url.path());
         }
-    } else if is_named_secret || looks_random(value) {
-        found.push(value.trim());
-        // As in `Bearer TOKEN`.
-        if let [scheme, token] = value.split_whitespace().collect::<Vec<_>>()[..]
-            && scheme.chars().all(char::is_alphabetic)
-        {
-            found.push(token);
-        }
+    } else if is_a_credential(name, value) {
+        found.extend([value.trim(), without_scheme(value)]);
     }
     // A query, a connection string, a cookie and JSON all have a name before each value.
     let fields = url.as_ref().map_or(value, |url| url.query().unwrap_or_default());
-    let words = fields.split(['=', ':', ';', '&', ',', '"', ' ', '{', '}']).filter(|word| !word.is_empty());
-    let words: Vec<&str> = words.collect();
-    for (before, word) in words.iter().zip(words.iter().skip(1)) {
-        let is_announced = has_a_secret_word(before) || ["Bearer", "Basic"].contains(before);
-        if is_announced || (looks_random(word) && (is_named_secret || url.is_some())) {
-            found.push(word);
+    for (key, field) in fields.split([';', '&', ',']).filter_map(|field| field.split_once(['=', ':'])) {
+        let [key, field] = [key, field].map(|text| text.trim_matches([' ', '"', '{', '}']));
+        let may_be_random = url.is_some() || has_a_secret_word(name);
+        if is_a_credential(key, field) && (has_a_secret_word(key) || may_be_random) {
+            found.push(without_scheme(field));
         }
     }
     found.into_iter().filter(|part| part.len() >= SHORTEST_CREDENTIAL).map(str::to_owned).collect()
+}
+
+/// Many names speak of a key or of a way to log in, and hold no secret: `SORT_KEY`, `AUTH_TYPE`, `TOKEN_FILE`.
+fn is_a_credential(name: &str, value: &str) -> bool {
+    const ABOUT_ONE: [&str; 8] = ["type", "mode", "method", "user", "username", "file", "path", "dir"];
+    const SURE_WORDS: [&str; 6] = ["api", "secret", "private", "access", "token", "pass"];
+    let name = name.to_lowercase();
+    let words: Vec<&str> = name.split(['_', '-']).collect();
+    let is_unsure = words.iter().any(|word| word.ends_with("key") || *word == "auth")
+        && !SURE_WORDS.iter().any(|word| name.contains(word));
+    let is_a_name = value.chars().all(|c| c.is_alphabetic() || c == '_');
+    let is_about_one = words.last().is_some_and(|word| ABOUT_ONE.contains(word));
+    looks_random(value) || (has_a_secret_word(&name) && !is_about_one && !(is_unsure && is_a_name))
+}
+
+/// The second word of `Bearer TOKEN` and its like.
+fn without_scheme(value: &str) -> &str {
+    match value.split_whitespace().collect::<Vec<_>>()[..] {
+        [scheme, token] if scheme.chars().all(char::is_alphabetic) => token,
+        _ => value.trim(),
+    }
 }
 
 /// The ways in which a program may show `value`.
@@ -244,7 +259,7 @@ mod tests {
             ("SSH_KEY", "-----BEGIN PRIVATE KEY-----\nMIIhunterhunter\n-----END PRIVATE KEY-----", ""),
             ("CONNECTION", "Server=database;User Id=sa;Password=hunter!hunter;", "database"),
             ("SERVICE", "https://tools.example/mcp?api_key=hunterhunter&region=eu-north", "eu-north"),
-            ("REPOSITORY", "https://hunterhunter@tools.example/a.git", "tools.example"),
+            ("REPOSITORY", "https://hunter0123456789@tools.example/a.git", "tools.example"),
             ("HOOK", "https://tools.example/hooks/hunter0123456789", "tools.example"),
             ("MAIL_PASSWORD", "my own hunter text", ""),
             ("COOKIE", "session=hunter0123456789; theme=dark", "theme=dark"),
@@ -258,6 +273,22 @@ mod tests {
             assert!(!own.hidden(value.into()).contains("hunter"), "{name}");
             assert_eq!(own.hidden(harmless.into()), harmless);
         }
+    }
+
+    #[test]
+    fn a_value_that_lets_nobody_in_is_no_credential() {
+        let cases = [
+            ("JIRA_PROJECT_KEY", "PLATFORM"),
+            ("SORT_KEY", "created_at"),
+            ("AUTH", "interactive"),
+            ("AUTH_TYPE", "service-account"),
+            ("SSH_KEY_PATH", "~/.ssh/id_ed25519"),
+            ("PROMPT", "List the key findings first"),
+            ("OPTIONS", "sort_key=priority,primary_key=customer_id"),
+            ("BASE_URL", "https://jonathan@wiki.example/spaces/engineering2024/pages"),
+            ("DATABASE_URL", "postgresql://postgres:postgres@localhost/shop"),
+        ];
+        assert_eq!(cases.iter().find(|(name, value)| !credentials_of(name, value).is_empty()), None);
     }
 
     #[test]

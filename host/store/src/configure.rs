@@ -6,7 +6,7 @@ use serde_json::Value;
 use toml_edit::{DocumentMut, InlineTable, Item, Table, TableLike};
 use toolbay::Permissions;
 use toolbay_root::lockfile::Texts;
-use toolbay_system::{has_a_secret_word, is_secret_field, looks_random};
+use toolbay_system::{has_a_secret_word, is_secret_field};
 
 use crate::env_file::store_secret;
 use crate::error::{Error, Result};
@@ -126,19 +126,20 @@ fn may_be_secret(schema: &Value, path: &[&str], value: &Value) -> bool {
         }
         Value::Array(items) => items.iter().any(|item| may_be_secret(schema, path, item)),
         Value::String(text) if path.len() > 1 && property.is_null() => guess::is_secret(name, text),
-        Value::String(text) => has_a_secret_word(name) || looks_random(text) || guess::url_may_hold_a_secret(text),
+        Value::String(text) => has_a_secret_word(name) || guess::url_may_hold_a_secret(text),
         _ => false,
     }
 }
 
-/// A list, which may be a command, with its secrets moved to `.env`.
-fn without_secrets(variables: &mut String, label: &str, items: &[String]) -> Vec<String> {
+/// The list `field` of a toolkit, with its secrets moved to `.env`.
+fn without_secrets(variables: &mut String, toolkit: &str, field: &str, items: &[String]) -> Vec<String> {
     let mut rewritten = Vec::new();
     let mut before = "";
     for item in items {
-        let (name, value) = guess::name_and_value(before, item);
-        if guess::is_secret(name, value) {
-            let variable = store_secret(variables, label, value);
+        let is_a_command = ["command", "args"].contains(&field);
+        let (name, value) = if is_a_command { guess::name_and_value(before, item) } else { (field, item.as_str()) };
+        if guess::url_may_hold_a_secret(value) || (is_a_command && guess::is_secret(name, value)) {
+            let variable = store_secret(variables, &format!("{toolkit}_{field}"), value);
             rewritten.push(format!("{}${{{variable}}}", &item[..item.len() - value.len()]));
         } else {
             rewritten.push(item.clone());
@@ -190,7 +191,7 @@ pub(crate) fn set(texts: &mut Texts, toolkit: &str, schema: &Value, key: &str, v
         let is_one_item = !value.trim_start().starts_with('[');
         let items = if is_one_item { Some(vec![value.to_owned()]) } else { serde_json::from_str(value).ok() };
         if let Some(items) = items {
-            let items = without_secrets(&mut texts.variables, &format!("{toolkit}_{field}"), &items);
+            let items = without_secrets(&mut texts.variables, toolkit, field, &items);
             return set_list(texts, toolkit, field, items);
         }
     }

@@ -4,11 +4,19 @@
 use std::ops::Range;
 use std::path::Path;
 
-use toolbay_system::{has_a_secret_word, is_harmless_in_a_query, looks_random};
+use toolbay_system::{has_a_secret_word, is_harmless_in_a_query, is_variable_name, looks_random};
 use url::Url;
 
 /// The name for a word of a command that belongs to no option.
 pub(crate) const ARGUMENT: &str = "argument";
+
+/// The last words of names whose values are harmless, unless they look like a secret.
+const HARMLESS_NAMES: &str = "argument path dir directory folder file root home cwd repository host port url level env mode \
+    region tz timezone lang locale encoding format model version transport toolsets timeout y yes m c from with package \
+    python accept type browser network pythonpath pythonioencoding pghost pgport pgdatabase";
+/// Values that are harmless under any name that speaks of no secret.
+const HARMLESS_VALUES: [&str; 6] = ["localhost", "127.0.0.1", "utf-8", "stdio", "http", "auto"];
+const FILE_ENDINGS: [&str; 9] = [".py", ".js", ".mjs", ".ts", ".jar", ".json", ".toml", ".yaml", ".db"];
 
 /// What comes before a secret, as in `Authorization: Bearer …`, `Password=…;` and JSON with a key in it.
 const MARKS: [&str; 12] = [
@@ -39,11 +47,22 @@ pub(crate) fn url_may_hold_a_secret(text: &str) -> bool {
 /// is its value.
 pub(crate) fn name_and_value<'a>(before: &'a str, word: &'a str) -> (&'a str, &'a str) {
     // As in `--token=…`, and in the `-e NAME=…` of a container.
-    if let Some((name, value)) = word.split_once('=').filter(|(name, _)| !name.contains(['/', ' ', '{', ':'])) {
+    if let Some((name, value)) = word.split_once('=')
+        && !name.contains(['/', ' ', '{', ':', '<', '>', '~'])
+        && (name.starts_with('-') || !value.starts_with('='))
+    {
         return (name.trim_start_matches('-'), value);
     }
-    let is_its_value = before.starts_with('-') && !before.contains('=') && !is_an_option(word);
+    let is_its_value = before.starts_with('-') && !before.contains('=') && !is_a_switch(before) && !is_an_option(word);
+    // With no value, `-e NAME` passes a variable on.
+    let is_its_value = is_its_value && !(before == "-e" && is_variable_name(word) && word == word.to_uppercase());
     (if is_its_value { before.trim_start_matches('-') } else { ARGUMENT }, word)
+}
+
+/// Whether the option is known to take no value.
+fn is_a_switch(option: &str) -> bool {
+    ["-i", "-it", "--rm", "--init", "--quiet", "--verbose", "--read-only", "--headless", "--stdio"].contains(&option)
+        || ["--allow-", "--no-"].iter().any(|start| option.starts_with(start))
 }
 
 /// A secret may start with a dash too.
@@ -73,46 +92,6 @@ pub(crate) fn has_a_secret_inside(text: &str) -> bool {
 
 /// Whatever is not known to be harmless, by its form or by the `name` of its variable or option.
 pub(crate) fn is_secret(name: &str, value: &str) -> bool {
-    const HARMLESS_NAMES: [&str; 38] = [
-        ARGUMENT,
-        "path",
-        "dir",
-        "directory",
-        "folder",
-        "file",
-        "root",
-        "home",
-        "cwd",
-        "repository",
-        "host",
-        "port",
-        "url",
-        "level",
-        "env",
-        "mode",
-        "region",
-        "tz",
-        "timezone",
-        "lang",
-        "locale",
-        "encoding",
-        "format",
-        "model",
-        "version",
-        "transport",
-        "toolsets",
-        "timeout",
-        "y",
-        "yes",
-        "m",
-        "c",
-        "from",
-        "with",
-        "package",
-        "python",
-        "accept",
-        "type",
-    ];
     let lower = value.to_lowercase();
     if value.is_empty() || ["true", "false", "0", "1"].contains(&lower.as_str()) || Path::new(value).exists() {
         return false;
@@ -124,7 +103,8 @@ pub(crate) fn is_secret(name: &str, value: &str) -> bool {
         return url_may_hold_a_secret(value);
     }
     let lower_name = name.to_lowercase();
-    let is_named_harmless = lower_name.rsplit(['_', '-']).next().is_some_and(|word| HARMLESS_NAMES.contains(&word));
+    let is_named_harmless =
+        lower_name.rsplit(['_', '-']).next().is_some_and(|word| HARMLESS_NAMES.split(' ').any(|known| known == word));
     if value.contains(char::is_whitespace) && (is_named_harmless || is_a_path(value)) {
         return line_has_a_secret(value);
     }
@@ -133,7 +113,15 @@ pub(crate) fn is_secret(name: &str, value: &str) -> bool {
     }
     // A variable's name is in capitals, and an option's is not.
     let is_a_package = name == lower_name && is_a_package(value);
-    !is_a_plain_word(value) || !(is_named_harmless || is_a_package || value.parse::<u16>().is_ok())
+    !is_a_plain_word(value) || !(is_named_harmless || is_a_package || has_a_harmless_form(&lower))
+}
+
+/// A well-known word, a file's name, a small number or a date.
+fn has_a_harmless_form(value: &str) -> bool {
+    let is_a_small_number = |part: &str| part.parse::<u32>().is_ok_and(|number| number <= 100_000);
+    HARMLESS_VALUES.contains(&value)
+        || FILE_ENDINGS.iter().any(|ending| value.ends_with(ending))
+        || (value.len() <= "2024-01-15".len() && value.split(['.', '-']).all(is_a_small_number))
 }
 
 /// For a shell's command line, and for a path with spaces.
@@ -152,7 +140,8 @@ fn line_has_a_secret(line: &str) -> bool {
 
 fn is_a_path(value: &str) -> bool {
     let is_relative = value.contains('/') && Path::new(value).extension().is_some() && !has_a_login(value);
-    is_relative || ["/", "./", "../", "~/"].iter().any(|start| value.starts_with(start))
+    let has_a_drive = value.get(1..3) == Some(":\\");
+    is_relative || has_a_drive || ["/", "./", "../", "~/"].iter().any(|start| value.starts_with(start))
 }
 
 fn is_a_package(value: &str) -> bool {
@@ -200,6 +189,17 @@ mod tests {
         ];
         assert_eq!(secrets.iter().find(|text| !has_a_secret_inside(text)), None);
         assert_eq!(others.iter().find(|text| has_a_secret_inside(text)), None);
+    }
+
+    #[test]
+    fn ordinary_commands_have_no_secret() {
+        let lines = [
+            "python3 -u server.py --read-only stdio --since 2024-01-15 --threshold 0.7 --limit 100000",
+            "deno run --allow-read main.ts --config C:\\Users\\me\\settings",
+            "docker run -i --rm -e GITHUB_PERSONAL_ACCESS_TOKEN --network host grafana/loki",
+            "uv run --with requests==2.32.3 --quiet serve -t stdio",
+        ];
+        assert_eq!(lines.iter().find(|line| line_has_a_secret(line)), None);
     }
 
     #[test]

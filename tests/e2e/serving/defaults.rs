@@ -72,4 +72,6 @@ fn a_token_is_withdrawn_while_the_settings_are_not_toml() {
     s.settings(format!("<<<<<<< HEAD\n{}{}", client("ada"), client("bob"))).write(".toolbay/.env", "ADA=ada\nEVE=eve");
     eventually("both are denied", || ["bob", "eve"].iter().all(|token| add(&server, token).starts_with("401")));
     assert_has!(add(&server, "ada"), "42");
+    s.settings(client("ada") + "exclude = [");
+    eventually("a mistake in her own table denies her", || add(&server, "ada").starts_with("401"));
 }

@@ -104,7 +104,7 @@ fn a_changed_view_is_announced_and_a_withdrawn_token_ends_its_streams_and_calls(
     let hanging = std::thread::spawn(|| hanging.send().and_then(Response::text));
     eventually("the call runs", || s.cli(&["status", "--running"]).out.contains("running hang for intern"));
     // A typing error must neither open the server nor close it.
-    s.settings("[serve");
+    s.settings(format!("{wider}\n[serve"));
     eventually("it is noticed", || s.cli(&["status", "--running"]).out.contains("last good settings"));
     assert_eq!(status(server.call("count", json!({}))), 401);
     assert_eq!(status(server.call("count", json!({})).bearer_auth("for-intern")), 200);

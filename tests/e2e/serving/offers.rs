@@ -47,6 +47,15 @@ fn resources_are_listed_read_and_completed(s: &Scratch) {
     assert_eq!(result(&mut session, "completion/complete", typed)["completion"]["values"], json!(["17"]));
 }
 
+#[test]
+fn a_resource_does_not_repeat_its_toolkits_token() {
+    let s = Scratch::default();
+    extension(s.write(".toolbay/.env", "TOKEN=hunter2hunter2"), ALL, "config = { label = '${TOKEN}' }");
+    let read =
+        result(&mut Stdio::open(&s, &[], json!({})), "resources/read", json!({"uri": "orders://7/hunter2hunter2"}));
+    assert_has!(read["contents"][0]["text"], r#"${TOKEN}"#);
+}
+
 in_each_mode!(prompts_are_listed_written_and_completed_under_their_prefix);
 fn prompts_are_listed_written_and_completed_under_their_prefix(s: &Scratch) {
     let mut session = Stdio::open(extension(s, ALL, "prefix = \"my_\""), &[], json!({}));

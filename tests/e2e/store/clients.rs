@@ -17,7 +17,7 @@ const FILES: [(&str, &str, &str); 6] = [
         ".gemini/settings.json",
         r#"{ // Mine.
           "mcp": {"excluded": ["far"]},
-          "tools": {"exclude": ["odd__crash", "run_shell_command(rm)"]},
+          "tools": {"exclude": ["odd__crash", "run_shell_command(rm)", "write_file"]},
           "mcpServers": {"odd": {"command": "python3", "args": [SERVER], "env": {"PASSED": "$PASSED"}, "includeTools": ["echo", "crash"]},
             "far": {"httpUrl": "http://127.0.0.1:1/mcp", "headers": {"Authorization": "Bearer $FAR_TOKEN"}}}}"#,
     ),
@@ -68,6 +68,7 @@ fn each_clients_servers_are_imported_with_its_precautions_and_then_replaced_by_t
         let report = run(&import).out;
         assert_has!(report, "odd: ready, with", "echo", "far: switched off");
         assert!(!report.contains("crash") && !report.contains("developer"), "{client}: {report}");
+        assert!(!s.read(".toolbay/config.toml").contains("write_file"));
         assert_has!(s.read(".toolbay/config.toml"), "\"${PASSED}\"", "\"Bearer ${FAR_TOKEN}\"");
 
         let said = run(&["connect", client, "--write"]).err;

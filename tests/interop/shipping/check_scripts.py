@@ -39,6 +39,21 @@ with new_user():
         dev.terminate()
         assert "Built" not in dev.stdout.read()
 
+with new_user():
+    output("sh", "-ec", "toolbay init; toolbay new hello --lang python")
+    os.chdir("hello")
+    replace(
+        "pyproject.toml", "settings = { ", "settings = { login = { type = 'string', writeOnly = true }, size = {}, "
+    )
+    said = refusal("toolbay", "pack", "--unsigned")
+    assert "login" in said and "size" in said, said
+    settings = ["--set", "login=hunter", "--set", "size=1"]
+    output("toolbay", "pack", "--unsigned", "--output", "../package", *settings)
+    os.chdir("..")
+    assert "--set login=VALUE --set size=VALUE" in refusal("toolbay", "install", "./package", "--yes")
+    output("toolbay", "install", "./package", "--yes", *settings)
+    assert "hunter" not in Path(".toolbay/config.toml").read_text()
+
 with new_user() as home:
     output("sh", "-ec", "toolbay keygen; toolbay new hello --lang python; mkdir -p user; echo private > user/a.txt")
     os.chdir("hello")

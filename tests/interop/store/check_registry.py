@@ -108,6 +108,7 @@ with root() as folder:
             assert "--replace" in refusal("toolbay", "push", pack_version("1.10.0", "second"), name)
             assert "with other bytes" in warnings("toolbay", "push", "1.10.0-second", name, "--replace")
             assert "`latest` stays at 1.10.0" in warnings("toolbay", "push", pack_version("1.2.0", "old"), name)
+            assert "--replace" in refusal("toolbay", "push", "1.2.0-old", f"{name}:1.10.0")
             assert "never moves back" in refusal("toolbay", "push", "1.2.0-old", f"{name}:latest")
             output(*TOOLBAY, "install", name, "--yes", "--unverified")
             assert output(*TOOLBAY, "call", "answer") == "second\n"

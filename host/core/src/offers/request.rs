@@ -161,7 +161,12 @@ impl Offers<'_> {
         }
         let text = String::from_utf8_lossy(answer.get().result().map_err(failed)?);
         match serde_json::from_str(&json::quote_long_integers(&json::replace_half_characters(&text))) {
-            Ok(Value::Object(fields)) => Ok(Some(fields.into())),
+            Ok(mut answer @ Value::Object(_)) => {
+                if let Some(credentials) = self.calls.secrets.credentials_in(&endpoint.instance.start_options.config) {
+                    credentials.hide_in(&mut answer);
+                }
+                Ok(Some(answer))
+            }
             _ => Err(failed(format!("The answer of `{}` to `{name}` is no JSON object.", source.name))),
         }
     }

@@ -46,8 +46,12 @@ pub(super) struct Inputs {
 impl Inputs {
     /// On an error, the last good settings stay.
     pub(super) fn read_settings(&mut self, sources: &Sources, secrets: &Secrets) -> Result<(), Error> {
-        self.ceiling = sources.max_permissions.clone().map(|most| (sources.root.path().to_owned(), most));
         let read = self.replace_settings(sources, secrets);
+        self.ceiling = sources.max_permissions.clone().map(|mut most| {
+            // The host itself grants a server its files.
+            most.read.extend(self.lock.servers.values().filter_map(LockedServer::start).flat_map(|start| start.read));
+            (sources.root.path().to_owned(), most)
+        });
         // A mistake in the file must not keep the app from switching a toolkit off.
         if read.is_err() {
             self.settings.toolkits.clone_from(&self.tables);
@@ -126,6 +130,10 @@ impl Inputs {
         Ok(())
     }
 
+    pub(super) fn is_a_trial(&self) -> bool {
+        self.proposed.is_some()
+    }
+
     /// How `plugin` would run with this `table`.
     pub(super) fn spec(&self, plugin: &Arc<Plugin>, table: &ToolkitSettings) -> Spec {
         let mut spec = Spec::new(Arc::clone(plugin), table, &self.settings.defaults);
@@ -163,6 +171,10 @@ impl Inputs {
     }
 
     pub(super) fn read_plugins(&mut self, sources: &Sources, plugins: &mut Plugins) {
+        // The fault of the settings names the link.
+        if self.ceiling.is_some() && settings::check_no_link(&sources.root.private()).is_err() {
+            return;
+        }
         let choices = if self.lock.plugins.is_empty() { Choices::default() } else { Choices::read(&sources.root) };
         let installed = self.lock.plugins.iter().map(|(name, locked)| find_installed(name, locked, sources, &choices));
         let named = sources.first_party.iter().filter(|name| !self.lock.plugins.contains_key(*name));

@@ -124,7 +124,7 @@ impl Publisher {
             recorders: has_recorders.then(|| Arc::new(Recorders { audit: inputs.audit.clone(), events })),
             is_shut_down: false,
         });
-        log_changes(&self.events.root, &before, &catalog);
+        log_changes(&self.events.root, &before, &catalog, inputs.is_a_trial());
         // Lists of resources do not count: they may change whenever a listener says so, and it would hear itself.
         let has_changed = || before.tools != catalog.tools || before.statuses != catalog.statuses;
         if self.events.is_heard(CATALOG_CHANGED) && has_changed() {
@@ -206,7 +206,7 @@ fn only_in<'a>(catalog: &'a Catalog, other: &Catalog) -> Vec<&'a str> {
     catalog.tools().iter().map(|tool| tool.name()).filter(|name| other.tool(name).is_none()).collect()
 }
 
-fn log_changes(root: &str, before: &Catalog, now: &Catalog) {
+fn log_changes(root: &str, before: &Catalog, now: &Catalog, is_a_trial: bool) {
     if let Some(fault) = now.settings_fault()
         && before.settings_fault() != Some(fault)
     {
@@ -217,6 +217,8 @@ fn log_changes(root: &str, before: &Catalog, now: &Catalog) {
         let state = status.state;
         let cause = status.cause.as_deref().unwrap_or_default();
         match state {
+            // An install mends what it can, and reports the rest itself.
+            State::Failed if is_a_trial => {}
             State::Failed | State::Parked => tracing::warn!(root, toolkit, "{state}: {cause}"),
             State::Stale => tracing::warn!(root, toolkit, "the last good version still serves: {cause}"),
             _ => tracing::info!(root, toolkit, version = status.version, cause = status.cause, "{state}"),

@@ -93,7 +93,11 @@ impl Start {
         self.check_wanted()?;
         let state_dir = self.state_dir()?;
         let factory = self.open(&state_dir)?;
-        *settings_schema = factory.settings_schema()?;
+        *settings_schema = match self.spec.start_options.plugin.script() {
+            // The library that runs it has other settings.
+            Some(script) => Some(script.settings.clone()),
+            None => factory.settings_schema()?,
+        };
         let schema = settings_schema.as_ref().unwrap_or(&Value::Null);
         for (key, value) in &self.spec.start_options.config {
             self.context.secrets.add_setting(key, value, &schema["properties"][key]);

@@ -97,7 +97,6 @@ impl Prepared {
         factory: Box<dyn Factory>,
         schema: Option<Value>,
     ) -> Result<Self, StartError> {
-        let schema = spec.start_options.plugin.script().map(|script| script.settings.clone()).or(schema);
         let mut config = check_config(name, spec, schema.as_ref())?;
         if let (Some(script), Some(file)) = (spec.start_options.plugin.script(), spec.start_options.plugin.file()) {
             config = super::script::config_for_mcp(script, file.copy.folder(), config)?;

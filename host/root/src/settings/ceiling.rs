@@ -60,10 +60,23 @@ pub fn check_files_under_ceiling(root: &Root, text: &str, most: &Permissions) ->
             "${{{name}}} is a variable of the app's, which `env` of its `max_permissions` does not list"
         ));
     }
-    match [root.settings(), root.variables(), root.lock_file()].iter().find(|file| leads_out_of(root, file)) {
-        Some(file) => refuse(format!("{} leads out of the root, which this app does not allow", file.display())),
-        None => Ok(()),
+    check_no_link(&root.private()).or_else(refuse)
+}
+
+/// The host follows a link with its own rights, to read a plugin's files or to write a root's. So under a ceiling,
+/// nothing at or below `path` may be one.
+pub fn check_no_link(path: &Path) -> Result<(), String> {
+    let mut unvisited = vec![path.to_owned()];
+    while let Some(path) = unvisited.pop() {
+        if path.is_symlink() {
+            return Err(format!(
+                "{} is a link, which this app does not allow; put a copy in its place",
+                path.display()
+            ));
+        }
+        unvisited.extend(path.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()));
     }
+    Ok(())
 }
 
 /// Whether `path`, from the root, ends outside it once its links are followed.

@@ -10,7 +10,7 @@ mod section;
 mod values;
 mod variables;
 
-pub use self::ceiling::{beyond_ceiling, check_files_under_ceiling, leads_out_of};
+pub use self::ceiling::{beyond_ceiling, check_files_under_ceiling, check_no_link, leads_out_of};
 pub(crate) use self::read::read_for_showing;
 pub use self::read::{raw_section, read, section};
 pub use self::section::Section;

@@ -82,7 +82,7 @@ pub(super) fn was_left_by_git(path: &Path) -> bool {
     was_left(path) || (real != path && was_left(&real))
 }
 
-/// Whether the repository holds the bytes of a file at or below `path`; `None` if that is gone, or git cannot tell.
+/// Whether the repository holds the bytes of each file at or below `path`; `None` if that is gone, or git cannot tell.
 fn has_known_content(tree: &Path, path: &Path) -> Option<bool> {
     let found = discover::at(path.to_owned());
     let files = found.files().ok()?.iter().map(|file| &file.path);
@@ -90,7 +90,7 @@ fn has_known_content(tree: &Path, path: &Path) -> Option<bool> {
     let mut list = tempfile::tempfile().ok()?;
     list.write_all(hashes.as_bytes()).and_then(|()| list.rewind()).ok()?;
     let answers = output_of(git_in(tree).args(["cat-file", "--batch-check"]).stdin(list))?;
-    Some(answers.is_empty() || answers.lines().any(|answer| !answer.ends_with(" missing")))
+    Some(!answers.lines().any(|answer| answer.ends_with(" missing")))
 }
 
 /// Whether any commit has held `path`, fetched ones included.

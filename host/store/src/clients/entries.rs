@@ -5,6 +5,10 @@ use toolbay_system::is_variable_name;
 
 use super::table::{CLIENTS, Client};
 
+/// In Gemini's rules these mean its own tools, and not a server's.
+const GEMINIS_TOOLS: &str = "run_shell_command write_file read_file read_many_files replace glob search_file_content \
+    grep_search list_directory web_fetch google_web_search save_memory write_todos";
+
 /// How a client is to start Toolbay.
 pub struct Launch {
     /// An absolute path.
@@ -104,11 +108,12 @@ fn read_as_gemini(name: &str, entry: &mut Value, settings: &Value) {
     if lists("excluded", "excludeMCPServers") == Some(true) || lists("allowed", "allowMCPServers") == Some(false) {
         entry["enabled"] = json!(false);
     }
-    // These name the client's own tools too. One with brackets is a command of its shell.
+    // One with brackets is a command of the client's shell.
     let excluded = [&settings["tools"]["exclude"], &settings["excludeTools"]].into_iter().filter_map(Value::as_array);
     for tool in excluded.flatten().filter_map(Value::as_str).filter(|tool| !tool.contains('(')) {
         match [format!("{name}__"), format!("mcp_{name}_")].iter().find_map(|server| tool.strip_prefix(server)) {
             Some(own) => push(entry, "disabledTools", own),
+            None if GEMINIS_TOOLS.split(' ').any(|own| own == tool) || tool.ends_with("Tool") => {}
             None if !tool.contains("__") && !tool.starts_with("mcp_") => push(entry, "disabledTools", tool),
             None => {}
         }

@@ -42,6 +42,9 @@ impl<'a> Values<'a> {
 
     /// The value of the variable, the header or the key `name`.
     pub(super) fn rewrite(&mut self, name: &str, text: &str) -> Result<String, String> {
+        if !text.contains("${") && self.workspace.join(text).exists() {
+            return Ok(text.to_owned());
+        }
         if !text.contains("${") && is_secret(name, text) {
             return Ok(self.secret(name, text));
         }

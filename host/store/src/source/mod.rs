@@ -102,6 +102,10 @@ impl Source {
         }
     }
 
+    pub(crate) fn local_path(&self) -> Option<&Path> {
+        if let Self::Local(path) = self { Some(&path.real) } else { None }
+    }
+
     pub(crate) fn needs_build(&self) -> bool {
         matches!(self, Self::Crate(_) | Self::Git { .. })
     }

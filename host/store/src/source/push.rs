@@ -56,13 +56,16 @@ pub fn push_with_caution(package: &Path, target: &str, go_on: impl Fn(&str) -> b
             tracing::warn!("`latest` stays at {newer}, which is newer than {ours}");
             continue;
         }
-        if there.is_some_and(|there| there.version == *ours && there.package_digest != layers[0].sha256_digest()) {
-            replaced.get_or_insert(target.clone());
+        // A tag such as `1` or `latest` is meant to move. One that names its version is not.
+        if let Some(there) = there.filter(|there| there.package_digest != layers[0].sha256_digest())
+            && (there.version == *ours || target.ends_with(&format!(":{}", there.version.replace('+', "_"))))
+        {
+            replaced.get_or_insert((target.clone(), there.version));
         }
         targets.push(target);
     }
-    if let Some(target) = replaced
-        && !go_on(&format!("{target} holds version {ours} already, with other bytes, which this replaces."))
+    if let Some((target, version)) = replaced
+        && !go_on(&format!("{target} holds version {version} already, with other bytes, which this replaces."))
     {
         return Err(Error::Declined("give the package a new version, or pass --replace".to_owned()));
     }

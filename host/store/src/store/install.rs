@@ -149,7 +149,10 @@ impl Store {
         }
         let source = Source::parse(source, Path::new("."))?;
         let candidate = self.fetch(&source, draft)?;
-        if let Some(caveat) = source.caveat(self.root.path()) {
+        // Nobody shares a customer's lock file.
+        if let Some(caveat) = source.caveat(self.root.path())
+            && !self.has_a_ceiling()
+        {
             (self.notice)(caveat);
         }
         Ok(candidate)
@@ -167,7 +170,11 @@ impl Store {
         let name = &candidate.manifest.name;
         let mut preview = change.texts.clone();
         for (key, value) in &options.settings() {
-            configure::set(&mut preview, name, &Value::Null, key, value)?;
+            // The schema is not known yet, and a list stands for one grant an item.
+            match serde_json::from_str(value) {
+                Ok(items) if !key.contains('.') => configure::set_list(&mut preview, name, key, items)?,
+                _ => configure::set(&mut preview, name, &Value::Null, key, value)?,
+            }
         }
         let unset = consent::unset_in_grants(&preview, &candidate.manifest);
         if !unset.is_empty()

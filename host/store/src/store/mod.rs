@@ -69,7 +69,16 @@ type AskSetting = dyn Fn(&Setting) -> Option<String> + Send + Sync;
 
 impl Store {
     fn begin(&self) -> Result<Transaction<'_>> {
+        self.check_no_link(&self.root.private())?;
         Transaction::begin(&self.root, &*self.notice)
+    }
+
+    fn has_a_ceiling(&self) -> bool {
+        internal::ceiling_of((self.host)()).is_some()
+    }
+
+    fn check_no_link(&self, path: &Path) -> Result<()> {
+        if self.has_a_ceiling() { toolbay_root::settings::check_no_link(path).map_err(Error::Unfit) } else { Ok(()) }
     }
 
     /// `host` makes a builder like the app's own, with its toolkits and its worker: a plugin is tried there first.
@@ -222,7 +231,7 @@ impl Store {
     }
 
     fn check_isolation(&self, isolation: Option<Isolation>) -> Result<()> {
-        if isolation.is_some_and(|it| it != Isolation::Sandbox) && internal::ceiling_of((self.host)()).is_some() {
+        if isolation.is_some_and(|it| it != Isolation::Sandbox) && self.has_a_ceiling() {
             return Err(Error::Unfit(
                 "this app runs others' code only in the sandbox, so nothing was changed".to_owned(),
             ));
@@ -234,6 +243,9 @@ impl Store {
     fn fetch(&self, source: &Source, draft: &Path) -> Result<Candidate> {
         if source.needs_build() {
             self.ask(Question::Build(&source.lock_file_text(self.root.path())))?;
+        }
+        if let Some(path) = source.local_path() {
+            self.check_no_link(path)?;
         }
         source.fetch(self.root.path(), draft, &*self.progress)
     }

@@ -27,7 +27,7 @@ pub(super) fn table_of_server(texts: &Texts, name: &str) -> Option<Value> {
 }
 
 impl Store {
-    /// One that does not start keeps its table, so that the user can grant what it lacks.
+    /// One that does not start keeps its table, so that the user can grant what it lacks. Under a ceiling it goes.
     pub(super) fn install_server(&self, source: &str, options: &Options) -> Result<Description> {
         refuse_an_origin(options)?;
         let (usual_name, entry) = entry_for(source, options)?;
@@ -51,6 +51,11 @@ impl Store {
             Outcome::NeedsLogin => {
                 (self.notice)(&format!("The server wants a login; run `toolbay login {}`.", added.name));
                 self.describe_server(&Texts::read(&self.root)?, &added.name)
+            }
+            Outcome::Tried(status) if status.state != State::Ready && self.has_a_ceiling() => {
+                self.remove_server(&status.name)?;
+                let cause = status.cause.unwrap_or_default();
+                Err(Error::Unfit(format!("`{}` would not work, so it is not installed: {cause}", status.name)))
             }
             Outcome::Tried(status) if status.state != State::Ready => Err(Error::Unfit(format!(
                 "`{0}` is installed, and does not start: {1}\n`toolbay update {0} --set {table}.NAME=VALUE` adds to its `{table}`, and `toolbay remove {0}` removes it",

@@ -45,7 +45,10 @@ pub(super) fn validator(schema: &Value) -> Result<jsonschema::Validator, String>
 /// Why `schema` refuses `value`.
 pub(super) fn fault(schema: &Value, value: &Value) -> Option<String> {
     match validator(schema) {
-        Ok(validator) => validator.validate(value).err().map(|error| error.to_string()),
+        Ok(validator) => {
+            let faults: Vec<String> = validator.iter_errors(value).take(10).map(|error| error.to_string()).collect();
+            if faults.is_empty() { None } else { Some(faults.join(", and ")) }
+        }
         Err(cause) => Some(cause),
     }
 }

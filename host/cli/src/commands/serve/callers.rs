@@ -196,7 +196,7 @@ impl Callers {
     fn without_what_is_withdrawn(&self) -> Access {
         let mut access = self.access.clone();
         let Ok(texts) = Texts::read(self.host.root()) else { return access };
-        let written = serve_as_written(&texts.settings).unwrap_or_else(|| self.written.clone());
+        let written = serve_as_written(&texts.settings);
         let is_still = |written: &Value, token: &str| match written {
             Value::String(text) => expand(&texts.variables, text).is_some_and(|now| now.trim() == token.trim()),
             other => other.to_string().as_str() == token,
@@ -219,29 +219,26 @@ impl Callers {
     }
 }
 
-/// If the settings are not TOML, the lines under the headers of `[serve]` may still be.
-fn serve_as_written(settings: &str) -> Option<Value> {
+/// If the settings are not TOML, each table that is not counts as missing.
+fn serve_as_written(settings: &str) -> Value {
     if let Some(table) = raw_section(settings, "serve") {
-        return Some(table);
+        return table;
     }
-    let mut own_lines = String::new();
-    let mut is_inside = false;
+    let mut tables: Vec<String> = Vec::new();
     for line in settings.split_inclusive('\n') {
-        if line.trim_start().starts_with('[') {
-            is_inside = line.trim_start().starts_with("[serve");
-        }
-        let is_of_a_merge = ["<<<<<<<", "=======", ">>>>>>>"].iter().any(|mark| line.starts_with(mark));
-        if is_inside && !is_of_a_merge {
-            own_lines.push_str(line);
+        match tables.last_mut() {
+            Some(table) if !line.trim_start().starts_with('[') => table.push_str(line),
+            _ => tables.push(line.to_owned()),
         }
     }
-    raw_section(&own_lines, "serve")
+    tables.retain(|table| raw_section(table, "serve").is_some_and(|serve| !serve.is_null()));
+    raw_section(&tables.concat(), "serve").unwrap_or_default()
 }
 
 /// Whether the root's files have a token, a client or an issuer, any of which replaces the token that is made.
 pub fn names_a_way_in(root: &Root) -> bool {
     let Ok(texts) = Texts::read(root) else { return false };
-    let written = serve_as_written(&texts.settings).unwrap_or_default();
+    let written = serve_as_written(&texts.settings);
     ["token", "clients", "oauth"].iter().any(|key| !written[key].is_null())
         || expand(&texts.variables, &format!("${{{TOKEN_VARIABLE}}}")).is_some_and(|token| !token.trim().is_empty())
 }
