@@ -14,6 +14,7 @@ import toolbay
 from conftest import eventually, library
 
 REPOSITORY = Path(__file__).resolve().parents[2]
+COMMAND = Path(toolbay.__file__).with_name("bin") / "toolbay"
 
 
 def open_host(root, **options):
@@ -116,6 +117,11 @@ def test_settings_are_renamed_added_and_dropped_across_an_update_and_a_rollback(
 
     with pytest.raises(toolbay.InstallError, match="old"):
         host.rollback("x")
+    with pytest.raises(toolbay.InstallError, match='(?s)`new`.*settings={"KEY": None}'):
+        host.rollback("x", settings={"old": "1"})
+    words = ["--root", root.path, "rollback", "x", "--set", "old=1"]
+    refused = subprocess.run([COMMAND, *words], capture_output=True, text=True, check=False)
+    assert refused.returncode == 1 and "`new`" in refused.stderr and "--unset KEY" in refused.stderr
     assert host.call("x").text == "two"
     with pytest.raises(toolbay.InstallError, match="nothing was changed"):
         host.configure("x", {"unknown": "1"}, store=True)
@@ -225,7 +231,7 @@ def test_hosts_that_watch_share_one_watcher_and_each_follows_its_own_root(root, 
         (path / ".toolbay/plugins").mkdir(parents=True)
         root.hosts.append(toolbay.Host(path, watch=True))
     hosts = root.hosts[-20:]
-    command = [Path(toolbay.__file__).with_name("bin") / "toolbay", "status", "--running", "--json", "--root"]
+    command = [COMMAND, "status", "--running", "--json", "--root"]
 
     def running(number):
         return [host["pid"] for host in json.loads(subprocess.check_output([*command, roots[number]]))]

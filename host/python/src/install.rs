@@ -45,8 +45,12 @@ fn options(json: &str) -> PyResult<Options> {
     Ok(options)
 }
 
-fn as_keyword(settings: &[(&str, &str)]) -> String {
-    let pairs: Vec<_> = settings.iter().map(|(key, value)| format!("{key:?}: {value:?}")).collect();
+fn as_keyword(settings: &[(&str, Option<&str>)]) -> String {
+    let pair = |(key, value): &(&str, Option<&str>)| match value {
+        Some(value) => format!("{key:?}: {value:?}"),
+        None => format!("{key:?}: None"),
+    };
+    let pairs: Vec<_> = settings.iter().map(pair).collect();
     format!("settings={{{}}}", pairs.join(", "))
 }
 

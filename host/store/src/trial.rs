@@ -52,7 +52,7 @@ impl Store {
             let Some(value) = (self.setting)(setting) else {
                 let keys = || missing[at..].iter().map(|setting| &setting.name);
                 let needed: Vec<_> = keys().map(|key| format!("the setting `{key}`")).collect();
-                let fix = (self.spell_settings)(&keys().map(|key| (key.as_str(), "VALUE")).collect::<Vec<_>>());
+                let fix = (self.spell_settings)(&keys().map(|key| (key.as_str(), Some("VALUE"))).collect::<Vec<_>>());
                 return Err(Error::Unfit(format!("`{name}` needs {}; pass {fix}", needed.join(" and "))));
             };
             configure::set(&mut change.texts, name, &schema, &setting.name, &configure::literal(&value))?;
@@ -61,7 +61,7 @@ impl Store {
             statuses = self.run(change, candidate, isolation)?;
         }
 
-        check_names(&statuses, name, &(self.spell_settings)(&[("prefix", &format!("{name}_"))]))?;
+        check_names(&statuses, name, &(self.spell_settings)(&[("prefix", Some(&format!("{name}_")))]))?;
         // All that it always requires is set, so what it still lacks is one of several choices, as for `mcp`.
         statuses.retain(|status| status.state != State::Unconfigured);
         self.check_starts(&statuses, candidate, change.was_installed(name))?;
@@ -123,7 +123,16 @@ impl Store {
                 continue;
             }
             if let Some(cause) = &status.cause {
-                return Err(Error::Unfit(format!("`{}` would not work, so nothing was changed: {cause}", status.name)));
+                let mut message = format!("`{}` would not work, so nothing was changed: {cause}", status.name);
+                // An edit by hand would stop the version that runs.
+                if is_installed && status.name == *name && findings(status).has_wrong_config {
+                    let set = (self.spell_settings)(&[("KEY", Some("VALUE"))]);
+                    let unset = (self.spell_settings)(&[("KEY", None)]);
+                    message += &format!(
+                        "\nAn update or rollback changes a setting with {set}, and takes one out with {unset}"
+                    );
+                }
+                return Err(Error::Unfit(message));
             }
         }
         Ok(())

@@ -88,6 +88,8 @@ pub struct Findings {
     pub lacks_broker: bool,
     /// Whether it failed because `create_tools` made no toolkit.
     pub did_not_start: bool,
+    /// Whether it failed because `config` does not fit the plugin's schema.
+    pub has_wrong_config: bool,
     /// The variable that its table needs, if it was not tried only because that is not set here.
     pub unset_variable: Option<String>,
     /// What it defines, and the user has not accepted.

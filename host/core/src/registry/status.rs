@@ -62,6 +62,7 @@ fn note_findings(error: &StartError, findings: &mut Findings) {
             findings.no_sandbox = Some(why.to_string());
         }
         StartError::Run(RunError::Sandbox(toolbay_sandbox::Error::NoBroker(_))) => findings.lacks_broker = true,
+        StartError::Settings { key, .. } => findings.has_wrong_config = key.starts_with("config."),
         _ => {}
     }
 }

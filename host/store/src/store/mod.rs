@@ -57,14 +57,15 @@ pub struct Store {
     pub(crate) host: Box<dyn Fn() -> HostBuilder + Send + Sync>,
     pub(crate) setting: Box<AskSetting>,
     pub(crate) notice: Box<dyn Fn(&str) + Send + Sync>,
-    /// How the caller passes these keys with these values, for an error's advice.
-    pub(crate) spell_settings: fn(&[(&str, &str)]) -> String,
+    pub(crate) spell_settings: SpellSettings,
     /// The `toolbay` program that the first-party plugins came with.
     bundled: PathBuf,
     question: Box<dyn Fn(&Question<'_>) -> bool + Send + Sync>,
     progress: Box<dyn Fn(u64, Option<u64>) + Send + Sync>,
 }
 
+/// How the caller passes these keys with these values, for an error's advice. `None` takes a key out.
+type SpellSettings = fn(&[(&str, Option<&str>)]) -> String;
 type AskSetting = dyn Fn(&Setting) -> Option<String> + Send + Sync;
 
 impl Store {
@@ -101,7 +102,7 @@ impl Store {
     }
 
     /// Has errors name settings as `spell` writes them, and not as the command's `--set`.
-    pub fn spell_settings(self, spell: fn(&[(&str, &str)]) -> String) -> Self {
+    pub fn spell_settings(self, spell: SpellSettings) -> Self {
         Self { spell_settings: spell, ..self }
     }
 
@@ -268,8 +269,12 @@ impl Store {
     }
 }
 
-fn as_flags(settings: &[(&str, &str)]) -> String {
-    settings.iter().map(|(key, value)| format!("--set {key}={value}")).collect::<Vec<_>>().join(" ")
+fn as_flags(settings: &[(&str, Option<&str>)]) -> String {
+    let flag = |(key, value): &(&str, Option<&str>)| match value {
+        Some(value) => format!("--set {key}={value}"),
+        None => format!("--unset {key}"),
+    };
+    settings.iter().map(flag).collect::<Vec<_>>().join(" ")
 }
 
 fn installed_version<'a>(lock: &'a Lock, name: &str) -> Result<&'a Locked> {
