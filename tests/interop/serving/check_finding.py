@@ -10,7 +10,7 @@ import os
 import sys
 from pathlib import Path
 
-from harness import HERE, Session, new_user, toolbay_json
+from harness import BUILT, HERE, Session, new_user, toolbay_json
 
 NPM, PIP = Path(os.environ["NPM_FOLDER"]), Path(sys.executable).parents[1]
 NOWHERE = "http://127.0.0.1:9"
@@ -54,7 +54,7 @@ def mount():
             f"config = {{ command = {json.dumps([str(folder / program), *args])}, env = {{ {variables} }} }}\n"
         )
     Path(".toolbay/plugins").mkdir(parents=True)
-    Path(".toolbay/plugins/libtoolbay_mcp.so").symlink_to(Path(os.environ["TOOLBAY_BUILT"], "libtoolbay_mcp.so"))
+    Path(".toolbay/plugins/libtoolbay_mcp.so").symlink_to(BUILT / "libtoolbay_mcp.so")
     Path(".toolbay/config.toml").write_text("\n".join(tables))
 
 
@@ -70,6 +70,8 @@ def share_found(session, requests):
 
 with new_user():
     mount()
+    # It waits for every server, and `list` does not.
+    toolbay_json("status", "--json")
     tools = toolbay_json("list", "--format", "mcp")
     names = {tool["name"] for tool in tools}
     session = Session("toolbay", "--root", ".", "serve", "--search")
