@@ -4,10 +4,10 @@ use std::fs;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
 use crate::figures::{Targets, median};
-use crate::process::{Started, eventually};
+use crate::process::{Started, eventually, output};
 use crate::scratch::{Scratch, source};
 use crate::stdio::Client;
 
@@ -16,8 +16,7 @@ const COUNT: &str =
 
 fn seconds(command: &mut Command) -> Result<f64> {
     let began = Instant::now();
-    let output = command.output()?;
-    ensure!(output.status.success(), "{command:?} failed: {}", String::from_utf8_lossy(&output.stderr));
+    output(command)?;
     Ok(began.elapsed().as_secs_f64())
 }
 

@@ -5,6 +5,7 @@ use std::time::Instant;
 use anyhow::{Context, Result, ensure};
 
 use crate::figures::{Targets, alternate};
+use crate::process::output;
 use crate::scratch::{Scratch, python, variable};
 use crate::servers::{rate, typescript};
 use crate::stdio::Client;
@@ -51,8 +52,7 @@ fn start(targets: &mut Targets) -> Result<()> {
     let tables: String = (0..10).map(|n| table(&format!("ts{n}"))).collect::<Result<_>>()?;
     let ten = Scratch::with("mcp", &tables)?;
     // `status` waits for every server, however slow, so that each list is remembered.
-    let first = ten.toolbay(&["status"])?.output()?;
-    ensure!(first.status.success(), "a server did not start: {}", String::from_utf8_lossy(&first.stdout));
+    output(&mut ten.toolbay(&["status"])?)?;
     let mut launches = [(ten.toolbay(&["serve"])?, 10, "ts9_add"), (typescript()?, 1, "add")];
     let times = alternate(15, &mut launches, |(command, tools, tool)| {
         let began = Instant::now();

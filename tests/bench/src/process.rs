@@ -20,6 +20,14 @@ pub fn eventually(what: &str, mut holds: impl FnMut() -> Result<bool>) -> Result
     Ok(())
 }
 
+/// What a command prints. It must succeed.
+pub fn output(command: &mut Command) -> Result<String> {
+    let ran = command.output()?;
+    let (printed, errors) = (String::from_utf8_lossy(&ran.stdout), String::from_utf8_lossy(&ran.stderr));
+    ensure!(ran.status.success(), "{command:?} failed: {printed}{errors}");
+    Ok(printed.into_owned())
+}
+
 /// Ends its process on drop.
 pub struct Started {
     pub child: Child,

@@ -2,10 +2,11 @@
 
 use std::process::Command;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
 use crate::cases::{Case, compare, compare_over, in_python};
 use crate::figures::Targets;
+use crate::process::output;
 use crate::scratch::{Scratch, variable};
 
 fn case(name: &'static str, arguments: &[&str]) -> Result<Case> {
@@ -61,9 +62,7 @@ fn adapters(targets: &mut Targets) -> Result<()> {
 fn at_start(name: &'static str, code: &'static str) -> Case {
     Case::new(name, move || {
         let timed = format!("import time; began = time.perf_counter(); {code}; print(time.perf_counter() - began)");
-        let ran = Command::new(variable("PYTHON")?).args(["-c", &timed]).output()?;
-        ensure!(ran.status.success(), "{}", String::from_utf8_lossy(&ran.stderr));
-        Ok(String::from_utf8(ran.stdout)?.trim().parse()?)
+        Ok(output(Command::new(variable("PYTHON")?).args(["-c", &timed]))?.trim().parse()?)
     })
 }
 

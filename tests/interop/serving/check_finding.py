@@ -10,7 +10,7 @@ import os
 import sys
 from pathlib import Path
 
-from harness import BUILT, HERE, Session, new_user, toolbay_json
+from harness import HERE, Session, new_user, root, toolbay_json
 
 NPM, PIP = Path(os.environ["NPM_FOLDER"]), Path(sys.executable).parents[1]
 NOWHERE = "http://127.0.0.1:9"
@@ -53,8 +53,6 @@ def mount():
             + f"allow = {{ run = true, state = true, env = ['PATH'], read = {json.dumps(read)} }}\n"
             f"config = {{ command = {json.dumps([str(folder / program), *args])}, env = {{ {variables} }} }}\n"
         )
-    Path(".toolbay/plugins").mkdir(parents=True)
-    Path(".toolbay/plugins/libtoolbay_mcp.so").symlink_to(BUILT / "libtoolbay_mcp.so")
     Path(".toolbay/config.toml").write_text("\n".join(tables))
 
 
@@ -68,7 +66,7 @@ def share_found(session, requests):
     return 1 - missed / len(requests)
 
 
-with new_user():
+with new_user(), root("mcp"):
     mount()
     # It waits for every server, and `list` does not.
     toolbay_json("status", "--json")
